@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.25)
+project(lathe VERSION 0.1.0 LANGUAGES CXX)
+
+option(LATHE_TESTS "Build the tests and the kernel benchmarks" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# A contracted multiply-add rounds once, and the compiler contracts a loop's body and its tail
+# differently. A row's result would then depend on its place in the batch.
+add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow)
+
+include(cmake/Dependencies.cmake)
+add_subdirectory(src)
+
+if(LATHE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

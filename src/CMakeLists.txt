@@ -1,0 +1,34 @@
+# Each folder is one library, and may use only those declared before it.
+function(lathe_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  if(NOT sources)
+    add_library(lathe_${name} INTERFACE)
+    target_link_libraries(lathe_${name} INTERFACE ${ARGN})
+    return()
+  endif()
+  add_library(lathe_${name} STATIC ${sources})
+  target_include_directories(lathe_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(lathe_${name} PUBLIC ${ARGN})
+endfunction()
+
+lathe_layer(base fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog OpenSSL::Crypto
+            Threads::Threads)
+lathe_layer(formats lathe_base)
+lathe_layer(kernels lathe_formats)
+lathe_layer(layers lathe_kernels)
+lathe_layer(text lathe_formats PkgConfig::pcre2 PkgConfig::utf8proc)
+lathe_layer(models lathe_layers)
+lathe_layer(engine lathe_models lathe_text)
+lathe_layer(server lathe_engine Boost::headers)
+lathe_layer(hub lathe_formats CURL::libcurl)
+lathe_layer(evaluate lathe_engine)
+
+target_compile_definitions(lathe_base PUBLIC LATHE_VERSION="${PROJECT_VERSION}")
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+if(cli_sources)
+add_executable(lathe ${cli_sources})
+target_link_libraries(lathe PRIVATE lathe_server lathe_hub lathe_evaluate CLI11::CLI11
+                                    PkgConfig::libedit)
+set_target_properties(lathe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()

@@ -1,0 +1,52 @@
+#include "base/mapped_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+namespace lathe {
+
+MappedFile::MappedFile(std::filesystem::path path) : path_(std::move(path)) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor_ < 0) fail_system("cannot open {}", path_.string());
+  try {
+    struct stat status {};
+    if (fstat(descriptor_, &status) != 0) fail_system("cannot read {}", path_.string());
+    if (!S_ISREG(status.st_mode)) fail("{} is not a regular file", path_.string());
+    size_ = status.st_size;
+    if (size_ == 0) return;
+    void* mapping = mmap(nullptr, size_, PROT_READ, MAP_SHARED, descriptor_, 0);
+    if (mapping == MAP_FAILED) fail_system("cannot map {}", path_.string());
+    data_ = static_cast<std::byte*>(mapping);
+  } catch (...) {
+    close(descriptor_);
+    throw;
+  }
+}
+
+MappedFile::~MappedFile() {
+  if (data_ != nullptr) munmap(data_, size_);
+  close(descriptor_);
+}
+
+void MappedFile::read(size_t offset, std::span<std::byte> destination) const {
+  while (!destination.empty()) {
+    const ssize_t count =
+        pread(descriptor_, destination.data(), destination.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_system("cannot read {}", path_.string());
+    if (count == 0) fail("{} became shorter while it was open; load it again", path_.string());
+    offset += count;
+    destination = destination.subspan(count);
+  }
+}
+
+void MappedFile::release_pages() const {
+  if (data_ != nullptr) madvise(data_, size_, MADV_DONTNEED);
+}
+
+}  // namespace lathe

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string_view>
+
+namespace lathe {
+
+// A regular file, opened and mapped read-only.
+class MappedFile {
+ public:
+  explicit MappedFile(std::filesystem::path path);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  const std::filesystem::path& path() const { return path_; }
+  size_t size() const { return size_; }
+  std::span<const std::byte> bytes() const { return {data_, size_}; }
+  std::string_view text() const { return {reinterpret_cast<const char*>(data_), size_}; }
+
+  // Copies a range without touching the mapping, so that it adds nothing to resident memory.
+  void read(size_t offset, std::span<std::byte> destination) const;
+  // Gives back the resident pages of the mapping. They are read again if touched.
+  void release_pages() const;
+
+ private:
+  std::filesystem::path path_;
+  int descriptor_ = -1;
+  std::byte* data_ = nullptr;
+  size_t size_ = 0;
+};
+
+}  // namespace lathe

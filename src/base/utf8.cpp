@@ -1,0 +1,73 @@
+#include "base/utf8.h"
+
+#include <algorithm>
+#include <cstdint>
+
+namespace lathe::utf8 {
+namespace {
+
+constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
+
+struct Scan {
+  size_t needed;  // bytes that the first byte announces; 0 if it cannot start a character
+  size_t valid;   // how many of them are present and well formed
+};
+
+// Follows table 3-7 of the Unicode standard.
+Scan scan(std::string_view text) {
+  const auto lead = static_cast<uint8_t>(text.front());
+  if (lead < 0x80) return {1, 1};
+  if (lead < 0xC2 || lead > 0xF4) return {0, 0};
+  const size_t needed = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  uint8_t low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+  uint8_t high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+  size_t valid = 1;
+  for (; valid < std::min(needed, text.size()); ++valid) {
+    const auto byte = static_cast<uint8_t>(text[valid]);
+    if (byte < low || byte > high) break;
+    low = 0x80;
+    high = 0xBF;
+  }
+  return {needed, valid};
+}
+
+bool is_control(std::string_view character) {
+  const auto lead = static_cast<uint8_t>(character.front());
+  if (lead == 0xC2) return static_cast<uint8_t>(character[1]) < 0xA0;
+  return (lead < 0x20 && lead != '\n' && lead != '\t') || lead == 0x7F;
+}
+
+std::string replace_bad(std::string_view text, bool keep_controls) {
+  std::string result;
+  result.reserve(text.size());
+  while (!text.empty()) {
+    const auto [needed, valid] = scan(text);
+    const std::string_view piece = text.substr(0, std::max<size_t>(valid, 1));
+    const bool good = piece.size() == needed && (keep_controls || !is_control(piece));
+    result += good ? piece : kReplacement;
+    text.remove_prefix(piece.size());
+  }
+  return result;
+}
+
+}  // namespace
+
+size_t character_length(std::string_view text) {
+  if (text.empty()) return 0;
+  const auto [needed, valid] = scan(text);
+  return needed == valid ? needed : 0;
+}
+
+size_t unfinished_suffix(std::string_view text) {
+  for (size_t length = 1; length <= std::min<size_t>(3, text.size()); ++length) {
+    const auto [needed, valid] = scan(text.substr(text.size() - length));
+    if (valid == length && needed > length) return length;
+  }
+  return 0;
+}
+
+std::string repair(std::string_view text) { return replace_bad(text, true); }
+
+std::string printable(std::string_view text) { return replace_bad(text, false); }
+
+}  // namespace lathe::utf8

@@ -1,0 +1,19 @@
+#pragma once
+
+namespace CLI {
+class App;
+}
+
+// Each function adds one subcommand, whose callback does the work and throws `Error` if it fails.
+namespace lathe::cli {
+
+void add_run(CLI::App& app);
+void add_serve(CLI::App& app);
+void add_bench(CLI::App& app);
+void add_pull(CLI::App& app);
+void add_list(CLI::App& app);
+void add_rm(CLI::App& app);
+void add_inspect(CLI::App& app);
+void add_tokenize(CLI::App& app);
+
+}  // namespace lathe::cli

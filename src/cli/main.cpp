@@ -1,0 +1,42 @@
+#include <CLI/CLI.hpp>
+#include <new>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "cli/commands.h"
+
+namespace lathe::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Serves language models on ordinary CPUs.", "lathe");
+  app.set_version_flag("--version", "lathe " LATHE_VERSION);
+  app.require_subcommand(1);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kWrongUsage;
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace lathe::cli
+
+int main(int argc, char** argv) {
+  using namespace lathe;
+  try {
+    return cli::dispatch(argc, argv);
+  } catch (const UsageError& error) {
+    log::write(log::Level::kError, error.what());
+    return cli::kWrongUsage;
+  } catch (const std::bad_alloc&) {
+    log::write(log::Level::kError, "out of memory; use a smaller model, -c or -b");
+  } catch (const std::exception& error) {
+    log::write(log::Level::kError, error.what());
+  }
+  return cli::kFailed;
+}

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/event.h"
+#include "engine/request.h"
+
+namespace lathe {
+
+class Channel;
+class ChatTemplate;
+class Tokenizer;
+
+struct EngineOptions {
+  size_t threads = 0;       // 0: the cores that this process may really use
+  size_t context_size = 0;  // shared by all requests; 0: the trained length, as memory allows
+  size_t batch_size = 512;  // rows in one pass
+  size_t parallel = 8;      // requests that run at once; the rest wait their turn
+  std::string isa;          // empty: the best that this CPU has
+};
+
+// The caller's end of a running request. Destroying it cancels the request.
+class Generation {
+ public:
+  explicit Generation(std::shared_ptr<Channel> channel) : channel_(std::move(channel)) {}
+  Generation(Generation&&) noexcept = default;
+  ~Generation();
+
+  // Nothing if no event came in time, which lets the caller look for a disconnect or a signal.
+  std::optional<Event> next(std::chrono::milliseconds timeout);
+  // Takes effect within one pass, and `Finished` follows. Work already done stays cached.
+  void cancel();
+
+ private:
+  std::shared_ptr<Channel> channel_;
+};
+
+// Loads a model and runs requests on it, on threads of its own. Any thread may call it.
+class Engine {
+ public:
+  Engine(const std::filesystem::path& model, const EngineOptions& options);
+  // Cancels what is still running.
+  ~Engine();
+
+  // Throws `RequestError` before any work starts.
+  Generation submit(Request request);
+
+  const Tokenizer& tokenizer() const;
+  // Throws `RequestError` if the model has no usable template.
+  const ChatTemplate& chat_template() const;
+  size_t context_size() const;
+  size_t trained_context_size() const;
+  size_t vocabulary_size() const;
+
+ private:
+  class Core;
+  std::unique_ptr<Core> core_;
+};
+
+}  // namespace lathe

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/token.h"
+
+namespace lathe {
+
+struct TokenLogprob {
+  Token token = 0;
+  float logprob = 0;
+  bool operator==(const TokenLogprob&) const = default;
+};
+
+// Taken from the model's own distribution, before bias, penalties, truncation and temperature.
+struct TokenScore {
+  TokenLogprob chosen;
+  std::vector<TokenLogprob> top;  // likeliest first
+  bool operator==(const TokenScore&) const = default;
+};
+
+// `scores[i]` is for `prompt[i + 1]`.
+struct PromptScored {
+  std::vector<TokenScore> scores;
+};
+
+// One for each sampled token, including a token that ends the reply.
+struct Generated {
+  Token token = 0;
+  // Valid UTF-8 that is now safe to show; joined, these are the reply. Half a character, or the
+  // possible start of a stop string, waits for a later token. Control tokens add nothing.
+  std::string text;
+  std::optional<TokenScore> score;
+};
+
+enum class FinishReason { kEndToken, kStopString, kMaxTokens, kContextFull, kCancelled };
+
+struct Usage {
+  size_t prompt_tokens = 0;  // includes the cached ones
+  size_t cached_tokens = 0;
+  size_t generated_tokens = 0;
+  double prompt_seconds = 0;      // from leaving the queue to the first token
+  double generation_seconds = 0;  // from the first token to the last
+
+  double prompt_rate() const;  // tokens per second, or 0 if nothing was timed
+  double generation_rate() const;
+};
+
+struct Finished {
+  FinishReason reason = FinishReason::kEndToken;
+  Usage usage;
+};
+
+struct Failed {
+  std::string message;
+};
+
+// A request's last event is `Finished` or `Failed`.
+using Event = std::variant<PromptScored, Generated, Finished, Failed>;
+
+}  // namespace lathe

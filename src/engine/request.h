@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "base/token.h"
+
+namespace lathe {
+
+// Applied in this order: bias, penalties, top-k, top-p, min-p, temperature. The order and the
+// defaults are llama.cpp's.
+struct SamplingOptions {
+  float temperature = 0.8F;  // 0 takes the likeliest token
+  size_t top_k = 40;         // 0 keeps all
+  float top_p = 0.95F;
+  float min_p = 0.05F;
+  float repeat_penalty = 1;    // over the last `repeat_last_n` tokens, prompt included
+  size_t repeat_last_n = 64;   // 0 turns the repeat penalty off
+  float presence_penalty = 0;  // this and the next count generated tokens only, as OpenAI's do
+  float frequency_penalty = 0;
+  std::vector<std::pair<Token, float>> logit_bias;  // minus infinity bans a token
+  std::optional<uint64_t> seed;                     // random if absent
+};
+
+constexpr size_t kMaxTopLogprobs = 100;
+constexpr size_t kMaxStopStrings = 64;
+constexpr size_t kMaxStopStringBytes = 1024;
+
+struct Request {
+  std::vector<Token> prompt;
+  SamplingOptions sampling;
+  std::optional<size_t> max_tokens;  // clamped to the room left; 0 only reads the prompt
+  std::vector<std::string> stop;
+  bool ignore_eos = false;
+  // If set, tokens carry their log-probability and this many of the likeliest alternatives.
+  std::optional<size_t> top_logprobs;
+  bool score_prompt = false;  // sends `PromptScored` first
+  bool reuse_prefix = true;
+  // The reply is a text of its own and no continuation, so a SentencePiece model's first space is
+  // dropped.
+  bool starts_text = false;
+};
+
+// A request that cannot be honoured. `field` is named as in OpenAI's API.
+class RequestError : public Error {
+ public:
+  RequestError(std::string field, const std::string& message)
+      : Error(message), field_(std::move(field)) {}
+  const std::string& field() const { return field_; }
+
+ private:
+  std::string field_;
+};
+
+class ContextOverflow : public RequestError {
+ public:
+  ContextOverflow(size_t prompt_tokens, size_t context_size);
+  size_t prompt_tokens() const { return prompt_tokens_; }
+  size_t context_size() const { return context_size_; }
+
+ private:
+  size_t prompt_tokens_;
+  size_t context_size_;
+};
+
+// Each throws `RequestError` for the first value that is out of range.
+void validate(const SamplingOptions& sampling);
+void validate(const Request& request, size_t vocabulary_size, size_t context_size);
+
+}  // namespace lathe

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "base/json.h"
+#include "formats/metadata.h"
+#include "formats/tensor.h"
+
+namespace lathe {
+
+enum class Container { kGguf, kFolder };
+
+// One view of a model on disk: a GGUF file with its other parts, or a Hugging Face folder.
+// Opening checks the structure of every file and reads no weights.
+class Checkpoint {
+ public:
+  explicit Checkpoint(const std::filesystem::path& path);
+
+  Container container() const { return container_; }
+  // The folder, or the first part.
+  const std::filesystem::path& path() const { return path_; }
+  // `general.architecture` of a GGUF, `model_type` of a folder.
+  const std::string& architecture() const { return architecture_; }
+
+  // A GGUF's keys; empty for a folder.
+  const Metadata& metadata() const { return metadata_; }
+  // A folder's config.json; an empty object for a GGUF.
+  const Json& config() const { return *config_; }
+  // A folder's JSON file of that name; null if there is none, as always for a GGUF.
+  Json side_file(std::string_view name) const;
+
+  const std::vector<Tensor>& tensors() const { return tensors_; }
+  const Tensor* find(std::string_view name) const;
+  // The files that hold the tensors, in order.
+  const std::vector<std::shared_ptr<const MappedFile>>& files() const { return files_; }
+
+ private:
+  Container container_ = Container::kGguf;
+  std::filesystem::path path_;
+  std::string architecture_;
+  Metadata metadata_;
+  std::shared_ptr<const Json> config_;
+  std::vector<std::shared_ptr<const MappedFile>> files_;
+  std::vector<Tensor> tensors_;
+  std::unordered_map<std::string, size_t> index_;
+};
+
+// Throws if a config.json describes a bitsandbytes, GPTQ, AWQ, FP8, NVFP4 or other foreign
+// quantisation, naming it and the remedy. The hub calls this before any weights download.
+void refuse_foreign_quantization(const Json& config, std::string_view source);
+
+}  // namespace lathe

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/mapped_file.h"
+#include "formats/block_type.h"
+
+namespace lathe {
+
+// Where a tensor lies in its file. Readers have checked that all of it is there.
+struct Tensor {
+  std::string name;
+  BlockType type = BlockType::F32;
+  std::vector<size_t> shape;  // outermost first in both containers: a matrix is {rows, columns}
+  std::shared_ptr<const MappedFile> file;
+  size_t offset = 0;
+  size_t bytes = 0;
+
+  size_t columns() const { return shape.empty() ? 1 : shape.back(); }
+  size_t rows() const;  // the product of the other dimensions
+
+  // Copies whole rows as they are stored, as many as fill `destination`.
+  void read_rows(size_t first_row, std::span<std::byte> destination) const;
+  // Decodes whole rows, as many as fill `destination`.
+  void decode_rows(size_t first_row, std::span<float> destination) const;
+};
+
+}  // namespace lathe

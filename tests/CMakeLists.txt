@@ -1,0 +1,17 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# One program per layer, from the folder that mirrors it.
+foreach(layer base formats kernels layers text models engine server hub evaluate)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(NOT sources)
+    continue()
+  endif()
+  add_executable(${layer}_tests ${sources})
+  target_include_directories(${layer}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_definitions(${layer}_tests PRIVATE LATHE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # The time goes into the libraries under test; optimising the tests only slows the build.
+  target_compile_options(${layer}_tests PRIVATE -O0)
+  target_link_libraries(${layer}_tests PRIVATE lathe_${layer} GTest::gmock_main)
+  gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+endforeach()
