@@ -1,0 +1,132 @@
+"""Fixtures for the tests that drive the real binary."""
+
+import contextlib
+import http.client
+import json
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PATIENCE = 60  # seconds; only a failing test waits this long
+
+
+@pytest.fixture(scope="session")
+def lathe():
+    """The binary under test: LATHE_BIN, or build/lathe."""
+    path = Path(os.environ.get("LATHE_BIN", ROOT / "build/lathe")).resolve()
+    if not path.is_file():
+        pytest.fail(f"{path} does not exist; run `make build` or set LATHE_BIN")
+    return path
+
+
+@pytest.fixture(scope="session")
+def oracles():
+    """The folder of tiny models."""
+    return ROOT / "tests/data/oracles"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Reference files that are kept outside the repository."""
+    path = ROOT.parent / "shared"
+    if not path.is_dir():
+        pytest.skip("needs ../shared")
+    return path
+
+
+@contextlib.contextmanager
+def private_hub(home):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("HF_HUB_CACHE", "HF_ENDPOINT", "HF_TOKEN"):
+            patch.delenv(name, raising=False)
+        patch.setenv("HF_HOME", str(home))
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        yield home
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _session_hub(tmp_path_factory):
+    """Covers the fixtures that outlive one test."""
+    with private_hub(tmp_path_factory.mktemp("hf-home")):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def hf_home(tmp_path_factory):
+    """Keeps a test from the user's cache and from the network, unless it sets its own values."""
+    with private_hub(tmp_path_factory.mktemp("hf-home")) as home:
+        yield home
+
+
+class Server:
+    """A `lathe serve` process on a free loopback port."""
+
+    def __init__(self, command, log_path):
+        self._log_path = log_path
+        self.port = None
+        with log_path.open("wb") as log:
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def log(self):
+        return self._log_path.read_text(errors="replace")
+
+    def wait_for_log(self, pattern):
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            exited = self.process.poll() is not None
+            if match := re.search(pattern, self.log()):
+                return match
+            if exited or time.monotonic() > deadline:
+                pytest.fail(f"the server never logged {pattern!r}:\n{self.log()}")
+            time.sleep(0.01)
+
+    def wait_until_ready(self):
+        self.port = int(self.wait_for_log(r"serving .* on http://\S+:(\d+)\n")[1])
+
+    def connect(self):
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+
+    def call(self, path, body=None, headers=None):
+        """Returns the status and the JSON reply. Bytes are posted as they are, the rest as JSON."""
+        if body is not None and not isinstance(body, bytes):
+            body = json.dumps(body).encode()
+        with contextlib.closing(self.connect()) as connection:
+            connection.request("GET" if body is None else "POST", path, body, headers or {})
+            reply = connection.getresponse()
+            return reply.status, json.loads(reply.read())
+
+    def stop(self):
+        self.process.terminate()
+        try:
+            return self.process.wait(PATIENCE)
+        finally:
+            self.process.kill()
+
+
+@pytest.fixture(scope="session")
+def serving(lathe, tmp_path_factory):
+    """`with serving(model, *flags) as server:` runs a ready server, which must stop cleanly."""
+
+    @contextlib.contextmanager
+    def start(model, *flags):
+        command = [lathe, "serve", "-m", model, "--port", 0, *flags]
+        server = Server(list(map(str, command)), tmp_path_factory.mktemp("server") / "log")
+        try:
+            server.wait_until_ready()
+            yield server
+        finally:
+            status = server.stop()
+        assert status == 0, server.log()
+
+    return start
