@@ -1,0 +1,37 @@
+#include "base/placeholder.h"
+
+#include <algorithm>
+#include <cctype>
+#include <string>
+
+#include "base/error.h"
+
+namespace lathe {
+
+std::optional<Placeholder> recognize_placeholder(std::string_view contents) {
+  constexpr size_t kInspected = 1024;
+  std::string head(contents.substr(0, kInspected));
+  if (head.starts_with("\xEF\xBB\xBF")) head.erase(0, 3);
+  head.erase(0, head.find_first_not_of(" \t\r\n"));
+  std::transform(head.begin(), head.end(), head.begin(),
+                 [](unsigned char letter) { return std::tolower(letter); });
+
+  if (head.empty() && contents.size() <= kInspected) {
+    return Placeholder{"empty", "download it again"};
+  }
+  if (head.starts_with("<!doctype html") || head.starts_with("<html")) {
+    return Placeholder{"an HTML page", "download the file itself, not the page about it"};
+  }
+  if (head.starts_with("version https://git-lfs")) {
+    return Placeholder{"a Git LFS pointer", "run `git lfs pull` in its repository"};
+  }
+  return std::nullopt;
+}
+
+void refuse_placeholder(const MappedFile& file) {
+  if (const auto placeholder = recognize_placeholder(file.text())) {
+    fail("{} is {}; {}", file.path().string(), placeholder->description, placeholder->remedy);
+  }
+}
+
+}  // namespace lathe
