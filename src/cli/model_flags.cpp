@@ -1,0 +1,158 @@
+#include "cli/model_flags.h"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <optional>
+
+#include "hub/resolve.h"
+
+namespace lathe::cli {
+namespace {
+
+constexpr int64_t kMostThreads = 1024;
+constexpr int64_t kMostRowsInBatch = 1 << 16;
+constexpr int64_t kMostPositions = std::numeric_limits<int32_t>::max();
+
+// Decimal and nothing else: CLI11 would read 010 as octal, and wrap -1 around.
+template <class Number>
+std::optional<Number> read_number(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+template <class Number>
+Number number_in_range(const std::string& flag, const std::string& text, Number low, Number high) {
+  const std::optional<Number> value = read_number<Number>(text);
+  if (value && *value >= low && *value <= high) return *value;
+  throw CLI::ValidationError(
+      flag, fmt::format("expected a {}number from {} to {}, not '{}'",
+                        std::is_integral_v<Number> ? "whole " : "", low, high, text));
+}
+
+// A negative value, where `low` allows one, is stored as 0.
+CLI::Option* add_count_flag(CLI::App& command, const std::string& flag, size_t& value, int64_t low,
+                            int64_t high, const std::string& help) {
+  const auto store = [flag, &value, low, high](const std::string& text) {
+    value = static_cast<size_t>(std::max<int64_t>(0, number_in_range(flag, text, low, high)));
+  };
+  return command.add_option_function<std::string>(flag, store, help)
+      ->type_name("N")
+      ->default_str(std::to_string(value));
+}
+
+CLI::Option* add_real_flag(CLI::App& command, const std::string& flag, float& value, float low,
+                           float high, const std::string& help) {
+  const auto store = [flag, &value, low, high](const std::string& text) {
+    value = number_in_range(flag, text, low, high);
+  };
+  return command.add_option_function<std::string>(flag, store, help)
+      ->type_name("X")
+      ->default_str(fmt::format("{}", value));
+}
+
+std::optional<uint64_t> read_seed(const std::string& text) {
+  if (text == "-1") return std::nullopt;
+  return number_in_range<uint64_t>("--seed", text, 0, std::numeric_limits<uint64_t>::max());
+}
+
+std::pair<Token, float> read_logit_bias(std::string_view text) {
+  const size_t sign = std::min(text.find_first_of("+-"), text.size());
+  const std::optional<Token> token = read_number<Token>(text.substr(0, sign));
+  const std::optional<float> bias = read_number<float>(text.substr(sign));
+  if (!token || !bias || !(*bias < std::numeric_limits<float>::infinity())) {
+    throw CLI::ValidationError(
+        "--logit-bias", fmt::format("expected a form such as 42+1.5 or 42-inf, not '{}'", text));
+  }
+  return {*token, *bias};
+}
+
+// Moves each positional value one place on, and gives `value` the first place.
+void insert_first_positional(CLI::App& command, const std::string& value) {
+  std::vector<std::string> carried{value};
+  for (CLI::Option* option : command.get_options()) {
+    if (!option->get_positional() || carried.empty()) continue;
+    std::vector<std::string> displaced = option->results();
+    option->clear();
+    option->add_result(carried);
+    if (option->get_items_expected_max() > 1) {
+      option->add_result(displaced);
+      displaced.clear();
+    }
+    carried = std::move(displaced);
+  }
+  if (!carried.empty()) throw CLI::ExtrasError(carried);
+}
+
+}  // namespace
+
+void add_model_argument(CLI::App& command, std::string& model) {
+  // CLI11 converts options in the order of their declaration, so this runs before any positional.
+  const auto store = [&command](const std::string& text) {
+    insert_first_positional(command, text);
+  };
+  command.add_option_function<std::string>("-m,--model", store, "Another way to give MODEL")
+      ->type_name("MODEL");
+  command.add_option("MODEL", model, "A GGUF file, a Hugging Face folder, or org/repo[:quant]")
+      ->type_name("")
+      ->required();
+}
+
+void add_engine_flags(CLI::App& command, EngineOptions& options) {
+  const std::string group = "Engine";
+  add_count_flag(command, "-t,--threads", options.threads, -1, kMostThreads,
+                 "Threads; 0 or -1 for the cores that this process may use")
+      ->group(group);
+  add_count_flag(command, "-c,--ctx-size", options.context_size, 0, kMostPositions,
+                 "Tokens of context; 0 for the trained length, as memory allows")
+      ->group(group);
+  add_count_flag(command, "-b,--batch-size", options.batch_size, 1, kMostRowsInBatch,
+                 "Tokens in one pass")
+      ->group(group);
+  command.add_option("--isa", options.isa, "Instruction set; by default the best of this CPU")
+      ->transform(CLI::IsMember({"portable", "avx2", "avx512", "neon"}, CLI::ignore_case))
+      ->group(group);
+}
+
+void add_sampling_flags(CLI::App& command, SamplingOptions& sampling) {
+  const auto store_seed = [&sampling](const std::string& text) { sampling.seed = read_seed(text); };
+  const auto store_biases = [&sampling](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) sampling.logit_bias.push_back(read_logit_bias(text));
+  };
+  for (CLI::Option* option : {
+           add_real_flag(command, "--temp", sampling.temperature, 0, 100,
+                         "Temperature; 0 takes the likeliest token"),
+           add_count_flag(command, "--top-k", sampling.top_k, 0, kMostPositions,
+                          "Keep the N likeliest tokens; 0 keeps all"),
+           add_real_flag(command, "--top-p", sampling.top_p, 0, 1,
+                         "Keep the likeliest tokens that add up to X; 1 keeps all"),
+           add_real_flag(command, "--min-p", sampling.min_p, 0, 1,
+                         "Drop tokens below X times the likeliest; 0 keeps all"),
+           add_real_flag(command, "--repeat-penalty", sampling.repeat_penalty, 0.01F, 100,
+                         "Penalty on recent tokens; 1 is none"),
+           add_count_flag(command, "--repeat-last-n", sampling.repeat_last_n, 0, kMostPositions,
+                          "How many tokens count as recent"),
+           add_real_flag(command, "--presence-penalty", sampling.presence_penalty, -2, 2,
+                         "Penalty on each token that the reply already has"),
+           add_real_flag(command, "--frequency-penalty", sampling.frequency_penalty, -2, 2,
+                         "Penalty for each time that the reply has a token"),
+           command.add_option_function<std::string>("-s,--seed", store_seed, "Seed; -1 for random")
+               ->type_name("N"),
+           command
+               .add_option_function<std::vector<std::string>>(
+                   "-l,--logit-bias", store_biases, "Add to a token's logit: 42+1.5, or 42-inf")
+               ->type_name("ID+BIAS")
+               ->allow_extra_args(false),
+       }) {
+    option->group("Sampling");
+  }
+}
+
+std::filesystem::path resolve(std::string_view model) { return hub::resolve_model(model); }
+
+}  // namespace lathe::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "engine/engine.h"
+#include "engine/request.h"
+
+namespace CLI {
+class App;
+}
+
+// The arguments that every command which opens a model spells in the same way.
+namespace lathe::cli {
+
+// MODEL, as the first positional argument or as -m. Call it before adding other positionals.
+void add_model_argument(CLI::App& command, std::string& model);
+void add_engine_flags(CLI::App& command, EngineOptions& options);
+void add_sampling_flags(CLI::App& command, SamplingOptions& sampling);
+
+// The path of MODEL, which is downloaded first if it is a hub name that is not in the cache.
+std::filesystem::path resolve(std::string_view model);
+
+}  // namespace lathe::cli
