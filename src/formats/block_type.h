@@ -39,6 +39,8 @@ struct BlockInfo {
 
 std::span<const BlockInfo> block_types();
 const BlockInfo& block_info(BlockType type);
+// Null for a GGUF type id that is not in `BlockType`.
+const BlockInfo* find_block_info(uint32_t id);
 
 inline size_t row_bytes(BlockType type, size_t columns) {
   const BlockInfo& info = block_info(type);

@@ -19,6 +19,8 @@ enum class Container { kGguf, kFolder };
 // Opening checks the structure of every file and reads no weights.
 class Checkpoint {
  public:
+  // Any part of a split GGUF opens all of it. A folder's config.json or one of its safetensors
+  // files opens the folder.
   explicit Checkpoint(const std::filesystem::path& path);
 
   Container container() const { return container_; }
@@ -40,6 +42,10 @@ class Checkpoint {
   const std::vector<std::shared_ptr<const MappedFile>>& files() const { return files_; }
 
  private:
+  void open_gguf(const std::shared_ptr<const MappedFile>& file);
+  void open_folder(const std::filesystem::path& folder);
+  void add_file(std::shared_ptr<const MappedFile> file, std::vector<Tensor> tensors);
+
   Container container_ = Container::kGguf;
   std::filesystem::path path_;
   std::string architecture_;
@@ -52,6 +58,7 @@ class Checkpoint {
 
 // Throws if a config.json describes a bitsandbytes, GPTQ, AWQ, FP8, NVFP4 or other foreign
 // quantisation, naming it and the remedy. The hub calls this before any weights download.
+// It also understands the contents of hf_quant_config.json.
 void refuse_foreign_quantization(const Json& config, std::string_view source);
 
 }  // namespace lathe

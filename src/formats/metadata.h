@@ -25,6 +25,8 @@ class Metadata {
   // `source` is the file that errors name.
   explicit Metadata(std::string source = {}) : source_(std::move(source)) {}
 
+  const std::string& source() const { return source_; }
+
   // Adds a key, or replaces its value in place.
   void set(std::string key, MetadataValue value);
   const std::vector<Entry>& entries() const { return entries_; }

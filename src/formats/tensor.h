@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/mapped_file.h"
@@ -27,5 +29,12 @@ struct Tensor {
   // Decodes whole rows, as many as fill `destination`.
   void decode_rows(size_t first_row, std::span<float> destination) const;
 };
+
+// The size of a tensor's data. Throws if its rows are not whole blocks or if the size overflows;
+// the error begins with `subject`.
+size_t tensor_bytes(BlockType type, std::span<const size_t> shape, std::string_view subject);
+
+// Throws unless the tensors, whose file is `file`, lie inside it and share no bytes.
+void check_placement(std::span<const Tensor> tensors, const MappedFile& file);
 
 }  // namespace lathe

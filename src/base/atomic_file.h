@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string_view>
+
+namespace lathe {
+
+// A file that appears whole or not at all. It is written under a temporary name beside the target
+// and renamed by `commit`. Without a commit the target is untouched and the temporary file is
+// removed, also when SIGINT, SIGTERM or SIGHUP ends the process. A program that has its own
+// handler for one of these keeps it, and must unwind.
+class AtomicFile {
+ public:
+  static constexpr size_t kMaxOpen = 256;  // in one process
+
+  explicit AtomicFile(std::filesystem::path target);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  const std::filesystem::path& path() const { return target_; }
+
+  // Unbuffered. After a failure the file is gone and cannot be committed.
+  void write(std::span<const std::byte> bytes);
+  void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  void commit();
+
+ private:
+  void require_open() const;
+  void discard();
+  [[noreturn]] void abandon();
+
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;
+  int descriptor_ = -1;
+  size_t slot_ = kMaxOpen;  // where the signal handler finds `temporary_`
+};
+
+}  // namespace lathe

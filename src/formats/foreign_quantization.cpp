@@ -1,0 +1,66 @@
+#include <algorithm>
+#include <cctype>
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "base/error.h"
+#include "formats/checkpoint.h"
+
+namespace lathe {
+namespace {
+
+std::string lowered_setting(const Json& settings, const char* key) {
+  const auto value = settings.find(key);
+  if (value == settings.end() || !value->is_string()) return {};
+  std::string text = value->get_ref<const std::string&>().substr(0, 64);
+  std::transform(text.begin(), text.end(), text.begin(),
+                 [](unsigned char letter) { return std::tolower(letter); });
+  return text;
+}
+
+// The number format that ModelOpt and compressed-tensors hold; empty if it is an integer.
+std::string_view wrapped_float_format(const Json& settings) {
+  const std::string format =
+      lowered_setting(settings, "quant_algo") + lowered_setting(settings, "format");
+  const auto mentions = [&](const char* word) { return format.find(word) != std::string::npos; };
+  if (mentions("nvfp4")) return "NVFP4";
+  if (mentions("mxfp4")) return "MXFP4";
+  if (mentions("fp8") || mentions("float")) return "FP8";
+  return {};
+}
+
+std::string quantization_name(const Json& settings) {
+  std::string method = lowered_setting(settings, "quant_method");
+  if (method.empty() && settings.contains("quant_algo")) method = "modelopt";
+  if (method.starts_with("modelopt") || method == "compressed-tensors") {
+    const std::string_view format = wrapped_float_format(settings);
+    return format.empty() ? method : fmt::format("{} ({})", format, method);
+  }
+  if (method == "gptq") return "GPTQ";
+  if (method == "awq") return "AWQ";
+  if (method == "fp8" || method == "fbgemm_fp8") return "FP8";
+  if (method == "mxfp4") return "MXFP4";
+  if (!method.empty()) return method;
+  if (settings.contains("load_in_4bit") || settings.contains("load_in_8bit")) return "bitsandbytes";
+  if (settings.contains("desc_act")) return "GPTQ";
+  if (settings.contains("bits") && settings.contains("group_size")) return "MLX";
+  return "an unnamed method";
+}
+
+}  // namespace
+
+void refuse_foreign_quantization(const Json& config, std::string_view source) {
+  for (const char* key : {"quantization_config", "compression_config", "quantization"}) {
+    const auto settings = config.find(key);
+    if (settings == config.end() || !settings->is_object() || settings->empty()) continue;
+    fail(
+        "{}: the weights are quantised with {}, which lathe does not read; use the float base "
+        "model (F32, F16 or BF16) or a GGUF of it",
+        source, quantization_name(*settings));
+  }
+  if (const auto text = config.find("text_config"); text != config.end()) {
+    refuse_foreign_quantization(*text, source);
+  }
+}
+
+}  // namespace lathe

@@ -1,0 +1,224 @@
+#include "formats/gguf_reader.h"
+
+#include <algorithm>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/placeholder.h"
+#include "formats/gguf.h"
+
+namespace lathe {
+namespace {
+
+// Reads a header from front to back, and never past the end of the file.
+class GgufCursor {
+ public:
+  explicit GgufCursor(const MappedFile& file) : file_(file) {}
+
+  std::string source() const { return file_.path().string(); }
+  size_t position() const { return position_; }
+
+  [[noreturn]] void damaged(std::string_view cause) const {
+    fail("{} is damaged: {}; download it again", source(), cause);
+  }
+
+  // Throws unless `count` items of `size` bytes can follow. Call it before allocating for them.
+  void expect(size_t count, size_t size) const {
+    if (count > (file_.size() - position_) / size) {
+      fail("{} is truncated or damaged: its header runs past its {} bytes; download it again",
+           source(), file_.size());
+    }
+    if (count > (gguf::kMaxHeaderBytes - position_) / size) {
+      damaged(fmt::format("its header is over the limit of {} MiB", gguf::kMaxHeaderBytes >> 20));
+    }
+  }
+
+  std::string_view take(size_t bytes) {
+    expect(bytes, 1);
+    return file_.text().substr(std::exchange(position_, position_ + bytes), bytes);
+  }
+
+  template <class T>
+  T read() {
+    if constexpr (std::is_same_v<T, std::string>) {
+      return std::string(take(read<uint64_t>()));
+    } else if constexpr (std::is_same_v<T, bool>) {
+      const auto byte = read<uint8_t>();
+      if (byte > 1) damaged(fmt::format("a boolean has the value {}", byte));
+      return byte == 1;
+    } else {
+      T value;
+      std::memcpy(&value, take(sizeof value).data(), sizeof value);
+      return value;
+    }
+  }
+
+  template <class T>
+  std::vector<T> read_array() {
+    const auto count = read<uint64_t>();
+    expect(count, std::is_same_v<T, std::string> ? sizeof(uint64_t) : sizeof(T));
+    std::vector<T> values;
+    values.reserve(count);
+    for (size_t i = 0; i < count; ++i) values.push_back(read<T>());
+    return values;
+  }
+
+  size_t read_count(std::string_view things, size_t limit) {
+    const auto count = read<uint64_t>();
+    if (count > limit)
+      damaged(fmt::format("it claims {} {}; the limit is {}", count, things, limit));
+    return count;
+  }
+
+  std::string read_name() {
+    return std::string(take(read_count("bytes in a name", gguf::kMaxNameBytes)));
+  }
+
+ private:
+  const MappedFile& file_;
+  size_t position_ = 0;
+};
+
+void check_gguf_magic(const MappedFile& file) {
+  const std::string_view magic = file.text().substr(0, gguf::kMagic.size());
+  if (magic == gguf::kMagic) return;
+  refuse_placeholder(file);
+  const std::string source = file.path().string();
+  if (magic == "lmgg" || magic == "fmgg" || magic == "tjgg") {
+    fail("{} is in the GGML format that came before GGUF; use a GGUF of this model", source);
+  }
+  if (magic == "PK\3\4") {
+    fail("{} is a zip archive or a PyTorch pickle; use a GGUF file or a folder of safetensors",
+         source);
+  }
+  if (file.text().find('{') == sizeof(uint64_t)) {
+    fail(
+        "{} is not a GGUF file but looks like safetensors; name it model.safetensors and give "
+        "the folder that holds it with its config.json",
+        source);
+  }
+  fail("{} is not a GGUF file; give a GGUF file or a Hugging Face model folder", source);
+}
+
+void check_gguf_version(GgufCursor& cursor) {
+  const auto version = cursor.read<uint32_t>();
+  if (version == 2 || version == 3) return;
+  if (version == 2U << 24 || version == 3U << 24) {
+    fail("{} is a big-endian GGUF; use the little-endian file", cursor.source());
+  }
+  fail(
+      "{} is GGUF version {}, and lathe reads versions 2 and 3; use another conversion of the "
+      "model",
+      cursor.source(), version);
+}
+
+template <size_t Index = 0>
+MetadataValue read_gguf_value(GgufCursor& cursor, std::string_view key, uint32_t type, bool array) {
+  if constexpr (Index == gguf::kScalarTypes) {
+    if (type == gguf::kArrayTypeId) {
+      fail("{}: '{}' is an array of arrays, which lathe does not read", cursor.source(), key);
+    }
+    cursor.damaged(fmt::format("'{}' has the unknown value type {}", key, type));
+  } else {
+    if (type != gguf::scalar_type_id(Index)) {
+      return read_gguf_value<Index + 1>(cursor, key, type, array);
+    }
+    using Scalar = std::variant_alternative_t<Index, MetadataValue>;
+    if (array) return cursor.read_array<Scalar>();
+    return cursor.read<Scalar>();
+  }
+}
+
+Metadata read_gguf_metadata(GgufCursor& cursor, size_t count) {
+  Metadata metadata(cursor.source());
+  for (size_t i = 0; i < count; ++i) {
+    const std::string key = cursor.read_name();
+    if (key.empty()) cursor.damaged("a key is empty");
+    if (metadata.find(key) != nullptr) cursor.damaged(fmt::format("key '{}' appears twice", key));
+    const auto type = cursor.read<uint32_t>();
+    const bool array = type == gguf::kArrayTypeId;
+    metadata.set(key, read_gguf_value(cursor, key, array ? cursor.read<uint32_t>() : type, array));
+  }
+  return metadata;
+}
+
+std::string unsupported_type_name(uint32_t id) {
+  constexpr std::pair<uint32_t, std::string_view> kNames[] = {
+      {4, "Q4_2"},        {5, "Q4_3"},        {9, "Q8_1"},
+      {15, "Q8_K"},       {16, "IQ2_XXS"},    {17, "IQ2_XS"},
+      {19, "IQ1_S"},      {22, "IQ2_S"},      {24, "I8"},
+      {25, "I16"},        {26, "I32"},        {27, "I64"},
+      {28, "F64"},        {29, "IQ1_M"},      {31, "Q4_0_4_4"},
+      {32, "Q4_0_4_8"},   {33, "Q4_0_8_8"},   {36, "IQ4_NL_4_4 or I2_S"},
+      {37, "IQ4_NL_4_8"}, {38, "IQ4_NL_8_8"}, {39, "MXFP4"},
+      {40, "NVFP4"},      {41, "Q1_0"},       {42, "Q2_0"},
+  };
+  for (const auto& [known, name] : kNames) {
+    if (known == id) return std::string(name);
+  }
+  return fmt::format("number {}", id);
+}
+
+// The offset is left as the file gives it, from the start of the data.
+Tensor read_gguf_tensor(GgufCursor& cursor, size_t alignment) {
+  Tensor tensor;
+  tensor.name = cursor.read_name();
+  const std::string subject = fmt::format("{}: tensor '{}'", cursor.source(), tensor.name);
+
+  const auto dimensions = cursor.read<uint32_t>();
+  if (dimensions > gguf::kMaxDimensions) {
+    fail("{} has {} dimensions; the limit is {}", subject, dimensions, gguf::kMaxDimensions);
+  }
+  tensor.shape.resize(dimensions);
+  for (size_t i = dimensions; i-- > 0;) tensor.shape[i] = cursor.read<uint64_t>();
+
+  const auto id = cursor.read<uint32_t>();
+  const BlockInfo* info = find_block_info(id);
+  if (info == nullptr) {
+    fail(
+        "{} has type {}, which lathe does not support; use another quantisation of this model, "
+        "such as Q4_K_M or Q8_0",
+        subject, unsupported_type_name(id));
+  }
+  tensor.type = info->type;
+  tensor.bytes = tensor_bytes(tensor.type, tensor.shape, subject);
+
+  tensor.offset = cursor.read<uint64_t>();
+  if (tensor.offset % alignment != 0) {
+    fail("{} has offset {}, which is not a multiple of {}", subject, tensor.offset, alignment);
+  }
+  return tensor;
+}
+
+}  // namespace
+
+GgufFile read_gguf(const std::shared_ptr<const MappedFile>& file) {
+  check_gguf_magic(*file);
+  GgufCursor cursor(*file);
+  cursor.take(gguf::kMagic.size());
+  check_gguf_version(cursor);
+  const size_t tensor_count = cursor.read_count("tensors", gguf::kMaxTensors);
+  const size_t key_count = cursor.read_count("keys", gguf::kMaxKeys);
+
+  GgufFile result{file, read_gguf_metadata(cursor, key_count), {}};
+  const size_t alignment = gguf::alignment(result.metadata);
+  for (size_t i = 0; i < tensor_count; ++i) {
+    result.tensors.push_back(read_gguf_tensor(cursor, alignment));
+  }
+
+  const size_t data_start = round_up(cursor.position(), alignment);
+  for (Tensor& tensor : result.tensors) {
+    const std::optional<size_t> offset = checked_add(data_start, tensor.offset);
+    if (!offset) cursor.damaged(fmt::format("tensor '{}' has an impossible offset", tensor.name));
+    tensor.file = file;
+    tensor.offset = *offset;
+  }
+  check_placement(result.tensors, *file);
+  file->release_pages();
+  return result;
+}
+
+}  // namespace lathe

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/mapped_file.h"
+#include "formats/metadata.h"
+#include "formats/tensor.h"
+
+namespace lathe {
+
+struct GgufFile {
+  std::shared_ptr<const MappedFile> file;
+  Metadata metadata;
+  std::vector<Tensor> tensors;
+};
+
+// Reads and checks the header of one file of version 2 or 3, within the limits in gguf.h.
+GgufFile read_gguf(const std::shared_ptr<const MappedFile>& file);
+
+// Reads all the parts of the model that `file` is any part of, in order.
+std::vector<GgufFile> read_gguf_parts(const std::shared_ptr<const MappedFile>& file);
+
+}  // namespace lathe

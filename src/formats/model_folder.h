@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json.h"
+
+// The layout of a Hugging Face model folder. In the hub's cache its files are links into blobs/,
+// so no path here is ever resolved.
+namespace lathe {
+
+// In any letter case; `extension` is in lower case, with its dot.
+bool has_extension(const std::filesystem::path& path, std::string_view extension);
+
+// Also true of a broken link or a forbidden path, so that opening it reports the real cause.
+bool is_present(const std::filesystem::path& path);
+
+struct Shard {
+  std::filesystem::path path;
+  std::vector<std::string> listed_tensors;  // what the index says that it holds
+};
+
+// A folder's config.json, once it is known to describe float weights.
+Json read_folder_config(const std::filesystem::path& folder);
+
+// The safetensors files of a folder, in order. All of them exist.
+std::vector<Shard> find_shards(const std::filesystem::path& folder);
+
+}  // namespace lathe

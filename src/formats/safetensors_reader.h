@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/mapped_file.h"
+#include "formats/tensor.h"
+
+namespace lathe {
+
+constexpr size_t kMaxSafetensorsHeaderBytes = 100'000'000;  // the format's own limit
+
+// Reads and checks the header of one file, which must name every `expected` tensor. Leaves out
+// I64 and BOOL tensors: they are saved position ids and attention masks, never weights.
+std::vector<Tensor> read_safetensors(const std::shared_ptr<const MappedFile>& file,
+                                     std::span<const std::string> expected);
+
+}  // namespace lathe
