@@ -13,6 +13,9 @@
 namespace lathe {
 
 class Checkpoint;
+namespace bpe {
+struct Spec;
+}
 
 // Byte-level or SentencePiece BPE, from either container. Safe to share between threads.
 class Tokenizer {
@@ -20,6 +23,7 @@ class Tokenizer {
   enum class Specials { kParse, kAsText };
 
   explicit Tokenizer(const Checkpoint& checkpoint);
+  explicit Tokenizer(const bpe::Spec& spec);
   Tokenizer(Tokenizer&&) noexcept;
   ~Tokenizer();
 

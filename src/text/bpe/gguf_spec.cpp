@@ -1,0 +1,104 @@
+#include "base/log.h"
+#include "formats/checkpoint.h"
+#include "text/bpe/pre_tokenizers.h"
+#include "text/bpe/spec.h"
+
+namespace lathe::bpe {
+namespace {
+
+void read_gguf_arrays(const Metadata& keys, Spec& spec) {
+  const auto* tokens = keys.texts("tokenizer.ggml.tokens");
+  if (tokens == nullptr) fail("tokenizer.ggml.tokens is missing; convert the model again");
+  for (const std::string& token : *tokens) spec.tokens.push_back(token);
+
+  if (const auto types = keys.integers("tokenizer.ggml.token_type")) {
+    for (const int64_t type : *types) spec.types.push_back(checked_type(type));
+  } else {
+    spec.types.assign(tokens->size(), TokenType::kNormal);
+  }
+  if (auto scores = keys.numbers("tokenizer.ggml.scores")) spec.scores = std::move(*scores);
+  if (const auto* merges = keys.texts("tokenizer.ggml.merges")) {
+    for (const std::string& merge : *merges) append_merge(merge, spec.merges);
+  }
+}
+
+void read_byte_level_keys(const Metadata& keys, Spec& spec) {
+  if (keys.find("tokenizer.ggml.merges") == nullptr) {
+    fail("tokenizer.ggml.merges is missing; convert the model again");
+  }
+  if (keys.flag("tokenizer.ggml.add_space_prefix").value_or(false)) {
+    fail("tokenizer.ggml.add_space_prefix is not supported for byte-level BPE");
+  }
+  std::string name = keys.text("tokenizer.ggml.pre").value_or("default");
+  if (name == "default") {
+    log::warning(
+        "{}: tokenizer.ggml.pre names no pre-tokenizer, so GPT-2's is used and ids may be wrong; "
+        "convert the model again",
+        spec.source);
+    name = "gpt-2";
+  }
+  const NamedPreTokenizer& named = pre_tokenizer_named(name);
+  spec.pre = named.pre;
+  spec.add_bos = named.add_bos;
+  spec.scores.clear();
+}
+
+void read_sentencepiece_keys(const Metadata& keys, Spec& spec) {
+  if (spec.scores.empty() && spec.merges.empty()) {
+    fail("tokenizer.ggml.scores is missing; convert the model again");
+  }
+  if (keys.flag("tokenizer.ggml.remove_extra_whitespaces").value_or(false)) {
+    fail("tokenizer.ggml.remove_extra_whitespaces is not supported");
+  }
+  const bool prefix = keys.flag("tokenizer.ggml.add_space_prefix").value_or(true);
+  spec.alphabet = Alphabet::kCharacters;
+  spec.space_prefix = prefix ? SpacePrefix::kEach : SpacePrefix::kNever;
+  spec.marks_spaces_early = spec.byte_fallback = spec.fuse_unknown = spec.add_bos = true;
+}
+
+void read_gguf_ids(const Metadata& keys, Spec& spec) {
+  constexpr int64_t kNoId = 0xFFFFFFFF;  // -1 as converters store it
+  const auto id = [&](std::string_view name, int64_t fallback) -> std::optional<Token> {
+    const std::string key = fmt::format("tokenizer.ggml.{}_token_id", name);
+    const int64_t value = keys.integer(key).value_or(fallback);
+    if (value == -1 || value == kNoId) return std::nullopt;
+    return checked_token(value, spec.tokens.size(), key);
+  };
+  const bool sentencepiece = spec.alphabet == Alphabet::kCharacters;
+  // Byte-level files name an unknown token that their BPE never uses.
+  if (const auto unknown = id("unknown", 0); sentencepiece) spec.unknown = unknown;
+  spec.bos = id("bos", sentencepiece ? 1 : kNoId);
+  for (const auto end :
+       {id("eos", sentencepiece ? 2 : kNoId), id("eot", kNoId), id("eom", kNoId)}) {
+    if (end) spec.eos.push_back(*end);
+  }
+  spec.add_bos = keys.flag("tokenizer.ggml.add_bos_token").value_or(spec.add_bos);
+}
+
+void read_gguf_keys(const Metadata& keys, Spec& spec) {
+  const auto model = keys.text("tokenizer.ggml.model");
+  if (!model) fail("there is no tokenizer: tokenizer.ggml.model is missing");
+  if (model != "gpt2" && model != "llama") {
+    fail("tokenizer.ggml.model {} is not supported; only gpt2 and llama are", excerpt(*model));
+  }
+  read_gguf_arrays(keys, spec);
+  if (model == "gpt2") {
+    read_byte_level_keys(keys, spec);
+  } else {
+    read_sentencepiece_keys(keys, spec);
+  }
+  read_gguf_ids(keys, spec);
+  add_tokens_by_type(spec);
+  make_bos_and_eos_control(spec);
+}
+
+}  // namespace
+
+Spec read_gguf_spec(const Checkpoint& checkpoint) {
+  Spec spec;
+  spec.source = checkpoint.path().string();
+  naming_source(spec.source, [&] { read_gguf_keys(checkpoint.metadata(), spec); });
+  return spec;
+}
+
+}  // namespace lathe::bpe

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/token.h"
+#include "text/bpe/string_list.h"
+
+namespace lathe {
+class Checkpoint;
+}
+
+namespace lathe::bpe {
+
+constexpr size_t kMaxTokens = size_t{1} << 22;
+constexpr size_t kMaxMerges = size_t{1} << 24;
+constexpr size_t kMaxTokenBytes = 8192;
+
+// How SentencePiece spells a space: U+2581.
+constexpr std::string_view kSpaceMark = "▁";
+
+// Numbered as in GGUF and in SentencePiece's own files.
+enum class TokenType : uint8_t { kNormal = 1, kUnknown, kControl, kUserDefined, kUnused, kByte };
+
+// What a word is made of before any merge.
+enum class Alphabet {
+  kBytes,       // byte-level: each byte is spelled as one printable character
+  kCharacters,  // SentencePiece: characters, with `kSpaceMark` for a space
+};
+
+// Which stretches of text between added tokens get a SentencePiece space in front.
+enum class SpacePrefix {
+  kNever,
+  kFirstIfMissing,  // Metaspace, "first"
+  kEachIfMissing,   // Metaspace, "always"
+  kEach,            // the Prepend normalizer, and GGUF
+};
+
+// What `tokenizer.ggml.pre` names.
+struct PreTokenizer {
+  std::vector<std::string> patterns;  // each cuts up what the one before it left
+  bool nfc = false;
+  bool ignore_merges = false;  // a word that is a token is taken whole
+  bool operator==(const PreTokenizer&) const = default;
+};
+
+// A token that is looked for in the text before the text is split into words.
+struct AddedToken {
+  Token token = 0;
+  bool lstrip = false;  // swallows the white space before it
+  bool rstrip = false;
+  bool single_word = false;  // not within a word
+  bool normalized = false;   // looked for after normalisation
+};
+
+// A tokenizer as plain data, whichever container it came from.
+struct Spec {
+  std::string source;  // the file that errors name
+
+  Alphabet alphabet = Alphabet::kBytes;
+  StringList tokens;  // as the files spell them
+  std::vector<TokenType> types;
+  std::vector<AddedToken> added;
+  StringList merges;          // left, right, left, right..., the first to apply first
+  std::vector<float> scores;  // one a token; these order the merges if `merges` is empty
+
+  PreTokenizer pre;
+  SpacePrefix space_prefix = SpacePrefix::kNever;
+  bool marks_spaces_early = false;  // before `normalized` tokens are looked for, not after
+  bool byte_fallback = false;       // an unknown character becomes tokens such as `<0xE2>`
+  bool fuse_unknown = false;        // a run of unknown characters is one `unknown`
+
+  std::optional<Token> unknown;
+  std::optional<Token> bos;
+  std::vector<Token> eos;  // the main one first
+  bool add_bos = false;
+};
+
+Spec read_gguf_spec(const Checkpoint& checkpoint);
+Spec read_folder_spec(const Checkpoint& checkpoint);
+
+// Throws if the parts of `spec` disagree or pass a limit.
+void validate(const Spec& spec);
+
+// For the readers, whose errors do not yet name the file:
+// Narrows an id, which `what` names in the error if it is not below `limit`.
+Token checked_token(int64_t id, size_t limit, std::string_view what);
+TokenType checked_type(int64_t number);
+// Takes a merge written as "left right".
+void append_merge(std::string_view line, StringList& merges);
+// Lists every control, unknown and user-defined token as added.
+void add_tokens_by_type(Spec& spec);
+// Some files declare a marker such as `</s>` as BOS or EOS, yet list it as ordinary text.
+void make_bos_and_eos_control(Spec& spec);
+
+// Runs `action`, and starts the message of any `Error` with `source` unless it does already.
+template <class Action>
+auto naming_source(std::string_view source, Action action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).starts_with(source)) throw;
+    fail("{}: {}", source, error.what());
+  }
+}
+
+// Text from a file, short and safe enough for a message.
+std::string excerpt(std::string_view text);
+
+}  // namespace lathe::bpe

@@ -1,0 +1,119 @@
+#include "text/bpe/vocabulary.h"
+
+#include <functional>
+
+#include "text/bpe/unicode.h"
+
+namespace lathe::bpe {
+namespace {
+
+// Visible Latin-1 characters stand for themselves; the 68 other bytes take U+0100 onwards.
+struct ByteSpelling {
+  std::array<char32_t, 256> code_of{};
+  std::array<int, 256 + 68> byte_of{};
+
+  constexpr ByteSpelling() {
+    byte_of.fill(-1);
+    char32_t spare = 256;
+    for (int byte = 0; byte < 256; ++byte) {
+      const bool visible = (byte > ' ' && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
+      code_of[byte] = visible ? static_cast<char32_t>(byte) : spare++;
+      byte_of[code_of[byte]] = byte;
+    }
+  }
+};
+constexpr ByteSpelling kByteSpelling;
+
+// A spelling with a character that stands for no byte is taken literally.
+std::string unspell_bytes(std::string_view spelling) {
+  std::string bytes;
+  for (std::string_view rest = spelling; !rest.empty();) {
+    const auto [code, length] = first_character(rest);
+    if (code >= kByteSpelling.byte_of.size() || kByteSpelling.byte_of[code] < 0) {
+      return std::string(spelling);
+    }
+    bytes += static_cast<char>(kByteSpelling.byte_of[code]);
+    rest.remove_prefix(length);
+  }
+  return bytes;
+}
+
+std::string unmark_spaces(std::string_view spelling) {
+  std::string text;
+  while (!spelling.empty()) {
+    const bool marked = spelling.starts_with(kSpaceMark);
+    text += marked ? ' ' : spelling.front();
+    spelling.remove_prefix(marked ? kSpaceMark.size() : 1);
+  }
+  return text;
+}
+
+std::string piece_of(std::string_view spelling, TokenType type, Alphabet alphabet) {
+  if (type == TokenType::kUnused) return {};
+  if (type == TokenType::kControl || type == TokenType::kUnknown) return std::string(spelling);
+  if (alphabet == Alphabet::kCharacters) return unmark_spaces(spelling);
+  return type == TokenType::kUserDefined ? std::string(spelling) : unspell_bytes(spelling);
+}
+
+bool is_all_white_space(std::string_view text) {
+  while (!text.empty()) {
+    const auto [code, length] = first_character(text);
+    if (!is_white_space(code)) return false;
+    text.remove_prefix(length);
+  }
+  return true;
+}
+
+}  // namespace
+
+void spell_bytes(std::string_view bytes, std::string& spelling) {
+  spelling.clear();
+  for (const char byte : bytes) {
+    const char32_t code = kByteSpelling.code_of[static_cast<uint8_t>(byte)];
+    if (code >= 0x80) spelling += static_cast<char>(0xC0 | code >> 6);
+    spelling += static_cast<char>(code < 0x80 ? code : 0x80 | (code & 0x3F));
+  }
+}
+
+Vocabulary::Vocabulary(const Spec& spec)
+    : spellings_(spec.tokens), types_(spec.types), index_(spec.tokens.size()) {
+  index_spellings();
+  std::vector<int> byte_of(size(), -1);
+  for (int byte = 0; byte < 256; ++byte) {
+    std::string name;
+    if (spec.alphabet == Alphabet::kBytes) {
+      spell_bytes(std::string(1, static_cast<char>(byte)), name);
+    } else {
+      name = fmt::format("<0x{:02X}>", byte);
+    }
+    byte_tokens_[byte] = find(name);
+    if (byte_tokens_[byte] != kNoToken) byte_of[byte_tokens_[byte]] = byte;
+  }
+  for (size_t id = 0; id < size(); ++id) {
+    pieces_.push_back(byte_of[id] < 0 ? piece_of(spellings_[id], types_[id], spec.alphabet)
+                                      : std::string(1, static_cast<char>(byte_of[id])));
+  }
+}
+
+void Vocabulary::index_spellings() {
+  for (Token token = 0; token < static_cast<Token>(size()); ++token) {
+    const std::string_view text = spelling(token);
+    if (text.empty()) continue;
+    Token& slot = index_.slot(std::hash<std::string_view>()(text),
+                              [&](Token other) { return spelling(other) == text; });
+    // An added token may be spelled like an ordinary one, which is then the one that merges mean.
+    if (slot == kNoToken || type(slot) != TokenType::kNormal) slot = token;
+  }
+}
+
+Token Vocabulary::find(std::string_view spelling) const {
+  return index_.find(std::hash<std::string_view>()(spelling),
+                     [&](Token token) { return spellings_[token] == spelling; });
+}
+
+bool Vocabulary::is_text(Token token) const {
+  return type(token) == TokenType::kNormal ||
+         (type(token) == TokenType::kUserDefined && is_all_white_space(piece(token)));
+}
+
+}  // namespace lathe::bpe

@@ -1,0 +1,124 @@
+#include "text/tokenizer.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/units.h"
+#include "formats/checkpoint.h"
+#include "text/bpe/encoder.h"
+
+namespace lathe {
+namespace {
+
+// Normalising can triple a text, and the merger counts a word's bytes in 31 bits.
+constexpr size_t kMaxTextToTokenize = 256'000'000;
+
+// Chat models end a turn with these, whether or not their files say so.
+constexpr std::array<std::string_view, 8> kEndOfTurnMarkers = {
+    "<|im_end|>",    "<|eot_id|>",    "<|eom_id|>",      "<|end|>",
+    "<end_of_turn>", "<|endoftext|>", "<|end_of_text|>", "<｜end▁of▁sentence｜>"};
+
+bpe::TracedText trace_as(std::string_view text, char origin) {
+  if (text.size() > kMaxTextToTokenize) {
+    fail("{} of text is more than the {} that can be tokenized at once; split it",
+         format_bytes(text.size()), format_bytes(kMaxTextToTokenize));
+  }
+  return {std::string(text), std::string(text.size(), origin)};
+}
+
+}  // namespace
+
+struct Tokenizer::Parts {
+  explicit Parts(const bpe::Spec& spec)
+      : vocabulary(spec),
+        encoder(spec, vocabulary),
+        bos(spec.bos),
+        endings(spec.eos),
+        add_bos(spec.add_bos),
+        adds_space_prefix(spec.space_prefix != bpe::SpacePrefix::kNever) {
+    if (!spec.eos.empty()) eos = spec.eos.front();
+    for (const std::string_view marker : kEndOfTurnMarkers) {
+      const Token token = vocabulary.find(marker);
+      if (holds(token) && !vocabulary.is_text(token)) endings.push_back(token);
+    }
+  }
+
+  bool holds(Token token) const {
+    return token >= 0 && static_cast<size_t>(token) < vocabulary.size();
+  }
+
+  bpe::Vocabulary vocabulary;
+  bpe::Encoder encoder;
+  std::optional<Token> bos;
+  std::optional<Token> eos;
+  std::vector<Token> endings;
+  bool add_bos;
+  bool adds_space_prefix;
+};
+
+Tokenizer::Tokenizer(const Checkpoint& checkpoint)
+    : Tokenizer(checkpoint.container() == Container::kGguf ? bpe::read_gguf_spec(checkpoint)
+                                                           : bpe::read_folder_spec(checkpoint)) {}
+
+Tokenizer::Tokenizer(const bpe::Spec& spec)
+    : parts_(bpe::naming_source(spec.source, [&] {
+        bpe::validate(spec);
+        return std::make_unique<const Parts>(spec);
+      })) {}
+
+Tokenizer::Tokenizer(Tokenizer&&) noexcept = default;
+Tokenizer::~Tokenizer() = default;
+
+std::vector<Token> Tokenizer::encode(std::string_view text, Specials specials) const {
+  const bool parse = specials == Specials::kParse;
+  return parts_->encoder.encode(
+      trace_as(text, parse ? bpe::TracedText::kTemplate : bpe::TracedText::kRequest));
+}
+
+std::vector<Token> Tokenizer::encode(const MarkedText& text) const {
+  bpe::TracedText traced = trace_as(text.text, bpe::TracedText::kTemplate);
+  for (const MarkedText::Span& span : text.from_request) {
+    for (size_t at = span.begin; at < span.end; ++at) {
+      traced.origins.at(at) = bpe::TracedText::kRequest;
+    }
+  }
+  return parts_->encoder.encode(traced);
+}
+
+std::vector<Token> Tokenizer::with_bos(std::vector<Token> tokens) const {
+  if (parts_->add_bos && parts_->bos && (tokens.empty() || tokens.front() != parts_->bos)) {
+    tokens.insert(tokens.begin(), *parts_->bos);
+  }
+  return tokens;
+}
+
+std::string_view Tokenizer::piece(Token token) const {
+  return parts_->holds(token) ? parts_->vocabulary.piece(token) : std::string_view();
+}
+
+std::string Tokenizer::decode(std::span<const Token> tokens) const {
+  std::string text;
+  for (const Token token : tokens) text += piece(token);
+  if (adds_space_prefix() && text.starts_with(' ')) text.erase(0, 1);
+  return text;
+}
+
+bool Tokenizer::adds_space_prefix() const { return parts_->adds_space_prefix; }
+
+size_t Tokenizer::size() const { return parts_->vocabulary.size(); }
+
+std::optional<Token> Tokenizer::bos() const { return parts_->bos; }
+
+std::optional<Token> Tokenizer::eos() const { return parts_->eos; }
+
+bool Tokenizer::is_control(Token token) const {
+  if (!parts_->holds(token)) return false;
+  const bpe::TokenType type = parts_->vocabulary.type(token);
+  return type == bpe::TokenType::kControl || type == bpe::TokenType::kUnknown;
+}
+
+bool Tokenizer::ends_generation(Token token) const {
+  return std::find(parts_->endings.begin(), parts_->endings.end(), token) != parts_->endings.end();
+}
+
+}  // namespace lathe
