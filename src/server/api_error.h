@@ -1,0 +1,24 @@
+#pragma once
+
+#include <exception>
+#include <optional>
+#include <string>
+
+#include "engine/request.h"
+#include "server/http.h"
+
+namespace lathe::server {
+
+// A failure as every API sees it. Each API writes it in its own shape.
+struct ApiError {
+  int status = 500;
+  std::string message;
+  std::string field;  // empty if no one field is at fault
+  std::optional<ContextOverflow> overflow;
+  Headers headers;
+};
+
+// What the request got wrong is a 4xx, which clients do not retry; anything unforeseen is a 500.
+ApiError to_api_error(const std::exception& exception);
+
+}  // namespace lathe::server

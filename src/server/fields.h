@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/json.h"
+
+namespace lathe::server {
+
+// A value in a request's body, which knows its name, such as `messages[2].content`. A null counts
+// as absent. Reading a value as what it is not throws a `RequestError` with that name.
+class Field {
+ public:
+  // `body` must outlive every field taken from it.
+  explicit Field(const Json& body) : value_(&body) {}
+
+  explicit operator bool() const;
+  bool is_string() const;
+  bool is_array() const;
+  bool is_object() const;
+  bool equals(std::string_view text) const;
+  // Absent, or an empty string, list or object.
+  bool is_empty() const;
+
+  // A member of an object. Every member of an absent object is absent.
+  Field operator[](std::string_view key) const;
+  // An item of a list, below `size()`.
+  Field at(size_t index) const;
+  size_t size() const;
+  std::vector<std::pair<std::string_view, Field>> members() const;
+
+  bool boolean() const;
+  bool boolean_or(bool fallback) const { return *this ? boolean() : fallback; }
+  float number() const;
+  float number_or(float fallback) const { return *this ? number() : fallback; }
+  // Also takes a whole number that is written as 5.0.
+  int64_t integer(int64_t lowest, int64_t highest = std::numeric_limits<int64_t>::max()) const;
+  const std::string& string() const;
+  // The value as it is. The field must be present.
+  const Json& json() const { return *value_; }
+
+  // `complaint` follows the name: "must be a string".
+  [[noreturn]] void reject(std::string_view complaint) const;
+
+ private:
+  Field(const Json* value, std::string name) : value_(value), name_(std::move(name)) {}
+  void expect(bool holds, std::string_view kind) const;
+  std::string member_name(std::string_view key) const;
+
+  const Json* value_;
+  std::string name_;
+};
+
+// Throws a `RequestError` unless the text is a JSON object.
+Json parse_body(std::string_view text);
+
+}  // namespace lathe::server

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+
+// HTTP/1.1 with a thread for each connection. Only http.cpp sees Beast, which is slow to compile.
+namespace lathe::server {
+
+struct HttpLimits {
+  size_t header_bytes = size_t{32} << 10;
+  size_t body_bytes = size_t{32} << 20;
+  size_t connections = 256;
+  std::chrono::milliseconds idle_time = std::chrono::seconds(75);  // between requests
+  // For a whole request to arrive, or for the peer to take one write.
+  std::chrono::milliseconds transfer_time = std::chrono::seconds(60);
+};
+
+// Names are in lower case. The values of a repeated header are joined by commas.
+using Headers = std::map<std::string, std::string, std::less<>>;
+
+struct HttpRequest {
+  std::string method;
+  std::string path;  // without the query
+  Headers headers;
+  std::string body;
+};
+
+struct HttpReply {
+  int status = 200;
+  std::string content_type;
+  std::string body;
+  Headers headers;
+};
+
+// A failure that has a status of its own.
+class HttpError : public Error {
+ public:
+  HttpError(int status, const std::string& message, Headers headers = {})
+      : Error(message), status_(status), headers_(std::move(headers)) {}
+  int status() const { return status_; }
+  const Headers& headers() const { return headers_; }
+
+ private:
+  int status_;
+  Headers headers_;
+};
+
+// Unwinds a handler whose client has left or has stopped reading.
+class PeerGone : public std::exception {};
+
+// A request and the way to answer it: one `reply`, or `open_stream` and any number of `write`s.
+// Each of the three may throw `PeerGone`. A stream ends when the handler returns.
+class Exchange {
+ public:
+  virtual ~Exchange() = default;
+
+  virtual const HttpRequest& request() const = 0;
+  virtual void reply(HttpReply reply) = 0;
+  virtual void open_stream(std::string_view content_type) = 0;
+  virtual void write(std::string_view bytes) = 0;
+  virtual bool is_streaming() const = 0;
+
+  // Never blocks. A peer that has closed its sending side counts as gone.
+  virtual bool peer_gone() = 0;
+  virtual bool server_stopping() const = 0;
+  virtual bool server_is_loopback() const = 0;
+};
+
+// Called from many threads at once.
+class HttpHandler {
+ public:
+  virtual ~HttpHandler() = default;
+
+  virtual void handle(Exchange& exchange) = 0;
+  // Answers a request that could not be read, and so may lack even its path.
+  virtual void refuse(Exchange& exchange, const HttpError& error) = 0;
+};
+
+// Listens from construction. Destruction waits for the handlers that are running.
+class HttpServer {
+ public:
+  // Port 0 takes any free one.
+  HttpServer(const std::string& host, uint16_t port, const HttpLimits& limits,
+             HttpHandler& handler);
+  ~HttpServer();
+
+  uint16_t port() const;
+  std::string url() const;
+  bool is_loopback() const;
+
+ private:
+  class Listener;
+  std::unique_ptr<Listener> listener_;
+};
+
+}  // namespace lathe::server

@@ -1,0 +1,65 @@
+#include "server/openai/choice.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/utf8.h"
+#include "text/tokenizer.h"
+
+namespace lathe::server::openai {
+namespace {
+
+size_t count_characters(std::string_view bytes) {
+  const std::string text = utf8::repair(bytes);
+  return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+}  // namespace
+
+Choice::Choice(const Prompt& prompt, const Tokenizer& tokenizer)
+    : prompt_(prompt), tokenizer_(tokenizer) {
+  // A scored prompt's text waits to go out with its scores.
+  if (prompt.echo && !prompt.request.score_prompt) part_.text = *prompt.echo;
+}
+
+void Choice::add(PromptScored scored) {
+  const std::vector<Token>& tokens = prompt_.request.prompt;
+  part_.text = prompt_.echo.value();
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    std::string_view bytes = tokenizer_.piece(tokens[i]);
+    // Encoding may have put BOS and a space in front, which the text lacks.
+    if (characters_ == 0 && !part_.text.starts_with(bytes)) {
+      if (tokens[i] == tokenizer_.bos()) bytes = {};
+      if (bytes.starts_with(' ')) bytes.remove_prefix(1);
+    }
+    std::optional<TokenScore> score;
+    if (i > 0) score = std::move(scored.scores.at(i - 1));
+    add_token(tokens[i], std::move(score), bytes);
+  }
+  characters_ = count_characters(part_.text);
+  unfinished_.clear();
+}
+
+void Choice::add(Generated generated) {
+  part_.text += generated.text;
+  if (!generated.score) return;
+  const Token token = generated.token;
+  add_token(token, std::move(generated.score),
+            tokenizer_.is_control(token) ? "" : tokenizer_.piece(token));
+}
+
+Part Choice::take() { return std::exchange(part_, {}); }
+
+void Choice::add_token(Token token, std::optional<TokenScore> score, std::string_view bytes) {
+  // If this token does not continue the waiting character, that one ends before it as U+FFFD.
+  if (!bytes.empty() && (bytes.front() & 0xC0) != 0x80) {
+    characters_ += count_characters(std::exchange(unfinished_, {}));
+  }
+  part_.tokens.push_back({token, std::move(score), characters_});
+  unfinished_ += bytes;
+  const size_t finished = unfinished_.size() - utf8::unfinished_suffix(unfinished_);
+  characters_ += count_characters(std::string_view(unfinished_).substr(0, finished));
+  unfinished_.erase(0, finished);
+}
+
+}  // namespace lathe::server::openai

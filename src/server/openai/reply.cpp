@@ -1,0 +1,190 @@
+#include "server/openai/reply.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "server/relay.h"
+
+namespace lathe::server::openai {
+namespace {
+
+// In one reply or chunk, alternatives included. Each takes some hundreds of bytes to write out.
+constexpr size_t kMaxHeldLogprobs = 1'000'000;
+
+Json finish_json(std::optional<FinishReason> reason) {
+  if (!reason) return nullptr;
+  const bool cut = reason == FinishReason::kMaxTokens || reason == FinishReason::kContextFull;
+  return cut ? "length" : "stop";
+}
+
+Json usage_json(const Usage& usage) {
+  return {{"prompt_tokens", usage.prompt_tokens},
+          {"completion_tokens", usage.generated_tokens},
+          {"total_tokens", usage.prompt_tokens + usage.generated_tokens},
+          {"prompt_tokens_details", {{"cached_tokens", usage.cached_tokens}}}};
+}
+
+Json timings_json(const Usage& usage) {
+  const auto milliseconds_each = [](double rate) { return rate > 0 ? 1000 / rate : 0; };
+  return {{"cache_n", usage.cached_tokens},
+          {"prompt_n", usage.prompt_tokens - usage.cached_tokens},
+          {"prompt_ms", usage.prompt_seconds * 1000},
+          {"prompt_per_token_ms", milliseconds_each(usage.prompt_rate())},
+          {"prompt_per_second", usage.prompt_rate()},
+          {"predicted_n", usage.generated_tokens},
+          {"predicted_ms", usage.generation_seconds * 1000},
+          {"predicted_per_token_ms", milliseconds_each(usage.generation_rate())},
+          {"predicted_per_second", usage.generation_rate()}};
+}
+
+class ReplyWriter final : public EventSink {
+ public:
+  ReplyWriter(const Job& job, const ReplyFormat& format, const Service& service, Exchange& exchange)
+      : job_(job),
+        format_(format),
+        tokenizer_(service.engine.tokenizer()),
+        exchange_(exchange),
+        envelope_({{"id", std::string(format.id_prefix) + random_id()},
+                   {"object", job.stream ? format.chunk_object : format.object},
+                   {"created", unix_time()},
+                   {"model", service.options.model_name}}) {
+    for (const Prompt& prompt : job.prompts) {
+      for (size_t i = 0; i < job.choices_per_prompt; ++i) choices_.emplace_back(prompt, tokenizer_);
+    }
+    opened_.resize(choices_.size());
+  }
+
+  void on_prompt_scored(size_t index, PromptScored scored) override {
+    hold(index, scored.scores.size());
+    choices_[index].add(std::move(scored));
+    flush(index);
+  }
+
+  bool on_generated(size_t index, Generated generated) override {
+    hold(index, generated.score ? 1 : 0);
+    choices_[index].add(std::move(generated));
+    return flush(index);
+  }
+
+  void on_finished(size_t index, const Finished& finished) override {
+    choices_[index].add(finished);
+    count(index, finished.usage);
+    if (!job_.stream) return;
+    Json chunk = take_chunk(index);
+    if (++finished_ == choices_.size() && !job_.stream_usage) {
+      chunk["timings"] = timings_json(usage_);
+    }
+    send_event(exchange_, dump_json(chunk));
+  }
+
+  // A real chunk, though empty: some clients stumble over comments, or time out despite them.
+  void on_silence(size_t index) override {
+    if (job_.stream) send_event(exchange_, dump_json(take_chunk(index)));
+  }
+
+  void finish() {
+    Json reply = envelope_;
+    reply["choices"] = Json::array();
+    for (size_t index = 0; !job_.stream && index < choices_.size(); ++index) {
+      reply["choices"].push_back(take_choice(index, PartKind::kWhole));
+    }
+    reply["usage"] = usage_json(usage_);
+    reply["timings"] = timings_json(usage_);
+    if (!job_.stream) return exchange_.reply(json_reply(reply));
+    if (job_.stream_usage) send_event(exchange_, dump_json(reply));
+    send_event(exchange_, "[DONE]");
+  }
+
+ private:
+  const Request& request_of(size_t index) const {
+    return job_.prompts[index / job_.choices_per_prompt].request;
+  }
+
+  void hold(size_t index, size_t scored_tokens) {
+    held_logprobs_ += scored_tokens * (1 + request_of(index).top_logprobs.value_or(0));
+    if (held_logprobs_ <= kMaxHeldLogprobs) return;
+    throw RequestError("logprobs", fmt::format("logprobs would put over {} entries into one reply; "
+                                               "ask for fewer tokens or alternatives",
+                                               kMaxHeldLogprobs));
+  }
+
+  // A prompt counts once however many choices it has. Choices run side by side, so the times are
+  // those of the slowest.
+  void count(size_t index, const Usage& usage) {
+    if (index % job_.choices_per_prompt == 0) {
+      usage_.prompt_tokens += usage.prompt_tokens;
+      usage_.cached_tokens += usage.cached_tokens;
+    }
+    usage_.generated_tokens += usage.generated_tokens;
+    usage_.prompt_seconds = std::max(usage_.prompt_seconds, usage.prompt_seconds);
+    usage_.generation_seconds = std::max(usage_.generation_seconds, usage.generation_seconds);
+  }
+
+  bool flush(size_t index) {
+    if (!job_.stream || !choices_[index].has_news()) return false;
+    send_event(exchange_, dump_json(take_chunk(index)));
+    return true;
+  }
+
+  Json take_chunk(size_t index) {
+    const PartKind kind = opened_[index] ? PartKind::kChunk : PartKind::kFirstChunk;
+    opened_[index] = true;
+    held_logprobs_ = 0;
+    Json chunk = envelope_;
+    chunk["choices"].push_back(take_choice(index, kind));
+    return chunk;
+  }
+
+  Json take_choice(size_t index, PartKind kind) {
+    const Part part = choices_[index].take();
+    const bool scored = kind == PartKind::kWhole ? request_of(index).top_logprobs.has_value()
+                                                 : !part.tokens.empty();
+    Json choice = {{"index", index}};
+    format_.write_text(part.text, kind, choice);
+    choice["finish_reason"] = finish_json(part.finish);
+    choice["logprobs"] = scored ? format_.write_logprobs(part.tokens, tokenizer_) : Json();
+    return choice;
+  }
+
+  const Job& job_;
+  const ReplyFormat& format_;
+  const Tokenizer& tokenizer_;
+  Exchange& exchange_;
+  const Json envelope_;
+  std::vector<Choice> choices_;
+  std::vector<bool> opened_;
+  size_t finished_ = 0;
+  size_t held_logprobs_ = 0;
+  Usage usage_;
+};
+
+std::vector<Generation> submit_job(const Job& job, Engine& engine) {
+  std::vector<Generation> generations;
+  for (const Prompt& prompt : job.prompts) {
+    for (size_t i = 0; i < job.choices_per_prompt; ++i) {
+      Request request = prompt.request;
+      if (request.sampling.seed) *request.sampling.seed += i;
+      generations.push_back(engine.submit(std::move(request)));
+    }
+  }
+  return generations;
+}
+
+}  // namespace
+
+void run_job(const Job& job, const ReplyFormat& format, const Service& service,
+             Exchange& exchange) {
+  std::vector<Generation> generations = submit_job(job, service.engine);
+  ReplyWriter writer(job, format, service, exchange);
+  if (job.stream) exchange.open_stream("text/event-stream");
+  relay(std::move(generations), exchange, service.options.heartbeat, writer);
+  writer.finish();
+}
+
+void send_event(Exchange& exchange, std::string_view data) {
+  exchange.write(fmt::format("data: {}\n\n", data));
+}
+
+double finite_logprob(float logprob) { return std::max(logprob, -9999.0F); }
+
+}  // namespace lathe::server::openai

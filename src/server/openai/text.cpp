@@ -1,0 +1,115 @@
+#include <nlohmann/json.hpp>
+
+#include "base/utf8.h"
+#include "server/openai/api.h"
+#include "server/openai/reply.h"
+#include "text/tokenizer.h"
+
+namespace lathe::server::openai {
+namespace {
+
+Prompt read_prompt(const Field& field, Request request, bool echo, const Service& service) {
+  const Tokenizer& tokenizer = service.engine.tokenizer();
+  if (field.is_string()) {
+    request.prompt =
+        tokenizer.with_bos(tokenizer.encode(field.string(), Tokenizer::Specials::kParse));
+  } else if (field.is_array()) {
+    for (size_t i = 0; i < field.size(); ++i) {
+      request.prompt.push_back(read_token(field.at(i), service));
+    }
+  } else {
+    field.reject("must be a string or a list of token ids");
+  }
+  if (request.prompt.empty()) field.reject("must not be empty");
+  // Now, so that a list of prompts stops at the first that is too long.
+  validate(request, service.engine.vocabulary_size(), service.engine.context_size());
+
+  Prompt prompt{std::move(request), std::nullopt};
+  if (echo && field.is_string()) prompt.echo = field.string();
+  if (echo && field.is_array()) prompt.echo = utf8::repair(tokenizer.decode(prompt.request.prompt));
+  return prompt;
+}
+
+// `prompt` is one prompt, or a list of them.
+std::vector<Field> split_prompts(const Field& prompt, size_t choices_per_prompt) {
+  const bool is_list = prompt.is_array() && prompt.size() > 0 &&
+                       (prompt.at(0).is_string() || prompt.at(0).is_array());
+  if (!is_list) return {prompt};
+  if (prompt.size() * choices_per_prompt > kMaxChoices) {
+    prompt.reject(fmt::format("and n ask for more than {} choices", kMaxChoices));
+  }
+  std::vector<Field> prompts;
+  for (size_t i = 0; i < prompt.size(); ++i) prompts.push_back(prompt.at(i));
+  return prompts;
+}
+
+// Part of a character is spelled as OpenAI spells it, which keeps such tokens apart as keys.
+std::string token_name(Token token, const Tokenizer& tokenizer) {
+  const std::string_view piece = tokenizer.piece(token);
+  if (utf8::repair(piece) == piece) return std::string(piece);
+  std::string name = "bytes:";
+  for (const char byte : piece) name += fmt::format("\\x{:02x}", static_cast<uint8_t>(byte));
+  return name;
+}
+
+// The likeliest tokens, and the chosen one if it is not among them.
+Json alternatives_json(const TokenScore& score, const Tokenizer& tokenizer) {
+  Json alternatives = Json::object();
+  const auto add = [&](const TokenLogprob& entry) {
+    alternatives.emplace(token_name(entry.token, tokenizer), finite_logprob(entry.logprob));
+  };
+  for (const TokenLogprob& entry : score.top) add(entry);
+  add(score.chosen);
+  return alternatives;
+}
+
+Json write_text_logprobs(const std::vector<ScoredToken>& tokens, const Tokenizer& tokenizer) {
+  Json arrays = {{"tokens", Json::array()},
+                 {"token_logprobs", Json::array()},
+                 {"top_logprobs", Json::array()},
+                 {"text_offset", Json::array()}};
+  for (const auto& [token, score, offset] : tokens) {
+    arrays["tokens"].push_back(token_name(token, tokenizer));
+    arrays["token_logprobs"].push_back(score ? Json(finite_logprob(score->chosen.logprob))
+                                             : Json());
+    arrays["top_logprobs"].push_back(score ? alternatives_json(*score, tokenizer) : Json());
+    arrays["text_offset"].push_back(offset);
+  }
+  return arrays;
+}
+
+void write_plain_text(const std::string& text, PartKind /*kind*/, Json& choice) {
+  choice["text"] = text;
+}
+
+constexpr ReplyFormat kTextFormat{"cmpl-", "text_completion", "text_completion", write_plain_text,
+                                  write_text_logprobs};
+
+Job read_text_job(const Json& json, const Service& service) {
+  const Field body(json);
+  Job job = read_job(body);
+  if (!body["suffix"].is_empty()) body["suffix"].reject("is not supported");
+  if (const Field best_of = body["best_of"]) {
+    const size_t count = best_of.integer(1);
+    if (count != 1 && count != job.choices_per_prompt) {
+      best_of.reject("is not supported, except as 1 or equal to n");
+    }
+  }
+  Request request = read_request(body, service);
+  if (const Field top = body["logprobs"]) request.top_logprobs = top.integer(0, kMaxTopLogprobs);
+  const bool echo = body["echo"].boolean_or(false);
+  request.score_prompt = echo && request.top_logprobs;
+  for (const Field& prompt : split_prompts(body["prompt"], job.choices_per_prompt)) {
+    job.prompts.push_back(read_prompt(prompt, request, echo, service));
+  }
+  return job;
+}
+
+}  // namespace
+
+void complete_text(const Service& service, Exchange& exchange) {
+  const Job job = read_text_job(parse_body(exchange.request().body), service);
+  run_job(job, kTextFormat, service, exchange);
+}
+
+}  // namespace lathe::server::openai

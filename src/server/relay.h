@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <vector>
+
+#include "engine/engine.h"
+#include "server/http.h"
+
+namespace lathe::server {
+
+// An API's side of `relay`. `index` is a position in its list of generations.
+class EventSink {
+ public:
+  virtual ~EventSink() = default;
+
+  virtual void on_prompt_scored(size_t index, PromptScored scored) = 0;
+  // Returns whether the client was sent anything.
+  virtual bool on_generated(size_t index, Generated generated) = 0;
+  virtual void on_finished(size_t index, const Finished& finished) = 0;
+  // The client has heard nothing for a heartbeat's time, and `index` is still running.
+  virtual void on_silence(size_t index) = 0;
+};
+
+// Hands every event to the sink until all generations have finished. Throws, which cancels them,
+// if one fails, the client leaves or the server stops.
+void relay(std::vector<Generation> generations, Exchange& exchange,
+           std::chrono::milliseconds heartbeat, EventSink& sink);
+
+}  // namespace lathe::server
