@@ -1,0 +1,71 @@
+# A thin front for the presets in CMakePresets.json.
+#
+#   make run        build, download MODEL and chat with it
+#   make build      leave the program in build/lathe
+#   make test       run the C++ and the end-to-end tests
+#   make test-full  as test, and again under the sanitizers
+#   make lint       check formatting, clang-tidy, ruff and mypy
+#   make format     rewrite the sources in the house format
+
+MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
+JOBS ?= $(shell scripts/count-jobs)
+PYTHON ?= python3
+
+PROMPT_WITHOUT_TERMINAL := Explain in two sentences what a lathe does.
+TOOLS := .venv/bin
+VENV := .venv/installed
+PYTEST := $(TOOLS)/python -m pytest -rs
+CXX_FILES = $(shell find $(wildcard src tests bench) -name '*.cpp' -o -name '*.h')
+THREADED_TESTS := base_tests engine_tests server_tests
+
+.PHONY: build run test test-full lint format build-packages test-packages lint-packages
+# The tools below are parallel themselves, and two apt-get runs would collide.
+.NOTPARALLEL:
+
+build: build-packages
+	cmake --preset release --log-level=WARNING
+	cmake --build --preset release -j $(JOBS) --target lathe
+
+run: build
+	@if [ -t 0 ]; then exec build/lathe run "$(MODEL)"; \
+	else exec build/lathe run "$(MODEL)" "$(PROMPT_WITHOUT_TERMINAL)" </dev/null; fi
+
+test: test-packages $(VENV)
+	cmake --preset release --log-level=WARNING -DLATHE_TESTS=ON
+	cmake --build --preset release -j $(JOBS)
+	ctest --preset release -j $(JOBS)
+	LATHE_BIN=build/lathe $(PYTEST) tests/e2e
+
+# A finding aborts, so that it cannot pass for the exit status 1 that a test expects.
+test-full: export ASAN_OPTIONS := abort_on_error=1
+test-full: export UBSAN_OPTIONS := abort_on_error=1:print_stacktrace=1
+test-full: export TSAN_OPTIONS := abort_on_error=1:halt_on_error=1
+test-full: test
+	cmake --preset asan --log-level=WARNING
+	cmake --build --preset asan -j $(JOBS)
+	ctest --preset asan -j $(JOBS)
+	LATHE_BIN=build-asan/lathe $(PYTEST) tests/e2e
+	cmake --preset tsan --log-level=WARNING
+	cmake --build --preset tsan -j $(JOBS) --target $(THREADED_TESTS)
+	for tests in $(THREADED_TESTS); do build-tsan/tests/$$tests --gtest_brief=1 || exit; done
+
+lint: lint-packages $(VENV)
+	@echo clang-format --dry-run -Werror && clang-format --dry-run -Werror $(CXX_FILES)
+	$(TOOLS)/ruff check
+	$(TOOLS)/ruff format --check
+	$(TOOLS)/mypy --strict
+	cmake --preset release --log-level=WARNING -DLATHE_TESTS=ON
+	$(TOOLS)/python scripts/tidy.py build -j $(JOBS)
+
+format: lint-packages $(VENV)
+	@echo clang-format -i && clang-format -i $(CXX_FILES)
+	$(TOOLS)/ruff check --quiet --select I --fix
+	$(TOOLS)/ruff format
+
+build-packages test-packages lint-packages:
+	@scripts/install-packages $(@:-packages=)
+
+$(VENV): tests/requirements.txt
+	$(PYTHON) -m venv --clear .venv
+	$(TOOLS)/python -m pip install --quiet --disable-pip-version-check --no-compile -r $<
+	touch $@
