@@ -1,0 +1,103 @@
+#include "base/json.h"
+
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "support/support.h"
+
+namespace lathe::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
+
+std::string reparsed(std::string_view text) { return dump_json(parse_json(text, "input")); }
+
+std::string json_error(std::string_view text) {
+  return error_of([&] { parse_json(text, "input"); });
+}
+
+// Few distinct keys, so that many repeat.
+std::string random_json(std::mt19937& random, int depth) {
+  constexpr std::array kScalars{
+      "null", "true", "-7", "18446744073709551615", "1.5e3", "\"\"", R"("\\ud800é\n\ud83d\ude00")"};
+  const size_t kind = depth == 0 ? 0 : random() % 3;
+  if (kind == 0) return kScalars.at(random() % kScalars.size());
+  std::string items;
+  for (size_t i = random() % 6; i > 0; --i) {
+    if (kind == 2) items += fmt::format("\"{}\": ", random() % 4);
+    items += random_json(random, depth - 1) + (i > 1 ? ",\r\n" : "");
+  }
+  return kind == 1 ? "[" + items + "]" : "{" + items + "}";
+}
+
+TEST(Json, AgreesWithTheLibraryAndSurvivesDamage) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 500; ++trial) {
+    std::string text = random_json(random, 3);
+    ASSERT_EQ(reparsed(text), Json::parse(text).dump());
+    text[random() % text.size()] = static_cast<char>(random());
+    text.resize(text.size() - random() % 2 * (random() % text.size()));
+    EXPECT_THAT(json_error(text), testing::AnyOf(StartsWith("input is"), "(nothing was thrown)"));
+  }
+}
+
+TEST(Json, ARepeatedKeyKeepsItsFirstPlaceAndLastValue) {
+  EXPECT_EQ(reparsed(R"({"b":1,"a":2,"b":3,"c":4,"b":[5]})"), R"({"b":[5],"a":2,"c":4})");
+}
+
+TEST(Json, ParsesAVocabularySizedObject) {
+  constexpr int kKeys = 150'000;
+  std::string text = "{";
+  for (int i = 0; i < kKeys; ++i) text += "\"token" + std::to_string(i) + "\":0,";
+  const Json object = parse_json(text + "\"last\":1}", "input");
+  EXPECT_EQ(object.size(), kKeys + 1);
+  EXPECT_EQ(object.back().get<int>(), 1);
+}
+
+TEST(Json, ReplacesOnlyLoneSurrogates) {
+  EXPECT_EQ(reparsed(R"("\ud83d")"), "\"\uFFFD\"");
+  EXPECT_EQ(reparsed(R"("\uDE00\ud83d\ud83d\ude00\ude00\ud83d\u0041")"),
+            "\"\uFFFD\uFFFD😀\uFFFD\uFFFDA\"");
+  EXPECT_EQ(reparsed(R"("\\ud83d\\\ude00")"), "\"\\\\ud83d\\\\\uFFFD\"");
+}
+
+TEST(Json, LimitsNesting) {
+  const std::string deepest = std::string(kMaxJsonDepth, '[') + std::string(kMaxJsonDepth, ']');
+  EXPECT_EQ(reparsed(deepest), deepest);
+  EXPECT_EQ(json_error("{\"a\":" + deepest + "}"), "input nests JSON more than 128 levels deep");
+  EXPECT_THAT(json_error(std::string(1'000'000, '[')), HasSubstr("levels deep"));
+}
+
+TEST(Json, SaysWhereAndWhatIsWrong) {
+  EXPECT_THAT(json_error("{\n  \"a\": 1,\n}"),
+              StartsWith("input is not valid JSON at line 3, column 1: unexpected '}'"));
+  for (const char* text : {"[NaN]", "{\"a\": Infinity}", "[1, -Infinity]"}) {
+    EXPECT_THAT(json_error(text), HasSubstr("NaN and Infinity are not JSON"));
+  }
+  EXPECT_THAT(json_error("1e999"), HasSubstr("overflow"));
+  EXPECT_THAT(json_error("{} {}"), HasSubstr("expected end of input"));
+  EXPECT_THAT(json_error(std::string_view("{}\0x", 4)), HasSubstr("zero byte"));
+  EXPECT_THAT(json_error("\"\xFF\""), HasSubstr("UTF-8"));
+  EXPECT_LT(json_error("\"" + std::string(10'000, 'a')).size(), 200);
+  EXPECT_EQ(json_error(" \r\n"), "input is empty, not JSON");
+}
+
+TEST(Json, ReadsFilesAndRecognisesFailedDownloads) {
+  const TempFolder folder;
+  EXPECT_EQ(dump_json(read_json_file(folder.write("a.json", "\xEF\xBB\xBF\r\n[1]\r\n"))), "[1]");
+  const auto error_for = [&](std::string_view contents) {
+    return error_of([&] { read_json_file(folder.write("a.json", contents)); });
+  };
+  EXPECT_THAT(error_for(""), HasSubstr("a.json is empty"));
+  EXPECT_THAT(error_for("<!doctype HTML>"), HasSubstr("a.json is an HTML page"));
+  EXPECT_THAT(error_for("version https://git-lfs.github.com/spec/v1"),
+              HasSubstr("a.json is a Git LFS"));
+}
+
+TEST(Json, DumpsIllFormedTextAsReplacements) {
+  EXPECT_EQ(dump_json(Json::array({"é\xE2\x82"}), 1), "[\n \"é\uFFFD\"\n]");
+}
+
+}  // namespace
+}  // namespace lathe::test
