@@ -15,6 +15,7 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Serves language models on ordinary CPUs.", "lathe");
   app.set_version_flag("--version", "lathe " LATHE_VERSION);
   app.require_subcommand(1);
+  add_tokenize(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -10,18 +10,15 @@
 namespace lathe {
 namespace {
 
-// Normalising can triple a text, and the merger counts a word's bytes in 31 bits.
-constexpr size_t kMaxTextToTokenize = 256'000'000;
-
 // Chat models end a turn with these, whether or not their files say so.
 constexpr std::array<std::string_view, 8> kEndOfTurnMarkers = {
     "<|im_end|>",    "<|eot_id|>",    "<|eom_id|>",      "<|end|>",
     "<end_of_turn>", "<|endoftext|>", "<|end_of_text|>", "<｜end▁of▁sentence｜>"};
 
 bpe::TracedText trace_as(std::string_view text, char origin) {
-  if (text.size() > kMaxTextToTokenize) {
-    fail("{} of text is more than the {} that can be tokenized at once; split it",
-         format_bytes(text.size()), format_bytes(kMaxTextToTokenize));
+  if (text.size() > Tokenizer::kMaxTextBytes) {
+    fail("the text is longer than the {} that can be tokenized at once; split it",
+         format_bytes(Tokenizer::kMaxTextBytes));
   }
   return {std::string(text), std::string(text.size(), origin)};
 }

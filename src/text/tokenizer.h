@@ -22,6 +22,9 @@ class Tokenizer {
  public:
   enum class Specials { kParse, kAsText };
 
+  // `encode` throws past this. It needs some tens of bytes of memory for each byte of one word.
+  static constexpr size_t kMaxTextBytes = 64'000'000;
+
   explicit Tokenizer(const Checkpoint& checkpoint);
   explicit Tokenizer(const bpe::Spec& spec);
   Tokenizer(Tokenizer&&) noexcept;

@@ -4,7 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/mapped_file.h"
+#include "base/placeholder.h"
 #include "formats/checkpoint.h"
+#include "formats/model_folder.h"
 #include "text/bpe/folder_files.h"
 
 namespace lathe::bpe {
@@ -46,10 +48,7 @@ class FolderReader {
 
   std::string path_of(const char* name) const { return checkpoint_.path() / name; }
 
-  bool has(const char* name) const {
-    std::error_code ignored;
-    return std::filesystem::exists(std::filesystem::symlink_status(path_of(name), ignored));
-  }
+  bool has(const char* name) const { return is_present(path_of(name)); }
 
   template <class Action>
   void within(const char* name, Action action) {
@@ -65,6 +64,7 @@ class FolderReader {
   void read_tokenizer_json() {
     spec_.source = path_of("tokenizer.json");
     const MappedFile file(spec_.source);
+    refuse_placeholder(file);
     within("tokenizer.json", [&] {
       const Json document = stream_tokenizer_json(file.text(), spec_);
       read_components(document, spec_);
@@ -77,6 +77,7 @@ class FolderReader {
   void read_tokenizer_model() {
     spec_.source = path_of("tokenizer.model");
     const MappedFile file(spec_.source);
+    refuse_placeholder(file);
     within("tokenizer.model", [&] { read_sentencepiece_model(file.text(), spec_); });
     within(kSettings, [&] {
       if (!flag_or(settings_, "add_prefix_space", spec_.space_prefix != SpacePrefix::kNever)) {

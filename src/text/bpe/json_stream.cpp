@@ -64,8 +64,7 @@ class TokenizerJsonHandler {
 
   static bool parse_error(size_t position, const std::string& /*token*/,
                           const Json::exception& /*error*/) {
-    fail("not valid JSON at byte {}; if the file is cut short or an LFS pointer, download it again",
-         position);
+    fail("not valid JSON at byte {}; if the file is cut short, download it again", position);
   }
 
   // Puts the vocabulary in the order of its ids.

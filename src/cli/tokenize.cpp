@@ -1,0 +1,132 @@
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <array>
+#include <cstdio>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/utf8.h"
+#include "cli/commands.h"
+#include "cli/model_flags.h"
+#include "formats/checkpoint.h"
+#include "text/tokenizer.h"
+
+namespace lathe::cli {
+namespace {
+
+struct TokenizeArguments {
+  std::string model;
+  std::optional<std::string> text;
+  std::optional<std::string> file;
+  bool pieces = false;
+  bool no_bos = false;
+  bool no_parse_special = false;
+  bool json = false;
+};
+
+// Stops once past the tokenizer's limit, which the tokenizer then reports.
+std::string read_to_tokenize(std::FILE* stream, std::string_view name) {
+  std::string text;
+  std::array<char, 1 << 16> buffer{};
+  while (std::feof(stream) == 0 && text.size() <= Tokenizer::kMaxTextBytes) {
+    text.append(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), stream));
+    if (std::ferror(stream) != 0) fail_system("cannot read {}", name);
+  }
+  return text;
+}
+
+std::string text_to_tokenize(const TokenizeArguments& arguments) {
+  if (arguments.text) return *arguments.text;
+  if (!arguments.file || arguments.file == "-") return read_to_tokenize(stdin, "standard input");
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(
+      std::fopen(arguments.file->c_str(), "rb"), std::fclose);
+  if (!file) fail_system("cannot open {}", *arguments.file);
+  std::string text = read_to_tokenize(file.get(), *arguments.file);
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return text;
+}
+
+// As a C string literal, so that a piece stays on its line and cannot drive the terminal.
+std::string quote_piece(std::string_view piece) {
+  constexpr std::string_view kSpecial = "\n\r\t\"\\";
+  constexpr std::string_view kEscapes = "nrt\"\\";
+  std::string quoted = "\"";
+  while (!piece.empty()) {
+    const std::string_view character = piece.substr(0, utf8::character_length(piece));
+    size_t used = 1;
+    if (const size_t special = kSpecial.find(piece[0]); special != std::string_view::npos) {
+      quoted += {'\\', kEscapes[special]};
+    } else if (character.empty() || utf8::printable(character) != character) {
+      quoted += fmt::format("\\x{:02x}", static_cast<uint8_t>(piece[0]));
+    } else {
+      quoted += character;
+      used = character.size();
+    }
+    piece.remove_prefix(used);
+  }
+  return quoted + '"';
+}
+
+// A piece that is not UTF-8 is a list of bytes.
+Json piece_as_json(Token token, std::string_view piece) {
+  if (utf8::repair(piece) == piece) return {{"id", token}, {"piece", piece}};
+  return {{"id", token}, {"piece", std::vector<uint8_t>(piece.begin(), piece.end())}};
+}
+
+std::string format_tokens(const std::vector<Token>& tokens, const Tokenizer& tokenizer,
+                          const TokenizeArguments& arguments) {
+  if (arguments.json) {
+    Json list = Json::array();
+    for (const Token token : tokens) {
+      list.push_back(arguments.pieces ? piece_as_json(token, tokenizer.piece(token)) : Json(token));
+    }
+    return dump_json({{"tokens", std::move(list)}}) + '\n';
+  }
+  std::string output;
+  for (const Token token : tokens) {
+    output += arguments.pieces
+                  ? fmt::format("{:>6}  {}\n", token, quote_piece(tokenizer.piece(token)))
+                  : fmt::format("{}{}", output.empty() ? "" : " ", token);
+  }
+  return arguments.pieces ? output : output + '\n';
+}
+
+void tokenize(const TokenizeArguments& arguments) {
+  if (arguments.text && arguments.file) fail<UsageError>("give either TEXT or -f FILE, not both");
+  if (!arguments.text && !arguments.file && isatty(STDIN_FILENO) != 0) {
+    fail<UsageError>("there is nothing to tokenize; give TEXT or -f FILE, or pipe the text in");
+  }
+  const Tokenizer tokenizer{Checkpoint(resolve(arguments.model))};
+  std::vector<Token> tokens = tokenizer.encode(
+      text_to_tokenize(arguments),
+      arguments.no_parse_special ? Tokenizer::Specials::kAsText : Tokenizer::Specials::kParse);
+  if (!arguments.no_bos) tokens = tokenizer.with_bos(std::move(tokens));
+  fmt::print("{}", format_tokens(tokens, tokenizer, arguments));
+  if (std::fflush(stdout) != 0) fail_system("cannot write to standard output");
+}
+
+}  // namespace
+
+void add_tokenize(CLI::App& app) {
+  const auto arguments = std::make_shared<TokenizeArguments>();
+  CLI::App& command = *app.add_subcommand("tokenize", "Print the token ids of a text");
+  add_model_argument(command, arguments->model);
+  command
+      .add_option_function<std::string>(
+          "TEXT", [arguments](const std::string& text) { arguments->text = text; },
+          "The text; by default, standard input")
+      ->type_name("");
+  command.add_option("-f,--file", arguments->file, "Read the text from a file")->type_name("FILE");
+  command.add_flag("--pieces", arguments->pieces, "Show each token with its text");
+  command.add_flag("--no-bos", arguments->no_bos, "Add no BOS, even if the model asks for one");
+  command.add_flag("--no-parse-special", arguments->no_parse_special,
+                   "Read markers such as <|im_end|> as text, as in a chat message");
+  command.add_flag("--json", arguments->json, "Print JSON");
+  command.callback([arguments] { tokenize(*arguments); });
+}
+
+}  // namespace lathe::cli

@@ -1,0 +1,366 @@
+"""`lathe tokenize` against the `tokenizers` and `sentencepiece` packages."""
+
+import io
+import json
+import random
+import subprocess
+
+import gguf
+import numpy as np
+import pytest
+import sentencepiece
+from safetensors.numpy import save_file
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, processors, trainers
+from tokenizers import pre_tokenizers as pre
+
+LLAMA3 = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+TEKKEN = (
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
+    r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
+    r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+SPECIALS = ["<unk>", "<s>", "</s>", "<｜end▁of▁sentence｜>"]
+BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
+WORDS = """
+    the The THE theTheme a an in is I Việt naïve Straße ǅ привет 你好 世界 ひらがな 한국어
+    مرحبا हिन्दी ไทย 🙂 's 'S 'ſ 'll 'RE 1 23 4567 ² ½ ٣ Ⅷ . ,, ?! / // _ < > ▁ Ġ
+"""
+FRAGMENTS = [
+    *WORDS.split(),
+    *[" "] * 12,
+    *["  ", "    ", "\n", "\n\n", "\r\n", "\t", "\v", "\0", "\x04", "\x1c", "\x85", "\xa0"],
+    *["\u180e", "\u2003", "\u2028", "\u200b", "\u3000", "\ufeff", "\ufffd"],
+    *["e\u0301", "\u0323", "\u0307", "\u212b", "\u0958", "\u1100\u1161", "\u11a8", "\u11a7"],
+]
+# Blocks that are the same in every Unicode version that either side may have.
+BLOCKS = [(0, 0x52F), (0x1E00, 0x206F), (0x3041, 0x30FF), (0x4E00, 0x9FA5), (0x1F600, 0x1F64F)]
+
+
+def random_text(rng, length, extras=()):
+    def fragment():
+        if rng.random() < 0.1:
+            return chr(rng.randint(*rng.choice(BLOCKS)))
+        return rng.choice(extras if extras and rng.random() < 0.15 else FRAGMENTS)
+
+    return "".join(fragment() for _ in range(length))
+
+
+def samples(extras=()):
+    rng = random.Random(1)
+    lengths = [0, *[3] * 8, 3000]
+    edges = [" a", "a ", *(f"{x}a {x} a{x}" for x in extras[:2])]
+    return edges + [random_text(rng, length, extras) for length in lengths]
+
+
+def corpus():
+    rng = random.Random(0)
+    return [random_text(rng, 30) for _ in range(500)]
+
+
+def edited(tokenizer, edit):
+    document = json.loads(tokenizer.to_str())
+    edit(document)
+    return Tokenizer.from_str(json.dumps(document))
+
+
+def train(splitter, missing=None):
+    """Learns merges across word boundaries too, so that a wrong split changes the ids."""
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = splitter
+    byte_level = isinstance(splitter, pre.ByteLevel)
+    alphabet = [c for c in pre.ByteLevel.alphabet() if c != missing] if byte_level else []
+    trainer = trainers.BpeTrainer(
+        vocab_size=1500,
+        special_tokens=SPECIALS if byte_level else SPECIALS + BYTES,
+        initial_alphabet=alphabet,
+        limit_alphabet=len(alphabet) or 150,
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator(corpus(), trainer)
+    return edited(tokenizer, lambda d: d.update(added_tokens=d["added_tokens"][: len(SPECIALS)]))
+
+
+def byte_level(*steps, nfc=False, ignore_merges=False, missing=None):
+    tokenizer = train(pre.ByteLevel(add_prefix_space=False, use_regex=False), missing)
+    use_regex = not any(isinstance(step, pre.Split) for step in steps)
+    last = pre.ByteLevel(add_prefix_space=False, use_regex=use_regex)
+    tokenizer.pre_tokenizer = pre.Sequence([*steps, last])
+    if nfc:
+        tokenizer.normalizer = normalizers.NFC()
+    if ignore_merges:  # leaves tokens that only a whole word can reach
+        merges = json.loads(tokenizer.to_str())["model"]["merges"][::2]
+        return edited(tokenizer, lambda d: d["model"].update(ignore_merges=True, merges=merges))
+    return tokenizer
+
+
+def metaspace(scheme, split=False):
+    tokenizer = train(pre.Metaspace(split=False))
+    tokenizer.pre_tokenizer = pre.Metaspace(prepend_scheme=scheme, split=split)
+    options = {"byte_fallback": True, "fuse_unk": True, "unk_token": "<unk>"}
+    return edited(tokenizer, lambda d: d["model"].update(options))
+
+
+def legacy():
+    tokenizer = edited(metaspace("never"), lambda d: d.update(pre_tokenizer=None))
+    steps = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+    tokenizer.normalizer = normalizers.Sequence(steps)
+    return tokenizer
+
+
+def isolate(pattern):
+    return pre.Split(Regex(pattern), "isolated")
+
+
+# How to build each family, and its GGUF keys if GGUF can describe it.
+FAMILIES = {
+    "gpt2": (byte_level, {"model": "gpt2", "pre": "gpt-2"}),
+    "llama3": (
+        lambda: byte_level(isolate(LLAMA3), ignore_merges=True),
+        {"model": "gpt2", "pre": "llama-bpe"},
+    ),
+    "tekken": (
+        lambda: byte_level(isolate(TEKKEN), ignore_merges=True),
+        {"model": "gpt2", "pre": "tekken"},
+    ),
+    "qwen2": (
+        lambda: byte_level(isolate(LLAMA3.replace("{1,3}", "")), nfc=True),
+        {"model": "gpt2", "pre": "qwen2"},
+    ),
+    "smollm": (
+        lambda: byte_level(pre.Digits(individual_digits=True), missing="Ą"),
+        {"model": "gpt2", "pre": "smollm"},
+    ),
+    "llama2": (legacy, {"model": "llama"}),
+    "metaspace-never": (lambda: metaspace("never"), {"model": "llama", "add_space_prefix": False}),
+    "metaspace-first": (lambda: metaspace("first"), None),
+    "metaspace-always": (lambda: metaspace("always"), None),
+    "metaspace-split": (lambda: metaspace("always", split=True), None),
+}
+
+
+def write_folder(path, files):
+    (path / "config.json").write_text('{"model_type": "llama"}')
+    save_file({"weight": np.zeros(1, np.float32)}, path / "model.safetensors")
+    for name, data in files.items():
+        (path / name).write_bytes(data if isinstance(data, bytes) else json.dumps(data).encode())
+    return path
+
+
+def folder_of(tokenizer, path):
+    return write_folder(path, {"tokenizer.json": tokenizer.to_str().encode()})
+
+
+def write_gguf(path, keys):
+    writer = gguf.GGUFWriter(path / "vocab.gguf", "llama")
+    for key, value in keys.items():
+        writer.add_key_value(f"tokenizer.ggml.{key}", value, gguf.GGUFValueType.get_type(value))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return path / "vocab.gguf"
+
+
+def gguf_of(tokenizer, path, keys):
+    tokens = [tokenizer.id_to_token(id) for id in range(tokenizer.get_vocab_size())]
+    types = [6 if token in BYTES else 1 for token in tokens]
+    for id, added in tokenizer.get_added_tokens_decoder().items():
+        types[id] = 3 if added.special else 4
+    merges = [" ".join(pair) for pair in json.loads(tokenizer.to_str())["model"]["merges"]]
+    return write_gguf(path, {**keys, "tokens": tokens, "token_type": types, "merges": merges})
+
+
+@pytest.fixture(scope="module")
+def run(lathe):
+    def call(*arguments, text=b""):
+        command = [lathe, "tokenize", *arguments]
+        return subprocess.run(command, input=text, capture_output=True, timeout=60, check=False)
+
+    return call
+
+
+@pytest.fixture(scope="module")
+def ids(run):
+    def call(model, text, *flags):
+        result = run(model, *flags, text=text.encode())
+        assert result.returncode == 0, result.stderr
+        return [int(id) for id in result.stdout.split()]
+
+    return call
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_ids_equal_the_reference_from_both_containers(ids, tmp_path, family):
+    build, keys = FAMILIES[family]
+    tokenizer = build()
+    tokenizer.add_tokens([AddedToken("</think>", normalized=False)])
+    paths = [
+        folder_of(tokenizer, tmp_path),
+        *([gguf_of(tokenizer, tmp_path, keys)] if keys else []),
+    ]
+    for text in samples([*SPECIALS, "</think>"]):
+        for path in paths:
+            assert ids(path, text, "--no-bos") == tokenizer.encode(text).ids, (path, text)
+
+
+@pytest.mark.parametrize("family", ["gpt2", "qwen2", "llama2", "metaspace-first"])
+def test_options_of_added_tokens(ids, tmp_path, family):
+    tokenizer = FAMILIES[family][0]()
+    added = [
+        AddedToken(f"[{option}{normalized:d}]", normalized=normalized, **{option: True})
+        for option in ("lstrip", "rstrip", "single_word", "special")
+        for normalized in (True, False)
+    ]
+    added += [AddedToken(text) for text in ("[special0]the", "[e\u0301 x]", "[a]", "[a][a]")]
+    tokenizer.add_tokens(added)
+    folder = folder_of(tokenizer, tmp_path)
+    for text in samples([token.content for token in added] + ["[\xe9 x]"]):
+        assert ids(folder, text) == tokenizer.encode(text).ids, text
+
+
+def test_markers_as_text_leave_added_white_space_alone(ids, tmp_path):
+    tokenizer = byte_level()
+    tokenizer.add_tokens(["  ", "    "])
+    plain = edited(tokenizer, lambda d: d.update(added_tokens=d["added_tokens"][len(SPECIALS) :]))
+    tokenizer.add_tokens(["<tool_call>"])
+    folder = folder_of(tokenizer, tmp_path)
+    for text in samples([*SPECIALS, "<tool_call>"]):
+        assert ids(folder, text, "--no-parse-special") == plain.encode(text).ids, text
+
+
+def test_merges_as_strings_in_a_file_with_a_bom(ids, tmp_path):
+    tokenizer = byte_level()
+    document = json.loads(tokenizer.to_str())
+    document["model"]["merges"] = [" ".join(pair) for pair in document["model"]["merges"]]
+    data = json.dumps(document, indent=1, sort_keys=True).replace("\n", "\r\n").encode("utf-8-sig")
+    text = samples()[-1]
+    assert ids(write_folder(tmp_path, {"tokenizer.json": data}), text) == tokenizer.encode(text).ids
+
+
+def test_ids_equal_sentencepieces(run, ids, tmp_path):
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(corpus()),
+        model_writer=model,
+        model_type="bpe",
+        vocab_size=1200,
+        character_coverage=0.98,
+        byte_fallback=True,
+        normalization_rule_name="identity",
+        remove_extra_whitespaces=False,
+        allow_whitespace_only_pieces=True,
+        num_threads=1,
+        minloglevel=2,
+    )
+    reference = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    pieces = range(reference.vocab_size())
+    keys = {
+        "model": "llama",
+        "tokens": [reference.id_to_piece(id) for id in pieces],
+        "scores": [reference.get_score(id) for id in pieces],
+    }
+    files = {"tokenizer.model": model.getvalue(), "added_tokens.json": {"<new>": 1200}}
+    for path in (write_folder(tmp_path, files), write_gguf(tmp_path, keys)):
+        for text in samples():
+            assert ids(path, text) == reference.encode(text, add_bos=True), (path, text)
+    assert ids(tmp_path, "</s><new>") == [1, 2, 1200]
+
+    write_folder(tmp_path, {"tokenizer.model": model.getvalue()[:5000]})
+    assert b"tokenizer.model: not a whole SentencePiece model" in run(tmp_path, "a").stderr
+
+
+@pytest.mark.parametrize("name", ["gpt-2", "llama-spm"])
+def test_published_vocabularies(ids, shared, name):
+    model = shared / f"tokenizers/ggml-vocab-{name}.gguf"
+    texts = model.with_suffix(".gguf.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")
+    lines = model.with_suffix(".gguf.out").read_text().splitlines()
+    assert len(lines) == 46
+    for text, line in zip(texts[:46], lines, strict=True):
+        assert ids(model, text, "--no-bos", "--no-parse-special") == list(map(int, line.split()))
+
+
+@pytest.mark.parametrize(
+    ("family", "unit"),
+    [
+        *[("llama3", unit) for unit in ("the", " ", "\n", "你好")],
+        ("tekken", "THE"),
+        ("smollm", " "),
+        ("qwen2", "\u0307\u0323"),
+        ("llama2", "the"),
+    ],
+)
+def test_a_megabyte_run(ids, tmp_path, family, unit):
+    """Quadratic time would pass the time-out many times over."""
+    tokenizer = FAMILIES[family][0]()
+    text = unit * (2**20 // len(unit.encode()))
+    assert ids(folder_of(tokenizer, tmp_path), text) == tokenizer.encode(text).ids
+
+
+def test_bos_of_the_post_processor_is_added_once(ids, tmp_path):
+    tokenizer = byte_level()
+    template = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
+    tokenizer.post_processor = processors.Sequence([processors.ByteLevel(), template])
+    folder = folder_of(tokenizer, tmp_path)
+    assert ids(folder, "the") == ids(folder, "<s>the") == tokenizer.encode("the").ids
+    assert ids(folder, "the", "--no-bos") == tokenizer.encode("the").ids[1:]
+
+
+@pytest.mark.parametrize(
+    ("stage", "component", "named"),
+    [
+        ("model", {"type": "Unigram", "vocab": [["a", -1.0]]}, "Unigram"),
+        ("model", {"type": "BPE", "end_of_word_suffix": "</w>"}, "end_of_word_suffix"),
+        ("normalizer", {"type": "Sequence", "normalizers": [{"type": "NFKC"}]}, "NFKC"),
+        ("pre_tokenizer", {"type": "Whitespace"}, "Whitespace"),
+        ("pre_tokenizer", {"type": "Split", "behavior": "Removed"}, "Removed"),
+        ("post_processor", {"type": "RobertaProcessing"}, "RobertaProcessing"),
+        ("decoder", {"type": "WordPiece"}, "WordPiece"),
+    ],
+)
+def test_unsupported_components_are_refused_by_name(
+    run, oracles, tmp_path, stage, component, named
+):
+    document = json.loads((oracles / "llama/tokenizer.json").read_bytes())
+    result = run(write_folder(tmp_path, {"tokenizer.json": {**document, stage: component}}), "a")
+    assert (result.returncode, result.stdout) == (1, b"")
+    for part in ("tokenizer.json: ", named, "not supported"):
+        assert part in result.stderr.decode()
+
+
+def test_a_gguf_without_pre_warns_and_splits_as_gpt2(run, tmp_path):
+    tokenizer = byte_level()
+    text = samples()[-1]
+    result = run(gguf_of(tokenizer, tmp_path, {"model": "gpt2"}), "--json", text=text.encode())
+    assert json.loads(result.stdout) == {"tokens": tokenizer.encode(text).ids}
+    assert b"tokenizer.ggml.pre" in result.stderr
+
+
+def test_each_way_to_give_the_text(run, oracles, tmp_path):
+    model = oracles / "llama/model.gguf"
+    expected = Tokenizer.from_file(str(oracles / "llama/tokenizer.json")).encode("[it, is]\n").ids
+    (file := tmp_path / "text").write_text("[it, is]\n", "utf-8-sig")
+    for result in (
+        run(model, "[it, is]\n"),
+        run("-m", model, "[it, is]\n"),
+        run(model, "-f", file),
+        run(model, text=b"[it, is]\n"),
+    ):
+        assert result.stdout.decode() == " ".join(map(str, expected)) + "\n"
+    assert run(model, "", text=b"unread").stdout == b"\n"
+    assert run(model, "a", "-f", file).returncode == 2
+    for unreadable in (tmp_path, tmp_path / "absent"):
+        result = run(model, "-f", unreadable)
+        assert result.returncode == 1 and bytes(unreadable) in result.stderr
+
+
+def test_pieces_show_any_bytes_safely(run, oracles):
+    text = b"<|im_end|> a\n\x1b\xe4"
+    lines = run(oracles / "llama", "--pieces", text=text).stdout.decode().splitlines()
+    shown = [line.split(maxsplit=1)[1] for line in lines]
+    assert shown == ['"<|im_end|>"', '" a"', r'"\n"', r'"\x1b"', r'"\xe4"']
+    tokens = json.loads(run(oracles / "llama", "--pieces", "--json", text=text).stdout)["tokens"]
+    assert [token["id"] for token in tokens] == [int(line.split()[0]) for line in lines]
+    assert [token["piece"] for token in tokens] == ["<|im_end|>", " a", "\n", "\x1b", [0xE4]]
