@@ -1,0 +1,44 @@
+#include "base/memory.h"
+
+#include <sys/mman.h>
+
+#include <cstdint>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/units.h"
+
+namespace lathe {
+
+Pages::Pages(size_t bytes, Size size) : size_(bytes) {
+  if (bytes == 0) return;
+  constexpr size_t kHugePage = size_t{2} << 20;
+  const bool huge = size == Size::kHuge && bytes >= kHugePage;
+  const size_t length = huge ? bytes + kHugePage : bytes;
+  void* start = mmap(nullptr, length, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) {
+    fail_system("cannot reserve {} of memory; use a smaller model, -c or -b", format_bytes(bytes));
+  }
+  mapping_ = {static_cast<std::byte*>(start), length};
+  const auto address = reinterpret_cast<uintptr_t>(start);
+  data_ = mapping_.data() + (huge ? round_up(address, kHugePage) - address : 0);
+#ifdef MADV_HUGEPAGE
+  // The last partial huge page stays small, so that nothing past `bytes` is committed.
+  madvise(start, length, MADV_NOHUGEPAGE);
+  if (huge) madvise(data_, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+#endif
+}
+
+Pages& Pages::operator=(Pages&& other) noexcept {
+  std::swap(mapping_, other.mapping_);
+  std::swap(data_, other.data_);
+  std::swap(size_, other.size_);
+  return *this;
+}
+
+Pages::~Pages() {
+  if (!mapping_.empty()) munmap(mapping_.data(), mapping_.size());
+}
+
+}  // namespace lathe

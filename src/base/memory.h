@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+namespace lathe {
+
+// Zeroed, page-aligned memory that the system commits only as it is touched.
+class Pages {
+ public:
+  // Huge pages spare address translations, but commit 2 MiB at a touch.
+  enum class Size { kSmall, kHuge };
+
+  Pages() = default;
+  Pages(size_t bytes, Size size);
+  Pages(Pages&& other) noexcept { *this = std::move(other); }
+  Pages& operator=(Pages&& other) noexcept;
+  ~Pages();
+
+  std::byte* data() const { return data_; }
+  size_t size() const { return size_; }
+
+ private:
+  std::span<std::byte> mapping_;
+  std::byte* data_ = nullptr;
+  size_t size_ = 0;
+};
+
+// A reusable working area, aligned for any vector.
+template <class Element>
+class Scratch {
+  static_assert(std::is_trivial_v<Element>);
+
+ public:
+  // The contents are lost if the area has to grow.
+  Element* reserve(size_t count) {
+    const size_t bytes = count * sizeof(Element);
+    if (bytes > pages_.size()) pages_ = Pages(bytes, Pages::Size::kHuge);
+    return data();
+  }
+  Element* data() const { return reinterpret_cast<Element*>(pages_.data()); }
+
+ private:
+  Pages pages_;
+};
+
+}  // namespace lathe
