@@ -14,7 +14,7 @@ endfunction()
 lathe_layer(base fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog OpenSSL::Crypto
             Threads::Threads)
 lathe_layer(formats lathe_base)
-lathe_layer(kernels lathe_formats)
+add_subdirectory(kernels)
 lathe_layer(layers lathe_kernels)
 lathe_layer(text lathe_formats PkgConfig::pcre2 PkgConfig::utf8proc)
 lathe_layer(models lathe_layers)

@@ -1,0 +1,14 @@
+# The only place for -m flags. Kernels are optimised in every build: their vectors must stay in
+# registers, and nothing shared may be emitted with a wider instruction set.
+add_library(lathe_kernels STATIC select.cpp portable/portable.cpp)
+target_link_libraries(lathe_kernels PUBLIC lathe_formats)
+target_compile_options(lathe_kernels PRIVATE -O2 -fno-math-errno)
+set_target_properties(lathe_kernels PROPERTIES UNITY_BUILD OFF)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_sources(lathe_kernels PRIVATE avx2/avx2.cpp avx512/avx512.cpp)
+  set(avx2 -mavx2 -mfma -mf16c)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+  set_source_files_properties(avx2/avx2.cpp PROPERTIES COMPILE_OPTIONS "${avx2}")
+  set_source_files_properties(avx512/avx512.cpp PROPERTIES COMPILE_OPTIONS "${avx512}")
+endif()

@@ -1,0 +1,76 @@
+// AVX2 with FMA and F16C: Haswell, Zen and later.
+#define LATHE_ISA avx2
+#define LATHE_LANES 8
+
+#include <immintrin.h>
+
+#include "kernels/generic/vector.h"
+
+namespace lathe::kernels::avx2 {
+
+// Of 16 registers, 12 accumulate: two vectors of rows by three tokens as integers and as floats,
+// or by six tokens as floats alone.
+constexpr size_t kQuantizedTokens = 3;
+constexpr size_t kDirectTokens = 3;
+constexpr size_t kFloatTokens = 6;
+
+LATHE_INLINE Floats fused(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+
+LATHE_INLINE Floats load_halves(const void* source) {
+  return _mm256_cvtph_ps(load<__m128i>(source));
+}
+
+LATHE_INLINE void store_halves(void* destination, Floats values) {
+  store(destination, _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+}
+
+LATHE_INLINE Words load_shorts(const void* source) {
+  return cast_bits<Words>(_mm256_cvtepu16_epi32(load<__m128i>(source)));
+}
+
+LATHE_INLINE void store_low_bytes(void* destination, Words values) {
+  const auto words = cast_bits<__m256i>(values);
+  const __m128i shorts =
+      _mm_packs_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1));
+  store(destination, _mm_cvtsi128_si64(_mm_packs_epi16(shorts, shorts)));
+}
+
+LATHE_INLINE Words look_up_bytes(const int8_t (&table)[16], Words indices) {
+  const __m256i tables = _mm256_broadcastsi128_si256(load<__m128i>(table));
+  return cast_bits<Words>(_mm256_shuffle_epi8(tables, cast_bits<__m256i>(indices)));
+}
+
+LATHE_INLINE Words gather(const uint32_t* table, Words indices) {
+  return cast_bits<Words>(
+      _mm256_i32gather_epi32(reinterpret_cast<const int*>(table), cast_bits<__m256i>(indices), 4));
+}
+
+LATHE_INLINE Pairs multiply_pairs(Words codes, Words activations) {
+  return cast_bits<Pairs>(
+      _mm256_maddubs_epi16(cast_bits<__m256i>(codes), cast_bits<__m256i>(activations)));
+}
+
+LATHE_INLINE Pairs multiply_signed_pairs(Words codes, Words activations) {
+  const auto weights = cast_bits<__m256i>(codes);
+  return cast_bits<Pairs>(_mm256_maddubs_epi16(
+      _mm256_abs_epi8(weights), _mm256_sign_epi8(cast_bits<__m256i>(activations), weights)));
+}
+
+LATHE_INLINE Ints widen_pairs(Pairs pairs) {
+  return cast_bits<Ints>(_mm256_madd_epi16(cast_bits<__m256i>(pairs), _mm256_set1_epi16(1)));
+}
+
+// Keeps the compiler from regrouping a chain of additions into a tree, whose leaves would spill.
+LATHE_INLINE Ints in_register(Ints values) {
+  asm("" : "+x"(values));
+  return values;
+}
+
+}  // namespace lathe::kernels::avx2
+
+#include "kernels/generic/pair_dot.h"
+#include "kernels/generic/table.h"
+
+namespace lathe::kernels::avx2 {
+extern constinit const Kernels kTable = make_table("avx2");
+}

@@ -1,0 +1,67 @@
+#pragma once
+
+// In order of use: each header builds on those before it.
+#include "kernels/generic/maths.h"
+#include "kernels/generic/strip.h"
+
+#include "kernels/generic/quantize.h"
+
+#include "kernels/generic/block_types.h"
+#include "kernels/generic/quantized_matmul.h"
+
+#include "kernels/generic/float_matmul.h"
+
+#include "kernels/generic/attention.h"
+
+namespace lathe::kernels::LATHE_ISA {
+
+template <class Type>
+constexpr MatrixKernel kFloat{&kFloatInput, pack<Type>, multiply_floats<Type>};
+
+// The types that most files hold get a direct kernel for each small batch.
+template <class Type, size_t kMostDirect = 1>
+constexpr MatrixKernel kQuantized{&kQuantizedInput<Type::kForm>, pack<Type>,
+                                  multiply_quantized<Type, kMostDirect>};
+
+inline MatrixKernel matrix(BlockType type) {
+  // clang-format off
+  switch (type) {
+    case BlockType::F32: return kFloat<F32>;
+    case BlockType::F16: return kFloat<F16>;
+    case BlockType::BF16: return kFloat<Bf16>;
+    case BlockType::Q4_0: return kQuantized<Q40, kDirectTokens>;
+    case BlockType::Q5_0: return kQuantized<Q50, kDirectTokens>;
+    case BlockType::Q8_0: return kQuantized<Q80, kDirectTokens>;
+    case BlockType::Q4_K: return kQuantized<Q4K, kDirectTokens>;
+    case BlockType::Q5_K: return kQuantized<Q5K, kDirectTokens>;
+    case BlockType::Q6_K: return kQuantized<Q6K, kDirectTokens>;
+    case BlockType::Q4_1: return kQuantized<Q41>;
+    case BlockType::Q5_1: return kQuantized<Q51>;
+    case BlockType::Q2_K: return kQuantized<Q2K>;
+    case BlockType::Q3_K: return kQuantized<Q3K>;
+    case BlockType::IQ3_XXS: return kQuantized<Iq3Xxs>;
+    case BlockType::IQ3_S: return kQuantized<Iq3S>;
+    case BlockType::IQ4_NL: return kQuantized<Iq4Nl>;
+    case BlockType::IQ4_XS: return kQuantized<Iq4Xs>;
+    case BlockType::TQ1_0: return kQuantized<Tq10>;
+    case BlockType::TQ2_0: return kQuantized<Tq20>;
+  }
+  // clang-format on
+  __builtin_trap();
+}
+
+constexpr Kernels make_table(const char* name) {
+  return {.name = name,
+          .strip_rows = kStripRows,
+          .max_queries = kFloatTokens,
+          .matrix = matrix,
+          .cache = cache,
+          .attend = attend,
+          .rms_norm = rms_norm,
+          .add = add,
+          .silu_multiply = silu_multiply,
+          .rotate = rotate,
+          .log_sum_exp = log_sum_exp};
+}
+
+}  // namespace lathe::kernels::LATHE_ISA

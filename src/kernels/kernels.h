@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "formats/block_type.h"
+
+// Stateless functions that neither allocate nor start threads. Within one instruction set, each
+// gives a row the same bits whatever else is in the call.
+namespace lathe::kernels {
+
+// The most weight rows in one call of `multiply`, and the stride of its output.
+constexpr size_t kTileRows = 128;
+
+// Activations in the form that a matrix kernel multiplies.
+struct PreparedInput {
+  std::byte* data;
+  size_t columns;
+  size_t tokens;
+};
+
+// Types that share one of these can share a prepared input.
+struct InputKernel {
+  size_t (*bytes_per_token)(size_t columns);
+  void (*prepare)(const float* values, size_t token, const PreparedInput& input);
+};
+
+// Weights are kept in strips of `Kernels::strip_rows` rows, interleaved so that a vector's lanes
+// are rows. A strip has exactly the bytes of its rows.
+struct MatrixKernel {
+  const InputKernel* input;
+  void (*pack)(const std::byte* rows, size_t row_bytes, std::byte* strip);
+  // Sets `out[token * kTileRows + row]`, counting from `first_token` and from the first strip.
+  void (*multiply)(const std::byte* strips, size_t strip_count, const PreparedInput& input,
+                   size_t first_token, size_t token_count, float* out);
+};
+
+constexpr size_t kPagePositions = 64;
+// Attention reduces each run of this many absolute positions apart, then merges them in order.
+constexpr size_t kSegmentPositions = 256;
+constexpr size_t kMaxHeadSize = 256;
+constexpr size_t kMaxQueries = 12;  // the largest `Kernels::max_queries`
+// A page holds keys in strips of this many positions, and values in strips of this many channels.
+constexpr size_t kCacheStrip = 32;
+
+// One head's keys and values within each page of a sequence, as f16.
+struct CachedHead {
+  std::byte* const* pages;  // by position / kPagePositions
+  size_t keys_offset;       // in bytes
+  size_t values_offset;
+  size_t size;  // channels
+};
+
+struct Query {
+  const float* values;
+  float* out;
+  size_t first;  // it sees positions `first` to `last`, both included
+  size_t last;
+};
+
+struct Kernels {
+  const char* name;
+  size_t strip_rows;
+  size_t max_queries;  // in one call of `attend`
+
+  MatrixKernel (*matrix)(BlockType type);
+
+  void (*cache)(const float* key, const float* value, size_t position, const CachedHead& head);
+  void (*attend)(const Query* queries, size_t count, float scale, const CachedHead& head);
+
+  // In these, `out` may be one of the inputs.
+  void (*rms_norm)(const float* values, const float* gain, size_t count, float epsilon, float* out);
+  void (*add)(const float* a, const float* b, size_t count, float* out);
+  void (*silu_multiply)(const float* gate, const float* up, size_t count, float* out);
+  // Turns each pair (values[i], values[i + pairs]) by the angle of that cosine and sine.
+  void (*rotate)(float* values, const float* cosines, const float* sines, size_t pairs);
+  float (*log_sum_exp)(const float* values, size_t count);
+};
+
+// The tables that this CPU can run, fastest first.
+std::vector<const Kernels*> supported();
+// The table of that name, or the fastest for an empty one. Throws if this CPU cannot run it.
+const Kernels& select(std::string_view name);
+
+}  // namespace lathe::kernels

@@ -1,0 +1,42 @@
+#include <fmt/format.h>
+
+#include "base/error.h"
+#include "kernels/kernels.h"
+
+namespace lathe::kernels {
+
+namespace portable {
+extern const Kernels kTable;
+}
+namespace avx2 {
+extern const Kernels kTable;
+}
+namespace avx512 {
+extern const Kernels kTable;
+}
+
+std::vector<const Kernels*> supported() {
+  std::vector<const Kernels*> tables;
+#ifdef __x86_64__
+  // Every CPU with AVX2 has F16C, which not every compiler can ask about.
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (has_avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni")) {
+    tables.push_back(&avx512::kTable);
+  }
+  if (has_avx2) tables.push_back(&avx2::kTable);
+#endif
+  tables.push_back(&portable::kTable);
+  return tables;
+}
+
+const Kernels& select(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Kernels* table : supported()) {
+    if (name.empty() || name == table->name) return *table;
+    names.emplace_back(table->name);
+  }
+  fail<UsageError>("this CPU cannot run --isa {}; use one of: {}", name, fmt::join(names, ", "));
+}
+
+}  // namespace lathe::kernels
