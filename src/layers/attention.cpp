@@ -1,0 +1,84 @@
+#include "layers/attention.h"
+
+#include <array>
+#include <cmath>
+#include <vector>
+
+#include "base/arithmetic.h"
+
+namespace lathe {
+namespace {
+
+// Queries that share a KV head and a sequence. They are numbered row by row, `group` to a row.
+struct QueryTile {
+  size_t first;
+  size_t count;
+};
+
+std::vector<QueryTile> query_tiles(std::span<const Place> places, size_t group, size_t most) {
+  std::vector<QueryTile> tiles;
+  for (size_t query = 0; query < places.size() * group; ++query) {
+    if (tiles.empty() || tiles.back().count == most ||
+        places[query / group].pages != places[tiles.back().first / group].pages) {
+      tiles.push_back({query, 0});
+    }
+    ++tiles.back().count;
+  }
+  return tiles;
+}
+
+}  // namespace
+
+void rotate_heads(const kernels::Kernels& kernels, const RmsNorm& norm,
+                  std::span<const float> angles, std::span<float> heads) {
+  const size_t pairs = angles.size() / 2;
+  for (size_t offset = 0; offset < heads.size(); offset += angles.size()) {
+    if (norm) norm.apply(kernels, &heads[offset], &heads[offset]);
+    kernels.rotate(&heads[offset], angles.data(), angles.data() + pairs, pairs);
+  }
+}
+
+Attention::Attention(CacheLayout& layout, const AttentionShape& shape, size_t window)
+    : shape_(shape),
+      window_(window),
+      padded_head_size_(round_up(shape.head_size, kernels::kCacheStrip)),
+      keys_offset_(layout.add_stream(shape.kv_width())),
+      values_offset_(layout.add_stream(shape.kv_heads * padded_head_size_)) {}
+
+kernels::CachedHead Attention::head(const Place& place, size_t kv_head) const {
+  const size_t channel_bytes = kv_head * kPagePositions * CacheLayout::kValueBytes;
+  return {place.pages, keys_offset_ + shape_.head_size * channel_bytes,
+          values_offset_ + padded_head_size_ * channel_bytes, shape_.head_size};
+}
+
+void Attention::store(const kernels::Kernels& kernels, const Place& place, const float* keys,
+                      const float* values) const {
+  for (size_t kv_head = 0; kv_head < shape_.kv_heads; ++kv_head) {
+    const size_t offset = kv_head * shape_.head_size;
+    kernels.cache(keys + offset, values + offset, place.position, head(place, kv_head));
+  }
+}
+
+void Attention::attend(Compute& compute, std::span<const Place> places, Rows queries,
+                       Rows out) const {
+  const size_t group = shape_.heads / shape_.kv_heads;
+  const std::vector<QueryTile> tiles = query_tiles(places, group, compute.kernels.max_queries);
+  const float scale = 1 / std::sqrt(static_cast<float>(shape_.head_size));
+  // Neighbouring tasks share a head, whose keys and values then stay in the thread's cache.
+  compute.pool.for_each(shape_.kv_heads * tiles.size(), [&](size_t task, size_t /*thread*/) {
+    const size_t kv_head = task / tiles.size();
+    const QueryTile& tile = tiles[task % tiles.size()];
+    std::array<kernels::Query, kernels::kMaxQueries> members{};
+    for (size_t i = 0; i < tile.count; ++i) {
+      const size_t row = (tile.first + i) / group;
+      const size_t offset = (kv_head * group + (tile.first + i) % group) * shape_.head_size;
+      const size_t last = places[row].position;
+      const size_t first = window_ != 0 && last >= window_ ? last + 1 - window_ : 0;
+      members[i] = {queries[row] + offset, out[row] + offset, first, last};
+    }
+    compute.kernels.attend(members.data(), tile.count, scale,
+                           head(places[tile.first / group], kv_head));
+  });
+}
+
+}  // namespace lathe

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "base/memory.h"
+#include "base/thread_pool.h"
+#include "kernels/kernels.h"
+
+namespace lathe {
+
+// What layers compute with: the kernels, the threads, and working memory that holds nothing from
+// one call to the next.
+struct Compute {
+  static constexpr size_t kMaxSharedProducts = 3;
+
+  Compute(const kernels::Kernels& table, size_t threads)
+      : kernels(table), pool(threads), thread_scratch(pool.threads()) {}
+
+  const kernels::Kernels& kernels;
+  ThreadPool pool;
+  std::vector<Scratch<float>> thread_scratch;
+  std::array<Scratch<std::byte>, kMaxSharedProducts> prepared_inputs;
+};
+
+}  // namespace lathe

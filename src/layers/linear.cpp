@@ -1,0 +1,166 @@
+#include "layers/linear.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/arithmetic.h"
+
+namespace lathe {
+namespace {
+
+using kernels::kTileRows;
+using kernels::PreparedInput;
+
+// Enough tokens to make unpacking the weights a small part of the work, and few enough for a
+// tile's sums to stay in the second-level cache.
+constexpr size_t kTileTokens = 264;
+constexpr size_t kTileFloats = kTileRows * kTileTokens;
+
+using PreparedInputs = std::array<PreparedInput, Compute::kMaxSharedProducts>;
+
+// The input in the form that each matrix takes. Matrices that agree on the form share one copy.
+PreparedInputs prepare(Compute& compute, const LinearInput& input,
+                       std::span<const Linear* const> linears) {
+  const Rows rows = input.rows;
+  PreparedInputs prepared{};
+  std::array<const kernels::InputKernel*, Compute::kMaxSharedProducts> distinct{};
+  for (size_t i = 0; i < linears.size(); ++i) {
+    const kernels::InputKernel* kernel = linears[i]->input_kernel();
+    const size_t twin = std::find(distinct.begin(), distinct.end(), kernel) - distinct.begin();
+    if (twin < i) {
+      prepared.at(i) = prepared[twin];
+      continue;
+    }
+    distinct.at(i) = kernel;
+    const size_t bytes = kernel->bytes_per_token(rows.width) * rows.count;
+    prepared[i] = {compute.prepared_inputs[i].reserve(bytes), rows.width, rows.count};
+  }
+  compute.pool.for_each(rows.count, [&](size_t token, size_t thread) {
+    float* values = rows[token];
+    if (input.norm != nullptr) {
+      values = compute.thread_scratch[thread].reserve(rows.width);
+      input.norm->apply(compute.kernels, rows[token], values);
+    }
+    for (size_t i = 0; i < linears.size(); ++i) {
+      if (distinct[i] != nullptr) distinct[i]->prepare(values, token, prepared[i]);
+    }
+  });
+  return prepared;
+}
+
+template <class Body>
+void for_tiles(const Compute& compute, const Linear& linear, size_t begin, size_t end,
+               size_t tokens, const Body& body) {
+  const size_t strip_rows = compute.kernels.strip_rows;
+  for (size_t strip = begin; strip < end; strip += kTileRows / strip_rows) {
+    const size_t strips = std::min(kTileRows / strip_rows, end - strip);
+    const size_t outputs = std::min(strips * strip_rows, linear.outputs() - strip * strip_rows);
+    for (size_t token = 0; token < tokens; token += kTileTokens) {
+      body(Linear::Tile{strip, strips, strip * strip_rows, outputs, token,
+                        std::min(kTileTokens, tokens - token)});
+    }
+  }
+}
+
+void multiply_strips(Compute& compute, const Product& product, const PreparedInput& input,
+                     size_t begin, size_t end, size_t thread) {
+  float* sums = compute.thread_scratch[thread].reserve(kTileFloats);
+  for_tiles(compute, product.linear, begin, end, input.tokens, [&](const Linear::Tile& tile) {
+    product.linear.multiply(compute.kernels, input, tile, sums);
+    for (size_t token = 0; token < tile.tokens; ++token) {
+      float* out = product.out[tile.first_token + token] + tile.first_output;
+      if (product.accumulate) {
+        compute.kernels.add(out, sums + token * kTileRows, tile.outputs, out);
+      } else {
+        std::copy_n(sums + token * kTileRows, tile.outputs, out);
+      }
+    }
+  });
+}
+
+// Rows past the matrix's end stay zero, which is a zero weight in every block type.
+void read_strip_rows(const Weight& matrix, size_t first, size_t count, size_t bytes_per_row,
+                     std::span<std::byte> out) {
+  std::fill(out.begin() + count * bytes_per_row, out.end(), std::byte{0});
+  const size_t run = matrix.paired_head_size == 0 ? count : 1;
+  for (size_t row = 0; row < count; row += run) {
+    matrix.tensor->read_rows(matrix.stored_index(first + row),
+                             out.subspan(row * bytes_per_row, run * bytes_per_row));
+  }
+}
+
+}  // namespace
+
+Linear::Linear(Compute& compute, const LinearWeights& weights)
+    : kernel_(compute.kernels.matrix(weights.matrix.tensor->type)),
+      outputs_(weights.matrix.tensor->rows()),
+      strip_count_(divide_up(outputs_, compute.kernels.strip_rows)),
+      strip_bytes_(weights.matrix.tensor->bytes / outputs_ * compute.kernels.strip_rows),
+      packed_(strip_count_ * strip_bytes_, Pages::Size::kHuge),
+      bias_(weights.bias.values()) {
+  const size_t strip_rows = compute.kernels.strip_rows;
+  const size_t bytes_per_row = strip_bytes_ / strip_rows;
+  compute.pool.for_ranges(strip_count_, [&](size_t begin, size_t end, size_t /*thread*/) {
+    std::vector<std::byte> rows(strip_bytes_);
+    for (size_t strip = begin; strip < end; ++strip) {
+      const size_t first = strip * strip_rows;
+      read_strip_rows(weights.matrix, first, std::min(strip_rows, outputs_ - first), bytes_per_row,
+                      rows);
+      kernel_.pack(rows.data(), bytes_per_row, packed_.data() + strip * strip_bytes_);
+    }
+  });
+}
+
+void Linear::multiply(const kernels::Kernels& kernels, const PreparedInput& input, const Tile& tile,
+                      float* out) const {
+  kernel_.multiply(packed_.data() + tile.first_strip * strip_bytes_, tile.strips, input,
+                   tile.first_token, tile.tokens, out);
+  if (bias_.empty()) return;
+  for (size_t token = 0; token < tile.tokens; ++token) {
+    float* sums = out + token * kTileRows;
+    kernels.add(sums, &bias_[tile.first_output], tile.outputs, sums);
+  }
+}
+
+void project(Compute& compute, const LinearInput& input, std::initializer_list<Product> products) {
+  if (input.rows.count == 0) return;
+  std::array<const Linear*, Compute::kMaxSharedProducts> linears{};
+  size_t count = 0;
+  size_t strips = 0;
+  for (const Product& product : products) {
+    linears.at(count++) = &product.linear;
+    strips += product.linear.strips();
+  }
+  const PreparedInputs prepared = prepare(compute, input, {linears.data(), count});
+  compute.pool.for_ranges(strips, [&](size_t begin, size_t end, size_t thread) {
+    size_t first = 0;
+    for (size_t i = 0; i < count; ++i) {
+      const size_t last = first + linears[i]->strips();
+      multiply_strips(compute, products.begin()[i], prepared[i],
+                      std::clamp(begin, first, last) - first, std::clamp(end, first, last) - first,
+                      thread);
+      first = last;
+    }
+  });
+}
+
+void project_gated(Compute& compute, const LinearInput& input, const Linear& gate, const Linear& up,
+                   Rows out) {
+  if (input.rows.count == 0) return;
+  const PreparedInputs prepared = prepare(compute, input, std::array{&gate, &up});
+  compute.pool.for_ranges(gate.strips(), [&](size_t begin, size_t end, size_t thread) {
+    float* gates = compute.thread_scratch[thread].reserve(2 * kTileFloats);
+    float* ups = gates + kTileFloats;
+    for_tiles(compute, gate, begin, end, out.count, [&](const Linear::Tile& tile) {
+      gate.multiply(compute.kernels, prepared[0], tile, gates);
+      up.multiply(compute.kernels, prepared[1], tile, ups);
+      for (size_t token = 0; token < tile.tokens; ++token) {
+        compute.kernels.silu_multiply(gates + token * kTileRows, ups + token * kTileRows,
+                                      tile.outputs,
+                                      out[tile.first_token + token] + tile.first_output);
+      }
+    });
+  });
+}
+
+}  // namespace lathe

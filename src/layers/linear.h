@@ -1,0 +1,69 @@
+#pragma once
+
+#include <initializer_list>
+#include <vector>
+
+#include "layers/compute.h"
+#include "layers/norm.h"
+#include "layers/rows.h"
+#include "layers/weight.h"
+
+namespace lathe {
+
+struct LinearWeights {
+  Weight matrix;
+  Weight bias = {};
+};
+
+// A matrix, repacked without loss for the kernels, and its bias.
+class Linear {
+ public:
+  Linear(Compute& compute, const LinearWeights& weights);
+
+  size_t outputs() const { return outputs_; }
+  size_t strips() const { return strip_count_; }
+  const kernels::InputKernel* input_kernel() const { return kernel_.input; }
+
+  // Some strips by some tokens: at most `kernels::kTileRows` outputs.
+  struct Tile {
+    size_t first_strip;
+    size_t strips;
+    size_t first_output;
+    size_t outputs;  // without the last strip's padding
+    size_t first_token;
+    size_t tokens;
+  };
+
+  // Writes a tile's results, bias included, with a stride of `kernels::kTileRows`.
+  void multiply(const kernels::Kernels& kernels, const kernels::PreparedInput& input,
+                const Tile& tile, float* out) const;
+
+ private:
+  kernels::MatrixKernel kernel_;
+  size_t outputs_;
+  size_t strip_count_;
+  size_t strip_bytes_;
+  Pages packed_;
+  std::vector<float> bias_;
+};
+
+// Rows to multiply, normalised on the way if there is a norm.
+struct LinearInput {
+  Rows rows;
+  const RmsNorm* norm = nullptr;
+};
+
+struct Product {
+  const Linear& linear;
+  Rows out;
+  bool accumulate = false;  // adds to `out`, as a residual connection does
+};
+
+// Multiplies one input by a few matrices, in one parallel loop.
+void project(Compute& compute, const LinearInput& input, std::initializer_list<Product> products);
+
+// out = silu(gate * input) * (up * input), with neither factor leaving the cache.
+void project_gated(Compute& compute, const LinearInput& input, const Linear& gate, const Linear& up,
+                   Rows out);
+
+}  // namespace lathe

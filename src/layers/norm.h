@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/kernels.h"
+#include "layers/weight.h"
+
+namespace lathe {
+
+class RmsNorm {
+ public:
+  RmsNorm(const Weight& gain, float epsilon) : gain_(gain.values()), epsilon_(epsilon) {}
+
+  // False if the model has no such norm.
+  explicit operator bool() const { return !gain_.empty(); }
+
+  // `out` may be `values`.
+  void apply(const kernels::Kernels& kernels, const float* values, float* out) const {
+    kernels.rms_norm(values, gain_.data(), gain_.size(), epsilon_, out);
+  }
+
+ private:
+  std::vector<float> gain_;
+  float epsilon_;
+};
+
+}  // namespace lathe

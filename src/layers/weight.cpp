@@ -1,0 +1,24 @@
+#include "layers/weight.h"
+
+namespace lathe {
+
+size_t paired_index(size_t output, size_t head_size) {
+  const size_t channel = output % head_size;
+  const size_t half = head_size / 2;
+  return output - channel + channel % half * 2 + channel / half;
+}
+
+size_t Weight::stored_index(size_t output) const {
+  return paired_head_size == 0 ? output : paired_index(output, paired_head_size);
+}
+
+std::vector<float> Weight::values() const {
+  if (tensor == nullptr) return {};
+  std::vector<float> stored(tensor->rows() * tensor->columns());
+  tensor->decode_rows(0, stored);
+  std::vector<float> ordered(stored.size());
+  for (size_t i = 0; i < ordered.size(); ++i) ordered[i] = stored[stored_index(i)];
+  return ordered;
+}
+
+}  // namespace lathe

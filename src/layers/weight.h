@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "formats/tensor.h"
+
+namespace lathe {
+
+// A tensor as a layer wants it. Layers rotate channel i of a head with channel i + size / 2, as
+// transformers does; some GGUFs store those two side by side, and are put back in order on loading.
+struct Weight {
+  const Tensor* tensor = nullptr;  // null for an optional weight that is absent
+  size_t paired_head_size = 0;     // not 0 if the file stores its outputs in such pairs
+
+  explicit operator bool() const { return tensor != nullptr; }
+
+  size_t stored_index(size_t output) const;
+  // A vector's values, or none if it is absent.
+  std::vector<float> values() const;
+};
+
+// Where the paired order keeps an output of heads of that size.
+size_t paired_index(size_t output, size_t head_size);
+
+}  // namespace lathe

@@ -1,0 +1,138 @@
+#include "models/decoder_weights.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "models/rope_settings.h"
+
+namespace lathe {
+namespace {
+
+const Name kContextKey{"context_length", "max_position_embeddings"};
+const Name kWidthKey{"embedding_length", "hidden_size"};
+const Name kLayersKey{"block_count", "num_hidden_layers"};
+const Name kFeedForwardKey{"feed_forward_length", "intermediate_size"};
+const Name kHeadsKey{"attention.head_count", "num_attention_heads"};
+const Name kKvHeadsKey{"attention.head_count_kv", "num_key_value_heads"};
+const Name kHeadSizeKey{"attention.key_length", "head_dim"};
+const Name kEpsilonKey{"attention.layer_norm_rms_epsilon", "rms_norm_eps"};
+const Name kVocabularyKey{"vocab_size", "vocab_size"};
+
+const Name kEmbedding{"token_embd.weight", "model.embed_tokens.weight"};
+const Name kWeight{".weight", ".weight"};
+const Name kBias{".bias", ".bias"};
+
+AttentionShape read_attention_shape(const Settings& settings, const DecoderTraits& traits,
+                                    size_t width) {
+  AttentionShape shape;
+  shape.heads = settings.required_count(kHeadsKey);
+  shape.kv_heads = settings.count(kKvHeadsKey).value_or(shape.heads);
+  if (shape.heads % shape.kv_heads != 0) {
+    settings.refuse(kKvHeadsKey, fmt::format("must divide the {} heads", shape.heads));
+  }
+  const bool has_default = traits.default_head_size != 0 && !settings.from_gguf();
+  shape.head_size = settings.count(kHeadSizeKey)
+                        .value_or(has_default ? traits.default_head_size : width / shape.heads);
+  if (shape.head_size == 0 || shape.head_size % 2 != 0 || shape.head_size > kernels::kMaxHeadSize) {
+    settings.refuse(kHeadSizeKey, fmt::format("comes to {}, but must be even and from 2 to {}",
+                                              shape.head_size, kernels::kMaxHeadSize));
+  }
+  return shape;
+}
+
+// Not every GGUF states it.
+size_t read_vocabulary(const Checkpoint& checkpoint, const Settings& settings) {
+  const Tensor* embedding = checkpoint.find(kEmbedding.in(checkpoint.container()));
+  const size_t rows = embedding != nullptr ? embedding->rows() : 0;
+  return settings.count(kVocabularyKey).value_or(std::clamp<size_t>(rows, 1, Settings::kMaxCount));
+}
+
+BlockWeights declare_block(const Settings& stated, const DecoderTraits& traits,
+                           const DecoderSettings& settings, size_t layer, Manifest& manifest) {
+  const Name block{fmt::format("blk.{}.", layer), fmt::format("model.layers.{}.", layer)};
+  const auto norm = [&](const Name& name, size_t size) {
+    return manifest.require(block + name + kWeight, {size});
+  };
+  const auto linear = [&](const Name& name, size_t outputs, size_t inputs, bool biased,
+                          size_t paired = 0) {
+    const Name bias = block + name + kBias;
+    return LinearWeights{manifest.require(block + name + kWeight, {outputs, inputs}, paired),
+                         biased ? manifest.require(bias, {outputs}, paired)
+                                : manifest.optional(bias, {outputs}, paired)};
+  };
+  const size_t width = settings.dimensions.width;
+  const size_t hidden = settings.feed_forward;
+  const AttentionShape& shape = settings.attention;
+  const size_t paired = traits.gguf_pairs_rotary_rows ? shape.head_size : 0;
+  const bool qkv_bias = traits.qkv_bias || stated.flag({"", "attention_bias"}).value_or(false);
+  const bool mlp_bias = stated.flag({"", "mlp_bias"}).value_or(false);
+
+  BlockWeights w;
+  w.attention_norm = norm({"attn_norm", "input_layernorm"}, width);
+  w.query = linear({"attn_q", "self_attn.q_proj"}, shape.query_width(), width, qkv_bias, paired);
+  w.key = linear({"attn_k", "self_attn.k_proj"}, shape.kv_width(), width, qkv_bias, paired);
+  w.value = linear({"attn_v", "self_attn.v_proj"}, shape.kv_width(), width, qkv_bias);
+  w.output = linear({"attn_output", "self_attn.o_proj"}, width, shape.query_width(), false);
+  if (traits.qk_norm) {
+    w.query_norm = norm({"attn_q_norm", "self_attn.q_norm"}, shape.head_size);
+    w.key_norm = norm({"attn_k_norm", "self_attn.k_norm"}, shape.head_size);
+  }
+  w.feed_forward_norm = norm({"ffn_norm", "post_attention_layernorm"}, width);
+  w.gate = linear({"ffn_gate", "mlp.gate_proj"}, hidden, width, mlp_bias);
+  w.up = linear({"ffn_up", "mlp.up_proj"}, hidden, width, mlp_bias);
+  w.down = linear({"ffn_down", "mlp.down_proj"}, width, hidden, mlp_bias);
+  return w;
+}
+
+}  // namespace
+
+DecoderSettings read_decoder_settings(const Checkpoint& checkpoint, const DecoderTraits& traits,
+                                      Manifest& manifest) {
+  const Settings stated(checkpoint);
+  const Name activation{"", "hidden_act"};
+  if (const std::string name = stated.text(activation).value_or("silu");
+      name != "silu" && name != "swish") {
+    stated.refuse(activation, fmt::format("is \"{:.40}\", but this family runs with silu", name));
+  }
+  DecoderSettings settings;
+  Dimensions& dimensions = settings.dimensions;
+  dimensions.vocabulary = read_vocabulary(checkpoint, stated);
+  dimensions.width = stated.required_count(kWidthKey);
+  dimensions.layers = stated.required_count(kLayersKey);
+  // The two defaults are those of transformers; a GGUF always has both keys.
+  dimensions.trained_context = stated.count(kContextKey).value_or(2048);
+  settings.epsilon = stated.from_gguf() ? stated.required_positive(kEpsilonKey)
+                                        : stated.positive(kEpsilonKey).value_or(1e-6);
+  settings.feed_forward = stated.required_count(kFeedForwardKey);
+  settings.attention = read_attention_shape(stated, traits, dimensions.width);
+  settings.rope = read_rope_settings(stated, manifest, settings.attention.head_size,
+                                     dimensions.trained_context);
+  // Qwen's instructions add YaRN to a config and leave its stated length as it was.
+  const double stretched = settings.rope.original_context * settings.rope.factor;
+  dimensions.trained_context =
+      std::clamp<double>(stretched, dimensions.trained_context, Settings::kMaxCount);
+  return settings;
+}
+
+DecoderWeights declare_decoder_weights(const Checkpoint& checkpoint, const DecoderTraits& traits,
+                                       const DecoderSettings& settings, Manifest& manifest) {
+  const Settings stated(checkpoint);
+  const Dimensions& dimensions = settings.dimensions;
+  const std::vector table_shape{dimensions.vocabulary, dimensions.width};
+
+  DecoderWeights weights;
+  weights.embedding = manifest.require(kEmbedding, table_shape);
+  for (size_t layer = 0; layer < dimensions.layers; ++layer) {
+    weights.blocks.push_back(declare_block(stated, traits, settings, layer, manifest));
+  }
+  weights.final_norm =
+      manifest.require({"output_norm.weight", "model.norm.weight"}, {dimensions.width});
+  const Name head{"output.weight", "lm_head.weight"};
+  const bool may_tie = stated.flag({"", "tie_word_embeddings"}).value_or(stated.from_gguf());
+  weights.head =
+      may_tie ? manifest.optional(head, table_shape) : manifest.require(head, table_shape);
+  if (!weights.head) weights.head = weights.embedding;
+  return weights;
+}
+
+}  // namespace lathe

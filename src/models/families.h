@@ -1,0 +1,27 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string_view>
+
+#include "models/model.h"
+
+namespace lathe {
+
+using Describe = std::unique_ptr<Architecture>(const Checkpoint& checkpoint);
+Describe describe_llama, describe_qwen2, describe_qwen3;
+
+struct Family {
+  std::string_view model_type;         // in config.json
+  std::string_view gguf_architecture;  // several families may share one
+  Describe* describe;
+};
+
+inline constexpr std::array kFamilies{
+    Family{"llama", "llama", describe_llama},
+    Family{"mistral", "llama", describe_llama},
+    Family{"qwen2", "qwen2", describe_qwen2},
+    Family{"qwen3", "qwen3", describe_qwen3},
+};
+
+}  // namespace lathe

@@ -1,0 +1,53 @@
+#include "models/manifest.h"
+
+#include <fmt/format.h>
+
+#include <unordered_set>
+
+#include "base/error.h"
+
+namespace lathe {
+
+Weight Manifest::optional(const Name& name, const std::vector<size_t>& shape,
+                          size_t gguf_paired_head_size) {
+  const Tensor* tensor = checkpoint_.find(name.in(checkpoint_.container()));
+  if (tensor == nullptr) return {};
+  if (tensor->shape != shape) {
+    fail(
+        "{}: tensor {} has the shape [{}], but the model's settings call for [{}]; the settings "
+        "and the weights do not belong together, so fetch or convert the model again",
+        tensor->file->path().string(), tensor->name, fmt::join(tensor->shape, ", "),
+        fmt::join(shape, ", "));
+  }
+  const bool paired = checkpoint_.container() == Container::kGguf;
+  const Weight weight{tensor, paired ? gguf_paired_head_size : 0};
+  entries_.push_back({name, weight, gguf_paired_head_size});
+  return weight;
+}
+
+Weight Manifest::require(const Name& name, const std::vector<size_t>& shape,
+                         size_t gguf_paired_head_size) {
+  const Weight weight = optional(name, shape, gguf_paired_head_size);
+  if (!weight) {
+    fail(
+        "{}: tensor {} is missing, which a {} model of these settings has; the model is "
+        "incomplete or mislabelled, so fetch or convert it again",
+        checkpoint_.path().string(), name.in(checkpoint_.container()), checkpoint_.architecture());
+  }
+  return weight;
+}
+
+void Manifest::refuse_undeclared() const {
+  std::unordered_set<const Tensor*> declared;
+  for (const Entry& entry : entries_) declared.insert(entry.weight.tensor);
+  for (const Tensor& tensor : checkpoint_.tensors()) {
+    // Older checkpoints saved their RoPE frequencies, which transformers also computes afresh.
+    if (declared.contains(&tensor) || tensor.name.ends_with("rotary_emb.inv_freq")) continue;
+    fail(
+        "{}: tensor {} has no place in a {} model of these settings; the model is mislabelled, "
+        "or a variant that lathe does not run",
+        tensor.file->path().string(), tensor.name, checkpoint_.architecture());
+  }
+}
+
+}  // namespace lathe

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "formats/checkpoint.h"
+#include "layers/weight.h"
+
+namespace lathe {
+
+// One thing as each container calls it.
+struct Name {
+  std::string gguf;
+  std::string folder;
+
+  const std::string& in(Container container) const {
+    return container == Container::kGguf ? gguf : folder;
+  }
+  Name operator+(const Name& suffix) const { return {gguf + suffix.gguf, folder + suffix.folder}; }
+};
+
+// The weights that a family asks of a checkpoint, each checked for its shape as it is declared.
+class Manifest {
+ public:
+  struct Entry {
+    Name name;
+    Weight weight;
+    size_t gguf_paired_head_size;  // see `Weight`; holds for a GGUF, whichever container this is
+  };
+
+  explicit Manifest(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {}
+
+  Weight require(const Name& name, const std::vector<size_t>& shape,
+                 size_t gguf_paired_head_size = 0);
+  Weight optional(const Name& name, const std::vector<size_t>& shape,
+                  size_t gguf_paired_head_size = 0);
+
+  // Throws if the checkpoint has a tensor that nothing asked for: ignoring it would give fluent
+  // but wrong text.
+  void refuse_undeclared() const;
+
+  const std::vector<Entry>& entries() const { return entries_; }
+
+ private:
+  const Checkpoint& checkpoint_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace lathe

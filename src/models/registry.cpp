@@ -1,0 +1,33 @@
+#include "models/registry.h"
+
+#include <fmt/format.h>
+
+#include "base/error.h"
+#include "models/families.h"
+
+namespace lathe {
+namespace {
+
+const Family& find_family(std::string_view name, std::string_view source) {
+  std::vector<std::string_view> known;
+  for (const Family& family : kFamilies) {
+    if (name == family.model_type || name == family.gguf_architecture) return family;
+    known.push_back(family.model_type);
+  }
+  fail("{}: unknown architecture \"{:.60}\"; lathe runs {}", source, name, fmt::join(known, ", "));
+}
+
+}  // namespace
+
+void require_known_architecture(std::string_view name, std::string_view source) {
+  find_family(name, source);
+}
+
+std::unique_ptr<Architecture> describe(const Checkpoint& checkpoint) {
+  const Family& family = find_family(checkpoint.architecture(), checkpoint.path().string());
+  std::unique_ptr<Architecture> architecture = family.describe(checkpoint);
+  architecture->manifest().refuse_undeclared();
+  return architecture;
+}
+
+}  // namespace lathe

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "models/model.h"
+
+namespace lathe {
+
+// Throws, naming `source` and the families there are, if lathe does not run that architecture.
+void require_known_architecture(std::string_view name, std::string_view source);
+
+// Throws if the checkpoint's settings and tensors do not make a model of its family.
+std::unique_ptr<Architecture> describe(const Checkpoint& checkpoint);
+
+}  // namespace lathe

@@ -1,0 +1,108 @@
+#include "models/rope_settings.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+
+namespace lathe {
+namespace {
+
+struct RopeKeys {
+  explicit RopeKeys(const Settings& settings)
+      // transformers 5 renamed the object, and moved the base into it.
+      : scaling{"rope.scaling.", settings.text({"", "rope_scaling.rope_type"}) ||
+                                         settings.text({"", "rope_scaling.type"})
+                                     ? "rope_scaling."
+                                     : "rope_parameters."} {}
+
+  Name scaling;
+  Name kind = scaling + Name{"type", "rope_type"};
+  Name factor = scaling + Name{"factor", "factor"};
+  Name original_context =
+      scaling + Name{"original_context_length", "original_max_position_embeddings"};
+  Name fast_turns = scaling + Name{"yarn_beta_fast", "beta_fast"};
+  Name slow_turns = scaling + Name{"yarn_beta_slow", "beta_slow"};
+  Name magnitude = scaling + Name{"yarn_attn_factor", "attention_factor"};
+
+  Name in_folder(const char* key) const { return {"", scaling.folder + key}; }
+};
+
+double yarn_magnitude(double factor, double weight) {
+  return factor <= 1 ? 1 : 0.1 * weight * std::log(factor) + 1;
+}
+
+void read_yarn(const Settings& settings, const RopeKeys& keys, size_t context, RopeSettings& rope) {
+  rope.scaling = RopeSettings::Scaling::kYarn;
+  rope.factor = settings.required_positive(keys.factor);
+  rope.original_context = settings.count(keys.original_context).value_or(context);
+  rope.fast_turns = settings.positive(keys.fast_turns).value_or(rope.fast_turns);
+  rope.slow_turns = settings.positive(keys.slow_turns).value_or(rope.slow_turns);
+  rope.whole_channels = settings.flag(keys.in_folder("truncate")).value_or(true);
+  const std::optional<double> weight = settings.positive(keys.in_folder("mscale"));
+  const std::optional<double> common = settings.positive(keys.in_folder("mscale_all_dim"));
+  const double usual =
+      weight && common ? yarn_magnitude(rope.factor, *weight) / yarn_magnitude(rope.factor, *common)
+                       : yarn_magnitude(rope.factor, 1);
+  rope.magnitude *= settings.positive(keys.magnitude).value_or(usual);
+}
+
+void refuse_partial_rotation(const Settings& settings, const RopeKeys& keys, size_t head_size) {
+  constexpr std::string_view kProblem = "rotates only part of each head, which lathe does not run";
+  const Name channels{"rope.dimension_count", ""};
+  if (settings.count(channels).value_or(head_size) != head_size)
+    settings.refuse(channels, kProblem);
+  for (const Name& key :
+       {Name{"", "partial_rotary_factor"}, keys.in_folder("partial_rotary_factor")}) {
+    if (settings.positive(key).value_or(1) != 1) settings.refuse(key, kProblem);
+  }
+}
+
+std::vector<float> read_divisors(Manifest& manifest, size_t head_size) {
+  const Weight stored = manifest.optional({"rope_freqs.weight", ""}, {head_size / 2});
+  std::vector<float> divisors = stored.values();
+  if (!std::all_of(divisors.begin(), divisors.end(), [](float value) { return value > 0; })) {
+    fail("{}: rope_freqs.weight is damaged; fetch or convert the model again",
+         stored.tensor->file->path().string());
+  }
+  return divisors;
+}
+
+}  // namespace
+
+RopeSettings read_rope_settings(const Settings& settings, Manifest& manifest, size_t head_size,
+                                size_t context) {
+  const RopeKeys keys(settings);
+  refuse_partial_rotation(settings, keys, head_size);
+
+  RopeSettings rope;
+  rope.head_size = head_size;
+  rope.base = settings.positive({"rope.freq_base", "rope_theta"}).value_or(rope.base);
+  rope.base = settings.positive(keys.in_folder("rope_theta")).value_or(rope.base);
+  rope.divisors = read_divisors(manifest, head_size);
+  rope.magnitude = settings.positive({"rope.scaling.attn_factor", ""}).value_or(1);
+
+  // Early GGUFs give a linear factor without naming the kind.
+  const Name early_key{"rope.scale_linear", ""};
+  const Name& factor_key = settings.positive(early_key) ? early_key : keys.factor;
+  const std::string unnamed = settings.positive(factor_key) ? "linear" : "none";
+  const std::string kind =
+      settings.text(keys.kind).value_or(settings.text(keys.in_folder("type")).value_or(unnamed));
+  if (kind == "linear") {
+    rope.scaling = RopeSettings::Scaling::kLinear;
+    rope.factor = settings.required_positive(factor_key);
+  } else if (kind == "yarn") {
+    read_yarn(settings, keys, context, rope);
+  } else if (kind == "llama3" && !settings.from_gguf()) {
+    rope.divisors = llama3_divisors(rope, settings.required_positive(keys.factor),
+                                    settings.required_positive(keys.in_folder("low_freq_factor")),
+                                    settings.required_positive(keys.in_folder("high_freq_factor")),
+                                    settings.required_count(keys.original_context));
+  } else if (kind != "none" && kind != "default") {
+    settings.refuse(keys.kind,
+                    fmt::format("is \"{:.40}\", but lathe runs linear, llama3 and yarn", kind));
+  }
+  return rope;
+}
+
+}  // namespace lathe
