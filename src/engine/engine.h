@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
-#include <string>
 
 #include "engine/event.h"
+#include "engine/options.h"
 #include "engine/request.h"
 
 namespace lathe {
@@ -15,14 +15,6 @@ namespace lathe {
 class Channel;
 class ChatTemplate;
 class Tokenizer;
-
-struct EngineOptions {
-  size_t threads = 0;       // 0: the cores that this process may really use
-  size_t context_size = 0;  // shared by all requests; 0: the trained length, as memory allows
-  size_t batch_size = 512;  // rows in one pass
-  size_t parallel = 8;      // requests that run at once; the rest wait their turn
-  std::string isa;          // empty: the best that this CPU has
-};
 
 // The caller's end of a running request. Destroying it cancels the request.
 class Generation {

@@ -1,0 +1,186 @@
+#include "engine/engine.h"
+
+#include <list>
+#include <thread>
+
+#include "base/log.h"
+#include "engine/job.h"
+#include "engine/runner.h"
+#include "models/registry.h"
+#include "text/chat_template.h"
+
+namespace lathe {
+namespace {
+
+// Some fine-tunes name a padding token that has no row. Any other surplus is another model's.
+Tokenizer load_tokenizer(const Checkpoint& checkpoint, size_t vocabulary) {
+  Tokenizer tokenizer(checkpoint);
+  for (size_t token = vocabulary; token < tokenizer.size(); ++token) {
+    if (tokenizer.is_control(static_cast<Token>(token))) continue;
+    fail("{}: the tokenizer has {} tokens but the weights have {}; they are of different models",
+         checkpoint.path().string(), tokenizer.size(), vocabulary);
+  }
+  return tokenizer;
+}
+
+Scheduler::Limits scheduler_limits(const Plan& plan) {
+  return {plan.pages, plan.batch_size, plan.max_readouts, plan.parallel};
+}
+
+}  // namespace
+
+class Engine::Core {
+ public:
+  Core(const Checkpoint& checkpoint, const Architecture& architecture, const EngineOptions& options)
+      : tokenizer(load_tokenizer(checkpoint, architecture.dimensions().vocabulary)),
+        runner(architecture, options),
+        scheduler_(scheduler_limits(runner.plan())) {
+    load_template(checkpoint);
+    thread_ = std::thread([this] { serve(); });
+  }
+
+  ~Core() {
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+    }
+    work_arrived_.notify_one();
+    thread_.join();
+  }
+
+  void submit(Request request, std::shared_ptr<Channel> channel) {
+    const std::lock_guard lock(mutex_);
+    arrivals_.emplace_back(std::move(request), std::move(channel), tokenizer,
+                           *runner.plan().kernels, runner.plan().context_size);
+    work_arrived_.notify_one();
+  }
+
+  const Tokenizer tokenizer;
+  Runner runner;
+  std::optional<ChatTemplate> chat_template;
+  std::string template_problem =
+      "the model has no chat template; use its instruct version, or send plain text with "
+      "/v1/completions or `lathe run --raw`";
+
+ private:
+  // A model whose template is unusable can still complete plain text.
+  void load_template(const Checkpoint& checkpoint) {
+    try {
+      chat_template = ChatTemplate::load(checkpoint, tokenizer);
+    } catch (const Error& error) {
+      template_problem = error.what();
+      log::warning("chat is unavailable: {}", template_problem);
+    }
+  }
+
+  void serve() {
+    while (take_arrivals()) {
+      for (Job& job : jobs_) {
+        if (job.cancelled()) job.finish(FinishReason::kCancelled);
+      }
+      retire_ended();
+      if (!jobs_.empty()) step();
+      retire_ended();
+    }
+    for (Job& job : jobs_) job.finish(FinishReason::kCancelled);
+  }
+
+  // Sleeps while there is nothing to do. Returns false when the engine is to stop.
+  bool take_arrivals() {
+    std::unique_lock lock(mutex_);
+    work_arrived_.wait(lock, [this] { return stopping_ || !jobs_.empty() || !arrivals_.empty(); });
+    for (Job& job : arrivals_) scheduler_.add(job);
+    jobs_.splice(jobs_.end(), arrivals_);
+    return !stopping_;
+  }
+
+  void retire_ended() {
+    jobs_.remove_if([this](Job& job) {
+      if (job.ended()) scheduler_.remove(job);
+      return job.ended();
+    });
+  }
+
+  void step() {
+    try {
+      const Scheduler::Step step = scheduler_.plan();
+      const Job::Clock::time_point now = Job::Clock::now();
+      for (Sequence* sequence : step.sequences) static_cast<Job*>(sequence)->note_start(now);
+      const Rows logits = runner.run(step.pass);
+      scheduler_.commit(step);
+      deliver(step, logits);
+    } catch (const std::exception& error) {
+      // The pass may have stopped anywhere, so no page can be trusted.
+      for (Job& job : jobs_) {
+        if (!job.ended()) job.abort(error.what());
+      }
+      scheduler_ = Scheduler(scheduler_limits(runner.plan()));
+      jobs_.clear();
+    }
+  }
+
+  // Jobs share nothing, so they sample side by side, and one's failure is its own.
+  void deliver(const Scheduler::Step& step, Rows logits) {
+    std::vector<std::vector<std::pair<size_t, std::span<float>>>> readouts(step.sequences.size());
+    size_t next = 0;
+    for (const Row& row : step.pass.rows) {
+      if (row.readout == Readout::kNone) continue;
+      readouts[row.sequence].emplace_back(row.position, logits.span(next++));
+    }
+    runner.compute().pool.for_each(readouts.size(), [&](size_t index, size_t /*thread*/) {
+      Job& job = *static_cast<Job*>(step.sequences[index]);
+      try {
+        for (const auto& [position, row] : readouts[index]) job.accept(position, row);
+      } catch (const Error& error) {
+        job.abort(error.what());
+      }
+    });
+  }
+
+  // Only the engine's thread touches these two.
+  Scheduler scheduler_;
+  std::list<Job> jobs_;
+
+  std::mutex mutex_;
+  std::condition_variable work_arrived_;
+  std::list<Job> arrivals_;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+Engine::Engine(const std::filesystem::path& model, const EngineOptions& options) {
+  const Checkpoint checkpoint(model);
+  core_ = std::make_unique<Core>(checkpoint, *describe(checkpoint), options);
+}
+
+Engine::~Engine() = default;
+
+Generation Engine::submit(Request request) {
+  validate(request, vocabulary_size(), context_size());
+  auto channel = std::make_shared<Channel>();
+  core_->submit(std::move(request), channel);
+  return Generation(std::move(channel));
+}
+
+const Tokenizer& Engine::tokenizer() const { return core_->tokenizer; }
+
+const ChatTemplate& Engine::chat_template() const {
+  if (!core_->chat_template) throw RequestError("messages", core_->template_problem);
+  return *core_->chat_template;
+}
+
+size_t Engine::context_size() const { return core_->runner.plan().context_size; }
+size_t Engine::trained_context_size() const { return core_->runner.dimensions().trained_context; }
+size_t Engine::vocabulary_size() const { return core_->runner.dimensions().vocabulary; }
+
+Generation::~Generation() {
+  if (channel_) cancel();
+}
+
+std::optional<Event> Generation::next(std::chrono::milliseconds timeout) {
+  return channel_->receive(timeout);
+}
+
+void Generation::cancel() { channel_->cancel(); }
+
+}  // namespace lathe

@@ -1,0 +1,14 @@
+#include "engine/event.h"
+
+namespace lathe {
+
+double Usage::prompt_rate() const {
+  return prompt_seconds > 0 ? (prompt_tokens - cached_tokens) / prompt_seconds : 0;
+}
+
+// The first token comes out of the prompt's pass.
+double Usage::generation_rate() const {
+  return generation_seconds > 0 ? (generated_tokens - 1) / generation_seconds : 0;
+}
+
+}  // namespace lathe

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "engine/channel.h"
+#include "engine/reply_text.h"
+#include "engine/request.h"
+#include "engine/sampler.h"
+#include "engine/scheduler.h"
+#include "text/tokenizer.h"
+
+namespace lathe {
+
+// A request under way: the sequence that the scheduler runs, and what becomes of its logits.
+class Job : public Sequence {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  Job(Request request, std::shared_ptr<Channel> channel, const Tokenizer& tokenizer,
+      const kernels::Kernels& kernels, size_t context_size);
+
+  // Call before each pass that has a row of it.
+  void note_start(Clock::time_point now) { start_time_ = start_time_.value_or(now); }
+  // Takes the logits of one position, in order of position.
+  void accept(size_t position, std::span<const float> logits);
+  void finish(FinishReason reason);
+  void abort(const std::string& message);
+
+  bool cancelled() const { return channel_->cancelled(); }
+  bool ended() const { return ended_; }
+
+ private:
+  void generate(std::span<const float> logits, float normalizer);
+  std::string_view visible_bytes(Token token);
+  std::optional<FinishReason> reason_to_finish(Token token) const;
+  size_t generated() const { return tokens.size() - request_.prompt.size(); }
+
+  Request request_;
+  std::shared_ptr<Channel> channel_;
+  const Tokenizer& tokenizer_;
+  const kernels::Kernels& kernels_;
+  size_t context_size_;
+  Sampler sampler_;
+  ReplyText text_;
+  PromptScored prompt_scores_;
+  bool drop_space_;
+  bool ended_ = false;
+  std::optional<Clock::time_point> start_time_, first_token_time_;
+  Clock::time_point last_token_time_;
+};
+
+}  // namespace lathe

@@ -1,0 +1,55 @@
+#include "engine/plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "base/machine.h"
+#include "base/units.h"
+
+namespace lathe {
+namespace {
+
+// Scoring a prompt reads out every row, and a row of logits can take 600 kB.
+constexpr size_t kLogitBytes = size_t{64} << 20;
+constexpr size_t kSmallestDefaultContext = 2048;
+
+// A full cache may take half of the memory that the weights leave.
+size_t default_context(const Plan& plan, size_t trained) {
+  const size_t spare = plan.available_bytes - std::min(plan.available_bytes, plan.weight_bytes);
+  const size_t fits = spare / 2 / plan.cache_bytes_per_token / 1024 * 1024;
+  return std::min(trained, std::max(fits, kSmallestDefaultContext));
+}
+
+}  // namespace
+
+Plan make_plan(const Architecture& architecture, const EngineOptions& options,
+               size_t available_bytes) {
+  const Dimensions dimensions = architecture.dimensions();
+  Plan plan;
+  plan.kernels = &kernels::select(options.isa);
+  plan.threads = options.threads != 0 ? options.threads : machine::usable_cores();
+  for (const Manifest::Entry& entry : architecture.manifest().entries()) {
+    plan.weight_bytes += entry.weight.tensor->bytes;
+  }
+  plan.available_bytes = available_bytes;
+  plan.cache_bytes_per_token = architecture.cache_layout().bytes_per_position();
+  plan.context_size = options.context_size != 0 ? options.context_size
+                                                : default_context(plan, dimensions.trained_context);
+  plan.parallel = std::max<size_t>(options.parallel, 1);
+  // Each further request may leave most of its last page empty.
+  plan.pages = divide_up(plan.context_size, kPagePositions) + plan.parallel - 1;
+  plan.batch_size = std::max<size_t>(options.batch_size, 1);
+  plan.max_readouts =
+      std::max(kLogitBytes / (dimensions.vocabulary * sizeof(float)), plan.parallel);
+  return plan;
+}
+
+std::string Plan::summary() const {
+  return fmt::format("{} of weights, context {} ({} a token, committed as used), {} on {} thread{}",
+                     format_bytes(weight_bytes), context_size, format_bytes(cache_bytes_per_token),
+                     kernels->name, threads, threads == 1 ? "" : "s");
+}
+
+}  // namespace lathe

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "engine/options.h"
+#include "kernels/kernels.h"
+#include "models/model.h"
+
+namespace lathe {
+
+// The options in force for a model on this machine, settled before anything loads.
+struct Plan {
+  const kernels::Kernels* kernels = nullptr;
+  size_t threads = 0;
+  size_t weight_bytes = 0;
+  size_t available_bytes = 0;
+  size_t cache_bytes_per_token = 0;
+  size_t context_size = 0;
+  size_t pages = 0;
+  size_t batch_size = 0;
+  size_t max_readouts = 0;  // rows of logits in one pass
+  size_t parallel = 0;
+
+  // One line for the log.
+  std::string summary() const;
+};
+
+Plan make_plan(const Architecture& architecture, const EngineOptions& options,
+               size_t available_bytes);
+
+}  // namespace lathe

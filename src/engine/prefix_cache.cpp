@@ -1,0 +1,106 @@
+#include "engine/prefix_cache.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+
+namespace lathe {
+
+PrefixCache::PrefixCache(size_t pages) : page_count_(pages) {}
+
+std::vector<PageId>& PrefixCache::children_of(PageId parent) {
+  return parent == kRoot ? roots_ : pages_[parent].children;
+}
+
+PrefixCache::Match PrefixCache::best_child(PageId parent, std::span<const Token> tokens) {
+  Match best;
+  for (const PageId child : children_of(parent)) {
+    const std::vector<Token>& held = pages_[child].tokens;
+    const size_t length =
+        std::mismatch(held.begin(), held.end(), tokens.begin(), tokens.end()).first - held.begin();
+    // Of equal pages the newest wins: it is the likeliest to have been continued.
+    if (length > 0 && length >= best.length) best = {child, length};
+  }
+  return best;
+}
+
+std::optional<PrefixCache::Claim> PrefixCache::claim(std::span<const Token> reusable,
+                                                     size_t positions) {
+  Claim claim;
+  size_t already_in_use = 0;
+  Match match = best_child(kRoot, reusable);
+  while (match.length == kPagePositions) {
+    claim.pages.push_back(match.page);
+    claim.reused += kPagePositions;
+    already_in_use += pages_[match.page].users > 0 ? 1 : 0;
+    match = best_child(match.page, reusable.subspan(claim.reused));
+  }
+  const size_t needed = divide_up(positions, kPagePositions);
+  if (needed - already_in_use > spare_pages()) return std::nullopt;
+
+  for (const PageId page : claim.pages) use(page);
+  if (match.length > 0) continue_from(match, claim);
+  while (claim.pages.size() < needed) extend(claim.pages);
+  return claim;
+}
+
+void PrefixCache::continue_from(Match partial, Claim& claim) {
+  claim.reused += partial.length;
+  const Page& source = pages_[partial.page];
+  if (source.users == 0 && source.tokens.size() == partial.length) {
+    use(partial.page);
+    claim.pages.push_back(partial.page);
+    return;
+  }
+  // The source may be the very page that `extend` evicts, whose contents then stay in place.
+  std::vector<Token> tokens(source.tokens.begin(), source.tokens.begin() + partial.length);
+  extend(claim.pages);
+  pages_[claim.pages.back()].tokens = std::move(tokens);
+  copies_.push_back({partial.page, claim.pages.back()});
+}
+
+bool PrefixCache::extend(std::vector<PageId>& pages) {
+  if (spare_pages() == 0) return false;
+  if (free_.empty() && pages_.size() < page_count_) {
+    free_.push_back(pages_.size());
+    pages_.emplace_back();
+  } else if (free_.empty()) {
+    discard(idle_.front());
+    idle_.pop_front();
+  }
+  const PageId page = free_.back();
+  free_.pop_back();
+  pages_[page].parent = pages.empty() ? kRoot : pages.back();
+  pages_[page].users = 1;
+  children_of(pages_[page].parent).push_back(page);
+  pages.push_back(page);
+  return true;
+}
+
+void PrefixCache::record(std::span<const PageId> pages, size_t position, Token token) {
+  pages_[pages[position / kPagePositions]].tokens.push_back(token);
+}
+
+void PrefixCache::release(std::span<const PageId> pages) {
+  for (auto id = pages.rbegin(); id != pages.rend(); ++id) {
+    Page& page = pages_[*id];
+    if (--page.users > 0) continue;
+    if (page.tokens.empty()) {
+      discard(*id);
+    } else {
+      page.idle_entry = idle_.insert(idle_.end(), *id);
+    }
+  }
+}
+
+void PrefixCache::use(PageId page) {
+  if (pages_[page].users++ == 0) idle_.erase(pages_[page].idle_entry);
+}
+
+void PrefixCache::discard(PageId page) {
+  std::erase(children_of(pages_[page].parent), page);
+  pages_[page].tokens.clear();
+  free_.push_back(page);
+}
+
+}  // namespace lathe

@@ -1,0 +1,73 @@
+#include "engine/request.h"
+
+#include <cmath>
+
+namespace lathe {
+namespace {
+
+void require_range(const char* field, float value, float least, float most) {
+  if (value >= least && value <= most) return;
+  throw RequestError(field,
+                     fmt::format("{} must be from {} to {}, not {}", field, least, most, value));
+}
+
+void require_token(const char* field, Token token, size_t vocabulary_size) {
+  if (token >= 0 && static_cast<size_t>(token) < vocabulary_size) return;
+  throw RequestError(field, fmt::format("{} has the token id {}, but the model's run from 0 to {}",
+                                        field, token, vocabulary_size - 1));
+}
+
+void validate_stops(const std::vector<std::string>& stops) {
+  if (stops.size() > kMaxStopStrings) {
+    throw RequestError("stop", fmt::format("stop takes at most {} strings", kMaxStopStrings));
+  }
+  for (const std::string& stop : stops) {
+    if (!stop.empty() && stop.size() <= kMaxStopStringBytes) continue;
+    throw RequestError("stop",
+                       fmt::format("a stop string must have 1 to {} bytes", kMaxStopStringBytes));
+  }
+}
+
+}  // namespace
+
+ContextOverflow::ContextOverflow(size_t prompt_tokens, size_t context_size)
+    : RequestError("prompt",
+                   fmt::format("the request ({} tokens, and one for the reply) exceeds the "
+                               "available context size ({} tokens); shorten it or raise -c",
+                               prompt_tokens, context_size)),
+      prompt_tokens_(prompt_tokens),
+      context_size_(context_size) {}
+
+void validate(const SamplingOptions& sampling) {
+  require_range("temperature", sampling.temperature, 0, 100);
+  require_range("top_p", sampling.top_p, 0, 1);
+  require_range("min_p", sampling.min_p, 0, 1);
+  require_range("repeat_penalty", sampling.repeat_penalty, 0.01F, 100);
+  require_range("presence_penalty", sampling.presence_penalty, -100, 100);
+  require_range("frequency_penalty", sampling.frequency_penalty, -100, 100);
+  for (const auto& [token, bias] : sampling.logit_bias) {
+    if (bias != -HUGE_VALF) require_range("logit_bias", bias, -1e6F, 1e6F);
+  }
+}
+
+void validate(const Request& request, size_t vocabulary_size, size_t context_size) {
+  validate(request.sampling);
+  std::vector<bool> banned(request.sampling.logit_bias.empty() ? 0 : vocabulary_size);
+  for (const auto& [token, bias] : request.sampling.logit_bias) {
+    require_token("logit_bias", token, vocabulary_size);
+    if (bias == -HUGE_VALF) banned[token] = true;
+  }
+  if (!banned.empty() && banned == std::vector(vocabulary_size, true)) {
+    throw RequestError("logit_bias", "logit_bias bans every token");
+  }
+  validate_stops(request.stop);
+  require_range("top_logprobs", request.top_logprobs.value_or(0), 0, kMaxTopLogprobs);
+
+  if (request.prompt.empty()) throw RequestError("prompt", "prompt must have at least one token");
+  for (const Token token : request.prompt) require_token("prompt", token, vocabulary_size);
+  if (request.prompt.size() + (request.max_tokens == 0 ? 0 : 1) > context_size) {
+    throw ContextOverflow(request.prompt.size(), context_size);
+  }
+}
+
+}  // namespace lathe

@@ -1,0 +1,53 @@
+#include "engine/runner.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/machine.h"
+#include "base/units.h"
+#include "models/registry.h"
+
+namespace lathe {
+namespace {
+
+Plan announce_plan(const Architecture& architecture, const EngineOptions& options) {
+  const Plan plan = make_plan(architecture, options, machine::available_memory());
+  if (plan.weight_bytes > plan.available_bytes) {
+    fail("the weights take {}, but {} of memory is free; use a smaller model or quantisation",
+         format_bytes(plan.weight_bytes), format_bytes(plan.available_bytes));
+  }
+  log::info("{}", plan.summary());
+  const size_t trained = architecture.dimensions().trained_context;
+  if (plan.context_size > trained) {
+    log::warning("the model was trained on {} tokens, and answers degrade past that", trained);
+  }
+  const size_t fits = (plan.available_bytes - plan.weight_bytes) / plan.cache_bytes_per_token;
+  if (plan.context_size > fits) {
+    log::warning("free memory holds only about {} tokens of this context; lower -c", fits);
+  }
+  return plan;
+}
+
+}  // namespace
+
+Runner::Runner(const Checkpoint& checkpoint, const EngineOptions& options)
+    : Runner(*describe(checkpoint), options) {}
+
+Runner::Runner(const Architecture& architecture, const EngineOptions& options)
+    : dimensions_(architecture.dimensions()),
+      plan_(announce_plan(architecture, options)),
+      compute_(*plan_.kernels, plan_.threads),
+      cache_(architecture.cache_layout(), plan_.pages),
+      model_(architecture.load(compute_)) {}
+
+Rows Runner::run(const Pass& pass) {
+  const size_t readouts = std::count_if(pass.rows.begin(), pass.rows.end(), [](const Row& row) {
+    return row.readout == Readout::kLogits;
+  });
+  const Rows logits = reserve_rows(logits_, readouts, dimensions_.vocabulary);
+  model_->forward(compute_, pass.rows, cache_.begin(pass), logits);
+  return logits;
+}
+
+}  // namespace lathe

@@ -1,0 +1,130 @@
+#include "engine/sampler.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <unordered_map>
+
+namespace lathe {
+namespace {
+
+// SplitMix64's step: every bit of the result depends on every bit of the input.
+uint64_t scramble(uint64_t bits) {
+  bits += 0x9E3779B97F4A7C15;
+  bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
+  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
+  return bits ^ (bits >> 31);
+}
+
+double gumbel_noise(uint64_t seed, size_t position, Token token) {
+  const uint64_t bits = scramble(scramble(scramble(seed) + position) + token);
+  const double uniform = (static_cast<double>(bits >> 12) + 0.5) * 0x1p-52;
+  return -std::log(-std::log(uniform));
+}
+
+uint64_t random_seed() {
+  std::random_device device;
+  return (static_cast<uint64_t>(device()) << 32) | device();
+}
+
+std::unordered_map<Token, size_t> count_tokens(std::span<const Token> tokens) {
+  std::unordered_map<Token, size_t> counts;
+  for (const Token token : tokens) ++counts[token];
+  return counts;
+}
+
+std::vector<Candidate> logits_from(std::span<const float> logits, float least) {
+  std::vector<Candidate> candidates;
+  for (size_t i = 0; i < logits.size(); ++i) {
+    if (logits[i] >= least) candidates.push_back({static_cast<Token>(i), logits[i]});
+  }
+  return candidates;
+}
+
+float normalizer_of(std::span<const Candidate> sorted) {
+  double sum = 0;
+  for (const Candidate& candidate : sorted) sum += std::exp(candidate.logit - sorted[0].logit);
+  return sorted[0].logit + std::log(sum);
+}
+
+// Keeps the shortest head of the list whose probability reaches `top_p`.
+void keep_nucleus(std::vector<Candidate>& sorted, float normalizer, float top_p) {
+  double mass = 0;
+  size_t kept = 0;
+  do {
+    mass += std::exp(sorted[kept++].logit - normalizer);
+  } while (kept < sorted.size() && mass < top_p);
+  sorted.resize(kept);
+}
+
+}  // namespace
+
+Sampler::Sampler(const kernels::Kernels& kernels, SamplingOptions options, size_t prompt_tokens)
+    : kernels_(kernels),
+      options_(std::move(options)),
+      prompt_tokens_(prompt_tokens),
+      seed_(options_.seed ? *options_.seed : random_seed()) {}
+
+bool Sampler::adjusts_logits() const {
+  return !options_.logit_bias.empty() || options_.repeat_penalty != 1 ||
+         options_.presence_penalty != 0 || options_.frequency_penalty != 0;
+}
+
+void Sampler::adjust(std::span<float> logits, std::span<const Token> history) const {
+  for (const auto& [token, bias] : options_.logit_bias) logits[token] += bias;
+  const auto recent = history.last(std::min(options_.repeat_last_n, history.size()));
+  for (const auto& [token, count] : count_tokens(recent)) {
+    float& logit = logits[token];
+    logit = logit > 0 ? logit / options_.repeat_penalty : logit * options_.repeat_penalty;
+  }
+  for (const auto& [token, count] : count_tokens(history.subspan(prompt_tokens_))) {
+    logits[token] -= options_.presence_penalty + options_.frequency_penalty * count;
+  }
+}
+
+std::vector<Candidate> Sampler::truncate(std::span<const float> logits) const {
+  const bool greedy = options_.temperature == 0;
+  std::vector<Candidate> candidates =
+      likeliest(logits, greedy ? 1 : std::max<size_t>(options_.top_k, 1));
+  const float peak = candidates.front().logit;
+  if (!std::isfinite(peak)) fail("logit_bias and the penalties leave no token to choose");
+  if (greedy) return candidates;
+
+  float least = peak + std::log(options_.min_p);
+  if (options_.top_k != 0) {
+    if (options_.top_p < 1) keep_nucleus(candidates, normalizer_of(candidates), options_.top_p);
+    std::erase_if(candidates, [&](const Candidate& candidate) { return candidate.logit < least; });
+    return candidates;
+  }
+  if (options_.top_p >= 1) return logits_from(logits, least);
+
+  // Tokens this unlikely cannot add up to the mass outside the nucleus, so they need no sorting.
+  const float normalizer = kernels_.log_sum_exp(logits.data(), logits.size());
+  least = std::max(least, normalizer + std::log((1 - options_.top_p) / logits.size()));
+  candidates = logits_from(logits, std::min(least, peak));
+  std::sort(candidates.begin(), candidates.end(), likelier);
+  keep_nucleus(candidates, normalizer, options_.top_p);
+  return candidates;
+}
+
+Token Sampler::sample(std::span<const float> logits, std::span<const Token> history) const {
+  std::vector<float> adjusted;
+  if (adjusts_logits()) {
+    adjusted.assign(logits.begin(), logits.end());
+    adjust(adjusted, history);
+    logits = adjusted;
+  }
+  const std::vector<Candidate> candidates = truncate(logits);
+  Token chosen = candidates.front().token;
+  double best = -HUGE_VAL;
+  for (const Candidate& candidate : candidates) {
+    const double noise = gumbel_noise(seed_, history.size(), candidate.token);
+    const double score = candidate.logit + options_.temperature * noise;
+    if (score <= best) continue;
+    best = score;
+    chosen = candidate.token;
+  }
+  return chosen;
+}
+
+}  // namespace lathe

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/logits.h"
+#include "engine/request.h"
+
+namespace lathe {
+
+// Chooses by Gumbel-max, with noise that is a pure function of seed, position and token. The choice
+// therefore depends on nothing but its arguments, and may be made again or in any order.
+class Sampler {
+ public:
+  Sampler(const kernels::Kernels& kernels, SamplingOptions options, size_t prompt_tokens);
+
+  // The token that follows `history`, which is the prompt and then what was generated.
+  Token sample(std::span<const float> logits, std::span<const Token> history) const;
+
+ private:
+  bool adjusts_logits() const;
+  void adjust(std::span<float> logits, std::span<const Token> history) const;
+  std::vector<Candidate> truncate(std::span<const float> logits) const;
+
+  const kernels::Kernels& kernels_;
+  SamplingOptions options_;
+  size_t prompt_tokens_;
+  uint64_t seed_;
+};
+
+}  // namespace lathe

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <vector>
+
+#include "engine/prefix_cache.h"
+#include "layers/pass.h"
+
+namespace lathe {
+
+struct Sequence {
+  // Its owner appends each sampled token.
+  std::vector<Token> tokens;
+  // Positions from here on want logits, so they are computed even if they are cached. The
+  // scheduler moves it on as it delivers them.
+  size_t first_readout = 0;
+  bool reuse_prefix = true;
+
+  // The rest is the scheduler's.
+  std::vector<PageId> pages;
+  size_t computed = 0;
+  size_t cached = 0;  // positions that were reused when it first started
+  bool started = false;
+};
+
+// Decides which rows make up each pass. It sees tokens and page numbers, and no tensor.
+class Scheduler {
+ public:
+  struct Limits {
+    size_t pages;  // enough for the longest sequence on its own
+    size_t rows;
+    size_t readouts;
+    size_t sequences;
+  };
+
+  struct Step {
+    Pass pass;
+    std::vector<Sequence*> sequences;  // by `Row::sequence`
+  };
+
+  explicit Scheduler(const Limits& limits) : limits_(limits), cache_(limits.pages) {}
+
+  // The sequence must stay where it is until it is removed.
+  void add(Sequence& sequence) { waiting_.push_back(&sequence); }
+  // What it computed stays cached.
+  void remove(Sequence& sequence);
+
+  // Sequences that are generating get their row first; prompts fill the rest, oldest first.
+  Step plan();
+  // Call once the step's pass has run.
+  void commit(const Step& step);
+
+ private:
+  void make_room();
+  void admit();
+  void suspend(Sequence& sequence);
+  void add_rows(Sequence& sequence, Step& step, size_t& readouts) const;
+
+  Limits limits_;
+  PrefixCache cache_;
+  std::vector<Sequence*> running_;  // oldest first
+  std::deque<Sequence*> waiting_;
+};
+
+}  // namespace lathe
