@@ -16,6 +16,9 @@ int dispatch(int argc, char** argv) {
   app.set_version_flag("--version", "lathe " LATHE_VERSION);
   app.require_subcommand(1);
   add_tokenize(app);
+  add_pull(app);
+  add_list(app);
+  add_rm(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <nlohmann/json.hpp>
 #include <optional>
 
 #include "hub/resolve.h"
@@ -153,6 +154,13 @@ void add_sampling_flags(CLI::App& command, SamplingOptions& sampling) {
   }
 }
 
-std::filesystem::path resolve(std::string_view model) { return hub::resolve_model(model); }
+void check_config(const Json& config, std::string_view source) {
+  const auto type = config.find("model_type");
+  if (type == config.end() || !type->is_string()) fail("{} names no model_type", source);
+}
+
+std::filesystem::path resolve(std::string_view model) {
+  return hub::resolve_model(model, check_config);
+}
 
 }  // namespace lathe::cli

@@ -1,0 +1,44 @@
+#include "base/digest.h"
+
+#include <openssl/evp.h>
+
+#include <array>
+
+#include "base/error.h"
+
+namespace lathe {
+
+Digest::Digest(const char* algorithm) : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  if (!context_ || EVP_DigestInit(context_.get(), EVP_get_digestbyname(algorithm)) != 1) {
+    fail("OpenSSL does not provide {}", algorithm);
+  }
+}
+
+Digest Digest::sha256() { return Digest("SHA256"); }
+
+Digest Digest::git_blob(size_t size) {
+  Digest digest("SHA1");
+  digest.update(fmt::format("blob {}{}", size, '\0'));
+  return digest;
+}
+
+void Digest::update(std::string_view bytes) {
+  if (EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()) != 1) {
+    fail("OpenSSL failed to compute a checksum");
+  }
+}
+
+std::string Digest::hex() const {
+  const decltype(context_) copy(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  std::array<unsigned char, EVP_MAX_MD_SIZE> bytes{};
+  unsigned length = 0;
+  if (!copy || EVP_MD_CTX_copy_ex(copy.get(), context_.get()) != 1 ||
+      EVP_DigestFinal_ex(copy.get(), bytes.data(), &length) != 1) {
+    fail("OpenSSL failed to compute a checksum");
+  }
+  std::string text;
+  for (unsigned i = 0; i < length; ++i) text += fmt::format("{:02x}", bytes[i]);
+  return text;
+}
+
+}  // namespace lathe

@@ -1,0 +1,18 @@
+#include <CLI/CLI.hpp>
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/model_flags.h"
+#include "hub/resolve.h"
+
+namespace lathe::cli {
+
+void add_pull(CLI::App& app) {
+  CLI::App* command = app.add_subcommand("pull", "Download or update a model, and print its path");
+  const auto name = std::make_shared<std::string>();
+  add_model_argument(*command, *name);
+  command->get_option("MODEL")->description("A hub name: org/repo[:quant]");
+  command->callback([name] { fmt::print("{}\n", hub::pull(*name, check_config).string()); });
+}
+
+}  // namespace lathe::cli

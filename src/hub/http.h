@@ -1,0 +1,74 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "hub/settings.h"
+
+namespace lathe::hub {
+
+// A failure that may pass: no connection, a broken one, or a busy server.
+class TransientError : public Error {
+ public:
+  explicit TransientError(const std::string& message, std::chrono::seconds retry_after = {})
+      : Error(message), retry_after_(retry_after) {}
+  std::chrono::seconds retry_after() const { return retry_after_; }
+
+ private:
+  std::chrono::seconds retry_after_;
+};
+
+// GET requests over one connection. The token goes to the endpoint's own origin and no other.
+class Http {
+ public:
+  using Sink = std::function<void(std::string_view)>;
+
+  explicit Http(Connection connection);
+
+  // One attempt, following redirects. Returns the status. `sink` gets the body of a 200 or 206
+  // only, and may throw.
+  long get(std::string url, size_t from_byte, const Sink& sink);
+
+  // These describe the latest response, from inside `sink` too.
+  long status() const;
+  std::string header(const char* name) const;
+
+  const Connection& connection() const { return connection_; }
+  // The endpoint, with no password, for messages.
+  const std::string& origin() const { return origin_; }
+  bool has_been_answered() const { return answered_; }
+
+ private:
+  void perform(const std::string& url, size_t from_byte, const Sink& sink);
+
+  Connection connection_;
+  std::string origin_;
+  bool answered_ = false;
+  std::unique_ptr<void, void (*)(void*)> curl_;
+};
+
+// Paces the attempts at one request.
+class Backoff {
+ public:
+  explicit Backoff(const Http& http) : http_(http) {}
+
+  // Sleeps, for longer each time, or throws `Error` once it is time to give up.
+  void wait(const TransientError& cause);
+  void reset() { failures_ = 0; }
+
+ private:
+  const Http& http_;
+  int failures_ = 0;
+};
+
+// Percent-encodes all but the slashes.
+std::string escape_path(std::string_view path);
+// The target of rel="next" in a Link header; empty if there is none.
+std::string next_link(std::string_view header);
+
+}  // namespace lathe::hub

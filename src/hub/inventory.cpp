@@ -1,0 +1,128 @@
+#include "hub/inventory.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "hub/cache.h"
+
+namespace lathe::hub {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+// What deleting the folder would free: links count for nothing.
+size_t bytes_under(const fs::path& folder, std::string_view suffix = "") {
+  size_t bytes = 0;
+  for (const fs::directory_entry& entry : entries_under(folder)) {
+    if (fs::is_regular_file(entry.symlink_status()) && entry.path().string().ends_with(suffix)) {
+      bytes += entry.file_size();
+    }
+  }
+  return bytes;
+}
+
+FileNames files_of_every_revision(const CachedRepo& cache) {
+  FileNames files;
+  for (Snapshot& snapshot : cache.snapshots()) files.merge(snapshot.files);
+  return files;
+}
+
+std::vector<CachedModel> models_of(const std::string& repo, const CachedRepo& cache) {
+  std::map<std::string, std::string> tags;
+  for (const GgufModel& model : gguf_models(files_of_every_revision(cache))) {
+    tags[model.stem] = model.tag;
+  }
+  std::map<std::string, CachedModel> found;
+  for (const Snapshot& snapshot : cache.snapshots()) {
+    const auto add = [&](const std::string& name, const auto& files, bool whole) {
+      CachedModel& model = found[name];
+      if (!model.commit.empty()) return;
+      model = {name, 0, whole ? snapshot.commit : ""};
+      for (const std::string& file : files) model.bytes += fs::file_size(snapshot.folder / file);
+    };
+    FileNames rest = snapshot.files;
+    for (const GgufModel& model : gguf_models(snapshot.files)) {
+      add(repo + ":" + tags[model.stem], model.parts, model.is_whole());
+      for (const std::string& part : model.parts) rest.erase(part);
+    }
+    if (cache.has_whole_folder_model(snapshot)) add(repo, rest, true);
+  }
+  if (found.empty()) return {{repo, bytes_under(cache.folder()), ""}};
+  std::vector<CachedModel> models;
+  models.reserve(found.size() + 1);
+  for (const auto& [name, model] : found) models.push_back(model);
+  if (const size_t bytes = bytes_under(cache.folder(), ".incomplete")) {
+    models.push_back({repo, bytes, ""});
+  }
+  return models;
+}
+
+// Unlinks `path`, unless a link among its parents leads out of the repository's folder.
+void remove_inside(const CachedRepo& cache, const fs::path& path) {
+  const std::string parent = fs::weakly_canonical(path.parent_path()).string() + "/";
+  if (parent.starts_with(fs::canonical(cache.folder()).string() + "/")) fs::remove(path);
+}
+
+// The names of the blobs that snapshots link to.
+FileNames blobs_in_use(const CachedRepo& cache) {
+  FileNames blobs;
+  for (const fs::directory_entry& entry : entries_under(cache.folder() / "snapshots")) {
+    if (entry.is_symlink()) blobs.insert(fs::read_symlink(entry).filename());
+  }
+  return blobs;
+}
+
+bool holds_only_documents(const CachedRepo& cache) {
+  const FileNames files = files_of_every_revision(cache);
+  return std::all_of(files.begin(), files.end(), is_document) &&
+         bytes_under(cache.folder(), ".incomplete") == 0;
+}
+
+void remove_quant(const CachedRepo& cache, const ModelName& name) {
+  const std::vector<GgufModel> models = gguf_models(files_of_every_revision(cache));
+  if (matching(models, name.quant).empty()) {
+    fail("{} is not in the cache; `lathe list` shows what is", name.text());
+  }
+  const std::string stem = choose_gguf(models, name).stem;
+  const FileNames used_before = blobs_in_use(cache);
+  for (const Snapshot& snapshot : cache.snapshots()) {
+    for (const std::string& file : snapshot.files) {
+      const std::vector<GgufModel> owner = gguf_models({file});
+      if (!owner.empty() && owner[0].stem == stem) remove_inside(cache, snapshot.folder / file);
+    }
+  }
+  const FileNames used_after = blobs_in_use(cache);
+  for (const std::string& blob : used_before) {
+    if (!used_after.contains(blob)) remove_inside(cache, cache.blob(blob));
+  }
+}
+
+}  // namespace
+
+std::vector<CachedModel> list_models(const fs::path& root) {
+  std::vector<CachedModel> models;
+  for (const std::string& repo : cached_repos(root)) {
+    const std::vector<CachedModel> more = models_of(repo, CachedRepo(root, repo));
+    models.insert(models.end(), more.begin(), more.end());
+  }
+  return models;
+}
+
+size_t remove_model(const fs::path& root, std::string_view model) {
+  const ModelName name = parse_name(model);
+  const CachedRepo cache(root, name.repo);
+  if (!fs::exists(cache.folder())) {
+    fail("{} is not in the cache; `lathe list` shows what is", name.text());
+  }
+  if (fs::is_symlink(cache.folder())) {
+    fail("{} is a link that leads out of the cache; remove it by hand", cache.folder().string());
+  }
+  const size_t before = bytes_under(cache.folder());
+  if (!name.quant.empty()) remove_quant(cache, name);
+  if (name.quant.empty() || holds_only_documents(cache)) fs::remove_all(cache.folder());
+  return before - std::min(before, bytes_under(cache.folder()));
+}
+
+}  // namespace lathe::hub

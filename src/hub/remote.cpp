@@ -1,0 +1,150 @@
+#include "hub/remote.h"
+
+#include <nlohmann/json.hpp>
+
+namespace lathe::hub {
+namespace {
+
+constexpr size_t kMostListedFiles = 100'000;
+constexpr size_t kMostListingPages = 1000;
+constexpr size_t kLargestFile = 4'000'000'000'000;
+
+std::string string_field(const Json& object, const char* key) {
+  const auto value = object.find(key);
+  return value != object.end() && value->is_string() ? value->get<std::string>() : "";
+}
+
+RemoteFile listed_file(const Json& entry, std::string_view source) {
+  RemoteFile file;
+  file.path = string_field(entry, "path");
+  const auto lfs = entry.find("lfs");
+  file.is_lfs = lfs != entry.end() && lfs->is_object();
+  const Json& content = file.is_lfs ? *lfs : entry;
+  file.checksum = string_field(content, "oid");
+  const auto size = content.find("size");
+  if (size == content.end() || !size->is_number_unsigned() || size->get<size_t>() > kLargestFile) {
+    fail("{}: {:.200} has no valid size", source, file.path);
+  }
+  file.size = size->get<size_t>();
+  return file;
+}
+
+}  // namespace
+
+RemoteRepo::RemoteRepo(Connection connection, std::string repo)
+    : http_(std::move(connection)), repo_(std::move(repo)) {
+  const std::string api = fmt::format("{}/api/models/{}", http_.connection().endpoint, repo_);
+  read_commit(api);
+  read_listing(api);
+}
+
+void RemoteRepo::read_commit(const std::string& api) {
+  const std::string source = fmt::format("the answer of {} about {}", http_.origin(), repo_);
+  commit_ = string_field(parse_json(read_text(api + "/revision/main", repo_), source), "sha");
+  if (!is_hex_digest(commit_, kSha1Digits)) fail("{} names no valid commit", source);
+}
+
+void RemoteRepo::read_listing(const std::string& api) {
+  const std::string source = fmt::format("the list of files of {}", repo_);
+  std::string url = fmt::format("{}/tree/{}?recursive=true", api, commit_);
+  for (size_t pages = 0; !url.empty(); ++pages) {
+    if (pages == kMostListingPages) fail("{} has more than {} pages", source, kMostListingPages);
+    const Json page = parse_json(read_text(url, repo_), source);
+    if (!page.is_array()) fail("{} is not an array", source);
+    for (const Json& entry : page) {
+      if (string_field(entry, "type") != "file") continue;
+      const RemoteFile file = listed_file(entry, source);
+      files_[file.path] = file;
+    }
+    if (files_.size() > kMostListedFiles) fail("{} is over {} long", source, kMostListedFiles);
+    url = next_link(http_.header("Link"));
+    if (url.starts_with('/')) url.insert(0, http_.origin());
+  }
+}
+
+FileNames RemoteRepo::names() const {
+  FileNames names;
+  for (const auto& [path, file] : files_) names.insert(path);
+  return names;
+}
+
+const RemoteFile& RemoteRepo::file(std::string_view path) const {
+  if (!is_safe_path(path)) fail("{} has a file with an unsafe name: {:.200}", repo_, path);
+  const auto found = files_.find(path);
+  if (found == files_.end()) fail("{} lacks {}, which the model needs", repo_, path);
+  const RemoteFile& file = found->second;
+  // The hub masks the checksums of files that the caller may not read.
+  if (file.checksum.starts_with('*')) fail_gated();
+  if (!is_hex_digest(file.checksum, file.is_lfs ? kSha256Digits : kSha1Digits)) {
+    fail("{}/{}: the hub lists no valid checksum", repo_, path);
+  }
+  return file;
+}
+
+const RemoteFile& RemoteRepo::small_file(std::string_view path) const {
+  const RemoteFile& found = file(path);
+  if (found.size > kLargestSmallFile) {
+    fail("{}/{}: {} bytes is over the limit of {}", repo_, path, found.size, kLargestSmallFile);
+  }
+  return found;
+}
+
+Json RemoteRepo::read_json(std::string_view path) {
+  const RemoteFile& wanted = small_file(path);
+  const std::string source = fmt::format("{}/{}", repo_, path);
+  const std::string text = read_text(url_of(wanted), source);
+  Digest digest = wanted.new_digest();
+  digest.update(text);
+  if (digest.hex() != wanted.checksum) fail("{}: the checksum is wrong; try again", source);
+  return parse_json(text, source);
+}
+
+void RemoteRepo::stream(const RemoteFile& file, size_t from_byte, const Http::Sink& sink) {
+  const long status = http_.get(url_of(file), from_byte, sink);
+  if (status != 200 && status != 206) fail_refused(fmt::format("{}/{}", repo_, file.path));
+}
+
+std::string RemoteRepo::read_text(const std::string& url, std::string_view what) {
+  for (Backoff backoff(http_);;) {
+    std::string text;
+    const auto append = [&](std::string_view bytes) {
+      text += bytes;
+      if (text.size() > kLargestSmallFile) {
+        fail("{}: the hub's answer is over the limit of {} bytes", what, kLargestSmallFile);
+      }
+    };
+    try {
+      if (http_.get(url, 0, append) != 200) fail_refused(what);
+      return text;
+    } catch (const TransientError& error) {
+      backoff.wait(error);
+    }
+  }
+}
+
+std::string RemoteRepo::url_of(const RemoteFile& file) const {
+  return fmt::format("{}/{}/resolve/{}/{}", http_.connection().endpoint, repo_, commit_,
+                     escape_path(file.path));
+}
+
+void RemoteRepo::fail_refused(std::string_view what) const {
+  if (http_.header("X-Error-Code") == "GatedRepo") fail_gated();
+  const long status = http_.status();
+  if (status != 401 && status != 403 && status != 404) {
+    fail("{}: {} answered HTTP {}", what, http_.origin(), status);
+  }
+  // The hub does not tell a private repository from one that does not exist.
+  fail("{} is missing or private on {} (HTTP {}); check the spelling, {}", what, http_.origin(),
+       status,
+       http_.connection().token.empty() ? "or set HF_TOKEN to a token that may read it"
+                                        : "and that your token is valid and may read it");
+}
+
+void RemoteRepo::fail_gated() const {
+  fail("{} is gated; accept its terms at {}/{}, {}", repo_, http_.origin(), repo_,
+       http_.connection().token.empty()
+           ? "then set HF_TOKEN to a token of that account"
+           : "and check that your token is of that account and may read gated repositories");
+}
+
+}  // namespace lathe::hub

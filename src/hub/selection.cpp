@@ -1,0 +1,198 @@
+#include "hub/selection.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+
+namespace lathe::hub {
+namespace {
+
+constexpr std::array kPreferredQuants{"Q4_K_M", "UD-Q4_K_XL", "Q4_K_S", "Q4_K", "Q4_0", "Q5_K_M",
+                                      "Q5_K_S", "Q5_K",       "Q5_0",   "Q6_K", "Q8_0", "IQ4_XS",
+                                      "IQ4_NL", "BF16",       "F16",    "FP16", "F32"};
+
+// Whether `text` starts with `pattern`, in which # stands for a digit.
+bool starts_like(std::string_view text, std::string_view pattern) {
+  const auto same = [](char wanted, char c) {
+    return wanted == '#' ? c >= '0' && c <= '9' : wanted == c;
+  };
+  return text.size() >= pattern.size() &&
+         std::equal(pattern.begin(), pattern.end(), text.begin(), same);
+}
+
+size_t word_length(std::string_view text) {
+  return std::min(text.find_first_of("-_./ "), text.size());
+}
+
+// The length of the type name, such as UD-Q4_K_XL, at the start of `text`; 0 if there is none.
+size_t quant_length(std::string_view text) {
+  constexpr std::array<std::string_view, 7> kHeads{"Q#",   "IQ#",  "TQ#",  "F##",
+                                                   "BF##", "FP##", "MXFP#"};
+  constexpr size_t kLongestSuffix = 3;
+  size_t length = text.starts_with("UD-") ? 3 : 0;
+  const std::string_view head = text.substr(length, word_length(text.substr(length)));
+  const auto fits = [head](std::string_view pattern) {
+    return head.size() == pattern.size() && starts_like(head, pattern);
+  };
+  if (std::none_of(kHeads.begin(), kHeads.end(), fits)) return 0;
+  length += head.size();
+  while (text.substr(length).starts_with('_')) {
+    const size_t suffix = word_length(text.substr(length + 1));
+    if (suffix == 0 || suffix > kLongestSuffix) break;
+    length += 1 + suffix;
+  }
+  return length;
+}
+
+std::string last_quant_in(std::string_view stem) {
+  const std::string text = upper_case(stem);
+  std::string quant;
+  for (size_t at = 0; at < text.size();) {
+    const std::string_view rest = std::string_view(text).substr(at);
+    const size_t length = quant_length(rest);
+    if (length > 0) quant = rest.substr(0, length);
+    at += (length > 0 ? length : word_length(rest)) + 1;
+  }
+  return quant;
+}
+
+GgufModel describe_gguf(const std::string& file) {
+  constexpr std::string_view kPartSuffix = "-#####-of-#####";
+  GgufModel model;
+  model.stem = file.substr(0, file.rfind('.'));
+  if (model.stem.size() > kPartSuffix.size()) {
+    const size_t at = model.stem.size() - kPartSuffix.size();
+    if (starts_like(std::string_view(model.stem).substr(at), kPartSuffix)) {
+      model.part_count = std::stoul(model.stem.substr(model.stem.rfind('-') + 1));
+      model.stem.resize(at);
+    }
+  }
+  model.quant = last_quant_in(model.stem);
+  return model;
+}
+
+bool is_companion(const GgufModel& model) {
+  const std::string stem = upper_case(model.stem);
+  return stem.find("MMPROJ") != std::string::npos ||
+         (model.quant.empty() && stem.find("IMATRIX") != std::string::npos);
+}
+
+bool answers_to(const GgufModel& model, const std::string& wanted) {
+  const auto names = [&wanted](std::string_view path) {
+    const std::string whole = upper_case(path);
+    return whole == wanted || whole.ends_with("/" + wanted);
+  };
+  return model.quant == wanted || names(model.stem) || names(model.parts.front());
+}
+
+std::string tags_of(std::span<const GgufModel> models) {
+  std::string text;
+  for (const GgufModel& model : models) text += (text.empty() ? "" : ", ") + model.tag;
+  return text;
+}
+
+}  // namespace
+
+std::vector<GgufModel> gguf_models(const FileNames& files) {
+  std::map<std::pair<std::string, size_t>, GgufModel> groups;
+  for (const std::string& file : files) {
+    if (!upper_case(file).ends_with(".GGUF")) continue;
+    const GgufModel model = describe_gguf(file);
+    if (is_companion(model)) continue;
+    groups.try_emplace({model.stem, model.part_count}, model).first->second.parts.push_back(file);
+  }
+  std::vector<GgufModel> models;
+  for (const auto& [key, model] : groups) {
+    // Some repositories hold the same model both in one file and in parts.
+    if (models.empty() || models.back().stem != model.stem) {
+      models.push_back(model);
+    } else if (!models.back().is_whole()) {
+      models.back() = model;
+    }
+  }
+  std::map<std::string, size_t> uses;
+  for (const GgufModel& model : models) ++uses[model.quant];
+  for (GgufModel& model : models) {
+    model.tag = !model.quant.empty() && uses[model.quant] == 1 ? model.quant : model.stem;
+  }
+  return models;
+}
+
+std::vector<GgufModel> matching(std::span<const GgufModel> models, std::string_view quant) {
+  std::vector<GgufModel> found;
+  if (quant.empty()) {
+    for (const char* preferred : kPreferredQuants) {
+      found = matching(models, preferred);
+      if (!found.empty()) return found;
+    }
+    return {models.begin(), models.end()};
+  }
+  const std::string wanted = upper_case(quant);
+  for (const GgufModel& model : models) {
+    if (upper_case(model.tag) == wanted) return {model};
+    if (answers_to(model, wanted)) found.push_back(model);
+  }
+  return found;
+}
+
+GgufModel choose_gguf(std::span<const GgufModel> models, const ModelName& name) {
+  const std::vector<GgufModel> found = matching(models, name.quant);
+  if (found.size() == 1) return found.front();
+  if (models.empty()) fail("{} has no GGUF model; leave out :{}", name.repo, name.quant);
+  if (found.empty()) fail("{} has no {}; it has {}", name.repo, name.quant, tags_of(models));
+  fail("{} could mean several models; put one of these after the colon: {}", name.text(),
+       tags_of(found));
+}
+
+bool has_folder_model(const FileNames& files) {
+  return files.contains(kConfigFile) &&
+         (files.contains(kWeightsFile) || files.contains(kIndexFile));
+}
+
+std::vector<std::string> side_files(const FileNames& files) {
+  constexpr std::array kNames{
+      "config.json",       "generation_config.json", "tokenizer.json",
+      "tokenizer.model",   "tokenizer_config.json",  "special_tokens_map.json",
+      "added_tokens.json", "chat_template.jinja",    "chat_template.json"};
+  std::vector<std::string> found;
+  for (const std::string& file : files) {
+    if (std::find(kNames.begin(), kNames.end(), file) != kNames.end() ||
+        (file.starts_with("additional_chat_templates/") && file.ends_with(".jinja"))) {
+      found.push_back(file);
+    }
+  }
+  return found;
+}
+
+std::vector<std::string> shards_of(const Json& index, std::string_view source) {
+  const auto map = index.find("weight_map");
+  if (map == index.end() || !map->is_object() || map->empty()) {
+    fail("{}: there is no weight_map", source);
+  }
+  FileNames shards;
+  for (const Json& shard : *map) {
+    const auto* file = shard.get_ptr<const std::string*>();
+    if (file == nullptr || !is_safe_path(*file) || !file->ends_with(".safetensors")) {
+      fail("{}: {:.200} is not a safetensors file of this model", source, dump_json(shard));
+    }
+    shards.insert(*file);
+  }
+  return {shards.begin(), shards.end()};
+}
+
+bool is_document(std::string_view file) {
+  const std::string name = upper_case(file);
+  const std::string extension = std::filesystem::path(name).extension();
+  if (name.find('/') != std::string::npos ||
+      !(extension.empty() || extension == ".MD" || extension == ".TXT")) {
+    return false;
+  }
+  return name == "README.MD" || name.starts_with("LICENSE") || name.starts_with("LICENCE") ||
+         name.starts_with("NOTICE") || name.starts_with("USE_POLICY");
+}
+
+}  // namespace lathe::hub

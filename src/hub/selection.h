@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json.h"
+#include "hub/names.h"
+
+// Which of a repository's files make a model. The hub's listing and the cache are judged alike.
+namespace lathe::hub {
+
+using FileNames = std::set<std::string, std::less<>>;
+
+constexpr std::string_view kConfigFile = "config.json";
+constexpr std::string_view kWeightsFile = "model.safetensors";
+constexpr std::string_view kIndexFile = "model.safetensors.index.json";
+
+struct GgufModel {
+  std::string stem;                // the path without the part number and extension
+  std::string quant;               // as the name states it, in capitals; may be empty
+  std::string tag;                 // what follows the colon to pick this model and no other
+  std::vector<std::string> parts;  // those that are there, in order
+  size_t part_count = 1;
+
+  bool is_whole() const { return parts.size() == part_count; }
+};
+
+// Leaves out projectors and importance matrices.
+std::vector<GgufModel> gguf_models(const FileNames& files);
+// The models that `quant` names or, if it is empty, those of the most preferred type.
+std::vector<GgufModel> matching(std::span<const GgufModel> models, std::string_view quant);
+// Throws, listing what there is, unless exactly one model matches.
+GgufModel choose_gguf(std::span<const GgufModel> models, const ModelName& name);
+
+bool has_folder_model(const FileNames& files);
+// The settings, tokenizer and chat template of a folder.
+std::vector<std::string> side_files(const FileNames& files);
+std::vector<std::string> shards_of(const Json& index, std::string_view source);
+// The README, licence or notice.
+bool is_document(std::string_view file);
+
+}  // namespace lathe::hub

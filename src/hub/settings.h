@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+// The environment variables of huggingface_hub, with its defaults. An empty one counts as unset.
+namespace lathe::hub {
+
+std::filesystem::path cache_root();
+bool is_offline();
+
+struct Connection {
+  std::string endpoint;   // with no slash at the end
+  std::string token;      // empty if there is none
+  std::string ca_bundle;  // empty for the system's
+  long stall_seconds = 60;
+
+  static Connection from_environment();
+};
+
+}  // namespace lathe::hub
