@@ -36,17 +36,6 @@ Number number_in_range(const std::string& flag, const std::string& text, Number 
                         std::is_integral_v<Number> ? "whole " : "", low, high, text));
 }
 
-// A negative value, where `low` allows one, is stored as 0.
-CLI::Option* add_count_flag(CLI::App& command, const std::string& flag, size_t& value, int64_t low,
-                            int64_t high, const std::string& help) {
-  const auto store = [flag, &value, low, high](const std::string& text) {
-    value = static_cast<size_t>(std::max<int64_t>(0, number_in_range(flag, text, low, high)));
-  };
-  return command.add_option_function<std::string>(flag, store, help)
-      ->type_name("N")
-      ->default_str(std::to_string(value));
-}
-
 CLI::Option* add_real_flag(CLI::App& command, const std::string& flag, float& value, float low,
                            float high, const std::string& help) {
   const auto store = [flag, &value, low, high](const std::string& text) {
@@ -91,6 +80,27 @@ void insert_first_positional(CLI::App& command, const std::string& value) {
 }
 
 }  // namespace
+
+CLI::Option* add_count_flag(CLI::App& command, const std::string& flag, size_t& value, int64_t low,
+                            int64_t high, const std::string& help) {
+  const auto store = [flag, &value, low, high](const std::string& text) {
+    value = static_cast<size_t>(std::max<int64_t>(0, number_in_range(flag, text, low, high)));
+  };
+  return command.add_option_function<std::string>(flag, store, help)
+      ->type_name("N")
+      ->default_str(std::to_string(value));
+}
+
+void add_reply_limit_flag(CLI::App& command, std::optional<size_t>& max_tokens) {
+  const auto store = [&max_tokens](const std::string& text) {
+    const auto limit = number_in_range<int64_t>("--n-predict", text, -1, kMostPositions);
+    max_tokens = limit < 0 ? std::nullopt : std::optional<size_t>(limit);
+  };
+  command
+      .add_option_function<std::string>("-n,--n-predict", store,
+                                        "Tokens in a reply; -1 for no limit")
+      ->type_name("N");
+}
 
 void add_model_argument(CLI::App& command, std::string& model) {
   // CLI11 converts options in the order of their declaration, so this runs before any positional.

@@ -10,10 +10,16 @@
 
 namespace CLI {
 class App;
-}
+class Option;
+}  // namespace CLI
 
 // The arguments that every command which opens a model spells in the same way.
 namespace lathe::cli {
+
+// A decimal number in a range. A negative value, where `low` allows one, is stored as 0.
+CLI::Option* add_count_flag(CLI::App& command, const std::string& flag, size_t& value, int64_t low,
+                            int64_t high, const std::string& help);
+void add_reply_limit_flag(CLI::App& command, std::optional<size_t>& max_tokens);
 
 // MODEL, as the first positional argument or as -m. Call it before adding other positionals.
 void add_model_argument(CLI::App& command, std::string& model);
