@@ -15,3 +15,9 @@ foreach(layer base formats kernels layers text models engine server hub evaluate
   target_link_libraries(${layer}_tests PRIVATE lathe_${layer} GTest::gmock_main)
   gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endforeach()
+
+# Lets tests/e2e/test_templates.py compare our renderer with Jinja2.
+add_executable(render_template tools/render_template.cpp)
+target_compile_options(render_template PRIVATE -O0)
+target_link_libraries(render_template PRIVATE lathe_text)
+set_target_properties(render_template PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,139 @@
+#include "text/template_files.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/mapped_file.h"
+#include "formats/checkpoint.h"
+#include "text/chat_template.h"
+#include "text/jinja/budget.h"
+#include "text/tokenizer.h"
+
+namespace lathe {
+namespace {
+
+using TemplateSources = std::map<std::string, TemplateSource>;
+
+TemplateSources templates_in_gguf(const Checkpoint& checkpoint) {
+  constexpr std::string_view kKey = "tokenizer.chat_template";
+  TemplateSources found;
+  for (const auto& entry : checkpoint.metadata().entries()) {
+    const std::string& key = entry.first;
+    if (!key.starts_with(kKey) || (key != kKey && key[kKey.size()] != '.')) continue;
+    found[key == kKey ? "default" : key.substr(kKey.size() + 1)] = {
+        checkpoint.metadata().text(key).value(), checkpoint.path().string()};
+  }
+  return found;
+}
+
+TemplateSources templates_in_own_files(const std::filesystem::path& folder) {
+  TemplateSources found;
+  for (const auto& [name, relative] : {std::pair{"default", "chat_template.jinja"},
+                                       {"default", "additional_chat_templates/default.jinja"},
+                                       {"tool_use", "additional_chat_templates/tool_use.jinja"}}) {
+    const std::filesystem::path path = folder / relative;
+    std::error_code ignored;
+    // A dangling link is a broken download, and must not pass for a model without the file.
+    if (!std::filesystem::exists(std::filesystem::symlink_status(path, ignored))) continue;
+    const MappedFile file(path);
+    if (file.text().starts_with("version https://git-lfs")) {
+      fail("{} is a Git LFS pointer, not a template; run `git lfs pull`", path.string());
+    }
+    // One byte past the limit is enough for the parser to refuse it.
+    found[name] = {std::string(file.text().substr(0, jinja::kMaxSourceBytes + 1)), path.string()};
+  }
+  return found;
+}
+
+TemplateSources templates_in_json(const Checkpoint& checkpoint, std::string_view file_name) {
+  const Json file = checkpoint.side_file(file_name);
+  const auto field = file.find("chat_template");
+  if (field == file.end() || field->is_null()) return {};
+  const std::string origin = checkpoint.path() / file_name;
+  TemplateSources found;
+  const auto add = [&](const Json& name, const Json& text) {
+    if (!name.is_string() || !text.is_string()) {
+      fail("{}: chat_template must be a string, or a list of objects with a name and a template",
+           origin);
+    }
+    found[name.get<std::string>()] = {text.get<std::string>(), origin};
+  };
+  if (field->is_object()) {
+    for (const auto& [name, text] : field->get_ref<const Json::object_t&>()) add(name, text);
+  } else if (field->is_array()) {
+    for (const Json& entry : *field) {
+      const auto part = [&](const char* key) { return entry.contains(key) ? entry[key] : Json(); };
+      add(part("name"), part("template"));
+    }
+  } else {
+    add("default", *field);
+  }
+  return found;
+}
+
+ChatTemplate::SpecialTokens special_tokens_in_gguf(const Checkpoint& checkpoint,
+                                                   const Tokenizer& tokenizer) {
+  ChatTemplate::SpecialTokens tokens;
+  if (const auto bos = tokenizer.bos()) tokens["bos_token"] = tokenizer.piece(*bos);
+  if (const auto eos = tokenizer.eos()) tokens["eos_token"] = tokenizer.piece(*eos);
+  for (const auto& [name, key] : {std::pair{"bos_token", "bos"},
+                                  {"eos_token", "eos"},
+                                  {"unk_token", "unknown"},
+                                  {"sep_token", "seperator"},  // so spelt in GGUF
+                                  {"pad_token", "padding"},
+                                  {"cls_token", "cls"},
+                                  {"mask_token", "mask"}}) {
+    const auto id = checkpoint.metadata().integer(fmt::format("tokenizer.ggml.{}_token_id", key));
+    if (id && *id >= 0 && static_cast<size_t>(*id) < tokenizer.size()) {
+      tokens[name] = tokenizer.piece(static_cast<Token>(*id));
+    }
+  }
+  return tokens;
+}
+
+// A token is a string or an object with its `content`, and null takes a default away.
+void read_special_tokens(const Json& fields, ChatTemplate::SpecialTokens& tokens) {
+  if (!fields.is_object()) return;
+  for (const auto& [name, field] : fields.get_ref<const Json::object_t&>()) {
+    if (!name.ends_with("_token")) continue;
+    const Json& text = field.contains("content") ? field["content"] : field;
+    if (text.is_string()) tokens[name] = text.get<std::string>();
+    if (text.is_null()) tokens.erase(name);
+  }
+}
+
+ChatTemplate::SpecialTokens special_tokens_in_folder(const Checkpoint& checkpoint) {
+  const Json config = checkpoint.side_file("tokenizer_config.json");
+  ChatTemplate::SpecialTokens tokens;
+  if (const auto type = config.find("tokenizer_class");
+      type != config.end() && (*type == "LlamaTokenizer" || *type == "LlamaTokenizerFast")) {
+    tokens = {{"bos_token", "<s>"}, {"eos_token", "</s>"}, {"unk_token", "<unk>"}};
+  }
+  read_special_tokens(config, tokens);
+  for (const char* group : {"extra_special_tokens", "model_specific_special_tokens"}) {
+    if (config.contains(group)) read_special_tokens(config[group], tokens);
+  }
+  // transformers reads the older file only beside a config of the older kind.
+  if (!config.contains("added_tokens_decoder")) {
+    read_special_tokens(checkpoint.side_file("special_tokens_map.json"), tokens);
+  }
+  return tokens;
+}
+
+}  // namespace
+
+ChatTemplate::SpecialTokens ChatTemplate::special_tokens(const Checkpoint& checkpoint,
+                                                         const Tokenizer& tokenizer) {
+  return checkpoint.container() == Container::kGguf ? special_tokens_in_gguf(checkpoint, tokenizer)
+                                                    : special_tokens_in_folder(checkpoint);
+}
+
+std::map<std::string, TemplateSource> find_chat_templates(const Checkpoint& checkpoint) {
+  if (checkpoint.container() == Container::kGguf) return templates_in_gguf(checkpoint);
+  TemplateSources found = templates_in_own_files(checkpoint.path());
+  if (found.empty()) found = templates_in_json(checkpoint, "chat_template.json");
+  if (found.empty()) found = templates_in_json(checkpoint, "tokenizer_config.json");
+  return found;
+}
+
+}  // namespace lathe
