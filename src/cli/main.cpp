@@ -15,6 +15,8 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Serves language models on ordinary CPUs.", "lathe");
   app.set_version_flag("--version", "lathe " LATHE_VERSION);
   app.require_subcommand(1);
+  add_bench(app);
+  add_inspect(app);
   add_tokenize(app);
   add_pull(app);
   add_list(app);

@@ -1,5 +1,6 @@
 #include "formats/metadata.h"
 
+#include <nlohmann/json.hpp>
 #include <type_traits>
 #include <utility>
 
@@ -105,6 +106,10 @@ std::optional<std::vector<float>> Metadata::numbers(std::string_view key) const 
 
 const std::vector<std::string>* Metadata::texts(std::string_view key) const {
   return look_up(*this, key, "an array of strings", as_texts);
+}
+
+Json to_json(const MetadataValue& value) {
+  return std::visit([](const auto& stored) { return Json(stored); }, value);
 }
 
 }  // namespace lathe

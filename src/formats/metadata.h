@@ -9,6 +9,8 @@
 #include <variant>
 #include <vector>
 
+#include "base/json.h"
+
 namespace lathe {
 
 template <class... Scalars>
@@ -16,6 +18,8 @@ using ScalarsAndArrays = std::variant<Scalars..., std::vector<Scalars>...>;
 
 using MetadataValue = ScalarsAndArrays<uint8_t, int8_t, uint16_t, int16_t, uint32_t, int32_t, float,
                                        bool, std::string, uint64_t, int64_t, double>;
+
+Json to_json(const MetadataValue& value);
 
 // A GGUF file's keys and values, in their order and with their exact types.
 class Metadata {

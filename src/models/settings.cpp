@@ -33,8 +33,7 @@ bool Settings::mentions(const Name& key) const {
 Json Settings::value(const Name& key) const {
   if (key.in(checkpoint_.container()).empty() || !mentions(key)) return nullptr;
   if (!from_gguf()) return *find_nested(checkpoint_.config(), key.folder);
-  return std::visit([](const auto& stored) { return Json(stored); },
-                    *checkpoint_.metadata().find(full_key(key)));
+  return to_json(*checkpoint_.metadata().find(full_key(key)));
 }
 
 void Settings::refuse(const Name& key, std::string_view problem) const {

@@ -1,0 +1,109 @@
+#include <CLI/CLI.hpp>
+#include <nlohmann/json.hpp>
+
+#include "base/machine.h"
+#include "cli/commands.h"
+#include "cli/model_flags.h"
+#include "evaluate/benchmark.h"
+
+namespace lathe::cli {
+namespace {
+
+struct BenchFlags {
+  std::string model;
+  EngineOptions engine;
+  std::vector<size_t> prompts{512};
+  std::vector<size_t> generations{128};
+  std::vector<size_t> depths{0};
+  std::vector<size_t> threads{0};
+  size_t repetitions = 5;
+  std::string output = "md";
+};
+
+std::vector<SpeedTest> speed_tests(const BenchFlags& flags) {
+  std::vector<SpeedTest> tests;
+  for (const size_t depth : flags.depths) {
+    for (const size_t prompt : flags.prompts) tests.push_back({prompt, 0, depth});
+    for (const size_t generated : flags.generations) tests.push_back({0, generated, depth});
+  }
+  std::erase_if(tests, [](const SpeedTest& test) { return test.prompt + test.generated == 0; });
+  if (tests.empty()) fail<UsageError>("nothing to time: -p and -n are both 0");
+  return tests;
+}
+
+Json speed_json(const BenchFlags& flags, const Plan& plan, const SpeedResult& result) {
+  return {{"build", "lathe " LATHE_VERSION}, {"cpu_info", machine::cpu_name()},
+          {"isa", plan.kernels->name},       {"model_filename", flags.model},
+          {"model_size", plan.weight_bytes}, {"n_batch", plan.batch_size},
+          {"n_threads", plan.threads},       {"n_prompt", result.test.prompt},
+          {"n_gen", result.test.generated},  {"n_depth", result.test.depth},
+          {"avg_ts", result.mean()},         {"stddev_ts", result.deviation()},
+          {"samples_ts", result.rates}};
+}
+
+void print_speed_row(const Plan& plan, const SpeedResult& result, bool first) {
+  constexpr std::string_view kRow = "| {:8} | {:>7} | {:>16} | {:>19} |\n";
+  if (first) {
+    fmt::print(kRow, "isa", "threads", "test", "tokens/s");
+    fmt::print("| {0:-<8} | {0:->7} | {0:->16} | {0:->19} |\n", "");
+  }
+  const SpeedTest& test = result.test;
+  std::string name =
+      fmt::format("{}{}", test.prompt > 0 ? "pp" : "tg", test.prompt + test.generated);
+  if (test.depth > 0) name += fmt::format(" @ d{}", test.depth);
+  fmt::print(kRow, plan.kernels->name, plan.threads, name,
+             fmt::format("{:.2f} ± {:.2f}", result.mean(), result.deviation()));
+  std::fflush(stdout);
+}
+
+void bench(const BenchFlags& flags) {
+  const std::vector<SpeedTest> tests = speed_tests(flags);
+  EngineOptions options = flags.engine;
+  for (const SpeedTest& test : tests) {
+    options.context_size = std::max(options.context_size, test.positions());
+  }
+  const Checkpoint checkpoint(resolve(flags.model));
+  Json results = Json::array();
+  for (const size_t threads : flags.threads) {
+    options.threads = threads;
+    Runner runner(checkpoint, options);
+    for (const SpeedTest& test : tests) {
+      const SpeedResult result = measure_speed(runner, test, flags.repetitions);
+      if (flags.output == "md") print_speed_row(runner.plan(), result, results.empty());
+      results.push_back(speed_json(flags, runner.plan(), result));
+    }
+  }
+  if (flags.output == "json") fmt::print("{}\n", dump_json(results, 2));
+}
+
+}  // namespace
+
+void add_bench(CLI::App& app) {
+  const auto flags = std::make_shared<BenchFlags>();
+  CLI::App& command = *app.add_subcommand("bench", "Time prefill and decode, as llama-bench does");
+  add_model_argument(command, flags->model);
+  add_engine_flags(command, flags->engine);
+  command.remove_option(command.get_option("--threads"));
+  const auto add_list = [&](const char* names, std::vector<size_t>& values, const char* help,
+                            int most) {
+    command.add_option(names, values, help)
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->check(CLI::Range(0, most))
+        ->capture_default_str();
+  };
+  constexpr int kMostTokens = 1 << 24;
+  add_list("-p,--n-prompt", flags->prompts, "Prompt lengths; 0 skips prefill", kMostTokens);
+  add_list("-n,--n-gen", flags->generations, "Tokens to generate; 0 skips decode", kMostTokens);
+  add_list("-d,--n-depth", flags->depths, "Tokens already in the cache", kMostTokens);
+  add_list("-t,--threads", flags->threads, "Thread counts; 0 is the usable cores", 1024);
+  command.add_option("-r,--repetitions", flags->repetitions, "Timed runs of each test")
+      ->check(CLI::Range(1, 1 << 20))
+      ->capture_default_str();
+  command.add_option("-o,--output", flags->output, "Format of the results")
+      ->transform(CLI::IsMember({"md", "json"}, CLI::ignore_case))
+      ->capture_default_str();
+  command.callback([flags] { bench(*flags); });
+}
+
+}  // namespace lathe::cli

@@ -1,0 +1,126 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "base/machine.h"
+#include "base/units.h"
+#include "base/utf8.h"
+#include "cli/commands.h"
+#include "cli/model_flags.h"
+#include "engine/plan.h"
+#include "models/registry.h"
+#include "text/chat_template.h"
+#include "text/tokenizer.h"
+
+namespace lathe::cli {
+namespace {
+
+struct InspectFlags {
+  std::string model;
+  EngineOptions engine;
+  bool tensors = false;
+  bool metadata = false;
+};
+
+void print_fact(std::string_view label, std::string_view value) {
+  fmt::print("{:<14} {}\n", utf8::printable(label), utf8::printable(value));
+}
+
+void print_metadata(const Checkpoint& checkpoint) {
+  const auto shorten = [](const Json& value) {
+    constexpr size_t kLongestList = 8;
+    const bool is_long = value.is_array() && value.size() > kLongestList;
+    return is_long ? fmt::format("[{} values]", value.size()) : dump_json(value);
+  };
+  for (const auto& [key, value] : checkpoint.metadata().entries()) {
+    print_fact(key, shorten(to_json(value)));
+  }
+  for (const auto& [key, value] : checkpoint.config().items()) print_fact(key, shorten(value));
+  fmt::print("\n");
+}
+
+void print_tensors(const Checkpoint& checkpoint) {
+  for (const Tensor& tensor : checkpoint.tensors()) {
+    fmt::print("{:<52} {:<8} {}\n", utf8::printable(tensor.name), block_info(tensor.type).name,
+               fmt::join(tensor.shape, " x "));
+  }
+  fmt::print("\n");
+}
+
+void print_contents(const Checkpoint& checkpoint) {
+  size_t parameters = 0;
+  std::map<std::string_view, size_t> bytes_by_type;
+  for (const Tensor& tensor : checkpoint.tensors()) {
+    parameters += tensor.rows() * tensor.columns();
+    bytes_by_type[block_info(tensor.type).name] += tensor.bytes;
+  }
+  std::vector<std::string> types;
+  types.reserve(bytes_by_type.size());
+  for (const auto& [name, bytes] : bytes_by_type) {
+    types.push_back(fmt::format("{} {}", name, format_bytes(bytes)));
+  }
+  const size_t files = checkpoint.files().size();
+  print_fact("path", checkpoint.path().string());
+  print_fact("container",
+             fmt::format("{}, {} file{}",
+                         checkpoint.container() == Container::kGguf ? "GGUF" : "safetensors", files,
+                         files == 1 ? "" : "s"));
+  print_fact("architecture", checkpoint.architecture());
+  print_fact("parameters",
+             fmt::format("{} in {} tensors", parameters, checkpoint.tensors().size()));
+  print_fact("types", fmt::format("{}", fmt::join(types, ", ")));
+}
+
+std::string template_status(const Checkpoint& checkpoint) {
+  const Tokenizer tokenizer(checkpoint);
+  try {
+    return ChatTemplate::load(checkpoint, tokenizer) ? "yes" : "none";
+  } catch (const Error& error) {
+    return fmt::format("unusable: {}", error.what());
+  }
+}
+
+void print_needs(const Checkpoint& checkpoint, const EngineOptions& options) {
+  const std::unique_ptr<Architecture> architecture = describe(checkpoint);
+  const Dimensions dimensions = architecture->dimensions();
+  const Plan plan = make_plan(*architecture, options, machine::available_memory());
+  print_fact("dimensions", fmt::format("{} layers of width {}, vocabulary {}", dimensions.layers,
+                                       dimensions.width, dimensions.vocabulary));
+  print_fact("context",
+             fmt::format("{} (trained on {})", plan.context_size, dimensions.trained_context));
+  print_fact("weights", fmt::format("{} ({} of memory is free)", format_bytes(plan.weight_bytes),
+                                    format_bytes(plan.available_bytes)));
+  print_fact("cache",
+             fmt::format("{} a token, {} when full", format_bytes(plan.cache_bytes_per_token),
+                         format_bytes(plan.cache_bytes_per_token * plan.context_size)));
+  print_fact("kernels", plan.kernels->name);
+  print_fact("threads", std::to_string(plan.threads));
+  print_fact("chat template", template_status(checkpoint));
+}
+
+// What the file holds comes first, so that it shows even for a model that lathe cannot run.
+void inspect(const InspectFlags& flags) {
+  const Checkpoint checkpoint(resolve(flags.model));
+  if (flags.metadata) print_metadata(checkpoint);
+  if (flags.tensors) print_tensors(checkpoint);
+  print_contents(checkpoint);
+  std::fflush(stdout);
+  print_needs(checkpoint, flags.engine);
+}
+
+}  // namespace
+
+void add_inspect(CLI::App& app) {
+  const auto flags = std::make_shared<InspectFlags>();
+  CLI::App& command =
+      *app.add_subcommand("inspect", "Show what a model holds and needs, without loading it");
+  add_model_argument(command, flags->model);
+  add_engine_flags(command, flags->engine);
+  command.add_flag("--tensors", flags->tensors, "List every tensor");
+  command.add_flag("--metadata", flags->metadata, "List the GGUF's keys, or config.json's");
+  command.callback([flags] { inspect(*flags); });
+}
+
+}  // namespace lathe::cli

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "engine/runner.h"
+
+namespace lathe {
+
+// Reads `prompt` tokens or generates `generated` ones, with `depth` tokens already in the cache.
+struct SpeedTest {
+  size_t prompt = 0;
+  size_t generated = 0;
+  size_t depth = 0;
+
+  size_t positions() const { return depth + prompt + generated; }
+};
+
+struct SpeedResult {
+  SpeedTest test;
+  std::vector<double> rates;  // tokens per second, one for each repetition
+
+  double mean() const;
+  double deviation() const;
+};
+
+// Times passes as llama-bench does: random tokens that differ in every repetition, all logits of
+// each generated token, no sampling, and one untimed run first.
+SpeedResult measure_speed(Runner& runner, const SpeedTest& test, size_t repetitions);
+
+}  // namespace lathe
