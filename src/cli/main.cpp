@@ -1,9 +1,11 @@
 #include <CLI/CLI.hpp>
 #include <new>
+#include <vector>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/flag_aliases.h"
 
 namespace lathe::cli {
 namespace {
@@ -15,14 +17,17 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Serves language models on ordinary CPUs.", "lathe");
   app.set_version_flag("--version", "lathe " LATHE_VERSION);
   app.require_subcommand(1);
+  add_serve(app);
   add_bench(app);
   add_inspect(app);
   add_tokenize(app);
   add_pull(app);
   add_list(app);
   add_rm(app);
+  std::vector<const char*> arguments(argv, argv + argc);
+  expand_flag_aliases(arguments);
   try {
-    app.parse(argc, argv);
+    app.parse(argc, arguments.data());
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }

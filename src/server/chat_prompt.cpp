@@ -22,7 +22,7 @@ void set_chat_prompt(const Engine& engine, Json messages, const Json& variables,
     text = chat_template.render(messages, variables,
                                 continues ? Ending::kContinueLast : Ending::kNewReply);
   } catch (const Error& error) {
-    throw RequestError("messages", fmt::format("messages cannot be rendered: {}", error.what()));
+    throw RequestError("messages", error.what());
   }
   const Tokenizer& tokenizer = engine.tokenizer();
   request.prompt = tokenizer.with_bos(tokenizer.encode(text));

@@ -46,10 +46,11 @@ class Field {
 
   // `complaint` follows the name: "must be a string".
   [[noreturn]] void reject(std::string_view complaint) const;
+  // Unless `holds`, rejects the field for not being `kind`: "a string".
+  void expect(bool holds, std::string_view kind) const;
 
  private:
   Field(const Json* value, std::string name) : value_(value), name_(std::move(name)) {}
-  void expect(bool holds, std::string_view kind) const;
   std::string member_name(std::string_view key) const;
 
   const Json* value_;

@@ -30,7 +30,7 @@ void refuse_unsupported_chat_fields(const Field& body) {
 
 Json read_variables(const Field& body) {
   const Field given = body["chat_template_kwargs"];
-  for (const char* name : {"messages", "add_generation_prompt", "continue_final_message"}) {
+  for (const char* name : {"messages", "add_generation_prompt", "bos_token", "eos_token"}) {
     if (given[name]) given[name].reject("is set by the server");
   }
   Json variables = given ? given.json() : Json::object();

@@ -35,7 +35,7 @@ std::vector<std::pair<Token, float>> read_logit_bias(const Field& field, const S
   if (field.is_array()) {
     for (size_t i = 0; i < field.size(); ++i) {
       const Field pair = field.at(i);
-      if (!pair.is_array() || pair.size() != 2) pair.reject("must be a token id and its bias");
+      pair.expect(pair.is_array() && pair.size() == 2, "a token id and its bias");
       biases.emplace_back(read_token(pair.at(0), service), read_bias(pair.at(1)));
     }
     return biases;
@@ -89,7 +89,7 @@ std::vector<std::string> read_stops(const Field& field) {
     add(field);
     return stops;
   }
-  if (!field.is_array()) field.reject("must be a string or a list of strings");
+  field.expect(field.is_array(), "a string or a list of strings");
   for (size_t i = 0; i < field.size(); ++i) add(field.at(i));
   return stops;
 }

@@ -16,7 +16,7 @@ std::string read_role(const Field& role) {
 }
 
 const std::string& read_part(const Field& part) {
-  if (!part.is_object()) part.reject("must be an object with a type");
+  part.expect(part.is_object(), "an object with a type");
   const std::string& type = part["type"].string();
   if (type == "text" || type == "refusal") return part[type].string();
   part.reject(fmt::format("has the type \"{:.40}\", but only text is supported", type));
@@ -24,7 +24,7 @@ const std::string& read_part(const Field& part) {
 
 std::string read_content(const Field& content) {
   if (content.is_string()) return content.string();
-  if (!content.is_array()) content.reject("must be a string or a list of parts");
+  content.expect(content.is_array(), "a string or a list of parts");
   std::string text;
   for (size_t i = 0; i < content.size(); ++i) {
     if (i > 0) text += '\n';
@@ -59,7 +59,7 @@ Json read_tool_calls(const Field& calls) {
 }
 
 Json read_message(const Field& message) {
-  if (!message.is_object()) message.reject("must be an object");
+  message.expect(message.is_object(), "an object");
   const Field calls = message["tool_calls"];
   const Field content = message["content"];
   Json result = {{"role", read_role(message["role"])},

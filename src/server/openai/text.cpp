@@ -13,12 +13,11 @@ Prompt read_prompt(const Field& field, Request request, bool echo, const Service
   if (field.is_string()) {
     request.prompt =
         tokenizer.with_bos(tokenizer.encode(field.string(), Tokenizer::Specials::kParse));
-  } else if (field.is_array()) {
+  } else {
+    field.expect(field.is_array(), "a string or a list of token ids");
     for (size_t i = 0; i < field.size(); ++i) {
       request.prompt.push_back(read_token(field.at(i), service));
     }
-  } else {
-    field.reject("must be a string or a list of token ids");
   }
   if (request.prompt.empty()) field.reject("must not be empty");
   // Now, so that a list of prompts stops at the first that is too long.

@@ -1,0 +1,66 @@
+#include "server/server.h"
+
+#include <nlohmann/json.hpp>
+
+#include "server/client.h"
+#include "support/support.h"
+
+namespace lathe::server {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+ServerOptions quick_heartbeat() {
+  ServerOptions options;
+  options.port = 0;
+  options.service.heartbeat = std::chrono::milliseconds(1);
+  return options;
+}
+
+std::unique_ptr<Engine> engine_with_one_place() {
+  EngineOptions options;
+  options.threads = 1;
+  options.context_size = 1 << 18;
+  options.parallel = 1;
+  return std::make_unique<Engine>(test::data_path("oracles/llama/model.gguf"), options);
+}
+
+std::string next_event(test::Client& client) {
+  client.read_through("data: ");
+  return client.read_through("\n\n");
+}
+
+TEST(Server, IsUnavailableUntilItHasAnEngine) {
+  Server server(quick_heartbeat());
+  test::Client client(server.http().port());
+  client.send("GET /health HTTP/1.1\r\n\r\n");
+  EXPECT_THAT(client.read_through("}}"), AllOf(StartsWith("HTTP/1.1 503 "), HasSubstr("loading")));
+  server.attach(engine_with_one_place());
+  client.send("GET /health HTTP/1.1\r\n\r\n");
+  EXPECT_THAT(client.read_through("}"), StartsWith("HTTP/1.1 200 "));
+}
+
+TEST(Server, SendsEmptyChunksWhileARequestIsQueued) {
+  Server server(quick_heartbeat());
+  std::unique_ptr<Engine> engine = engine_with_one_place();
+  Request endless;
+  endless.prompt = {10};
+  endless.ignore_eos = true;
+  Generation occupant = engine->submit(endless);
+  server.attach(std::move(engine));
+
+  test::Client client(server.http().port());
+  client.send(test::post("/v1/chat/completions", R"({"stream": true, "max_tokens": 1,
+      "ignore_eos": true, "messages": [{"role": "user", "content": "Hi"}]})"));
+  const auto next_choice = [&] { return Json::parse(next_event(client))["choices"][0]; };
+  EXPECT_EQ(next_choice()["delta"].dump(), R"({"role":"assistant","content":""})");
+  EXPECT_EQ(next_choice().dump(),
+            R"({"index":0,"delta":{"content":""},"finish_reason":null,"logprobs":null})");
+  occupant.cancel();
+  EXPECT_THAT(client.read_through("[DONE]"), HasSubstr(R"("finish_reason":"length")"));
+}
+
+}  // namespace
+}  // namespace lathe::server
