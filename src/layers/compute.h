@@ -1,11 +1,14 @@
 #pragma once
 
 #include <array>
+#include <functional>
+#include <string>
 #include <vector>
 
 #include "base/memory.h"
 #include "base/thread_pool.h"
 #include "kernels/kernels.h"
+#include "layers/rows.h"
 
 namespace lathe {
 
@@ -21,6 +24,8 @@ struct Compute {
   ThreadPool pool;
   std::vector<Scratch<float>> thread_scratch;
   std::array<Scratch<std::byte>, kMaxSharedProducts> prepared_inputs;
+  // If set, is shown what each matrix is about to multiply, on the thread that runs the pass.
+  std::function<void(const std::string& tensor_name, Rows inputs)> observe_inputs;
 };
 
 }  // namespace lathe

@@ -18,9 +18,24 @@ constexpr size_t kTileFloats = kTileRows * kTileTokens;
 
 using PreparedInputs = std::array<PreparedInput, Compute::kMaxSharedProducts>;
 
+void show_to_observer(const Compute& compute, const LinearInput& input,
+                      std::span<const Linear* const> linears) {
+  Rows rows = input.rows;
+  std::vector<float> normalised;
+  if (input.norm != nullptr) {
+    normalised.resize(rows.count * rows.width);
+    rows.data = normalised.data();
+    for (size_t row = 0; row < rows.count; ++row) {
+      input.norm->apply(compute.kernels, input.rows[row], rows[row]);
+    }
+  }
+  for (const Linear* linear : linears) compute.observe_inputs(linear->tensor_name(), rows);
+}
+
 // The input in the form that each matrix takes. Matrices that agree on the form share one copy.
 PreparedInputs prepare(Compute& compute, const LinearInput& input,
                        std::span<const Linear* const> linears) {
+  if (compute.observe_inputs) show_to_observer(compute, input, linears);
   const Rows rows = input.rows;
   PreparedInputs prepared{};
   std::array<const kernels::InputKernel*, Compute::kMaxSharedProducts> distinct{};
@@ -92,7 +107,8 @@ void read_strip_rows(const Weight& matrix, size_t first, size_t count, size_t by
 }  // namespace
 
 Linear::Linear(Compute& compute, const LinearWeights& weights)
-    : kernel_(compute.kernels.matrix(weights.matrix.tensor->type)),
+    : tensor_name_(weights.matrix.tensor->name),
+      kernel_(compute.kernels.matrix(weights.matrix.tensor->type)),
       outputs_(weights.matrix.tensor->rows()),
       strip_count_(divide_up(outputs_, compute.kernels.strip_rows)),
       strip_bytes_(weights.matrix.tensor->bytes / outputs_ * compute.kernels.strip_rows),

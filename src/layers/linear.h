@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <string>
 #include <vector>
 
 #include "layers/compute.h"
@@ -20,6 +21,7 @@ class Linear {
  public:
   Linear(Compute& compute, const LinearWeights& weights);
 
+  const std::string& tensor_name() const { return tensor_name_; }
   size_t outputs() const { return outputs_; }
   size_t strips() const { return strip_count_; }
   const kernels::InputKernel* input_kernel() const { return kernel_.input; }
@@ -39,6 +41,7 @@ class Linear {
                 const Tile& tile, float* out) const;
 
  private:
+  std::string tensor_name_;
   kernels::MatrixKernel kernel_;
   size_t outputs_;
   size_t strip_count_;

@@ -111,7 +111,9 @@ class Decoder : public Model {
 class DecoderArchitecture : public Architecture {
  public:
   DecoderArchitecture(const Checkpoint& checkpoint, const DecoderTraits& traits)
-      : manifest_(checkpoint),
+      : stated_(checkpoint),
+        traits_(traits),
+        manifest_(checkpoint),
         settings_(read_decoder_settings(checkpoint, traits, manifest_)),
         weights_(declare_decoder_weights(checkpoint, traits, settings_, manifest_)) {
     for (size_t layer = 0; layer < settings_.dimensions.layers; ++layer) {
@@ -122,11 +124,16 @@ class DecoderArchitecture : public Architecture {
   Dimensions dimensions() const override { return settings_.dimensions; }
   const CacheLayout& cache_layout() const override { return cache_layout_; }
   const Manifest& manifest() const override { return manifest_; }
+  GgufSettings gguf_settings() const override {
+    return write_decoder_settings(stated_, traits_, settings_);
+  }
   std::unique_ptr<Model> load(Compute& compute) const override {
     return std::make_unique<Decoder>(compute, settings_, weights_, attention_);
   }
 
  private:
+  Settings stated_;
+  DecoderTraits traits_;
   Manifest manifest_;
   DecoderSettings settings_;
   DecoderWeights weights_;

@@ -16,6 +16,8 @@ struct DecoderTraits {
   size_t default_head_size = 0;  // for a folder that states none; 0 divides the width
   // The positions that a layer's rows see, or 0 for all.
   std::function<size_t(size_t layer)> window = [](size_t /*layer*/) { return 0; };
+  // Where a GGUF states one window for all layers; empty if the family's GGUFs have none.
+  Name window_key = {};
 };
 
 std::unique_ptr<Architecture> describe_decoder(const Checkpoint& checkpoint,

@@ -15,6 +15,7 @@ const Name kFeedForwardKey{"feed_forward_length", "intermediate_size"};
 const Name kHeadsKey{"attention.head_count", "num_attention_heads"};
 const Name kKvHeadsKey{"attention.head_count_kv", "num_key_value_heads"};
 const Name kHeadSizeKey{"attention.key_length", "head_dim"};
+const Name kValueSizeKey{"attention.value_length", ""};
 const Name kEpsilonKey{"attention.layer_norm_rms_epsilon", "rms_norm_eps"};
 const Name kVocabularyKey{"vocab_size", "vocab_size"};
 
@@ -84,6 +85,17 @@ BlockWeights declare_block(const Settings& stated, const DecoderTraits& traits,
   return w;
 }
 
+void write_window(const Settings& stated, const DecoderTraits& traits, size_t layers,
+                  GgufSettings& gguf) {
+  const size_t window = traits.window_key.gguf.empty() ? 0 : traits.window(0);
+  for (size_t layer = 0; layer < layers; ++layer) {
+    if (traits.window(layer) == window) continue;
+    stated.refuse({"", "sliding_window"},
+                  "is in use, which a GGUF of this family cannot express; run the folder as it is");
+  }
+  if (window != 0) gguf.set_count(traits.window_key, window);
+}
+
 }  // namespace
 
 DecoderSettings read_decoder_settings(const Checkpoint& checkpoint, const DecoderTraits& traits,
@@ -112,6 +124,24 @@ DecoderSettings read_decoder_settings(const Checkpoint& checkpoint, const Decode
   dimensions.trained_context =
       std::clamp<double>(stretched, dimensions.trained_context, Settings::kMaxCount);
   return settings;
+}
+
+GgufSettings write_decoder_settings(const Settings& stated, const DecoderTraits& traits,
+                                    const DecoderSettings& settings) {
+  GgufSettings gguf;
+  gguf.set_count(kLayersKey, settings.dimensions.layers);
+  gguf.set_count(kContextKey, settings.dimensions.trained_context);
+  gguf.set_count(kWidthKey, settings.dimensions.width);
+  gguf.set_count(kVocabularyKey, settings.dimensions.vocabulary);
+  gguf.set_count(kFeedForwardKey, settings.feed_forward);
+  gguf.set_count(kHeadsKey, settings.attention.heads);
+  gguf.set_count(kKvHeadsKey, settings.attention.kv_heads);
+  gguf.set_count(kHeadSizeKey, settings.attention.head_size);
+  gguf.set_count(kValueSizeKey, settings.attention.head_size);
+  gguf.set_number(kEpsilonKey, settings.epsilon);
+  write_window(stated, traits, settings.dimensions.layers, gguf);
+  write_rope_settings(stated, settings.rope, gguf);
+  return gguf;
 }
 
 DecoderWeights declare_decoder_weights(const Checkpoint& checkpoint, const DecoderTraits& traits,

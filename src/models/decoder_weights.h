@@ -35,6 +35,9 @@ struct DecoderWeights {
 DecoderSettings read_decoder_settings(const Checkpoint& checkpoint, const DecoderTraits& traits,
                                       Manifest& manifest);
 
+GgufSettings write_decoder_settings(const Settings& stated, const DecoderTraits& traits,
+                                    const DecoderSettings& settings);
+
 DecoderWeights declare_decoder_weights(const Checkpoint& checkpoint, const DecoderTraits& traits,
                                        const DecoderSettings& settings, Manifest& manifest);
 

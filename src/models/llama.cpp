@@ -18,7 +18,8 @@ std::unique_ptr<Architecture> describe_llama(const Checkpoint& checkpoint) {
   const size_t window = settings.count(window_key, 0).value_or(unstated);
 
   return describe_decoder(checkpoint, {.gguf_pairs_rotary_rows = true,
-                                       .window = [window](size_t /*layer*/) { return window; }});
+                                       .window = [window](size_t /*layer*/) { return window; },
+                                       .window_key = window_key});
 }
 
 }  // namespace lathe

@@ -7,6 +7,7 @@
 #include "layers/compute.h"
 #include "layers/paged_cache.h"
 #include "layers/rows.h"
+#include "models/gguf_settings.h"
 #include "models/manifest.h"
 
 namespace lathe {
@@ -38,6 +39,8 @@ class Architecture {
   virtual Dimensions dimensions() const = 0;
   virtual const CacheLayout& cache_layout() const = 0;
   virtual const Manifest& manifest() const = 0;
+  // For converting a folder. Throws if a GGUF cannot express one of its settings.
+  virtual GgufSettings gguf_settings() const = 0;
   virtual std::unique_ptr<Model> load(Compute& compute) const = 0;
 };
 

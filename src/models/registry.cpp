@@ -23,6 +23,10 @@ void require_known_architecture(std::string_view name, std::string_view source) 
   find_family(name, source);
 }
 
+std::string_view gguf_architecture(const Checkpoint& checkpoint) {
+  return find_family(checkpoint.architecture(), checkpoint.path().string()).gguf_architecture;
+}
+
 std::unique_ptr<Architecture> describe(const Checkpoint& checkpoint) {
   const Family& family = find_family(checkpoint.architecture(), checkpoint.path().string());
   std::unique_ptr<Architecture> architecture = family.describe(checkpoint);

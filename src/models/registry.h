@@ -10,6 +10,9 @@ namespace lathe {
 // Throws, naming `source` and the families there are, if lathe does not run that architecture.
 void require_known_architecture(std::string_view name, std::string_view source);
 
+// What `general.architecture` is in a GGUF of that checkpoint.
+std::string_view gguf_architecture(const Checkpoint& checkpoint);
+
 // Throws if the checkpoint's settings and tensors do not make a model of its family.
 std::unique_ptr<Architecture> describe(const Checkpoint& checkpoint);
 

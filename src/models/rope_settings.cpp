@@ -8,6 +8,11 @@
 namespace lathe {
 namespace {
 
+const Name kBaseKey{"rope.freq_base", "rope_theta"};
+const Name kChannelsKey{"rope.dimension_count", ""};
+const Name kExtraMagnitudeKey{"rope.scaling.attn_factor", ""};
+const Name kDivisors{"rope_freqs.weight", ""};
+
 struct RopeKeys {
   explicit RopeKeys(const Settings& settings)
       // transformers 5 renamed the object, and moved the base into it.
@@ -49,9 +54,8 @@ void read_yarn(const Settings& settings, const RopeKeys& keys, size_t context, R
 
 void refuse_partial_rotation(const Settings& settings, const RopeKeys& keys, size_t head_size) {
   constexpr std::string_view kProblem = "rotates only part of each head, which lathe does not run";
-  const Name channels{"rope.dimension_count", ""};
-  if (settings.count(channels).value_or(head_size) != head_size)
-    settings.refuse(channels, kProblem);
+  if (settings.count(kChannelsKey).value_or(head_size) != head_size)
+    settings.refuse(kChannelsKey, kProblem);
   for (const Name& key :
        {Name{"", "partial_rotary_factor"}, keys.in_folder("partial_rotary_factor")}) {
     if (settings.positive(key).value_or(1) != 1) settings.refuse(key, kProblem);
@@ -59,13 +63,27 @@ void refuse_partial_rotation(const Settings& settings, const RopeKeys& keys, siz
 }
 
 std::vector<float> read_divisors(Manifest& manifest, size_t head_size) {
-  const Weight stored = manifest.optional({"rope_freqs.weight", ""}, {head_size / 2});
+  const Weight stored = manifest.optional(kDivisors, {head_size / 2});
   std::vector<float> divisors = stored.values();
   if (!std::all_of(divisors.begin(), divisors.end(), [](float value) { return value > 0; })) {
     fail("{}: rope_freqs.weight is damaged; fetch or convert the model again",
          stored.tensor->file->path().string());
   }
   return divisors;
+}
+
+void write_yarn(const Settings& settings, const RopeKeys& keys, const RopeSettings& rope,
+                GgufSettings& gguf) {
+  if (!rope.whole_channels) {
+    settings.refuse(keys.in_folder("truncate"),
+                    "is false, which a GGUF cannot express; run the folder as it is");
+  }
+  gguf.set_count(keys.original_context, rope.original_context);
+  gguf.set_number(keys.fast_turns, rope.fast_turns);
+  gguf.set_number(keys.slow_turns, rope.slow_turns);
+  // As a ratio to the usual magnitude, which is the one form that llama.cpp reads too.
+  const double extra = rope.magnitude / yarn_magnitude(rope.factor, 1);
+  if (extra != 1) gguf.set_number(kExtraMagnitudeKey, extra);
 }
 
 }  // namespace
@@ -77,10 +95,10 @@ RopeSettings read_rope_settings(const Settings& settings, Manifest& manifest, si
 
   RopeSettings rope;
   rope.head_size = head_size;
-  rope.base = settings.positive({"rope.freq_base", "rope_theta"}).value_or(rope.base);
+  rope.base = settings.positive(kBaseKey).value_or(rope.base);
   rope.base = settings.positive(keys.in_folder("rope_theta")).value_or(rope.base);
   rope.divisors = read_divisors(manifest, head_size);
-  rope.magnitude = settings.positive({"rope.scaling.attn_factor", ""}).value_or(1);
+  rope.magnitude = settings.positive(kExtraMagnitudeKey).value_or(1);
 
   // Early GGUFs give a linear factor without naming the kind.
   const Name early_key{"rope.scale_linear", ""};
@@ -103,6 +121,18 @@ RopeSettings read_rope_settings(const Settings& settings, Manifest& manifest, si
                     fmt::format("is \"{:.40}\", but lathe runs linear, llama3 and yarn", kind));
   }
   return rope;
+}
+
+void write_rope_settings(const Settings& settings, const RopeSettings& rope, GgufSettings& gguf) {
+  gguf.set_count(kChannelsKey, rope.head_size);
+  gguf.set_number(kBaseKey, rope.base);
+  if (!rope.divisors.empty()) gguf.vectors.push_back({kDivisors.gguf, rope.divisors});
+  if (rope.scaling == RopeSettings::Scaling::kNone) return;
+  const RopeKeys keys(settings);
+  const bool is_yarn = rope.scaling == RopeSettings::Scaling::kYarn;
+  gguf.set_text(keys.kind, is_yarn ? "yarn" : "linear");
+  gguf.set_number(keys.factor, rope.factor);
+  if (is_yarn) write_yarn(settings, keys, rope, gguf);
 }
 
 }  // namespace lathe

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "formats/metadata.h"
+#include "models/manifest.h"
+
+namespace lathe {
+
+// What a GGUF must hold, beside the manifest's tensors, to give the same model as a folder.
+struct GgufSettings {
+  // Stands in for settings that a GGUF has no key for.
+  struct ComputedVector {
+    std::string name;
+    std::vector<float> values;
+  };
+
+  void set_count(const Name& key, size_t value) {
+    keys.set(key.gguf, static_cast<uint32_t>(value));
+  }
+  void set_number(const Name& key, double value) { keys.set(key.gguf, static_cast<float>(value)); }
+  void set_text(const Name& key, std::string value) { keys.set(key.gguf, std::move(value)); }
+
+  Metadata keys;  // without their architecture, as `Settings` takes them
+  std::vector<ComputedVector> vectors;
+};
+
+}  // namespace lathe
