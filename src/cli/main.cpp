@@ -19,6 +19,7 @@ int dispatch(int argc, char** argv) {
   app.require_subcommand(1);
   add_serve(app);
   add_bench(app);
+  add_perplexity(app);
   add_inspect(app);
   add_tokenize(app);
   add_pull(app);

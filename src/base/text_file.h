@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+
+// Text as people save it. UTF-8, or UTF-16 with a byte order mark, arrives as UTF-8 without the
+// mark, and every line ending as "\n". Anything else is refused, with the line at fault.
+namespace lathe {
+
+constexpr size_t kMaxTextFileBytes = 64'000'000;
+
+std::string read_text_file(const std::filesystem::path& path);
+
+// Visits the lines that are not blank, numbered as an editor does. In UTF-8 the size limit holds
+// for a line, not for the file.
+void for_each_line(const std::filesystem::path& path,
+                   const std::function<void(std::string_view line, size_t number)>& visit);
+
+}  // namespace lathe

@@ -1,0 +1,123 @@
+#include "evaluate/perplexity.h"
+
+#include <CLI/CLI.hpp>
+#include <nlohmann/json.hpp>
+
+#include "base/text_file.h"
+#include "cli/commands.h"
+#include "cli/model_flags.h"
+#include "cli/side_flags.h"
+
+namespace lathe::cli {
+namespace {
+
+struct PerplexityFlags {
+  std::string model;
+  std::string base;
+  std::string base_arguments;
+  EngineOptions engine;
+  Corpus corpus;
+  std::string output = "text";
+};
+
+double perplexity_of(const RunningMean& loss) { return std::exp(loss.mean()); }
+double perplexity_error(const RunningMean& loss) {
+  return perplexity_of(loss) * loss.standard_error();
+}
+
+Json perplexity_json(const PerplexityFlags& flags, const Corpus& corpus, const TextScores& scores) {
+  Json result{{"format", "lathe-perplexity"},
+              {"version", 1},
+              {"build", "lathe " LATHE_VERSION},
+              {"model", flags.model},
+              {"text", corpus.name},
+              {"chunk_size", corpus.chunk_size},
+              {"chunks", scores.chunks.size()},
+              {"scored_tokens", scores.loss.count()},
+              {"perplexity", perplexity_of(scores.loss)},
+              {"perplexity_error", perplexity_error(scores.loss)}};
+  if (flags.base.empty()) return result;
+  result.update({{"base", flags.base},
+                 {"base_perplexity", perplexity_of(scores.base_loss)},
+                 {"base_perplexity_error", perplexity_error(scores.base_loss)},
+                 {"perplexity_ratio", perplexity_of(scores.loss_increase)},
+                 {"perplexity_ratio_error", perplexity_error(scores.loss_increase)},
+                 {"kl_mean", scores.divergence.mean()},
+                 {"kl_mean_error", scores.divergence.standard_error()},
+                 {"kl_p99", scores.divergences.quantile(0.99)},
+                 {"top_token_agreement", scores.agreement.mean()},
+                 {"top_token_agreement_error", scores.agreement.standard_error()}});
+  return result;
+}
+
+void print_perplexity(const TextScores& scores, bool has_base) {
+  const auto print_loss = [](std::string_view name, const RunningMean& loss) {
+    fmt::print("{:21}{:.4f} +/- {:.5f}\n", name, perplexity_of(loss), perplexity_error(loss));
+  };
+  fmt::print("{:21}{}\n{:21}{}\n", "chunks", scores.chunks.size(), "scored tokens",
+             scores.loss.count());
+  print_loss("perplexity", scores.loss);
+  if (!has_base) return;
+  print_loss("base perplexity", scores.base_loss);
+  print_loss("perplexity ratio", scores.loss_increase);
+  fmt::print("{:21}{:.6f} +/- {:.6f}\n", "mean KL", scores.divergence.mean(),
+             scores.divergence.standard_error());
+  fmt::print("{:21}{:.6f}\n", "99th percentile KL", scores.divergences.quantile(0.99));
+  fmt::print("{:21}{:.2f}% +/- {:.2f}%\n", "top-token agreement", 100 * scores.agreement.mean(),
+             100 * scores.agreement.standard_error());
+}
+
+void perplexity(const PerplexityFlags& flags) {
+  Corpus corpus = flags.corpus;
+  corpus.chunk_size = flags.engine.context_size;
+  if (corpus.chunk_size < Corpus::kSmallestChunk) {
+    fail<UsageError>("-c is the length of a chunk, and must be at least {}",
+                     Corpus::kSmallestChunk);
+  }
+  EngineOptions base_options = flags.engine;
+  parse_side_flags("--base-args", flags.base_arguments,
+                   [&](CLI::App& parser) { add_engine_flags(parser, base_options); });
+  if (base_options.context_size != corpus.chunk_size) {
+    fail<UsageError>("both models read the same chunks, so give -c outside --base-args");
+  }
+  corpus.text = read_text_file(corpus.name);
+
+  TextModel model(Checkpoint(resolve(flags.model)), flags.engine);
+  std::unique_ptr<TextModel> base;
+  if (!flags.base.empty()) {
+    base = std::make_unique<TextModel>(Checkpoint(resolve(flags.base)), base_options);
+    if (!share_vocabulary(model.tokenizer, base->tokenizer, corpus)) {
+      fail("{} and {} tokenize differently, so KL does not apply; use `lathe gate --text`",
+           flags.model, flags.base);
+    }
+  }
+  const TextScores scores = score_text(model, base.get(), corpus);
+  if (flags.output == "text") return print_perplexity(scores, base != nullptr);
+  fmt::print("{}\n", dump_json(perplexity_json(flags, corpus, scores), 2));
+}
+
+}  // namespace
+
+void add_perplexity(CLI::App& app) {
+  const auto flags = std::make_shared<PerplexityFlags>();
+  CLI::App& command = *app.add_subcommand("perplexity", "Score a text, as llama-perplexity does");
+  add_model_argument(command, flags->model);
+  command.add_option("-f,--file", flags->corpus.name, "The text")->type_name("FILE")->required();
+  add_count_flag(command, "--chunks", flags->corpus.max_chunks, -1, 1 << 30,
+                 "Chunks to score; 0 or -1 for all");
+  CLI::Option* base =
+      command.add_option("--base", flags->base, "Add the KL divergence from this model")
+          ->type_name("MODEL");
+  command.add_option("--base-args", flags->base_arguments, "Engine flags for the base alone")
+      ->type_name("FLAGS")
+      ->needs(base);
+  command.add_option("-o,--output", flags->output, "Format of the results")
+      ->transform(CLI::IsMember({"text", "json"}, CLI::ignore_case))
+      ->capture_default_str();
+  flags->engine.context_size = flags->corpus.chunk_size;
+  add_engine_flags(command, flags->engine);
+  command.get_option("--ctx-size")->description("Tokens in a chunk");
+  command.callback([flags] { perplexity(*flags); });
+}
+
+}  // namespace lathe::cli
