@@ -7,6 +7,9 @@ import openai
 import pytest
 from tokenizers import Tokenizer
 
+# The client marks text completions as deprecated.
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
+
 HELLO = [{"role": "user", "content": "Hello there"}]
 IGNORE_EOS = {"ignore_eos": True}
 
@@ -176,9 +179,10 @@ def test_echo_without_new_tokens_scores_the_prompt(client, tokenizer):
         assert all(top[token] == logprob and len(top) in (3, 4) for token, logprob, top in rows[1:])
 
 
-def test_invalid_utf8_from_the_model_is_replaced(client):
+def test_invalid_utf8_from_the_model_is_replaced(client, tokenizer):
+    markers = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
     (choice,) = chat(client, max_tokens=200, logprobs=True, top_logprobs=1).choices
-    entries = [entry for entry in choice.logprobs.content if len(entry.bytes) < 7]  # no markers
+    entries = [entry for entry in choice.logprobs.content if entry.token not in markers]
     raw = b"".join(bytes(entry.bytes) for entry in entries)
     assert "\ufffd" in choice.message.content
     assert choice.message.content == raw.decode(errors="replace")

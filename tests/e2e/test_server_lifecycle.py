@@ -1,5 +1,6 @@
 """Starting, stopping and clients that leave."""
 
+import http.client
 import json
 import signal
 import socket
@@ -66,6 +67,27 @@ def test_a_signal_ends_open_requests_with_an_error(server, number):
     connection.close()
     assert json.loads(last.removeprefix("data: "))["error"]["message"] == "the server is stopping"
     assert server.process.wait(60) == 0
+
+
+def test_a_loading_server_answers_503_and_stops_on_a_signal(lathe, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with socket.create_server(("127.0.0.1", 0)) as silent_hub:
+        silent_hub.settimeout(60)
+        monkeypatch.delenv("HF_HUB_OFFLINE")
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{silent_hub.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        process = subprocess.Popen([lathe, "serve", "-m", "org/repo", "--port", str(port)])
+        try:
+            with silent_hub.accept()[0]:
+                connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+                connection.request("GET", "/health")
+                assert connection.getresponse().status == 503
+                connection.close()
+                process.terminate()
+                assert process.wait(60) == 0
+        finally:
+            process.kill()
 
 
 def test_a_port_in_use_is_reported_before_the_model_is_opened(lathe, tmp_path):

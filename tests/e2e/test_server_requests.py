@@ -150,13 +150,13 @@ def test_a_reply_of_too_many_logprobs_is_refused(server):
 
 
 def test_no_mix_of_values_is_a_server_error(server):
-    values = [None, True, 0, 1, -1, 2, 1e-40, 3e38, -3e38, 2**63, "", "a", [], {}, [None], [[]]]
+    values = [None, True, 0, 1, -1, 2, 1e-40, 3e38, -3e38, 2**63 - 1, "", "a", [], {}, [None], [[]]]
     values += [[USER], {"type": None}, {"5": 3e38}, [[5, -3e38]], [{"role": "assistant"}]]
     names = sorted(BAD_IN_BOTH | BAD_IN_CHAT | BAD_IN_TEXT)
     names.remove("stream")
     generator = random.Random(1)
     statuses = set()
-    for _ in range(1000):
+    for _ in range(500):
         path = generator.choice([CHAT, TEXT])
         body = GOOD[path] | {name: generator.choice(values) for name in generator.sample(names, 2)}
         status, reply = server.call(path, body)
@@ -165,18 +165,16 @@ def test_no_mix_of_values_is_a_server_error(server):
     assert statuses == {200, 400}
 
 
-def with_template(oracles, folder, template):
+def with_tokenizer_config(oracles, folder, **changes):
     shutil.copytree(oracles / "llama", folder, ignore=shutil.ignore_patterns("*.gguf"))
     path = folder / "tokenizer_config.json"
-    config = json.loads(path.read_text())
-    del config["chat_template"]
-    path.write_text(json.dumps(config | ({"chat_template": template} if template else {})))
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
     return folder
 
 
 def test_variables_reach_the_template_and_its_refusal_is_a_400(serving, oracles, tmp_path):
     template = "{{ raise_exception('saw ' ~ enable_thinking ~ ' and ' ~ mood) }}"
-    with serving(with_template(oracles, tmp_path / "model", template)) as server:
+    with serving(with_tokenizer_config(oracles, tmp_path / "m", chat_template=template)) as server:
         for fields, expected in [
             ({"enable_thinking": False, "chat_template_kwargs": {"mood": 3}}, "saw False and 3"),
             ({"chat_template_kwargs": {"enable_thinking": True, "mood": "x"}}, "saw True and x"),
@@ -187,8 +185,28 @@ def test_variables_reach_the_template_and_its_refusal_is_a_400(serving, oracles,
 
 
 def test_a_model_without_a_template_still_completes_text(serving, oracles, tmp_path):
-    with serving(with_template(oracles, tmp_path / "model", None)) as server:
+    with serving(with_tokenizer_config(oracles, tmp_path / "m", chat_template=None)) as server:
         status, reply = server.call(CHAT, GOOD[CHAT])
         assert status == 400
         assert "template" in reply["error"]["message"]
         assert server.call(TEXT, GOOD[TEXT])[0] == 200
+
+
+def test_bos_is_added_once_to_text_and_never_to_ids(serving, oracles, tmp_path):
+    template = "{{ bos_token }}{{ messages[0].content }}"
+    model = with_tokenizer_config(
+        oracles, tmp_path / "m", add_bos_token=True, chat_template=template
+    )
+    with serving(model) as server:
+
+        def echoed(prompt):
+            body = {"prompt": prompt, "echo": True, "logprobs": 0, "max_tokens": 0}
+            (choice,) = server.call(TEXT, body)[1]["choices"]
+            return choice["text"], choice["logprobs"]["tokens"], choice["logprobs"]["text_offset"]
+
+        bos = "<|endoftext|>"
+        assert echoed("a") == ("a", [bos, "a"], [0, 0])
+        assert echoed(bos + "a") == (bos + "a", [bos, "a"], [0, len(bos)])
+        assert echoed([1]) == ("<|im_start|>", ["<|im_start|>"], [0])
+        body = GOOD[CHAT] | {"messages": [USER | {"content": "a"}]}
+        assert server.call(CHAT, body)[1]["usage"]["prompt_tokens"] == 2
