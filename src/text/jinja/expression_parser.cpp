@@ -202,7 +202,6 @@ Expression ExpressionParser::word() {
   if (name == "true" || name == "True") return constant(true);
   if (name == "false" || name == "False") return constant(false);
   if (name == "none" || name == "None") return constant(nullptr);
-  on_read(name);
   return node(Node::kName, name);
 }
 

@@ -37,9 +37,6 @@ class ExpressionParser {
   // Reads up to `closing`, calling `item` for each thing between commas.
   void separated(std::string_view closing, const std::function<void()>& item);
 
-  // Called for each variable that an expression reads.
-  std::function<void(const std::string&)> on_read;
-
  private:
   Expression logical(bool is_or);
   Expression negation();

@@ -34,7 +34,7 @@ class Interpreter {
   // `line` follows the work, so that it says where an error was thrown.
   Interpreter(const Dict& variables, size_t& line) : variables_(variables), line_(line) {}
 
-  Text render(const Program& program);
+  Text render(const Body& program);
 
  private:
   enum class Flow { kNext, kBreak, kContinue };

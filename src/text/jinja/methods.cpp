@@ -149,7 +149,7 @@ const Builtins& text_methods() {
       {"splitlines",
        {{"keepends"},
         [](const Value& self, const Call& call) -> Value {
-          return split_lines(self.as_text(), call.flag("keepends"));
+          return split_lines(self.as_text(), call.get("keepends", 0).as_integer() != 0);
         }}},
       {"startswith", {{"affix"}, affix_method<Ends::kLeft>}},
       {"strip", {{"chars"}, strip_method<Ends::kBoth>}},

@@ -67,7 +67,8 @@ std::pair<Value, Value> floor_division(std::string_view symbol, const Value& a, 
   const double y = b.as_float();
   const double rest = std::fmod(x, y);
   const bool wraps = rest != 0 && (rest < 0) != (y < 0);
-  const double quotient = std::round((x - rest) / y) - (wraps ? 1 : 0);
+  const double nearly = (x - rest) / y - (wraps ? 1 : 0);
+  const double quotient = std::floor(nearly) + (nearly - std::floor(nearly) > 0.5 ? 1 : 0);
   return {std::copysign(quotient, x / y), wraps ? rest + y : std::copysign(rest, y)};
 }
 

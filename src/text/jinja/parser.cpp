@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <unordered_set>
 
 #include "base/error.h"
 #include "text/jinja/expression_parser.h"
@@ -11,40 +10,13 @@ namespace {
 class Parser {
  public:
   Parser(std::string_view source, size_t& line)
-      : in_(split_source(source, line), line), line_(line) {
-    in_.on_read = [this](const std::string& name) { mention(name); };
-  }
+      : in_(split_source(source, line), line), line_(line) {}
 
-  Program run() && {
-    program_.body = statements({});
-    return std::move(program_);
-  }
+  Body run() { return statements({}); }
 
  private:
   using Kind = Statement::Kind;
   using Endings = std::initializer_list<std::string_view>;
-
-  // Where the statements being read stand.
-  struct Place {
-    bool top_scope = true;
-    bool conditional = false;
-    bool in_loop = false;
-  };
-
-  // True if this is the top level's first use of the name.
-  bool mention(std::string_view name) {
-    return place_.top_scope && mentioned_.emplace(name).second;
-  }
-
-  void note_assignment(const Expression& target) {
-    if (target.kind == Expression::Kind::kTuple) {
-      for (const Expression& part : target.parts) note_assignment(part);
-    } else if (target.kind == Expression::Kind::kChain) {
-      mention(target.parts.front().name.view());
-    } else if (mention(target.name.view()) && !place_.conditional) {
-      program_.own_names.emplace_back(target.name.view());
-    }
-  }
 
   // Stops before the name of a tag in `endings`, or at the end of the source.
   Body statements(Endings endings) {
@@ -71,13 +43,13 @@ class Parser {
   }
 
   // The rest of an opening tag, and what it encloses. The last of `endings` closes it for good.
-  Body enclosed(Endings endings, Place place) {
+  Body enclosed(Endings endings, bool in_loop) {
     const Nesting nesting = in_.nest();
     in_.accept(":");
     const size_t first_line = in_.expect(Lexeme::Kind::kEndBlock, "'%}'").line;
-    const Place outer = std::exchange(place_, place);
+    const bool outer = std::exchange(in_loop_, in_loop);
     Body body = statements(endings);
-    place_ = outer;
+    in_loop_ = outer;
     if (in_.peek().kind == Lexeme::Kind::kEnd) {
       line_ = first_line;
       fail("this block has no '{}'", *std::rbegin(endings));
@@ -86,7 +58,7 @@ class Parser {
   }
 
   Body scope_until(std::string_view ending, bool in_loop) {
-    Body body = enclosed({ending}, {false, false, in_loop});
+    Body body = enclosed({ending}, in_loop);
     in_.next();
     return body;
   }
@@ -99,11 +71,11 @@ class Parser {
     if (name == "macro") return macro_block(statement);
     if (name == "filter") {
       statement.filters.push_back(in_.filter());
-      return capture(statement, "endfilter", place_.in_loop);
+      return capture(statement, "endfilter", in_loop_);
     }
     if (name == "generation") return capture(statement, "endgeneration", false);
     if (name == "break" || name == "continue") {
-      if (!place_.in_loop) fail("'{}' is outside a loop", name);
+      if (!in_loop_) fail("'{}' is outside a loop", name);
       statement.kind = name == "break" ? Kind::kBreak : Kind::kContinue;
       return;
     }
@@ -113,13 +85,12 @@ class Parser {
 
   void if_block(Statement& statement) {
     statement.kind = Kind::kIf;
-    const Place inside{place_.top_scope, true, place_.in_loop};
     do {
       Statement branch{Kind::kIf, line_, in_.tuple(false)};
-      branch.body = enclosed({"elif", "else", "endif"}, inside);
+      branch.body = enclosed({"elif", "else", "endif"}, in_loop_);
       statement.body.push_back(std::move(branch));
     } while (in_.accept("elif"));
-    if (in_.accept("else")) statement.otherwise = enclosed({"endif"}, inside);
+    if (in_.accept("else")) statement.otherwise = enclosed({"endif"}, in_loop_);
     in_.next();
   }
 
@@ -128,12 +99,10 @@ class Parser {
     statement.target = targets();
     in_.expect("in");
     statement.value = in_.tuple(false);
-    const Place outer = std::exchange(place_, {false});
     if (in_.accept("if")) statement.condition = in_.expression();
-    place_ = outer;
     if (in_.sees("recursive")) fail("recursive loops are not supported");
-    statement.body = enclosed({"else", "endfor"}, {false, false, true});
-    if (in_.next().text == "else") statement.otherwise = scope_until("endfor", place_.in_loop);
+    statement.body = enclosed({"else", "endfor"}, true);
+    if (in_.next().text == "else") statement.otherwise = scope_until("endfor", in_loop_);
   }
 
   void set_block(Statement& statement) {
@@ -148,9 +117,8 @@ class Parser {
       statement.kind = Kind::kSet;
       statement.value = in_.tuple();
     } else {
-      capture(statement, "endset", place_.in_loop);
+      capture(statement, "endset", in_loop_);
     }
-    note_assignment(*statement.target);
   }
 
   void capture(Statement& statement, std::string_view ending, bool in_loop) {
@@ -162,8 +130,6 @@ class Parser {
   void macro_block(Statement& statement) {
     statement.kind = Kind::kMacro;
     statement.target = name();
-    note_assignment(*statement.target);
-    const Place outer = std::exchange(place_, {false});
     in_.expect("(");
     in_.separated(")", [&] {
       if (statement.parameters.size() == kMaxArguments) {
@@ -172,7 +138,6 @@ class Parser {
       statement.parameters.push_back(name());
       if (in_.accept("=")) statement.parameters.back().parts.push_back(in_.expression());
     });
-    place_ = outer;
     statement.body = scope_until("endmacro", false);
   }
 
@@ -195,13 +160,15 @@ class Parser {
 
   ExpressionParser in_;
   size_t& line_;
-  Place place_;
-  std::unordered_set<std::string> mentioned_;
-  Program program_;
+  bool in_loop_ = false;
 };
 
 }  // namespace
 
-Program parse_program(std::string_view source, size_t& line) { return Parser(source, line).run(); }
+Body parse_program(std::string_view source, size_t& line) {
+  Body program = Parser(source, line).run();
+  hide_shadowed_variables(program);
+  return program;
+}
 
 }  // namespace lathe::jinja

@@ -17,11 +17,10 @@ void Scope::set(std::string_view name, Value value) {
   if (variables_.insert_or_assign(name, std::move(value)).second) memory_.grow(2 * sizeof(Value));
 }
 
-Text Interpreter::render(const Program& program) {
+Text Interpreter::render(const Body& program) {
   const auto top = std::make_shared<Scope>(nullptr);
-  for (const std::string& name : program.own_names) top->set(name, Undefined{Text(name)});
   Text out;
-  run(program.body, *top, out);
+  run(program, *top, out);
   return out;
 }
 

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <optional>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -55,7 +54,7 @@ using Body = std::vector<Statement>;
 struct Statement {
   enum class Kind {
     kPrint,    // value
-    kIf,       // body: the branches, each with its condition in value and a body of its own
+    kIf,       // body: branches, each with a condition in value and a body; then otherwise
     kFor,      // target in value if condition: body, otherwise
     kSet,      // target = value
     kCapture,  // body through filters, into target if there is one and else printed
@@ -75,14 +74,12 @@ struct Statement {
   Body otherwise{};
 };
 
-struct Program {
-  Body body;
-  // Names that the top level sets, unconditionally, before it reads them. Jinja never takes these
-  // from the caller, not even for a loop or a macro that runs earlier.
-  std::vector<std::string> own_names;
-};
-
 // `line` follows the work, so that it says where an error was thrown.
-Program parse_program(std::string_view source, size_t& line);
+Body parse_program(std::string_view source, size_t& line);
+
+// Jinja settles where a name lives before it runs anything. If a scope's first use of a name is to
+// set it, outside any `if`, and no scope around uses it, the caller's variable of that name is
+// hidden from the start of the scope. This makes such scopes begin by setting it to undefined.
+void hide_shadowed_variables(Body& program);
 
 }  // namespace lathe::jinja

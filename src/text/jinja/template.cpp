@@ -46,7 +46,7 @@ Value convert_json(const Json& json, size_t& depth) {
 
 Template::Template(std::string_view source)
     : program_(naming_line([&](size_t& line) {
-        return std::make_shared<const Program>(parse_program(source, line));
+        return std::make_shared<const Body>(parse_program(source, line));
       })) {}
 
 MarkedText Template::render(const std::function<Dict()>& make_variables,

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "base/json.h"
 #include "text/jinja/budget.h"
@@ -11,8 +12,6 @@
 #include "text/marked_text.h"
 
 namespace lathe::jinja {
-
-struct Program;
 
 // A Jinja template, as transformers configures the language. Safe to share between threads.
 // Errors begin with "line N: ", except a `Refusal`, which holds the template's own words.
@@ -24,7 +23,7 @@ class Template {
   MarkedText render(const std::function<Dict()>& make_variables, const Limits& limits = {}) const;
 
  private:
-  std::shared_ptr<const Program> program_;
+  std::shared_ptr<const std::vector<Statement>> program_;
 };
 
 // Every string in the result, keys included, is marked as the request's.
