@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <cstdio>
 #include <new>
 #include <vector>
 
@@ -17,6 +18,7 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Serves language models on ordinary CPUs.", "lathe");
   app.set_version_flag("--version", "lathe " LATHE_VERSION);
   app.require_subcommand(1);
+  add_run(app);
   add_serve(app);
   add_bench(app);
   add_perplexity(app);
@@ -32,6 +34,7 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
+  if (std::fflush(stdout) != 0) fail_system("cannot write to standard output");
   return 0;
 }
 

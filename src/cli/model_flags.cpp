@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "hub/resolve.h"
+#include "models/registry.h"
 
 namespace lathe::cli {
 namespace {
@@ -167,6 +168,7 @@ void add_sampling_flags(CLI::App& command, SamplingOptions& sampling) {
 void check_config(const Json& config, std::string_view source) {
   const auto type = config.find("model_type");
   if (type == config.end() || !type->is_string()) fail("{} names no model_type", source);
+  require_known_architecture(type->get<std::string>(), source);
 }
 
 std::filesystem::path resolve(std::string_view model) {

@@ -1,0 +1,90 @@
+#include <CLI/CLI.hpp>
+#include <array>
+#include <memory>
+
+#include "base/units.h"
+#include "base/utf8.h"
+#include "cli/chat.h"
+#include "cli/commands.h"
+#include "cli/keyboard.h"
+#include "cli/model_flags.h"
+#include "cli/terminal_mode.h"
+
+namespace lathe::cli {
+namespace {
+
+constexpr size_t kLargestPipedPrompt = 16'000'000;
+
+struct RunOptions {
+  std::string model;
+  std::optional<std::string> prompt;
+  EngineOptions engine;
+  ChatOptions chat;
+};
+
+std::string read_piped_prompt() {
+  std::string text;
+  std::array<char, 1 << 16> buffer{};
+  while (const size_t count = std::fread(buffer.data(), 1, buffer.size(), stdin)) {
+    text.append(buffer.data(), count);
+    if (text.size() > kLargestPipedPrompt) {
+      fail("standard input is over the limit of {}", format_bytes(kLargestPipedPrompt));
+    }
+  }
+  if (std::ferror(stdin) != 0 && errno != EBADF) fail_system("cannot read standard input");
+  if (text.find('\0') != std::string::npos) fail("standard input is not text; pipe in UTF-8");
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  text = with_plain_line_ends(text);
+  return text.erase(text.find_last_not_of('\n') + 1);
+}
+
+// Nothing if the user wants to chat.
+std::optional<std::string> single_prompt(const RunOptions& options) {
+  if (!options.prompt && is_terminal(stdin)) return std::nullopt;
+  std::string prompt = options.prompt.value_or("");
+  if (const std::string piped = is_terminal(stdin) ? "" : read_piped_prompt(); !piped.empty()) {
+    prompt += (prompt.empty() ? "" : "\n\n") + piped;
+  }
+  if (prompt.empty()) {
+    fail<UsageError>("there is nothing to answer; give a PROMPT, pipe one in, or use a terminal");
+  }
+  return utf8::repair(prompt);
+}
+
+void run_model(RunOptions& options) {
+  const std::optional<std::string> prompt = single_prompt(options);
+  FILE* screen = is_terminal(stderr) ? stderr : stdout;
+  if (!prompt && !is_terminal(screen)) {
+    fail<UsageError>("a chat needs a terminal to write to; give a PROMPT, or redirect less");
+  }
+  options.engine.parallel = 1;
+  Engine engine(resolve(options.model), options.engine);
+  Chat chat(engine, options.chat);
+  if (prompt) {
+    chat.answer(*prompt);
+  } else {
+    chat.converse(screen);
+  }
+}
+
+}  // namespace
+
+void add_run(CLI::App& app) {
+  CLI::App* command = app.add_subcommand("run", "Chat in the terminal, or answer one prompt");
+  const auto options = std::make_shared<RunOptions>();
+  ChatOptions& chat = options->chat;
+  add_model_argument(*command, options->model);
+  command->add_option("PROMPT", options->prompt, "Answer this and any piped input, then exit")
+      ->type_name("");
+  add_reply_limit_flag(*command, chat.request.max_tokens);
+  CLI::Option* system = command->add_option("--system", chat.system, "The system message");
+  command->add_option("--stop", chat.request.stop, "End a reply at this text; may be repeated")
+      ->allow_extra_args(false);
+  command->add_flag("--raw", chat.raw, "Continue the text as it is, with no chat template")
+      ->excludes(system);
+  add_engine_flags(*command, options->engine);
+  add_sampling_flags(*command, chat.request.sampling);
+  command->callback([options] { run_model(*options); });
+}
+
+}  // namespace lathe::cli

@@ -1,0 +1,284 @@
+"""`lathe run`, through pipes and through a pseudo-terminal."""
+
+import json
+import os
+import pty
+import re
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import termios
+import time
+
+import pytest
+from tokenizers import Tokenizer
+
+NOTE = r"\[(stopped; )?tokens: read (\d+).*?, wrote (\d+).*?, context (\d+)/\d+\]"
+# Makes the terminal the controlling one, so that Ctrl-C becomes a signal.
+LOGIN = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
+
+
+class Terminal:
+    def __init__(self, command):
+        self.keyboard, self.device = pty.openpty()
+        termios.tcsetwinsize(self.device, (24, 80))
+        os.set_blocking(self.keyboard, False)
+        self.first_mode = termios.tcgetattr(self.device)
+        self.unread = b""
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", LOGIN, *command],
+            stdin=self.device,
+            env={**os.environ, "TERM": "xterm", "LC_ALL": "C", "NO_COLOR": ""},
+        )
+
+    def type(self, text):
+        rest = text.encode()
+        while rest:
+            readable, writable, _ = select.select([self.keyboard], [self.keyboard], [], 60)
+            if readable:
+                self.unread += os.read(self.keyboard, 65536)
+            else:
+                assert writable
+                rest = rest[os.write(self.keyboard, rest) :]
+
+    def expect(self, pattern):
+        """The match, whose `string` is all that was shown since the last one."""
+        deadline = time.monotonic() + 20
+        while not (match := re.search(pattern, self.unread.decode("latin-1"))):
+            assert time.monotonic() < deadline, f"no {pattern!r} in {self.unread!r}"
+            if select.select([self.keyboard], [], [], 0.1)[0]:
+                self.unread += os.read(self.keyboard, 65536)
+            else:
+                assert self.process.poll() is None, self.unread
+        self.unread = self.unread[match.end() :]
+        return match
+
+    def enter(self, keys, pattern):
+        self.type(keys + "\r")
+        match = self.expect(pattern)
+        self.expect("> ")
+        return match
+
+    def prompt_size(self, keys):
+        note = self.enter(keys, NOTE)
+        return int(note[4]) - int(note[3])
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        os.close(self.keyboard)
+        os.close(self.device)
+
+
+@pytest.fixture(scope="module")
+def model(oracles):
+    return oracles / "llama"
+
+
+@pytest.fixture(scope="module")
+def tokenizer(model):
+    return Tokenizer.from_file(str(model / "tokenizer.json"))
+
+
+@pytest.fixture(scope="module")
+def always(tokenizer):
+    """Flags that make the model write one character again and again."""
+    return lambda character: ("--temp", "0", "-l", f"{tokenizer.encode(character).ids[0]}+100")
+
+
+@pytest.fixture(scope="module")
+def size_of(tokenizer):
+    """The length of the prompt for messages of the user and the model in turn."""
+
+    def count(*messages, system=None):
+        turns = [(("user", "assistant")[i % 2], text) for i, text in enumerate(messages)]
+        turns = [("system", system), *turns] if system else turns
+        text = "".join(f"<|im_start|>{role}\n{text}<|im_end|>\n" for role, text in turns)
+        return len(tokenizer.encode(text + "<|im_start|>assistant\n").ids)
+
+    return count
+
+
+@pytest.fixture
+def run(lathe):
+    def call(*arguments, piped=b"", status=0):
+        command = [lathe, "run", *arguments]
+        done = subprocess.run(command, input=piped, capture_output=True, timeout=60, check=False)
+        assert done.returncode == status, done.stderr
+        return done.stdout.decode(), done.stderr.decode()
+
+    return call
+
+
+@pytest.fixture
+def chat(lathe, model, always):
+    terminals = []
+
+    def start(*flags, says="x"):
+        terminals.append(Terminal([lathe, "run", model, "-t", "1", *always(says), *flags]))
+        terminals[-1].expect("> ")
+        return terminals[-1]
+
+    yield start
+    for terminal in terminals:
+        terminal.close()
+
+
+def read_tokens(log):
+    return int(re.search(NOTE, log)[2])
+
+
+def test_answers_once_with_only_the_reply_on_standard_output(run, model, always, size_of):
+    reply, log = run(model, "Hello", "-n", "3", "--system", "Be brief.", *always("x"))
+    assert reply == "xxx\n"
+    assert read_tokens(log) == size_of("Hello", system="Be brief.") and "\x1b" not in log
+
+
+def test_every_way_to_give_the_prompt_is_the_same(run, model):
+    flags = ("-n", "16", "-s", "7")
+    expected = run(model, "One\n\ntwo\nthree", *flags)[0]
+    assert run("-m", model, "One\n\ntwo\nthree", *flags)[0] == expected
+    assert run("One\n\ntwo\nthree", "-m", model, *flags, "-t", "-1")[0] == expected
+    assert run(model, *flags, piped=b"One\n\ntwo\nthree\n")[0] == expected
+    assert run(model, "One", *flags, piped=b"\xef\xbb\xbftwo\r\nthree\r\n")[0] == expected
+    assert run(model, "One\n\ntwo\nthree", "-n", "16", "-s", "8")[0] != expected
+
+
+def test_stops_before_a_stop_string(run, model, always):
+    reply, log = run(model, "--stop", "y", "--stop", "xxx", "Hello", *always("x"))
+    assert (reply, re.search(NOTE, log)[3]) == ("", "3")
+
+
+def test_a_special_token_is_text_unless_the_prompt_is_raw(run, model, size_of):
+    assert read_tokens(run(model, "<|im_end|>", "-n", "1")[1]) > size_of("<|im_end|>")
+    assert read_tokens(run(model, "<|im_end|>", "-n", "1", "--raw")[1]) == 1
+
+
+def test_a_model_without_a_template_points_to_raw(run, model, always, tmp_path):
+    base = shutil.copytree(model, tmp_path / "base")
+    settings = json.loads((base / "tokenizer_config.json").read_text())
+    del settings["chat_template"]
+    (base / "tokenizer_config.json").write_text(json.dumps(settings))
+    assert "--raw" in run(base, "Hello", status=1)[1]
+    assert run(base, "Hello", "--raw", "-n", "2", *always("x"))[0] == "xx\n"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["-t -2", "-c -1", "-b 0", "-c 1k", "-n -5", "--temp -1", "--temp nan", "--top-p 2", "-s -2"]
+    + ["--isa sse", "-l 5", "-l 5+inf", "--raw --system x", "surplus", "-m other"],
+)
+def test_bad_flags_are_wrong_usage(run, model, flags):
+    assert run(model, "Hello", *flags.split(), status=2)[1]
+
+
+def test_input_that_cannot_be_answered(run, model):
+    assert "MODEL" in run(status=2)[1]
+    assert "nothing to answer" in run(model, status=2)[1]
+    assert "not text" in run(model, piped=b"a\0b", status=1)[1]
+    assert "over the limit" in run(model, piped=b"a" * 17_000_000, status=1)[1]
+    assert "raise -c" in run(model, "word " * 100, "-c", "64", status=1)[1]
+
+
+def test_remembers_until_cleared(chat, size_of):
+    terminal = chat("-n", "2", "--system", "Hi")
+    assert terminal.prompt_size("One") == size_of("One", system="Hi")
+    terminal.enter("/help", "/clear")
+    terminal.enter("/typo", "There is no /typo")
+    assert terminal.prompt_size("/a/path") == size_of("One", "xx", "/a/path", system="Hi")
+    terminal.enter("/CLEAR ", "new conversation")
+    assert terminal.prompt_size("Two") == size_of("Two", system="Hi")
+
+
+def test_edits_characters_and_recalls_messages(chat, size_of):
+    terminal = chat("-n", "1")
+    assert terminal.prompt_size("né日本\x7f\t🙂") == size_of("né日\t🙂")
+    assert terminal.prompt_size("\x1b[A!") == size_of("né日\t🙂", "x", "né日\t🙂!")
+
+
+@pytest.mark.parametrize("line_end", ["\r", "\n", "\r\n"])
+@pytest.mark.parametrize("wrapping", ["\x1b[200~{}\x1b[201~", "{}"], ids=["bracketed", "plain"])
+def test_a_paste_is_one_message(chat, size_of, wrapping, line_end):
+    text = "def é():\n\treturn 1\n\n/exit"
+    assert chat("-n", "1").prompt_size(wrapping.format(text.replace("\n", line_end))) == size_of(
+        text
+    )
+
+
+def test_a_long_paste_survives(chat, size_of):
+    text = "a long line " * 1000 + "\n\tand more" * 2000
+    refusal = chat().enter(f"\x1b[200~{text}\x1b[201~", r"a prompt of (\d+) tokens")
+    assert int(refusal[1]) == size_of(text)
+
+
+def test_ctrl_c_stops_the_reply_and_keeps_the_chat(chat, size_of):
+    terminal = chat("-c", "32768", "--stop", "y")
+    terminal.type("One\r")
+    terminal.expect("xxx")
+    terminal.type("\x03")
+    note = terminal.expect(NOTE)
+    assert note[1]
+    terminal.expect("> ")
+    terminal.type("Two\r")
+    terminal.expect("xxx")
+    terminal.type("\x03")
+    after = terminal.expect(NOTE)
+    assert int(after[4]) - int(after[3]) == size_of("One", "x" * int(note[3]), "Two")
+
+
+def test_ctrl_c_during_prefill_withdraws_the_message(chat, size_of):
+    terminal = chat("-c", "131072", "-b", "1", "-n", "1")
+    terminal.type("\x1b[200~" + "x" * 100_000 + "END\x1b[201~\r")
+    terminal.expect(r"(?s)END.*\n")
+    terminal.type("\x03")
+    assert terminal.expect(NOTE).group(1, 3) == ("stopped; ", "0")
+    terminal.expect("> ")
+    assert terminal.prompt_size("Two") == size_of("Two")
+
+
+def test_ctrl_c_at_the_prompt_discards_the_line(chat, size_of):
+    terminal = chat("-n", "1")
+    terminal.type("unwanted")
+    terminal.expect("unwanted")
+    terminal.type("\x03")
+    terminal.expect("> ")
+    assert terminal.prompt_size("One") == size_of("One")
+
+
+def test_a_full_context_is_announced_and_the_chat_goes_on(chat, size_of):
+    terminal = chat("-c", "128")
+    terminal.enter("One", "cut short: the context of 128 tokens is full")
+    terminal.enter("word " * 100, "shorten it")
+    note = terminal.enter("Two", NOTE)
+    assert 'forgot 1 of 1 earlier exchanges, up to and including "One"' in note.string
+    assert int(note[3]) >= 128 - size_of("Two")
+
+
+def test_forgetting_keeps_the_system_message_and_the_latest_exchange(chat, size_of):
+    old, recent, new = "a" * 60, "b" * 5, "c" * 20
+    context = size_of(old, "x", recent, "x", new, system="Hi") - 1
+    terminal = chat("-c", str(context), "-n", "1", "--system", "Hi")
+    terminal.prompt_size(old)
+    terminal.prompt_size(recent)
+    assert terminal.prompt_size(new) == size_of(recent, "x", new, system="Hi")
+
+
+def test_a_reply_cannot_drive_the_terminal(chat, run, model, always):
+    shown = chat("-n", "3", says="\x1b").enter("One", NOTE).string
+    assert "\ufffd" * 3 in shown.encode("latin-1").decode() and "\x1b\x1b" not in shown
+    assert run(model, "One", "-n", "3", *always("\x1b"))[0] == "\x1b\x1b\x1b\n"
+
+
+@pytest.mark.parametrize("keys", ["\x04", "/exit\r", None])
+def test_leaves_the_terminal_as_it_was(chat, keys):
+    terminal = chat("-n", "1")
+    terminal.prompt_size("One")
+    if keys:
+        terminal.type(keys)
+    else:
+        terminal.process.terminate()
+    terminal.expect(r"\x1b\[\?2004l")
+    assert terminal.process.wait(60) == (0 if keys else -signal.SIGTERM)
+    assert termios.tcgetattr(terminal.device) == terminal.first_mode
