@@ -146,6 +146,10 @@ def test_every_way_to_give_the_prompt_is_the_same(run, model):
     assert run(model, "One\n\ntwo\nthree", "-n", "16", "-s", "8")[0] != expected
 
 
+def test_a_prompt_may_be_the_name_of_a_command(run, model, size_of):
+    assert read_tokens(run(model, "list", "-n", "1")[1]) == size_of("list")
+
+
 def test_stops_before_a_stop_string(run, model, always):
     reply, log = run(model, "--stop", "y", "--stop", "xxx", "Hello", *always("x"))
     assert (reply, re.search(NOTE, log)[3]) == ("", "3")
@@ -202,9 +206,8 @@ def test_edits_characters_and_recalls_messages(chat, size_of):
 @pytest.mark.parametrize("wrapping", ["\x1b[200~{}\x1b[201~", "{}"], ids=["bracketed", "plain"])
 def test_a_paste_is_one_message(chat, size_of, wrapping, line_end):
     text = "def é():\n\treturn 1\n\n/exit"
-    assert chat("-n", "1").prompt_size(wrapping.format(text.replace("\n", line_end))) == size_of(
-        text
-    )
+    keys = wrapping.format(text.replace("\n", line_end))
+    assert chat("-n", "1").prompt_size(keys) == size_of(text)
 
 
 def test_a_long_paste_survives(chat, size_of):
