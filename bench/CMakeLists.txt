@@ -1,0 +1,5 @@
+find_package(benchmark REQUIRED)
+
+add_executable(matmul_bench matmul.cpp)
+target_include_directories(matmul_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(matmul_bench PRIVATE lathe_kernels benchmark::benchmark)

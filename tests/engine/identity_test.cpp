@@ -1,0 +1,125 @@
+// A row's logits do not depend on its company. Every family is in `kIdentityFamilies`.
+#include "engine/replies.h"
+#include "engine/runner.h"
+#include "engine/scheduler.h"
+#include "support/each_isa.h"
+
+namespace lathe::test {
+namespace {
+
+constexpr std::array kIdentityFamilies{"llama", "qwen2", "qwen3"};
+constexpr size_t kIdentityLength = 2 * kernels::kSegmentPositions + 9;
+static_assert(kIdentityLength > 2 * kPagePositions);
+
+class Identity : public EachIsa {
+ protected:
+  std::filesystem::path write(const std::string& family) const {
+    return random_model(family).write(folder_.path() / (family + ".gguf"));
+  }
+
+  EngineOptions options(size_t threads, size_t batch) const {
+    EngineOptions options;
+    options.threads = threads;
+    options.batch_size = batch;
+    options.isa = GetParam();
+    return options;
+  }
+
+ private:
+  TempFolder folder_;
+};
+LATHE_ON_EACH_ISA(Identity);
+
+// Runs sequences together, and returns all logits that the last of them asks for.
+std::vector<float> run_together(Runner& runner, Scheduler& scheduler,
+                                std::vector<Sequence> sequences) {
+  for (Sequence& sequence : sequences) scheduler.add(sequence);
+  std::vector<float> all;
+  for (Scheduler::Step step; !(step = scheduler.plan()).pass.rows.empty();) {
+    const Rows logits = runner.run(step.pass);
+    scheduler.commit(step);
+    size_t next = 0;
+    for (const Row& row : step.pass.rows) {
+      if (row.readout == Readout::kNone) continue;
+      const std::span<float> values = logits.span(next++);
+      if (step.sequences[row.sequence] != &sequences.back()) continue;
+      all.insert(all.end(), values.begin(), values.end());
+    }
+  }
+  for (Sequence& sequence : sequences) scheduler.remove(sequence);
+  return all;
+}
+
+Sequence random_sequence(size_t length, uint32_t seed, size_t first_readout = 0) {
+  Sequence sequence;
+  sequence.tokens = random_tokens(length, seed);
+  sequence.first_readout = first_readout;
+  return sequence;
+}
+
+Scheduler scheduler_for(const Runner& runner) {
+  return Scheduler({runner.plan().pages, runner.plan().batch_size, 512, 8});
+}
+
+TEST_P(Identity, AcrossThreadsAndBatchSizes) {
+  for (const char* family : kIdentityFamilies) {
+    const Checkpoint checkpoint(write(family));
+    std::vector<float> expected;
+    for (const size_t threads : {1, 2, 3, 7}) {
+      for (const size_t batch : {1, 5, 512}) {
+        Runner runner(checkpoint, options(threads, batch));
+        Scheduler scheduler = scheduler_for(runner);
+        const std::vector<float> logits =
+            run_together(runner, scheduler, {random_sequence(kIdentityLength, 1)});
+        if (expected.empty()) expected = logits;
+        ASSERT_EQ(logits.size(), kIdentityLength * kRandomVocabulary);
+        EXPECT_TRUE(logits == expected) << family << " -t " << threads << " -b " << batch;
+      }
+    }
+  }
+}
+
+TEST_P(Identity, AcrossCompanyAndCacheHits) {
+  for (const char* family : kIdentityFamilies) {
+    Runner runner(Checkpoint(write(family)), options(2, 100));
+    Scheduler scheduler = scheduler_for(runner);
+    const Sequence whole = random_sequence(kIdentityLength, 1);
+    const std::vector<float> alone = run_together(runner, scheduler, {whole});
+    EXPECT_TRUE(run_together(runner, scheduler,
+                             {random_sequence(33, 2), random_sequence(90, 3, 89), whole}) == alone);
+    for (const size_t cached : {size_t{1}, kPagePositions, size_t{300}, kIdentityLength - 1}) {
+      EXPECT_TRUE(run_together(runner, scheduler, {random_sequence(kIdentityLength, 1, cached)}) ==
+                  std::vector(alone.begin() + cached * kRandomVocabulary, alone.end()))
+          << family << " after " << cached;
+    }
+  }
+}
+
+// The context holds all the prompts but not all the replies, so some are suspended and resumed.
+TEST_P(Identity, OfConcurrentRepliesThatCompeteForPages) {
+  for (const char* family : kIdentityFamilies) {
+    const std::filesystem::path model = write(family);
+    std::vector<Request> requests;
+    for (const size_t length : {5, 20, 60, 61}) {
+      requests.push_back(seeded_request(random_tokens(length, length / 50), 130));
+    }
+    EngineOptions crowded = options(3, 32);
+    crowded.context_size = 256;
+    crowded.parallel = 4;
+    Engine shared(model, crowded);
+    std::vector<Generation> running;
+    running.reserve(requests.size());
+    for (const Request& request : requests) running.push_back(shared.submit(request));
+
+    Engine solitary(model, options(1, 512));
+    for (size_t i = 0; i < requests.size(); ++i) {
+      requests[i].reuse_prefix = false;
+      const Reply expected = collect(solitary.submit(requests[i]));
+      ASSERT_EQ(expected.scores.size(), 130);
+      EXPECT_TRUE(collect(std::move(running[i])).scores == expected.scores) << family << " " << i;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lathe::test

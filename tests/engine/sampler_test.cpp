@@ -1,0 +1,110 @@
+#include "engine/sampler.h"
+
+#include <map>
+
+#include "support/support.h"
+
+namespace lathe::test {
+namespace {
+
+using testing::DoubleNear;
+using testing::Pointwise;
+
+const std::vector<float> kFourLogits{std::log(0.1F), std::log(0.4F), std::log(0.2F),
+                                     std::log(0.3F)};
+
+SamplingOptions unfiltered() {
+  SamplingOptions options;
+  options.temperature = 1;
+  options.top_k = 0;
+  options.top_p = 1;
+  options.min_p = 0;
+  return options;
+}
+
+void expect_shares(SamplingOptions options, const std::vector<double>& expected) {
+  constexpr int kDraws = 10000;
+  std::vector<double> shares(kFourLogits.size());
+  for (int seed = 0; seed < kDraws; ++seed) {
+    options.seed = seed;
+    shares[Sampler(kernels::select(""), options, 0).sample(kFourLogits, {})] += 1.0 / kDraws;
+  }
+  EXPECT_THAT(shares, Pointwise(DoubleNear(0.02), expected));  // four standard errors
+  for (size_t i = 0; i < shares.size(); ++i) EXPECT_EQ(shares[i] == 0, expected[i] == 0);
+}
+
+Token greedy(SamplingOptions options, const std::vector<float>& logits,
+             const std::vector<Token>& history = {}, size_t prompt_tokens = 0) {
+  options.temperature = 0;
+  return Sampler(kernels::select(""), options, prompt_tokens).sample(logits, history);
+}
+
+TEST(Sampler, FollowsTheSoftmaxAtEachTemperature) {
+  SamplingOptions options = unfiltered();
+  expect_shares(options, {0.1, 0.4, 0.2, 0.3});
+  options.temperature = 0.5F;
+  expect_shares(options, {1 / 30.0, 16 / 30.0, 4 / 30.0, 9 / 30.0});
+}
+
+TEST(Sampler, TruncatesByCountMassAndRatio) {
+  for (const size_t top_k : {0, 40}) {
+    SamplingOptions options = unfiltered();
+    options.top_k = top_k;
+    options.top_p = 0.65F;
+    expect_shares(options, {0, 4 / 7.0, 0, 3 / 7.0});
+    options.top_p = 0;
+    expect_shares(options, {0, 1, 0, 0});
+    options.top_p = 1;
+    options.min_p = 0.4F;
+    expect_shares(options, {0, 4 / 9.0, 2 / 9.0, 3 / 9.0});
+  }
+  SamplingOptions options = unfiltered();
+  options.top_k = 2;
+  expect_shares(options, {0, 4 / 7.0, 0, 3 / 7.0});
+  options.top_p = 0.5F;  // of the two that are left
+  expect_shares(options, {0, 1, 0, 0});
+}
+
+TEST(Sampler, AppliesBiasAndBans) {
+  SamplingOptions options = unfiltered();
+  options.logit_bias = {{1, -INFINITY}, {0, std::log(5.0F)}};
+  expect_shares(options, {0.5, 0, 0.2, 0.3});
+}
+
+TEST(Sampler, BreaksTiesByTheLowerId) { EXPECT_EQ(greedy({}, {1, 5, 5, 5}), 1); }
+
+TEST(Sampler, RepeatPenaltySeesOnlyRecentTokens) {
+  SamplingOptions options;
+  options.repeat_penalty = 2;
+  options.repeat_last_n = 2;
+  EXPECT_EQ(greedy(options, {3, 2, -9}, {0, 2}, 2), 1);
+  EXPECT_EQ(greedy(options, {-2, -3, -9}, {0, 2}, 2), 1);
+  EXPECT_EQ(greedy(options, {3, 2, -9}, {0, 2, 2}, 3), 0);
+}
+
+TEST(Sampler, PresenceAndFrequencyCountOnlyTheReply) {
+  SamplingOptions options;
+  options.frequency_penalty = 0.4F;
+  EXPECT_EQ(greedy(options, {3, 2}, {0, 0, 0}, 0), 1);
+  EXPECT_EQ(greedy(options, {3, 2}, {0, 0, 0}, 1), 0);
+  options.presence_penalty = 0.4F;
+  EXPECT_EQ(greedy(options, {3, 2}, {0, 0, 0}, 1), 1);
+  EXPECT_EQ(greedy(options, {3, 2}, {0, 0, 0}, 2), 0);
+}
+
+TEST(Sampler, NoiseDependsOnlyOnSeedAndPosition) {
+  SamplingOptions options = unfiltered();
+  options.seed = 7;
+  const Sampler sampler(kernels::select(""), options, 0);
+  const std::vector<float> flat(1000, 0);
+  std::map<Token, int> chosen;
+  for (size_t position = 0; position < 20; ++position) {
+    const Token token = sampler.sample(flat, std::vector<Token>(position, 1));
+    EXPECT_EQ(sampler.sample(flat, std::vector<Token>(position, 2)), token);
+    ++chosen[token];
+  }
+  EXPECT_GT(chosen.size(), 15);
+}
+
+}  // namespace
+}  // namespace lathe::test

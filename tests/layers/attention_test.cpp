@@ -1,0 +1,110 @@
+#include "layers/attention.h"
+
+#include "support/each_isa.h"
+#include "support/random_weights.h"
+
+namespace lathe::test {
+namespace {
+
+struct AttentionCase {
+  AttentionShape shape;
+  size_t window;
+  size_t positions;
+};
+
+// One sequence in shuffled pages, with random queries, keys and values.
+class FilledAttention {
+ public:
+  FilledAttention(const kernels::Kernels& table, const AttentionCase& setup)
+      : setup_(setup),
+        compute_(table, 2),
+        attention_(layout_, setup.shape, setup.window),
+        cache_(layout_, 10) {
+    std::mt19937 random(1);
+    const size_t width = setup.shape.kv_width();
+    queries_ = random_floats(setup.positions * setup.shape.query_width(), random, 2);
+    keys_ = random_floats(setup.positions * width, random);
+    values_ = random_floats(setup.positions * width, random);
+    Pass pass{.copies = {}, .page_tables = {{3, 9, 0, 4, 7, 1, 8, 2, 6, 5}}, .rows = {}};
+    for (uint32_t position = 0; position < setup.positions; ++position) {
+      pass.rows.push_back({0, position});
+    }
+    places_ = cache_.begin(pass);
+    for (size_t i = 0; i < places_.size(); ++i) {
+      attention_.store(table, places_[i], &keys_[i * width], &values_[i * width]);
+    }
+    for (float& key : keys_) key = half_to_float(float_to_half(key));
+    for (float& value : values_) value = half_to_float(float_to_half(value));
+  }
+
+  std::vector<float> attend(size_t batch) {
+    std::vector<float> out = queries_;
+    const size_t width = setup_.shape.query_width();
+    for (size_t first = 0; first < places_.size(); first += batch) {
+      const Rows rows{&out[first * width], std::min(batch, places_.size() - first), width};
+      attention_.attend(compute_, std::span(places_).subspan(first, rows.count), rows, rows);
+    }
+    return out;
+  }
+
+  std::vector<double> reference(size_t position, size_t head) const {
+    const AttentionShape& shape = setup_.shape;
+    const size_t size = shape.head_size;
+    const float* query = &queries_[(position * shape.heads + head) * size];
+    std::vector<double> mixed(size);
+    double total = 0;
+    for (size_t seen = 0; seen <= position; ++seen) {
+      if (setup_.window != 0 && position - seen >= setup_.window) continue;
+      const size_t at = seen * shape.kv_width() + head / (shape.heads / shape.kv_heads) * size;
+      const double weight =
+          std::exp(std::inner_product(query, query + size, &keys_[at], 0.0) / std::sqrt(size));
+      total += weight;
+      for (size_t i = 0; i < size; ++i) mixed[i] += weight * values_[at + i];
+    }
+    for (double& value : mixed) value /= total;
+    return mixed;
+  }
+
+ private:
+  AttentionCase setup_;
+  Compute compute_;
+  CacheLayout layout_;
+  Attention attention_;
+  PagedCache cache_;
+  std::vector<Place> places_;
+  std::vector<float> queries_, keys_, values_;
+};
+
+constexpr std::array kAttentionCases{
+    AttentionCase{{4, 2, 64}, 0, 600},  AttentionCase{{7, 1, 16}, 0, 300},
+    AttentionCase{{2, 2, 100}, 0, 270}, AttentionCase{{1, 1, 256}, 0, 70},
+    AttentionCase{{3, 1, 6}, 1, 300},   AttentionCase{{1, 1, 32}, 5, 530},
+    AttentionCase{{2, 1, 32}, 300, 640}};
+
+class PagedAttention : public EachIsa {};
+LATHE_ON_EACH_ISA(PagedAttention);
+
+TEST_P(PagedAttention, EqualsThePlainSoftmax) {
+  for (const AttentionCase& setup : kAttentionCases) {
+    FilledAttention attention(table(), setup);
+    const std::vector<float> out = attention.attend(setup.positions);
+    for (size_t query = 0; query < setup.positions * setup.shape.heads; query += 11) {
+      const std::vector<double> expected =
+          attention.reference(query / setup.shape.heads, query % setup.shape.heads);
+      for (size_t i = 0; i < expected.size(); ++i) {
+        ASSERT_NEAR(out[query * expected.size() + i], expected[i], 2e-5) << "query " << query;
+      }
+    }
+  }
+}
+
+TEST_P(PagedAttention, GivesTheSameBitsInEveryBatch) {
+  for (const AttentionCase& setup : kAttentionCases) {
+    FilledAttention attention(table(), setup);
+    const std::vector<float> together = attention.attend(setup.positions);
+    for (const size_t batch : {1, 5, 13}) EXPECT_TRUE(attention.attend(batch) == together) << batch;
+  }
+}
+
+}  // namespace
+}  // namespace lathe::test

@@ -1,0 +1,76 @@
+#include <nlohmann/json.hpp>
+
+#include "models/registry.h"
+#include "support/random_model.h"
+
+namespace lathe::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+// The error for an oracle folder whose config.json has been patched.
+std::string config_error(const std::string& oracle, std::string_view patch) {
+  const TempFolder folder;
+  const std::filesystem::path source = data_path("oracles/" + oracle);
+  std::filesystem::create_symlink(source / "model.safetensors",
+                                  folder.path() / "model.safetensors");
+  Json config = read_json_file(source / "config.json");
+  config.merge_patch(parse_json(patch, "the patch"));
+  folder.write("config.json", dump_json(config));
+  std::string message = error_of([&] { describe(Checkpoint(folder.path())); });
+  EXPECT_THAT(message, HasSubstr(folder.path().string()));
+  return message;
+}
+
+TEST(Describe, NamesTheFileAndTheCause) {
+  const std::vector<std::array<std::string, 3>> cases{
+      {"llama", R"({"model_type": "mamba"})", "unknown architecture \"mamba\"; lathe runs llama"},
+      {"llama", R"({"model_type": "qwen2"})", "q_proj.bias is missing"},
+      {"qwen3", R"({"model_type": "llama"})", "_norm.weight has no place"},
+      {"llama", R"({"num_hidden_layers": 1})", "has no place"},
+      {"llama", R"({"num_hidden_layers": 1000000000})", "model.layers.2.input_layernorm"},
+      {"llama", R"({"intermediate_size": 96})", "[128, 64], but the model's settings call for [96"},
+      {"llama", R"({"vocab_size": 321})", "embed_tokens"},
+      {"llama", R"({"hidden_size": null})", "hidden_size is missing"},
+      {"llama", R"({"hidden_size": "64"})", "hidden_size must be a whole number"},
+      {"llama", R"({"num_attention_heads": 0})", "num_attention_heads must be a whole number"},
+      {"llama", R"({"num_key_value_heads": 3})", "must divide"},
+      {"llama", R"({"head_dim": 512})", "from 2 to 256"},
+      {"llama", R"({"rms_norm_eps": -1})", "rms_norm_eps must be a positive number"},
+      {"llama", R"({"hidden_act": "gelu"})", "gelu"},
+      {"llama", R"({"rope_scaling": {"rope_type": "longrope"}})", "longrope"},
+      {"llama", R"({"rope_scaling": {"factor": null}})", "rope_scaling.factor is missing"},
+      {"llama", R"({"partial_rotary_factor": 0.5})", "only part of each head"},
+      {"llama", R"({"num_local_experts": 8})", "Mixtral"},
+      {"qwen2", R"({"tie_word_embeddings": false})", "lm_head.weight is missing"},
+  };
+  for (const auto& [oracle, patch, cause] : cases) {
+    EXPECT_THAT(config_error(oracle, patch), HasSubstr(cause)) << patch;
+  }
+}
+
+TEST(Describe, NamesAGgufsKeys) {
+  const TempFolder folder;
+  TensorFile file = random_model("qwen3");
+  file.metadata.set("qwen3.attention.head_count", std::vector<int32_t>{8, 8});
+  const Checkpoint checkpoint(file.write(folder.path() / "odd.gguf"));
+  EXPECT_THAT(error_of([&] { describe(checkpoint); }),
+              AllOf(HasSubstr("odd.gguf"), HasSubstr("qwen3.attention.head_count must be")));
+}
+
+TEST(Describe, AgreesBetweenContainers) {
+  for (const std::string family : {"llama", "qwen2", "qwen3"}) {
+    for (const std::string file : {"", "model.gguf"}) {
+      const Checkpoint checkpoint(data_path("oracles/" + family) / file);
+      const Dimensions dimensions = describe(checkpoint)->dimensions();
+      EXPECT_EQ(dimensions.vocabulary, 320);
+      EXPECT_EQ(dimensions.width, 64);
+      EXPECT_EQ(dimensions.layers, 2);
+      EXPECT_EQ(dimensions.trained_context, 2048);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lathe::test

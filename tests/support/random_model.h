@@ -1,0 +1,83 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include "base/token.h"
+#include "formats/checkpoint.h"
+#include "support/random_weights.h"
+#include "support/support.h"
+#include "support/tensor_file.h"
+
+namespace lathe::test {
+
+constexpr uint32_t kRandomVocabulary = 320;
+
+// Two layers of width 512 in K-quants, with random weights and the oracles' tokenizer.
+inline TensorFile random_model(const std::string& architecture) {
+  using enum BlockType;
+  constexpr uint32_t kWidth = 512;
+  constexpr uint32_t kKvWidth = 128;
+  constexpr uint32_t kHidden = 256;
+  constexpr uint32_t kHeadSize = 64;
+  constexpr uint32_t kLayers = 2;
+
+  TensorFile file;
+  file.metadata.set("general.architecture", architecture);
+  const Checkpoint oracle(data_path("oracles/llama/model.gguf"));
+  for (const auto& [key, value] : oracle.metadata().entries()) {
+    if (key.starts_with("tokenizer.")) file.metadata.set(key, value);
+  }
+  const auto set = [&](const char* key, auto value) {
+    file.metadata.set(architecture + "." + key, value);
+  };
+  set("block_count", kLayers);
+  set("context_length", uint32_t{2048});
+  set("embedding_length", kWidth);
+  set("feed_forward_length", kHidden);
+  set("attention.head_count", kWidth / kHeadSize);
+  set("attention.head_count_kv", kKvWidth / kHeadSize);
+  set("attention.layer_norm_rms_epsilon", 1e-5F);
+
+  std::mt19937 random(1);
+  const auto matrix = [&](const std::string& name, BlockType type, size_t rows, size_t columns) {
+    file.add({name + ".weight", type, {rows, columns}},
+             random_blocks(type, rows * columns, random, 1.5F / std::sqrt(columns)));
+  };
+  const auto vector = [&](const std::string& name, size_t size) {
+    file.add_vector(name, random_floats(size, random));
+  };
+  matrix("token_embd", Q6_K, kRandomVocabulary, kWidth);
+  matrix("output", Q6_K, kRandomVocabulary, kWidth);
+  vector("output_norm.weight", kWidth);
+  for (size_t layer = 0; layer < kLayers; ++layer) {
+    const std::string block = fmt::format("blk.{}.", layer);
+    vector(block + "attn_norm.weight", kWidth);
+    vector(block + "ffn_norm.weight", kWidth);
+    matrix(block + "attn_q", Q4_K, kWidth, kWidth);
+    matrix(block + "attn_k", Q4_K, kKvWidth, kWidth);
+    matrix(block + "attn_v", Q6_K, kKvWidth, kWidth);
+    matrix(block + "attn_output", Q5_K, kWidth, kWidth);
+    matrix(block + "ffn_gate", Q4_K, kHidden, kWidth);
+    matrix(block + "ffn_up", Q3_K, kHidden, kWidth);
+    matrix(block + "ffn_down", Q6_K, kWidth, kHidden);
+    if (architecture == "qwen2") {
+      vector(block + "attn_q.bias", kWidth);
+      vector(block + "attn_k.bias", kKvWidth);
+      vector(block + "attn_v.bias", kKvWidth);
+    }
+    if (architecture == "qwen3") {
+      vector(block + "attn_q_norm.weight", kHeadSize);
+      vector(block + "attn_k_norm.weight", kHeadSize);
+    }
+  }
+  return file;
+}
+
+inline std::vector<Token> random_tokens(size_t count, uint32_t seed) {
+  std::mt19937 random(seed);
+  std::vector<Token> tokens(count);
+  for (Token& token : tokens) token = static_cast<Token>(random() % kRandomVocabulary);
+  return tokens;
+}
+
+}  // namespace lathe::test
