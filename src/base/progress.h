@@ -15,7 +15,7 @@ struct ProgressState {
   size_t done = 0;
   double rate = 0;  // units per second; 0 if unknown
 
-  // "downloading: 25% (1.00 GB of 4.00 GB), 50.0 MB/s, 1:00 left"
+  // "downloading: 25% (1 GB of 4 GB), 50.0 MB/s, 1:00 left"
   std::string line() const;
   // The same figures around a bar, in fewer than `columns` characters.
   std::string bar(size_t columns) const;

@@ -8,7 +8,7 @@ namespace {
 TEST(Progress, StatesTheShareTheRateAndTheTimeLeft) {
   using Unit = ProgressState::Unit;
   EXPECT_EQ((ProgressState{"pulling", Unit::kBytes, 4'000'000'000, 1'000'000'000, 5e8}).line(),
-            "pulling: 25% (1.00 GB of 4.00 GB), 500 MB/s, 0:06 left");
+            "pulling: 25% (1 GB of 4 GB), 500 MB/s, 0:06 left");
   EXPECT_EQ((ProgressState{"chunks", Unit::kItems, 4000, 339, 1}).line(),
             "chunks: 8% (339 of 4000), 1:01:01 left");
   EXPECT_EQ((ProgressState{"chunks", Unit::kItems, 0, 0, 0}).line(), "chunks: 100% (0 of 0)");
