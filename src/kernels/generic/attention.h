@@ -55,6 +55,7 @@ struct Segment {
   size_t base;
   size_t begin;
   size_t end;
+  size_t last;  // of all segments
 
   size_t first_strip() const { return begin / kStripRows * kStripRows; }
 };
@@ -75,7 +76,11 @@ template <size_t kQueries>
                                                    FloatChunk* scores) {
   for (size_t position = segment.first_strip(); position < segment.end; position += kStripRows) {
     Floats sums[kQueries][kStripVectors] = {};
-    accumulate<F16, kCacheStrip>(key_address(head, position, 0), queries, 0, head.size, sums);
+    // Pages are scattered, so scoring fetches this segment's values, and mixing the next one's
+    // keys.
+    const std::byte* keys = key_address(head, position, 0);
+    const std::byte* values = keys - head.keys_offset + head.values_offset;
+    accumulate<F16, kCacheStrip>(keys, values, queries, 0, head.size, sums);
     store_sums(sums, scores, position - segment.base);
   }
 }
@@ -87,7 +92,10 @@ template <size_t kQueries>
     Floats sums[kQueries][kStripVectors] = {};
     for (size_t position = segment.begin; position < segment.end;) {
       const size_t end = smaller(segment.end, (position / kPagePositions + 1) * kPagePositions);
-      accumulate<F16, kCacheStrip>(value_address(head, position, channel), weights,
+      const std::byte* later =
+          value_address(head, smaller(position + kSegmentPositions, segment.last), channel);
+      accumulate<F16, kCacheStrip>(value_address(head, position, channel),
+                                   later - head.values_offset + head.keys_offset, weights,
                                    position - segment.base, end - segment.base, sums);
       position = end;
     }
@@ -147,7 +155,8 @@ inline void attend(const Query* queries, size_t count, float scale, const Cached
     });
   }
   for (size_t base = begin - begin % kSegmentPositions; base < end; base += kSegmentPositions) {
-    const Segment segment{base, larger(base, begin), smaller(base + kSegmentPositions, end)};
+    const Segment segment{base, larger(base, begin), smaller(base + kSegmentPositions, end),
+                          end - 1};
     with_constant<kFloatTokens>(
         count, [&]<size_t kQueries>() { score_segment<kQueries>(scaled, head, segment, weights); });
     for (size_t i = 0; i < count; ++i) {

@@ -37,13 +37,14 @@ inline void copy_floats(const float* values, size_t token, const PreparedInput& 
 constexpr InputKernel kFloatInput{chunk_bytes_per_token<FloatChunk>, copy_floats};
 
 // For i in [begin, end): sums[token] += input[token].values[i] * (a strip's width of weights, which
-// start at `weights` and lie `kStride` elements apart).
+// start at `weights` and lie `kStride` elements apart). As much of `upcoming` is prefetched.
 template <class Type, size_t kStride, size_t kTokens>
-LATHE_INLINE void accumulate(const std::byte* weights, const FloatChunk* input, size_t begin,
-                             size_t end, Floats (&sums)[kTokens][kStripVectors]) {
+LATHE_INLINE void accumulate(const std::byte* weights, const std::byte* upcoming,
+                             const FloatChunk* input, size_t begin, size_t end,
+                             Floats (&sums)[kTokens][kStripVectors]) {
   constexpr size_t kBytes = Type::kLayout.bytes;
-  for (size_t i = begin; i < end; ++i, weights += kStride * kBytes) {
-    prefetch_ahead(weights, kStripRows * kBytes);
+  for (size_t i = begin; i < end; ++i, weights += kStride * kBytes, upcoming += kStride * kBytes) {
+    prefetch_lines(upcoming, kStripRows * kBytes);
     const Floats first = Type::read(weights);
     const Floats second = Type::read(weights + kLanes * kBytes);
     LATHE_UNROLL
@@ -59,7 +60,7 @@ template <class Type, size_t kTokens>
 [[gnu::flatten, gnu::noinline]] void multiply_float_chunk(const std::byte* weights, size_t columns,
                                                           const FloatChunk* input, float* out) {
   Floats sums[kTokens][kStripVectors] = {};
-  accumulate<Type, kStripRows>(weights, input, 0, columns, sums);
+  accumulate<Type, kStripRows>(weights, weights + kPrefetchDistance, input, 0, columns, sums);
   LATHE_UNROLL
   for (size_t token = 0; token < kTokens; ++token) {
     LATHE_UNROLL

@@ -37,7 +37,7 @@ struct PackedChunk {
   }
   void prefetch(size_t round) const {
     constexpr size_t kBytes = kOneBlock ? kBlockBytes / 4 : kBlockBytes;
-    prefetch_ahead(data + round * kBytes, kBytes);
+    prefetch_lines(data + kPrefetchDistance + round * kBytes, kBytes);
   }
 
   const std::byte* data;
@@ -62,7 +62,7 @@ struct UnpackedChunk {
 };
 
 template <Form kForm, class Weights, class Body>
-LATHE_INLINE void for_groups(const Weights& weights, size_t columns, const Body& body) {
+void for_groups(const Weights& weights, size_t columns, const Body& body) {
   constexpr size_t kGroups = kGroupsPerRound<kForm>;
   _Pragma("GCC unroll 1") for (size_t round = 0; round < columns / kForm.group / kGroups; ++round) {
     weights.prefetch(round);
@@ -90,9 +90,8 @@ template <class Type>
 }
 
 template <size_t kTokens, class Weights, Form kForm>
-LATHE_INLINE void dot_group(const Weights& weights, size_t group,
-                            const QuantizedChunk<kForm>* input,
-                            Ints (&dots)[kTokens][kStripVectors]) {
+void dot_group(const Weights& weights, size_t group, const QuantizedChunk<kForm>* input,
+               Ints (&dots)[kTokens][kStripVectors]) {
   LATHE_UNROLL
   for (size_t token = 0; token < kTokens; ++token) {
     dots[token][0] = dots[token][1] = splat<Ints>(kForm.zero != 0 ? input[token].starts[group] : 0);

@@ -78,13 +78,14 @@ struct Block {
   }
 };
 
-// Hardware prefetchers stop at page boundaries, and a block is not read in address order.
-LATHE_INLINE void prefetch_ahead(const std::byte* weights, size_t bytes) {
-  constexpr size_t kDistance = 4608;
+// A block is not read in address order, which defeats the hardware's prefetcher: without this,
+// decoding reaches 40% of the read bandwidth on Zen 5. The distance must cover the largest block
+// and the memory's latency; 4.5 KiB gave 80%, and 9 to 20 KiB all of it.
+constexpr size_t kPrefetchDistance = 12288;
+
+LATHE_INLINE void prefetch_lines(const std::byte* first, size_t bytes) {
   LATHE_UNROLL
-  for (size_t line = 0; line < bytes; line += kCacheLine) {
-    __builtin_prefetch(weights + kDistance + line);
-  }
+  for (size_t line = 0; line < bytes; line += kCacheLine) __builtin_prefetch(first + line);
 }
 
 }  // namespace lathe::kernels::LATHE_ISA
