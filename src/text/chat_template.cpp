@@ -93,6 +93,15 @@ void cut_at_tag(MarkedText& prompt, std::string_view continued) {
   for (MarkedText::Span& span : prompt.from_request) span.end = std::min(span.end, end);
 }
 
+// Several real templates search the whole conversation for each of its messages.
+jinja::Limits limits_for(size_t message_count) {
+  constexpr size_t kStepsPerPair = 16;
+  const size_t counted = std::min<size_t>(message_count, 4000);
+  jinja::Limits limits;
+  limits.steps += kStepsPerPair * counted * counted;
+  return limits;
+}
+
 void check_template_inputs(const Json& messages, const Json& variables,
                            const ChatTemplate::SpecialTokens& tokens) {
   const auto is_object = [](const Json& message) { return message.is_object(); };
@@ -148,7 +157,8 @@ struct ChatTemplate::Parts {
                     Ending ending) const {
     const jinja::Template& chosen = choose(variables);
     try {
-      return chosen.render([&] { return variables_for(messages, last, variables, ending); });
+      return chosen.render([&] { return variables_for(messages, last, variables, ending); },
+                           limits_for(messages.size()));
     } catch (const jinja::Refusal& refusal) {
       fail("the chat template refuses these messages: {}", refusal.what());
     } catch (const Error& error) {

@@ -84,7 +84,7 @@ STATEMENTS = [
     "{{ box.x }}",
     "{{ m(x) if m is defined }}",
     "{{ m(b=s) if m is defined }}",
-    "{{ loop.index ~ loop.previtem ~ loop.last if loop }}",
+    "{{ loop.index ~ loop.previtem ~ loop.last if loop is defined }}",
     "{{ loop.revindex ~ loop.cycle(1, 2) if loop }}",
     "{% set x = x ~ 'é' %}",
     "{% set n = 1 %}",

@@ -141,7 +141,7 @@ TEST_F(ChatTemplateFolder, PrefersItsOwnFileThenTheProcessorsThenTheConfig) {
 TEST_F(ChatTemplateFolder, ABadTemplateIsAnErrorThatNamesItsFile) {
   const auto error_with = [&](const char* name, std::string_view contents) {
     folder.write(name, contents);
-    const std::string error = error_of([&] { load(); });
+    std::string error = error_of([&] { load(); });
     EXPECT_THAT(error, testing::StartsWith(folder.path() / name));
     return error;
   };

@@ -92,6 +92,7 @@ bool Value::truthy() const {
   if (text() != nullptr) return !text()->empty();
   if (list() != nullptr) return list()->kind() == List::Kind::kGenerator || !list()->empty();
   if (dict() != nullptr) return !dict()->entries().empty();
+  if (loop() != nullptr) return loop()->length() > 0;  // which runs the rest of its `if`
   return undefined() == nullptr && !is_none();
 }
 

@@ -51,6 +51,12 @@ TEST(JinjaLanguage, MatchesPythonInRareCorners) {
            {"{{ 'yes' if [] | select else 'no' }}", "yes"},
            {"{{ 1e16 // 3.0 }} {{ -7 // 2 }} {{ -7 % 3 }}", "3333333333333333.0 -4 2"},
            {"\xEF\xBB\xBF{% if true %}\r\na\rb{% endif %}\r\nc\r\n", "a\nbc"},
+           {"{% set n = namespace(go=1) %}{% for i in [1, 2] if n.go %}{{ i }}{% set n.go = 0 %}{% "
+            "endfor %}",
+            "1"},
+           {"{% set n = namespace(go=1) %}{% for i in [1, 2] if n.go %}{{ i if loop }}{% set n.go "
+            "= 0 %}{% endfor %}",
+            "12"},
            {"{% if false %}{{ 1 | unheard_of }}{% endif %}ok", "ok"},
        }) {
     EXPECT_EQ(rendered(source), wanted) << source;
