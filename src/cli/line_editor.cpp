@@ -40,6 +40,8 @@ std::string from_wide(std::wstring_view wide) {
   return text;
 }
 
+}  // namespace
+
 // libedit draws through the locale, and containers often set none. This affects one thread only.
 class Utf8Locale {
  public:
@@ -55,8 +57,6 @@ class Utf8Locale {
   locale_t own_;
   locale_t previous_;
 };
-
-}  // namespace
 
 class LineEditor::State {
  public:

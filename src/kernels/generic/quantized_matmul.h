@@ -35,9 +35,11 @@ struct PackedChunk {
   Floats offset(size_t group, size_t vector) const {
     return Type::offset(block(group, vector), group);
   }
-  void prefetch(size_t round) const {
-    constexpr size_t kBytes = kOneBlock ? kBlockBytes / 4 : kBlockBytes;
-    prefetch_lines(data + kPrefetchDistance + round * kBytes, kBytes);
+  // A line or two at each step: a block's worth at once stalls on the core's miss buffers. GCC
+  // deletes a call that only prefetches, so this must be inlined.
+  LATHE_INLINE void prefetch(size_t group, size_t step) const {
+    constexpr size_t kBytes = kBlockBytes * 4 / Type::kLayout.weights;
+    prefetch_lines(data + kPrefetchDistance + (group * kForm.group / 4 + step) * kBytes, kBytes);
   }
 
   const std::byte* data;
@@ -54,18 +56,17 @@ struct UnpackedChunk {
   }
   Floats scale(size_t group, size_t vector) const { return scales[group][vector]; }
   Floats offset(size_t group, size_t vector) const { return offsets[group][vector]; }
-  void prefetch(size_t /*round*/) const {}
+  void prefetch(size_t /*group*/, size_t /*step*/) const {}
 
   Words all_codes[kGroups][kForm.group / 4][kStripVectors];
   Floats scales[kGroups][kStripVectors];
   Floats offsets[kGroups][kStripVectors];
 };
 
-template <Form kForm, class Weights, class Body>
-void for_groups(const Weights& weights, size_t columns, const Body& body) {
+template <Form kForm, class Body>
+void for_groups(size_t columns, const Body& body) {
   constexpr size_t kGroups = kGroupsPerRound<kForm>;
   _Pragma("GCC unroll 1") for (size_t round = 0; round < columns / kForm.group / kGroups; ++round) {
-    weights.prefetch(round);
     LATHE_UNROLL
     for (size_t i = 0; i < kGroups; ++i) body(round * kGroups + i);
   }
@@ -74,13 +75,15 @@ void for_groups(const Weights& weights, size_t columns, const Body& body) {
 template <class Type>
 [[gnu::flatten, gnu::noinline]] void unpack(PackedChunk<Type> packed, size_t columns,
                                             UnpackedChunk<Type::kForm>* __restrict out) {
-  for_groups<Type::kForm>(packed, columns, [&](size_t group) {
+  for_groups<Type::kForm>(columns, [&](size_t group) {
+    LATHE_UNROLL
+    for (size_t step = 0; step < Type::kForm.group / 4; ++step) {
+      packed.prefetch(group, step);
+      out->all_codes[group][step][0] = packed.codes(group, step, 0);
+      out->all_codes[group][step][1] = packed.codes(group, step, 1);
+    }
     LATHE_UNROLL
     for (size_t vector = 0; vector < kStripVectors; ++vector) {
-      LATHE_UNROLL
-      for (size_t step = 0; step < Type::kForm.group / 4; ++step) {
-        out->all_codes[group][step][vector] = packed.codes(group, step, vector);
-      }
       out->scales[group][vector] = packed.scale(group, vector);
       if constexpr (Type::kForm.has_offsets) {
         out->offsets[group][vector] = packed.offset(group, vector);
@@ -98,6 +101,7 @@ void dot_group(const Weights& weights, size_t group, const QuantizedChunk<kForm>
   }
   LATHE_UNROLL
   for (size_t step = 0; step < kForm.group / 4; ++step) {
+    weights.prefetch(group, step);
     const Words first = weights.codes(group, step, 0);
     const Words second = weights.codes(group, step, 1);
     LATHE_UNROLL
@@ -116,7 +120,7 @@ template <size_t kTokens, class Weights, Form kForm>
                                                     float* out) {
   constexpr bool kOneScale = kForm.span == kChunkColumns;
   Floats sums[kTokens][kStripVectors] = {};
-  for_groups<kForm>(weights, kOneScale ? kChunkColumns : columns, [&](size_t group) {
+  for_groups<kForm>(kOneScale ? kChunkColumns : columns, [&](size_t group) {
     Ints dots[kTokens][kStripVectors];
     dot_group(weights, group, input, dots);
     LATHE_UNROLL
