@@ -21,7 +21,7 @@ lathe_layer(models lathe_layers)
 lathe_layer(engine lathe_models lathe_text)
 lathe_layer(server lathe_engine Boost::headers)
 lathe_layer(hub lathe_formats CURL::libcurl)
-lathe_layer(evaluate lathe_engine)
+lathe_layer(evaluate lathe_engine CURL::libcurl)
 
 target_compile_definitions(lathe_base PUBLIC LATHE_VERSION="${PROJECT_VERSION}")
 

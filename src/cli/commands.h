@@ -7,10 +7,14 @@ class App;
 // Each function adds one subcommand, whose callback does the work and throws `Error` if it fails.
 namespace lathe::cli {
 
+// Thrown by a command that did its work and has already said why the answer is no.
+struct Rejected {};
+
 void add_run(CLI::App& app);
 void add_serve(CLI::App& app);
 void add_bench(CLI::App& app);
 void add_perplexity(CLI::App& app);
+void add_gate(CLI::App& app);
 void add_pull(CLI::App& app);
 void add_list(CLI::App& app);
 void add_rm(CLI::App& app);

@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
+constexpr int kRejected = 3;
 
 int dispatch(int argc, char** argv) {
   CLI::App app("Serves language models on ordinary CPUs.", "lathe");
@@ -22,6 +23,7 @@ int dispatch(int argc, char** argv) {
   add_serve(app);
   add_bench(app);
   add_perplexity(app);
+  add_gate(app);
   add_inspect(app);
   add_tokenize(app);
   add_pull(app);
@@ -45,6 +47,8 @@ int main(int argc, char** argv) {
   using namespace lathe;
   try {
     return cli::dispatch(argc, argv);
+  } catch (const cli::Rejected&) {
+    return cli::kRejected;
   } catch (const UsageError& error) {
     log::write(log::Level::kError, error.what());
     return cli::kWrongUsage;

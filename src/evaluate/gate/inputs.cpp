@@ -1,0 +1,71 @@
+#include "evaluate/gate/inputs.h"
+
+#include <algorithm>
+
+#include "base/digest.h"
+#include "base/mapped_file.h"
+#include "base/progress.h"
+#include "formats/checkpoint.h"
+
+namespace lathe::gate {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> files_in(const fs::path& folder) {
+  std::vector<fs::path> files;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    if (entry.is_regular_file(ignored)) files.push_back(entry.path());
+  }
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+}  // namespace
+
+Input identify(std::string role, const fs::path& path) {
+  constexpr size_t kPiece = size_t{1} << 20;
+  const MappedFile file(path);
+  Digest digest = Digest::sha256();
+  Progress progress("hashing", file.size(), ProgressState::Unit::kBytes);
+  std::string piece;
+  for (size_t offset = 0; offset < file.size(); offset += piece.size()) {
+    piece.resize(std::min(kPiece, file.size() - offset));
+    file.read(offset, std::as_writable_bytes(std::span(piece)));
+    digest.update(piece);
+    progress.advance(piece.size());
+  }
+  return {std::move(role), path, file.size(), digest.hex()};
+}
+
+std::vector<fs::path> model_files(const fs::path& model) {
+  const Checkpoint checkpoint(model);
+  std::vector<fs::path> files;
+  for (const auto& file : checkpoint.files()) files.push_back(file->path());
+  if (checkpoint.container() == Container::kGguf) return files;
+  for (const fs::path& folder :
+       {checkpoint.path(), checkpoint.path() / "additional_chat_templates"}) {
+    for (const fs::path& file : files_in(folder)) {
+      const std::string stem = file.stem().string();
+      const bool describes_model = stem.ends_with("config") || stem.ends_with("index") ||
+                                   stem.find("token") != std::string::npos || stem == "vocab" ||
+                                   stem == "merges" || stem == "chat_template";
+      if (describes_model || file.extension() == ".jinja") files.push_back(file);
+    }
+  }
+  return files;
+}
+
+std::vector<fs::path> files_named(const std::vector<std::string>& words) {
+  std::vector<fs::path> files;
+  for (const std::string& word : words) {
+    const fs::path path = word.starts_with('-') ? word.substr(word.find('=') + 1) : word;
+    std::error_code ignored;
+    if (fs::is_regular_file(path, ignored)) files.push_back(path);
+    for (const fs::path& file : files_in(path)) files.push_back(file);
+  }
+  return files;
+}
+
+}  // namespace lathe::gate

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <future>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/options.h"
+
+namespace lathe::gate {
+
+// An OpenAI-compatible server.
+struct Endpoint {
+  std::string url;  // ends before /chat/completions
+  std::string model_name;
+  std::string key_variable;  // the environment variable that holds its API key
+  size_t timeout_seconds = 600;
+};
+
+// The base or the candidate: a model that lathe loads, or a server.
+struct Side {
+  std::string name;  // as the user gave it
+  std::string arguments;
+  std::filesystem::path model;
+  EngineOptions engine;
+  Endpoint endpoint;
+  bool raw = false;  // prompts are completed as they are, with no chat template
+
+  bool is_server() const { return !endpoint.url.empty(); }
+};
+
+// Asks for the likelihood of each ending if there are any, and otherwise for a greedy reply.
+struct Question {
+  std::string prompt;
+  std::vector<std::string> endings;
+  size_t max_tokens = 0;
+  std::vector<std::string> stop;
+};
+
+struct Response {
+  std::string reply;
+  bool cut_short = false;  // by `max_tokens`
+  std::vector<double> log_likelihoods;
+};
+
+class Respondent {
+ public:
+  virtual ~Respondent() = default;
+
+  // Work may start at once, so that questions share passes. The result throws `Error` if there is
+  // no response.
+  virtual std::future<Response> ask(const Question& question) = 0;
+};
+
+std::unique_ptr<Respondent> load_respondent(const Side& side);
+// Servers give no likelihoods.
+std::unique_ptr<Respondent> connect_respondent(const Side& side);
+
+bool is_url(const std::string& name);
+// Adds /v1 to a bare host. Refuses a password or a query, which reports would repeat.
+std::string api_root(const std::string& url);
+// Empty if the endpoint names no variable. Throws if that holds no key.
+std::string read_api_key(const Endpoint& endpoint);
+
+}  // namespace lathe::gate

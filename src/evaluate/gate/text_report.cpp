@@ -1,0 +1,127 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "base/utf8.h"
+#include "evaluate/gate/report.h"
+
+namespace lathe::gate {
+namespace {
+
+std::string format_figure(const Rule& rule, double value) {
+  if (rule.most == 1) return fmt::format("{:.1f}%", 100 * value);
+  if (rule.source == Source::kTrainingData) return fmt::format("{:.0f}", value);
+  if (rule.source == Source::kCost) return fmt::format("{:.2f}", value);
+  return value >= 0.1 && value < 10 ? fmt::format("{:.4f}", value) : fmt::format("{:.4g}", value);
+}
+
+std::string format_side(const Rule& rule, double value) {
+  if (rule.source != Source::kCost) return format_figure(rule, value);
+  if (rule.sampled) return fmt::format("{:.1f} t/s", value);
+  return format_bytes(static_cast<size_t>(value));
+}
+
+void add_task_notes(const Task& task, const TaskEvidence& evidence,
+                    std::vector<std::string>& notes) {
+  constexpr size_t kLinesListed = 10;
+  size_t trained_on = 0;
+  std::string lines;
+  for (const Item& item : task.items) {
+    if (!item.trained_on || ++trained_on > kLinesListed) continue;
+    lines += fmt::format("{}{}", lines.empty() ? "" : ", ", item.line);
+  }
+  if (trained_on > 0) {
+    notes.push_back(fmt::format(
+        "{}: {} of {} items are in the training data and do not count (lines {}{})", task.name,
+        trained_on, task.items.size(), lines, trained_on > kLinesListed ? ", ..." : ""));
+  }
+  if (!evidence.problem.empty()) return;
+  for (const size_t side : {kBase, kCandidate}) {
+    const auto lost = [](const Attempt& a) { return a.response.cut_short && !a.correct; };
+    const std::vector<Attempt>& attempts = evidence.attempts[side];
+    if (const auto count = std::count_if(attempts.begin(), attempts.end(), lost)) {
+      notes.push_back(fmt::format("{}: the token limit cut short {} of the {}'s wrong replies",
+                                  task.name, count, kSideNames[side]));
+    }
+  }
+}
+
+}  // namespace
+
+const TableRow kTableHeadings{"check",        "base",  "candidate", "figure",
+                              "95% interval", "limit", "result"};
+
+TableRow table_row(const Check& check) {
+  const Rule& rule = *check.rule;
+  const Finding& finding = check.finding;
+  TableRow row{check.name(), "", "", "", "", "", std::string(outcome_name(check.outcome))};
+  if (check.limit) {
+    row[5] = fmt::format("{} {:g}{}",
+                         rule.is_maximum() ? "<=" : ">=", *check.limit * (rule.most == 1 ? 100 : 1),
+                         rule.most == 1 ? "%" : "");
+  }
+  if (finding.state != Finding::State::kMeasured) return row;
+  if (finding.sides) {
+    row[1] = format_side(rule, (*finding.sides)[kBase]);
+    row[2] = format_side(rule, (*finding.sides)[kCandidate]);
+  }
+  row[3] = format_figure(rule, finding.estimate.value);
+  if (finding.estimate.has_interval()) {
+    row[4] = format_figure(rule, finding.estimate.low) + " to " +
+             format_figure(rule, finding.estimate.high);
+  }
+  return row;
+}
+
+std::vector<std::string> report_notes(const Report& report) {
+  std::vector<std::string> notes;
+  const std::vector<Check>& checks = report.decision.checks;
+  for (auto check = checks.begin(); check != checks.end(); ++check) {
+    const Finding& finding = check->finding;
+    if (finding.metric == Metric::kAccuracyDrop && finding.sides && (*finding.sides)[kBase] == 0) {
+      notes.push_back(finding.task + ": the base got nothing right, so no drop could show");
+    }
+    if (finding.reason.empty()) continue;
+    const auto same_reason = [&](const Check& other) {
+      return other.finding.reason == finding.reason;
+    };
+    if (std::any_of(checks.begin(), check, same_reason)) continue;
+    std::string names;
+    for (const Check& other : checks) {
+      if (same_reason(other)) names += (names.empty() ? "" : ", ") + other.name();
+    }
+    notes.push_back(names + ": " + finding.reason);
+  }
+  for (size_t i = 0; i < report.trial.tasks.size(); ++i) {
+    add_task_notes(report.trial.tasks[i], report.evidence.tasks[i], notes);
+  }
+  if (report.trial.grading.by_letter) {
+    notes.emplace_back("both sides answered any multiple choice by letter, not by likelihood");
+  }
+  if (report.policy.decide_on_interval) {
+    notes.emplace_back("limits were held against the worse end of each interval");
+  }
+  return notes;
+}
+
+std::string text_report(const Report& report) {
+  std::vector<TableRow> rows{kTableHeadings};
+  for (const Check& check : report.decision.checks) rows.push_back(table_row(check));
+  std::array<size_t, std::tuple_size_v<TableRow>> widths{};
+  for (const TableRow& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+
+  std::string text;
+  for (const TableRow& row : rows) {
+    text += fmt::format("{:<{}}", utf8::printable(row.front()), widths.front());
+    for (size_t i = 1; i + 1 < row.size(); ++i) text += fmt::format("  {:>{}}", row[i], widths[i]);
+    text += fmt::format("  {}\n", row.back());
+  }
+  text += '\n';
+  for (const std::string& note : report_notes(report)) text += utf8::printable(note) + '\n';
+  return text + utf8::printable(report.decision.verdict()) + '\n';
+}
+
+}  // namespace lathe::gate
