@@ -14,6 +14,11 @@ endfunction()
 lathe_layer(base fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog OpenSSL::Crypto
             Threads::Threads)
 lathe_layer(formats lathe_base)
+# Every weight of a conversion goes through these loops, which only -O3 vectorises. The encoders
+# take finite weights alone, and saying so turns each clamp into a min and a max instruction.
+set_source_files_properties(formats/block_type.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(formats/encode.cpp PROPERTIES COMPILE_OPTIONS
+                            "-O3;-ffinite-math-only;-fno-signed-zeros;-fno-trapping-math")
 add_subdirectory(kernels)
 lathe_layer(layers lathe_kernels)
 lathe_layer(text lathe_formats PkgConfig::pcre2 PkgConfig::utf8proc)
@@ -21,6 +26,7 @@ lathe_layer(models lathe_layers)
 lathe_layer(engine lathe_models lathe_text)
 lathe_layer(server lathe_engine Boost::headers)
 lathe_layer(hub lathe_formats CURL::libcurl)
+lathe_layer(convert lathe_engine)
 lathe_layer(evaluate lathe_engine CURL::libcurl)
 
 target_compile_definitions(lathe_base PUBLIC LATHE_VERSION="${PROJECT_VERSION}")
@@ -28,7 +34,7 @@ target_compile_definitions(lathe_base PUBLIC LATHE_VERSION="${PROJECT_VERSION}")
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 if(cli_sources)
 add_executable(lathe ${cli_sources})
-target_link_libraries(lathe PRIVATE lathe_server lathe_hub lathe_evaluate CLI11::CLI11
-                                    PkgConfig::libedit)
+target_link_libraries(lathe PRIVATE lathe_server lathe_hub lathe_convert lathe_evaluate
+                                    CLI11::CLI11 PkgConfig::libedit)
 set_target_properties(lathe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()

@@ -26,9 +26,7 @@ struct UnfinishedFile {
 std::array<UnfinishedFile, AtomicFile::kMaxOpen> unfinished_files;
 
 void remove_unfinished_files(int number) {
-  for (const UnfinishedFile& file : unfinished_files) {
-    if (file.active) unlink(file.path.data());
-  }
+  AtomicFile::remove_unfinished();
   std::signal(number, SIG_DFL);
   std::raise(number);
   // The first process of a container does not die of a signal's default action.
@@ -62,6 +60,19 @@ size_t register_unfinished_file(const std::string& path) {
   }
   fail("cannot write more than {} files at once", AtomicFile::kMaxOpen);
 }
+
+class HeldSignals {
+ public:
+  HeldSignals() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  ~HeldSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
 
 // Makes a rename durable. Some file systems cannot, and the file is whole either way.
 void sync_folder(const std::filesystem::path& folder) {
@@ -108,6 +119,25 @@ void AtomicFile::commit() {
   close(std::exchange(descriptor_, -1));
   discard();
   sync_folder(temporary_.parent_path());
+}
+
+void AtomicFile::commit_together(std::span<AtomicFile* const> files) {
+  for (AtomicFile* file : files) {
+    file->require_open();
+    if (fsync(file->descriptor_) != 0) file->abandon();
+  }
+  const HeldSignals held;
+  for (AtomicFile* file : files) file->commit();
+}
+
+void AtomicFile::remove_unfinished() {
+  bool removed = false;
+  for (const UnfinishedFile& file : unfinished_files) {
+    if (file.active) removed |= unlink(file.path.data()) == 0;
+  }
+  if (!removed) return;
+  constexpr std::string_view kNotice = "\ninterrupted; the unfinished output was removed\n";
+  [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, kNotice.data(), kNotice.size());
 }
 
 void AtomicFile::require_open() const {

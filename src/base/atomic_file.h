@@ -26,6 +26,12 @@ class AtomicFile {
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
   void commit();
+  // For files that make sense only together: all reach the disk before the first is renamed, and
+  // the calling thread, which should be the only one, takes no signal between the renames.
+  static void commit_together(std::span<AtomicFile* const> files);
+
+  // For a signal handler that ends the process.
+  static void remove_unfinished();
 
  private:
   void require_open() const;

@@ -4,6 +4,7 @@
 #include "base/machine.h"
 #include "cli/commands.h"
 #include "cli/model_flags.h"
+#include "cli/quantize_flag.h"
 #include "evaluate/benchmark.h"
 
 namespace lathe::cli {
@@ -11,6 +12,7 @@ namespace {
 
 struct BenchFlags {
   std::string model;
+  std::string quantize;
   EngineOptions engine;
   std::vector<size_t> prompts{512};
   std::vector<size_t> generations{128};
@@ -62,7 +64,7 @@ void bench(const BenchFlags& flags) {
   for (const SpeedTest& test : tests) {
     options.context_size = std::max(options.context_size, test.positions());
   }
-  const Checkpoint checkpoint(resolve(flags.model));
+  const Checkpoint checkpoint(resolve_quantized(flags.model, flags.quantize, /*threads=*/0));
   Json results = Json::array();
   for (const size_t threads : flags.threads) {
     options.threads = threads;
@@ -83,6 +85,7 @@ void add_bench(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("bench", "Time prefill and decode, as llama-bench does");
   add_model_argument(command, flags->model);
   add_engine_flags(command, flags->engine);
+  add_quantize_flag(command, flags->quantize);
   command.remove_option(command.get_option("--threads"));
   const auto add_list = [&](const char* names, std::vector<size_t>& values, const char* help,
                             int most) {

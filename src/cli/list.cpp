@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
+#include "cli/quantize_flag.h"
 #include "hub/inventory.h"
 #include "hub/settings.h"
 
@@ -13,7 +14,13 @@ namespace {
 
 void list_cache() {
   const std::filesystem::path root = hub::cache_root();
-  const std::vector<hub::CachedModel> models = hub::list_models(root);
+  std::vector<hub::CachedModel> models = hub::list_models(root);
+  for (hub::CachedModel& model : models) {
+    model.commit = model.commit.empty() ? "partial" : model.commit.substr(0, 7);
+  }
+  for (const convert::Cache::Entry& copy : quantized_cache().entries()) {
+    models.push_back({copy.name(), copy.bytes, "converted"});
+  }
   if (models.empty()) {
     return log::info("there are no models in {}; `lathe pull org/repo` gets one", root.string());
   }
@@ -22,7 +29,7 @@ void list_cache() {
   fmt::print("{:{}}  {:>9}  {}\n", "NAME", width, "SIZE", "REVISION");
   for (const hub::CachedModel& model : models) {
     fmt::print("{:{}}  {:>9}  {}\n", utf8::printable(model.name), width, format_bytes(model.bytes),
-               model.commit.empty() ? "partial" : model.commit.substr(0, 7));
+               model.commit);
   }
 }
 

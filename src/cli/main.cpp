@@ -26,6 +26,7 @@ int dispatch(int argc, char** argv) {
   add_gate(app);
   add_inspect(app);
   add_tokenize(app);
+  add_convert(app);
   add_pull(app);
   add_list(app);
   add_rm(app);

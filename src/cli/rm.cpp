@@ -1,24 +1,50 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <memory>
 
+#include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/quantize_flag.h"
 #include "hub/inventory.h"
+#include "hub/names.h"
 #include "hub/settings.h"
 
 namespace lathe::cli {
+namespace {
+
+bool is_downloaded(const std::string& model) {
+  const auto models = hub::list_models(hub::cache_root());
+  const std::string prefix = hub::upper_case(model) + ":";
+  return std::any_of(models.begin(), models.end(), [&](const hub::CachedModel& cached) {
+    return (hub::upper_case(cached.name) + ":").starts_with(prefix);
+  });
+}
+
+void remove_from_cache(const std::string& model) {
+  const std::vector<convert::Cache::Entry> copies = quantized_copies(model);
+  if (copies.empty() && model.find('+') != std::string::npos) {
+    fail("{} is not in the cache; `lathe list` shows what is", model);
+  }
+  size_t freed =
+      copies.empty() || is_downloaded(model) ? hub::remove_model(hub::cache_root(), model) : 0;
+  for (const convert::Cache::Entry& copy : copies) {
+    convert::Cache::remove(copy);
+    freed += copy.bytes;
+  }
+  log::info("removed {}, freeing {}", model, format_bytes(freed));
+}
+
+}  // namespace
 
 void add_rm(CLI::App& app) {
   CLI::App* command = app.add_subcommand("rm", "Remove a model from the cache");
   const auto name = std::make_shared<std::string>();
-  command->add_option("MODEL", *name, "org/repo for all of it, or org/repo:quant for one quant")
+  command->add_option("MODEL", *name, "org/repo for all of it, or one name that `list` shows")
       ->type_name("")
       ->required();
-  command->callback([name] {
-    const size_t freed = hub::remove_model(hub::cache_root(), *name);
-    log::info("removed {}, freeing {}", *name, format_bytes(freed));
-  });
+  command->callback([name] { remove_from_cache(*name); });
 }
 
 }  // namespace lathe::cli

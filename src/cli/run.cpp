@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/keyboard.h"
 #include "cli/model_flags.h"
+#include "cli/quantize_flag.h"
 #include "cli/terminal_mode.h"
 
 namespace lathe::cli {
@@ -17,6 +18,7 @@ constexpr size_t kLargestPipedPrompt = 16'000'000;
 
 struct RunOptions {
   std::string model;
+  std::string quantize;
   std::optional<std::string> prompt;
   EngineOptions engine;
   ChatOptions chat;
@@ -58,7 +60,8 @@ void run_model(RunOptions& options) {
     fail<UsageError>("a chat needs a terminal to write to; give a PROMPT, or redirect less");
   }
   options.engine.parallel = 1;
-  Engine engine(resolve(options.model), options.engine);
+  Engine engine(resolve_quantized(options.model, options.quantize, options.engine.threads),
+                options.engine);
   Chat chat(engine, options.chat);
   if (prompt) {
     chat.answer(*prompt);
@@ -83,6 +86,7 @@ void add_run(CLI::App& app) {
   command->add_flag("--raw", chat.raw, "Continue the text as it is, with no chat template")
       ->excludes(system);
   add_engine_flags(*command, options->engine);
+  add_quantize_flag(*command, options->quantize);
   add_sampling_flags(*command, chat.request.sampling);
   command->callback([options] { run_model(*options); });
 }

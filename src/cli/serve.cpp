@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/model_flags.h"
+#include "cli/quantize_flag.h"
 #include "server/server.h"
 
 namespace lathe::cli {
@@ -13,6 +14,7 @@ constexpr int64_t kMostParallel = 1024;
 
 struct ServeArguments {
   std::string model;
+  std::string quantize;
   size_t port = server::ServerOptions().port;
   EngineOptions engine;
   server::ServerOptions server;
@@ -43,7 +45,9 @@ void serve_model(const ServeArguments& arguments) {
   if (options.service.model_name.empty())
     options.service.model_name = default_alias(arguments.model);
   server::serve(options, [&] {
-    auto engine = std::make_unique<Engine>(resolve(arguments.model), arguments.engine);
+    const auto path =
+        resolve_quantized(arguments.model, arguments.quantize, arguments.engine.threads);
+    auto engine = std::make_unique<Engine>(path, arguments.engine);
     check_request_defaults(options.service.defaults, *engine);
     return engine;
   });
@@ -64,6 +68,7 @@ void add_serve(CLI::App& app) {
                  "Requests that run at once; also spelled -np");
   add_reply_limit_flag(command, service.defaults.max_tokens);
   add_engine_flags(command, arguments->engine);
+  add_quantize_flag(command, arguments->quantize);
   add_sampling_flags(command, service.defaults.sampling);
   command.callback([arguments] { serve_model(*arguments); });
 }

@@ -66,6 +66,11 @@ std::filesystem::path cache_root() {
   return std::filesystem::absolute(root.empty() ? hf_home() / "hub" : root);
 }
 
+std::filesystem::path assets_root() {
+  const std::filesystem::path root = path_variable({"HF_ASSETS_CACHE"});
+  return std::filesystem::absolute(root.empty() ? hf_home() / "assets" : root);
+}
+
 bool is_offline() {
   const std::string value = upper_case(first_variable({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}));
   return value == "1" || value == "ON" || value == "YES" || value == "TRUE";

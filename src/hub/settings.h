@@ -7,6 +7,8 @@
 namespace lathe::hub {
 
 std::filesystem::path cache_root();
+// Where programs keep what they derive from models.
+std::filesystem::path assets_root();
 bool is_offline();
 
 struct Connection {

@@ -4,6 +4,8 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/atomic_file.h"
+
 namespace lathe::server {
 namespace {
 
@@ -11,7 +13,10 @@ std::atomic<Latch*> deferred_to = nullptr;
 
 void on_stop_signal(int /*number*/) {
   Latch* latch = deferred_to.exchange(nullptr);
-  if (latch == nullptr) std::_Exit(0);
+  if (latch == nullptr) {
+    AtomicFile::remove_unfinished();
+    std::_Exit(0);
+  }
   latch->set();
 }
 

@@ -11,7 +11,8 @@
 
 namespace lathe {
 class Checkpoint;
-}
+class Metadata;
+}  // namespace lathe
 
 namespace lathe::bpe {
 
@@ -81,6 +82,8 @@ struct Spec {
 
 Spec read_gguf_spec(const Checkpoint& checkpoint);
 Spec read_folder_spec(const Checkpoint& checkpoint);
+// Pads the vocabulary to `size`. Refuses, or warns of, what a GGUF cannot express.
+void write_gguf_spec(const Spec& spec, size_t size, Metadata& keys);
 
 // Throws if the parts of `spec` disagree or pass a limit.
 void validate(const Spec& spec);

@@ -1,0 +1,89 @@
+#include "cli/quantize_flag.h"
+
+#include <CLI/CLI.hpp>
+
+#include "base/log.h"
+#include "cli/model_flags.h"
+#include "convert/source.h"
+#include "hub/inventory.h"
+#include "hub/names.h"
+#include "hub/settings.h"
+
+namespace lathe::cli {
+namespace {
+
+bool is_local(std::string_view model) {
+  std::error_code ignored;
+  return std::filesystem::exists(model, ignored);
+}
+
+// A link is not followed: in the hub's cache its target has no name to go by.
+std::filesystem::path plain_absolute(const std::filesystem::path& path) {
+  const std::filesystem::path normal = std::filesystem::absolute(path).lexically_normal();
+  return normal.has_filename() ? normal : normal.parent_path();
+}
+
+}  // namespace
+
+CLI::Option* add_type_flag(CLI::App& command, const std::string& flag, std::string& type,
+                           const std::string& help) {
+  std::vector<std::string> names;
+  names.reserve(convert::kMixes.size());
+  for (const convert::Mix& mix : convert::kMixes) names.emplace_back(mix.name);
+  return command.add_option(flag, type, help)
+      ->transform(CLI::IsMember(names, CLI::ignore_case))
+      ->type_name("T");
+}
+
+void add_quantize_flag(CLI::App& command, std::string& type) {
+  add_type_flag(command, "--quantize", type,
+                "Convert the model to this type once, into a cache, and run that")
+      ->group("Engine");
+}
+
+std::filesystem::path resolve_quantized(std::string_view model, const std::string& type,
+                                        size_t threads) {
+  std::filesystem::path path = resolve(model);
+  const Checkpoint checkpoint(path);
+  if (type.empty()) {
+    if (!convert::is_quantized(checkpoint)) {
+      log::info("these are float weights; --quantize q4_k_m makes them smaller and faster");
+    }
+    return path;
+  }
+  convert::Options options;
+  options.mix = convert::mix_named(type);
+  if (checkpoint.metadata().integer("general.file_type") == static_cast<int64_t>(options.mix.id))
+    return path;
+  options.provenance = provenance_of(model, checkpoint.path());
+  options.threads = threads;
+  const std::string source =
+      is_local(model) ? plain_absolute(checkpoint.path()).string() : options.provenance.name;
+  return quantized_cache().get(source, path, options);
+}
+
+convert::Provenance provenance_of(std::string_view model, const std::filesystem::path& path) {
+  const std::filesystem::path absolute = plain_absolute(path);
+  const std::optional<hub::Origin> origin = hub::origin_of(absolute);
+  if (!origin) return {absolute.filename(), ""};
+  const std::string quant = is_local(model) ? "" : hub::upper_case(hub::parse_name(model).quant);
+  return {hub::ModelName{origin->repo, quant}.text(), origin->commit};
+}
+
+convert::Cache quantized_cache() { return convert::Cache(hub::assets_root() / "lathe"); }
+
+std::vector<convert::Cache::Entry> quantized_copies(const std::string& name) {
+  if (name.empty()) return {};
+  const std::string path = plain_absolute(name);
+  const std::string hub_name = hub::upper_case(name);
+  std::vector<convert::Cache::Entry> copies = quantized_cache().entries();
+  std::erase_if(copies, [&](const convert::Cache::Entry& copy) {
+    if (copy.source.starts_with('/')) return path != copy.source && path != copy.name();
+    const std::string source = hub::upper_case(copy.source);
+    return hub_name != source && hub_name != hub::upper_case(copy.name()) &&
+           !source.starts_with(hub_name + ":");
+  });
+  return copies;
+}
+
+}  // namespace lathe::cli

@@ -1,0 +1,158 @@
+#include "convert/cache.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/atomic_file.h"
+#include "base/digest.h"
+#include "base/error.h"
+#include "base/log.h"
+
+namespace lathe::convert {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+// Raise this when the same source would convert to other bytes.
+constexpr int kConverterRevision = 1;
+constexpr const char* kSourceFile = "source";
+
+class FolderLock {
+ public:
+  explicit FolderLock(const fs::path& folder) {
+    // Whoever held the lock may have removed the folder.
+    do {
+      release();
+      std::error_code error;
+      fs::create_directories(folder, error);
+      if (error)
+        fail("cannot create {}: {}; set HF_HOME to a place that you can write", folder.string(),
+             error.message());
+      descriptor_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+      if (descriptor_ < 0 && errno != ENOENT) fail_system("cannot open {}", folder.string());
+    } while (descriptor_ < 0 || !acquire());
+  }
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock() { release(); }
+
+ private:
+  // Where the file system has no locks the work may be done twice, but files still appear whole.
+  bool acquire() const {
+    if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      log::info("waiting for another process that is converting this model");
+      flock(descriptor_, LOCK_EX);
+    }
+    struct stat status {};
+    return fstat(descriptor_, &status) != 0 || status.st_nlink > 0;
+  }
+
+  void release() const {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+
+  int descriptor_ = -1;
+};
+
+std::string short_hash(std::string_view text) {
+  Digest digest = Digest::sha256();
+  digest.update(text);
+  return digest.hex().substr(0, 32);
+}
+
+std::vector<fs::path> files_in(const fs::path& folder) {
+  std::error_code absent;
+  return {fs::directory_iterator(folder, absent), fs::directory_iterator()};
+}
+
+// All that converting reads. A log or a note beside the model does not count.
+std::set<fs::path> input_files(const Checkpoint& checkpoint) {
+  std::set<fs::path> files;
+  for (const auto& file : checkpoint.files()) files.insert(file->path());
+  if (checkpoint.container() == Container::kGguf) return files;
+  for (const fs::path& folder :
+       {checkpoint.path(), checkpoint.path() / "additional_chat_templates"}) {
+    for (const fs::path& file : files_in(folder)) {
+      const fs::path extension = file.extension();
+      if (extension == ".json" || extension == ".jinja" || extension == ".model" ||
+          file.filename() == "README.md") {
+        files.insert(file);
+      }
+    }
+  }
+  return files;
+}
+
+// Hashing the weights would take as long as converting them. Any write moves a file's change
+// time, which unlike its modification time cannot be set back.
+std::string stamp_of(const Checkpoint& checkpoint) {
+  std::string facts = fmt::format("{} {}", LATHE_VERSION, kConverterRevision);
+  for (const fs::path& file : input_files(checkpoint)) {
+    struct stat status {};
+    if (stat(file.c_str(), &status) != 0) continue;
+    facts += fmt::format("\n{} {} {} {}.{}", file.filename().string(), status.st_size,
+                         status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+  }
+  return short_hash(facts);
+}
+
+// With the lock held, a temporary file is what a killed process left.
+void remove_outdated(const fs::path& folder, std::string_view type) {
+  for (const fs::path& file : files_in(folder)) {
+    if (file.extension() == ".tmp" ||
+        file.filename().string().starts_with(fmt::format("{}-", type)))
+      fs::remove(file);
+  }
+}
+
+}  // namespace
+
+fs::path Cache::get(const std::string& source, const fs::path& path, const Options& options) const {
+  const fs::path folder = folder_ / short_hash(source);
+  fs::path file = folder / fmt::format("{}-{}.gguf", options.mix.name, stamp_of(Checkpoint(path)));
+  std::error_code unreadable;
+  if (fs::exists(file, unreadable)) return file;
+  const FolderLock lock(folder);
+  if (fs::exists(file)) return file;
+
+  remove_outdated(folder, options.mix.name);
+  AtomicFile label(folder / kSourceFile);
+  label.write(source);
+  label.commit();
+  // Opened after it was stamped, so a change in between causes a miss and never a stale hit.
+  convert_model(Checkpoint(path), file, options);
+  return file;
+}
+
+std::vector<Cache::Entry> Cache::entries() const {
+  std::vector<Entry> found;
+  for (const fs::path& folder : files_in(folder_)) {
+    std::error_code gone;
+    if (!fs::exists(folder / kSourceFile, gone)) continue;
+    const std::string source(MappedFile(folder / kSourceFile).text());
+    for (const fs::path& file : files_in(folder)) {
+      const std::string name = file.filename();
+      const size_t bytes = fs::file_size(file, gone);
+      if (file.extension() == ".gguf" && !gone)
+        found.push_back({source, name.substr(0, name.find('-')), file, bytes});
+    }
+  }
+  std::sort(found.begin(), found.end(),
+            [](const Entry& a, const Entry& b) { return a.name() < b.name(); });
+  return found;
+}
+
+void Cache::remove(const Entry& entry) {
+  const fs::path folder = entry.path.parent_path();
+  const FolderLock lock(folder);
+  remove_outdated(folder, entry.type);
+  if (files_in(folder).size() <= 1) fs::remove_all(folder);
+}
+
+}  // namespace lathe::convert

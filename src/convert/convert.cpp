@@ -1,0 +1,152 @@
+#include "convert/convert.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/machine.h"
+#include "base/progress.h"
+#include "base/units.h"
+#include "convert/calibration.h"
+#include "convert/importance.h"
+#include "convert/output.h"
+#include "convert/source.h"
+#include "convert/stream.h"
+#include "models/registry.h"
+
+namespace lathe::convert {
+namespace {
+
+std::string options_as_typed(const Options& options) {
+  std::string text = fmt::format("--type {}", options.mix.name);
+  if (!options.calibration_text.empty()) {
+    text += fmt::format(" --calibrate {} --calibrate-chunks {}",
+                        options.calibration_text.filename().string(), options.calibration_chunks);
+  }
+  if (options.max_part_bytes != 0)
+    text += fmt::format(" --split-max-size {}", options.max_part_bytes);
+  return text;
+}
+
+MixContext mix_context(const Metadata& keys, std::span<const SourceTensor> tensors, size_t layers) {
+  const std::string family = keys.text("general.architecture").value();
+  const auto heads = keys.integer(family + ".attention.head_count");
+  const bool groups_queries =
+      keys.integer(family + ".attention.head_count_kv").value_or(*heads) != heads;
+  const auto is_head = [](const SourceTensor& tensor) { return tensor.name == "output.weight"; };
+  return {.layers = layers,
+          .ties_embedding = std::none_of(tensors.begin(), tensors.end(), is_head),
+          .is_70b = layers == 80 && (family == "qwen2" || (family == "llama" && groups_queries))};
+}
+
+// "attn_q" for "blk.7.attn_q.weight".
+std::string role_of(std::string_view name) {
+  name = name.substr(0, name.rfind('.'));
+  return std::string(name.substr(name.rfind('.') + 1));
+}
+
+std::vector<TensorDescription> describe_output(const Mix& mix, const MixContext& model,
+                                               std::span<const SourceTensor> tensors) {
+  std::vector<TensorDescription> descriptions;
+  std::map<std::string, std::map<std::string, size_t>> fallbacks;  // counts of each role, by reason
+  for (const SourceTensor& tensor : tensors) {
+    const TypeChoice choice = choose_type(mix, model, tensor.name, tensor.shape);
+    descriptions.push_back({tensor.name, choice.type, tensor.shape});
+    if (choice.type == choice.wanted) continue;
+    const BlockInfo& wanted = block_info(choice.wanted);
+    ++fallbacks[fmt::format("{} falls back to {} where rows of {} are no multiple of {}",
+                            wanted.name, block_info(choice.type).name, tensor.columns(),
+                            wanted.weights)][role_of(tensor.name)];
+  }
+  for (const auto& [reason, roles] : fallbacks) {
+    std::vector<std::string> counted;
+    for (const auto& [role, count] : roles) counted.push_back(fmt::format("{} {}", count, role));
+    log::warning("{}: {}", reason, fmt::join(counted, ", "));
+  }
+  return descriptions;
+}
+
+void refuse_to_replace_source(const Checkpoint& source, const std::filesystem::path& target) {
+  for (const auto& file : source.files()) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(file->path(), target, absent)) {
+      fail<UsageError>("{} is the source itself; give the output another name", target.string());
+    }
+  }
+}
+
+Importance calibrate(const CalibrationText& text, const Architecture& architecture,
+                     std::span<const SourceTensor> tensors, size_t threads) {
+  // A damaged weight is named here, and not found later as activations that are NaN.
+  ThreadPool pool(threads);
+  for (const SourceTensor& tensor : tensors) require_finite(pool, tensor);
+  return text.measure(architecture, threads);
+}
+
+void write_tensors(std::span<const SourceTensor> tensors,
+                   std::span<const TensorDescription> descriptions, const Importance& measured,
+                   size_t threads, Output& output) {
+  ThreadPool pool(threads);
+  Progress progress("converting", output.tensor_bytes(), ProgressState::Unit::kBytes);
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const SourceTensor& tensor = tensors[i];
+    const BlockType type = descriptions[i].type;
+    std::vector<float> columns;
+    if (block_info(type).weights > 1) {
+      const auto found =
+          tensor.origin == nullptr ? measured.end() : measured.find(tensor.origin->name);
+      columns = found != measured.end() ? found->second : guess_importance(pool, tensor);
+    }
+    const Emphasis emphasis{columns, /*thorough=*/!measured.empty()};
+    stream_tensor(pool, tensor, type, emphasis, [&](std::span<const std::byte> bytes) {
+      output.write(bytes);
+      progress.advance(bytes.size());
+    });
+  }
+}
+
+}  // namespace
+
+std::vector<std::filesystem::path> convert_model(const Checkpoint& source,
+                                                 const std::filesystem::path& target,
+                                                 const Options& options) {
+  const std::unique_ptr<Architecture> architecture = describe(source);
+  const std::vector<SourceTensor> tensors = source_tensors(source, *architecture);
+  Metadata keys = model_keys(source, *architecture);
+  if (is_quantized(source) && !options.mix.is_float()) {
+    log::warning(
+        "{} is quantised already, so the errors will add up; start from the float model if you can",
+        options.provenance.name);
+  }
+  std::optional<CalibrationText> text;
+  if (!options.calibration_text.empty())
+    text.emplace(options.calibration_text, source, options.calibration_chunks);
+  record_conversion(options.mix,
+                    {options.provenance, options_as_typed(options), text ? text->sha256() : ""},
+                    keys);
+
+  MixContext model = mix_context(keys, tensors, architecture->dimensions().layers);
+  model.calibrated = text.has_value();
+  const std::vector<TensorDescription> descriptions = describe_output(options.mix, model, tensors);
+  Output output(target, keys, descriptions, options.max_part_bytes);
+  for (const std::filesystem::path& path : output.paths()) refuse_to_replace_source(source, path);
+
+  const size_t threads = options.threads != 0 ? options.threads : machine::usable_cores();
+  const Importance importance =
+      text ? calibrate(*text, *architecture, tensors, threads) : Importance();
+  write_tensors(tensors, descriptions, importance, threads, output);
+  output.commit();
+
+  size_t weights = 0;
+  for (const SourceTensor& tensor : tensors) weights += tensor.rows() * tensor.columns();
+  log::info("converted {} to {}: {}, {:.2f} bits a weight", options.provenance.name,
+            options.mix.name, format_bytes(output.file_bytes()),
+            8.0 * output.tensor_bytes() / weights);
+  return output.paths();
+}
+
+}  // namespace lathe::convert

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "models/model.h"
+
+namespace lathe::convert {
+
+// A tensor of the file to be written, and where its rows come from.
+struct SourceTensor {
+  std::string name;  // in a GGUF
+  std::vector<size_t> shape;
+  // Whole rows in the GGUF's order, as many as fill `rows`. Any thread may call it.
+  std::function<void(size_t first_row, std::span<float> rows)> read;
+  // What it is made from, which errors and calibration name; null if it is computed.
+  const Tensor* origin = nullptr;
+  bool is_verbatim = false;  // `read` gives the rows of `origin` as they are
+
+  size_t columns() const { return shape.back(); }
+  size_t rows() const;
+};
+
+// The manifest's tensors in order, after any that the family computes. They refer to the
+// checkpoint.
+std::vector<SourceTensor> source_tensors(const Checkpoint& checkpoint,
+                                         const Architecture& architecture);
+
+// Whether any tensor is stored in blocks rather than as floats.
+bool is_quantized(const Checkpoint& checkpoint);
+
+}  // namespace lathe::convert

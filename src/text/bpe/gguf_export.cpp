@@ -1,0 +1,139 @@
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+#include "base/log.h"
+#include "formats/metadata.h"
+#include "text/bpe/pre_tokenizers.h"
+#include "text/bpe/spec.h"
+
+namespace lathe::bpe {
+namespace {
+
+[[noreturn]] void refuse_export(const Spec& spec, std::string_view what) {
+  fail("{}: a GGUF cannot express {}; run the folder as it is", spec.source, what);
+}
+
+// tokenizer.json lists `<0x0A>` as an ordinary token, which llama.cpp would print as it is spelled.
+TokenType exported_type(const Spec& spec, size_t id) {
+  const std::string_view text = spec.tokens[id];
+  const bool is_byte = spec.alphabet == Alphabet::kCharacters && text.size() == 6 &&
+                       text.starts_with("<0x") &&
+                       text.find_first_not_of("0123456789ABCDEF", 3) == 5 && text.ends_with('>');
+  return is_byte && spec.types[id] == TokenType::kNormal ? TokenType::kByte : spec.types[id];
+}
+
+// Engines want a token for each row of the embedding, and no two alike.
+void export_tokens(const Spec& spec, size_t size, Metadata& keys) {
+  std::vector<std::string> tokens(size);
+  std::vector<int32_t> types(size, static_cast<int32_t>(TokenType::kUnused));
+  for (size_t id = 0; id < size; ++id) {
+    const bool is_gap = id >= spec.tokens.size() || spec.tokens[id].empty();
+    tokens[id] = is_gap ? fmt::format("[PAD{}]", id) : std::string(spec.tokens[id]);
+    if (!is_gap) types[id] = static_cast<int32_t>(exported_type(spec, id));
+  }
+  keys.set("tokenizer.ggml.tokens", std::move(tokens));
+  keys.set("tokenizer.ggml.token_type", std::move(types));
+}
+
+void export_merges(const Spec& spec, Metadata& keys) {
+  std::vector<std::string> merges;
+  merges.reserve(spec.merges.size() / 2);
+  for (size_t i = 0; i < spec.merges.size(); i += 2) {
+    if (spec.merges[i].find(' ', 1) != std::string_view::npos)
+      refuse_export(spec, "a merge of tokens that hold spaces");
+    merges.push_back(fmt::format("{} {}", spec.merges[i], spec.merges[i + 1]));
+  }
+  keys.set("tokenizer.ggml.merges", std::move(merges));
+}
+
+// llama.cpp orders SentencePiece's merges by the scores of their results alone.
+std::vector<float> scores_from_merges(const Spec& spec) {
+  std::unordered_map<std::string, size_t> first_rank;
+  for (size_t i = 0; i < spec.merges.size(); i += 2) {
+    first_rank.emplace(fmt::format("{}{}", spec.merges[i], spec.merges[i + 1]), i / 2);
+  }
+  std::vector<float> scores(spec.tokens.size());
+  for (size_t id = 0; id < scores.size(); ++id) {
+    const auto found = first_rank.find(std::string(spec.tokens[id]));
+    scores[id] =
+        -static_cast<float>(found == first_rank.end() ? spec.merges.size() / 2 : found->second);
+  }
+  return scores;
+}
+
+void export_byte_level(const Spec& spec, Metadata& keys) {
+  const auto known = known_pre_tokenizers();
+  const auto named = std::find_if(known.begin(), known.end(), [&](const NamedPreTokenizer& other) {
+    return other.pre == spec.pre;
+  });
+  if (named == known.end()) refuse_export(spec, "this way of splitting text into words");
+  keys.set("tokenizer.ggml.model", std::string("gpt2"));
+  keys.set("tokenizer.ggml.pre", std::string(named->name));
+  export_merges(spec, keys);
+}
+
+void export_sentencepiece(const Spec& spec, size_t size, Metadata& keys) {
+  if (spec.pre != PreTokenizer{})
+    refuse_export(spec, "SentencePiece that also splits or normalises");
+  if (spec.space_prefix != SpacePrefix::kEach && spec.space_prefix != SpacePrefix::kNever) {
+    log::warning(
+        "a GGUF puts a space before a text and after each marker, which {} does not always do",
+        spec.source);
+  }
+  keys.set("tokenizer.ggml.model", std::string("llama"));
+  keys.set("tokenizer.ggml.pre", std::string("default"));
+  keys.set("tokenizer.ggml.add_space_prefix", spec.space_prefix != SpacePrefix::kNever);
+  std::vector<float> scores = spec.merges.empty() ? spec.scores : scores_from_merges(spec);
+  scores.resize(size);
+  keys.set("tokenizer.ggml.scores", std::move(scores));
+  if (!spec.merges.empty()) export_merges(spec, keys);
+}
+
+void export_ids(const Spec& spec, Metadata& keys) {
+  const auto set_id = [&](std::string_view name, Token token) {
+    keys.set(fmt::format("tokenizer.ggml.{}_token_id", name), static_cast<uint32_t>(token));
+  };
+  // Left unsaid, SentencePiece's ids would be taken as 0, 1 and 2.
+  if (spec.alphabet == Alphabet::kCharacters) {
+    for (const char* name : {"unknown", "bos", "eos"}) set_id(name, -1);
+  }
+  if (spec.unknown) set_id("unknown", *spec.unknown);
+  if (spec.bos) set_id("bos", *spec.bos);
+  constexpr std::array kEndings{"eos", "eot", "eom"};
+  for (size_t i = 0; i < spec.eos.size(); ++i) {
+    if (i < kEndings.size()) {
+      set_id(kEndings[i], spec.eos[i]);
+    } else {
+      log::warning("a GGUF names {} tokens that end a reply, so {} will not end one",
+                   kEndings.size(), excerpt(spec.tokens[spec.eos[i]]));
+    }
+  }
+  keys.set("tokenizer.ggml.add_bos_token", spec.add_bos && spec.bos.has_value());
+}
+
+}  // namespace
+
+void write_gguf_spec(const Spec& spec, size_t size, Metadata& keys) {
+  if (spec.tokens.size() > size) {
+    fail("{} has {} tokens, but the model has embeddings for {}; they do not belong together",
+         spec.source, spec.tokens.size(), size);
+  }
+  const auto has_options = [](const AddedToken& added) {
+    return added.lstrip || added.rstrip || added.single_word;
+  };
+  if (const auto added = std::find_if(spec.added.begin(), spec.added.end(), has_options);
+      added != spec.added.end()) {
+    log::warning("a GGUF cannot record lstrip, rstrip or single_word, so ids may differ around {}",
+                 excerpt(spec.tokens[added->token]));
+  }
+  if (spec.alphabet == Alphabet::kBytes) {
+    export_byte_level(spec, keys);
+  } else {
+    export_sentencepiece(spec, size, keys);
+  }
+  export_tokens(spec, size, keys);
+  export_ids(spec, keys);
+}
+
+}  // namespace lathe::bpe

@@ -1,0 +1,55 @@
+#include "text/gguf_keys.h"
+
+#include "formats/checkpoint.h"
+#include "text/bpe/folder_files.h"
+#include "text/chat_template.h"
+#include "text/template_files.h"
+#include "text/tokenizer.h"
+
+namespace lathe {
+namespace {
+
+// Templates may use these by name.
+void write_named_tokens(const ChatTemplate::SpecialTokens& named, const bpe::Spec& spec,
+                        Metadata& keys) {
+  for (const auto& [name, key] : {std::pair{"unk_token", "unknown"},
+                                  {"sep_token", "seperator"},
+                                  {"pad_token", "padding"},
+                                  {"cls_token", "cls"},
+                                  {"mask_token", "mask"}}) {
+    const std::string full_key = fmt::format("tokenizer.ggml.{}_token_id", key);
+    const auto text = named.find(name);
+    if (text == named.end() || keys.find(full_key) != nullptr) continue;
+    if (const auto token = bpe::token_spelled(text->second, spec))
+      keys.set(full_key, static_cast<uint32_t>(*token));
+  }
+}
+
+void write_templates(const Checkpoint& folder, Metadata& keys) {
+  std::vector<std::string> names;
+  for (auto& [name, source] : find_chat_templates(folder)) {
+    const bool is_default = name == "default";
+    keys.set(is_default ? "tokenizer.chat_template" : "tokenizer.chat_template." + name,
+             std::move(source.text));
+    if (!is_default) names.push_back(name);
+  }
+  if (!names.empty()) keys.set("tokenizer.chat_templates", std::move(names));
+}
+
+}  // namespace
+
+void write_tokenizer_keys(const Checkpoint& folder, size_t vocabulary, Metadata& keys) {
+  bpe::Spec spec = bpe::read_folder_spec(folder);
+  const std::vector<Token> endings = spec.eos;
+  spec.eos.resize(std::min<size_t>(endings.size(), 1));
+  const Tokenizer tokenizer(spec);
+  // A GGUF has few keys for them, so the markers that every engine knows are left out.
+  for (const Token token : endings) {
+    if (!tokenizer.ends_generation(token)) spec.eos.push_back(token);
+  }
+  bpe::write_gguf_spec(spec, vocabulary, keys);
+  write_named_tokens(ChatTemplate::special_tokens(folder, tokenizer), spec, keys);
+  write_templates(folder, keys);
+}
+
+}  // namespace lathe
