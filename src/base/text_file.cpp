@@ -56,8 +56,8 @@ void require_utf8_line(std::string_view line, size_t number, const MappedFile& f
   for (size_t at = 0; at < line.size();) {
     const size_t length = line[at] == '\0' ? 0 : utf8::character_length(line.substr(at));
     if (length == 0) {
-      fail("{}, line {}: byte {} is not UTF-8 text; save the file as UTF-8, uncompressed",
-           file.path().string(), number, at + 1);
+      fail("{}, line {}: byte {} is {}; save the file as UTF-8 text, uncompressed",
+           file.path().string(), number, at + 1, line[at] == '\0' ? "zero" : "not UTF-8");
     }
     at += length;
   }

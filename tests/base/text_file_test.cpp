@@ -41,7 +41,7 @@ TEST(TextFile, RefusesWhatIsNoText) {
   };
   using testing::HasSubstr;
   EXPECT_THAT(refusal("ok\ncaf\xE9\n"), HasSubstr("a.txt, line 2: byte 4 is not UTF-8"));
-  EXPECT_THAT(refusal(utf16_bytes(u"no mark", false)), HasSubstr("line 1: byte 2"));
+  EXPECT_THAT(refusal(utf16_bytes(u"no mark", false)), HasSubstr("line 1: byte 2 is zero"));
   EXPECT_THAT(refusal(utf16_bytes(u"\uFEFFa\n\xD83D", false)), HasSubstr("line 2"));
   EXPECT_THAT(refusal("\xFF\xFEx"), HasSubstr("inside a UTF-16 character"));
   EXPECT_THAT(refusal("version https://git-lfs.github.com/spec/v1\n"), HasSubstr("git lfs pull"));

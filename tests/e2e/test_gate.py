@@ -330,6 +330,7 @@ def test_files_from_windows_give_the_same_results(gate, llama, oracles, encoding
         ("--tasks text.txt", 1, "text.txt, line 1: the line is not valid JSON"),
         ("--tasks open.jsonl", 1, 'open.jsonl, line 1: the item needs an "answer", or --checker'),
         ("--tasks quiz.jsonl ./quiz.jsonl", 2, "two tasks of one name"),
+        ("--tasks quiz.jsonl --trained-on limits.json", 1, "limits.json has no text"),
         ("--text missing.txt", 1, "cannot open missing.txt"),
         ("--text text.txt --policy ''", 2, "the value is empty"),
         ("--text text.txt --base-args '--model-name x'", 2, "--base-args: "),

@@ -64,6 +64,20 @@ TEST(Decision, AllowsADropUpToTheLimit) {
             "ACCEPT: 1 of 1 limits passed");
 }
 
+TEST(Decision, SparesOneItemOfASmallTaskByDefault) {
+  const auto verdict = [](size_t items, size_t lost, const std::string& policy) {
+    Quiz quiz(50);
+    quiz.trial.tasks[0].items.resize(items);
+    for (size_t i = 0; i < lost; ++i)
+      quiz.evidence.tasks[0].attempts[kCandidate][i].correct = false;
+    return quiz.verdict(policy).substr(0, 6);
+  };
+  EXPECT_EQ(verdict(30, 1, "{}"), "ACCEPT");
+  EXPECT_EQ(verdict(30, 2, "{}"), "REJECT");
+  EXPECT_EQ(verdict(19, 1, "{}"), "REJECT");
+  EXPECT_EQ(verdict(30, 1, R"({"max_accuracy_drop": 0.02})"), "REJECT");
+}
+
 TEST(Decision, CanDemandAGainAndItsProof) {
   const std::string gain = R"("tasks": {"quiz": {"min_accuracy_gain": 0.1}}})";
   const std::string failed = "REJECT: min_accuracy_gain (quiz) failed";

@@ -23,11 +23,19 @@ Outcome hold_to_limit(Check& check, bool on_interval) {
   return within ? Outcome::kPassed : Outcome::kFailed;
 }
 
+// Rounding alone can flip a near tie, so a default drop allows one item, if that is at most 5%.
+std::optional<double> default_limit_of(const Rule& rule, const Finding& finding) {
+  constexpr size_t kFewestToSpareOne = 20;
+  if (!finding.takes_default || !rule.default_limit) return {};
+  if (finding.items < kFewestToSpareOne) return rule.default_limit;
+  return std::max(*rule.default_limit, 1.0 / finding.items);
+}
+
 // Nothing if there is nothing to say about the finding.
 std::optional<Check> make_check(const Finding& finding, const Policy& policy) {
   const Rule& rule = kRules.at(static_cast<size_t>(finding.metric));
   const std::optional<double>* written = policy.written(finding.metric, finding.task);
-  Check check{&rule, finding, finding.takes_default ? rule.default_limit : std::nullopt};
+  Check check{&rule, finding, default_limit_of(rule, finding)};
   if (written != nullptr) check.limit = *written;
 
   const bool measured = finding.state == Finding::State::kMeasured;

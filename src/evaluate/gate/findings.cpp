@@ -96,7 +96,7 @@ void summarize_task(const Task& task, const TaskEvidence& evidence, Findings& fi
   const auto share = [&](size_t alone) { return 1.0 * (pairs[1][1] + alone) / counted; };
   const Both<double> accuracies{share(lost), share(gained)};
   const Estimate change = accuracy_change(gained, lost, counted);
-  findings.add(Metric::kAccuracyDrop, change.negated(), accuracies, task.name);
+  findings.add(Metric::kAccuracyDrop, change.negated(), accuracies, task.name).items = counted;
   findings.add(Metric::kAccuracyGain, change, accuracies, task.name);
   findings.add(Metric::kAccuracy, {accuracies[kCandidate]}, accuracies, task.name);
 }

@@ -25,6 +25,7 @@ struct Finding {
   Estimate estimate;
   std::optional<Both<double>> sides;  // what the estimate compares
   bool takes_default = true;          // false if another metric's default already covers it
+  size_t items = 0;                   // of a task, that count
 };
 
 // At least one finding for every metric, and for every task that the trial or the policy names.

@@ -161,8 +161,8 @@ std::string changed_items_html(const Task& task, const TaskEvidence& evidence) {
                            shortened(item.prompt), attempt_text(item, base),
                            attempt_text(item, candidate)});
   }
-  const std::string heading = fmt::format("<h2>{}: {} of {} items changed</h2>\n",
-                                          escape_html(task.name), changed, task.items.size());
+  std::string heading = fmt::format("<h2>{}: {} of {} items changed</h2>\n", escape_html(task.name),
+                                    changed, task.items.size());
   if (changed == 0) return heading;
   return heading +
          html_table("texts", Cells{"line", "trained on", "prompt", "base", "candidate"}, rows) +

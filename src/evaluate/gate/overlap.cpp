@@ -100,6 +100,7 @@ class PhraseIndex {
       for (size_t end = carried + 1; end <= words.size(); ++end) note(std::span(words).first(end));
       words.erase(words.begin(), words.end() - std::min(words.size(), kPhraseWords));
     });
+    if (words.empty()) fail("{} has no text, so it cannot be the training data", file.string());
   }
 
   // Judges by the phrases that no other prompt has, or by all if there are none.

@@ -105,7 +105,7 @@ void read_reply_limits(const Json& object, Item& item) {
 }
 
 Item read_item(const Json& object, size_t ordinal) {
-  if (!object.is_object()) fail("each line must be one JSON object, with no list around them");
+  if (!object.is_object()) fail("each line must be one JSON object");
   Item item;
   const Json* id = find_field(object, "id");
   item.id = id != nullptr ? as_written(*id) : std::to_string(ordinal);
@@ -144,6 +144,9 @@ Task read_task(const std::filesystem::path& path) {
   for_each_line(path, [&](std::string_view line, size_t number) {
     try {
       if (task.items.size() == Task::kMaxItems) fail("the limit is {} items", Task::kMaxItems);
+      if (line.substr(line.find_first_not_of(" \t")).starts_with('[')) {
+        fail("each line must be one JSON object; turn a list into lines with `jq -c '.[]'`");
+      }
       task.items.push_back(read_item(parse_json(line, "the line"), task.items.size() + 1));
       task.items.back().line = number;
     } catch (const Error& error) {

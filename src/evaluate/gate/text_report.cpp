@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/units.h"
 #include "base/utf8.h"
@@ -12,7 +13,7 @@ namespace {
 std::string format_figure(const Rule& rule, double value) {
   if (rule.most == 1) return fmt::format("{:.1f}%", 100 * value);
   if (rule.source == Source::kTrainingData) return fmt::format("{:.0f}", value);
-  if (rule.source == Source::kCost) return fmt::format("{:.2f}", value);
+  if (rule.source == Source::kCost) return fmt::format("{:.3g}", value);
   return value >= 0.1 && value < 10 ? fmt::format("{:.4f}", value) : fmt::format("{:.4g}", value);
 }
 
@@ -20,6 +21,27 @@ std::string format_side(const Rule& rule, double value) {
   if (rule.source != Source::kCost) return format_figure(rule, value);
   if (rule.sampled) return fmt::format("{:.1f} t/s", value);
   return format_bytes(static_cast<size_t>(value));
+}
+
+// One note for all the checks that share a reason.
+void add_reasons(const std::vector<Check>& checks, std::vector<std::string>& notes) {
+  std::map<std::string, std::string> names;
+  for (const Check& check : checks) {
+    if (check.finding.reason.empty()) continue;
+    std::string& list = names[check.finding.reason];
+    list += (list.empty() ? "" : ", ") + check.name();
+  }
+  for (const auto& [reason, list] : names) notes.push_back(fmt::format("{}: {}", list, reason));
+}
+
+void add_doubts(const Check& check, std::vector<std::string>& notes) {
+  const Finding& finding = check.finding;
+  if (finding.metric == Metric::kAccuracyDrop && finding.sides && (*finding.sides)[kBase] == 0) {
+    notes.push_back(finding.task + ": the base got nothing right, so no drop could show");
+  }
+  if (check.limit && finding.estimate.low < *check.limit && *check.limit < finding.estimate.high) {
+    notes.push_back(check.name() + ": the interval spans the limit; more data would settle it");
+  }
 }
 
 void add_task_notes(const Task& task, const TaskEvidence& evidence,
@@ -57,7 +79,7 @@ TableRow table_row(const Check& check) {
   const Finding& finding = check.finding;
   TableRow row{check.name(), "", "", "", "", "", std::string(outcome_name(check.outcome))};
   if (check.limit) {
-    row[5] = fmt::format("{} {:g}{}",
+    row[5] = fmt::format("{} {:.4g}{}",
                          rule.is_maximum() ? "<=" : ">=", *check.limit * (rule.most == 1 ? 100 : 1),
                          rule.most == 1 ? "%" : "");
   }
@@ -76,23 +98,8 @@ TableRow table_row(const Check& check) {
 
 std::vector<std::string> report_notes(const Report& report) {
   std::vector<std::string> notes;
-  const std::vector<Check>& checks = report.decision.checks;
-  for (auto check = checks.begin(); check != checks.end(); ++check) {
-    const Finding& finding = check->finding;
-    if (finding.metric == Metric::kAccuracyDrop && finding.sides && (*finding.sides)[kBase] == 0) {
-      notes.push_back(finding.task + ": the base got nothing right, so no drop could show");
-    }
-    if (finding.reason.empty()) continue;
-    const auto same_reason = [&](const Check& other) {
-      return other.finding.reason == finding.reason;
-    };
-    if (std::any_of(checks.begin(), check, same_reason)) continue;
-    std::string names;
-    for (const Check& other : checks) {
-      if (same_reason(other)) names += (names.empty() ? "" : ", ") + other.name();
-    }
-    notes.push_back(names + ": " + finding.reason);
-  }
+  add_reasons(report.decision.checks, notes);
+  for (const Check& check : report.decision.checks) add_doubts(check, notes);
   for (size_t i = 0; i < report.trial.tasks.size(); ++i) {
     add_task_notes(report.trial.tasks[i], report.evidence.tasks[i], notes);
   }
