@@ -59,12 +59,17 @@ std::string speed_note(const Finished& finished, size_t context_size) {
     return rate > 0 ? fmt::format("{} at {:.1f}/s", tokens, rate) : std::to_string(tokens);
   };
   const Usage& usage = finished.usage;
-  return fmt::format("[{}tokens: read {}, wrote {}, context {}/{}]",
+  std::string looped;
+  if (const std::optional<double> loops = usage.mean_loops()) {
+    looped = fmt::format("; {:.2f} loops a token, {} of {} drafts accepted", *loops,
+                         usage.accepted_tokens, usage.drafted_tokens);
+  }
+  return fmt::format("[{}tokens: read {}, wrote {}, context {}/{}{}]",
                      finished.reason == FinishReason::kCancelled ? "stopped; " : "",
                      timed(usage.prompt_tokens - usage.cached_tokens, usage.prompt_rate()),
                      timed(usage.generated_tokens, usage.generation_rate()),
                      std::min(usage.prompt_tokens + usage.generated_tokens, context_size),
-                     context_size);
+                     context_size, looped);
 }
 
 std::string opening_of(std::string_view message) {

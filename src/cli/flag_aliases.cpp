@@ -13,6 +13,8 @@ struct FlagAlias {
 
 constexpr std::array kFlagAliases{
     FlagAlias{"-np", "--parallel"},
+    FlagAlias{"-ctk", "--cache-type-k"},
+    FlagAlias{"-ctv", "--cache-type-v"},
 };
 
 }  // namespace

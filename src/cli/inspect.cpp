@@ -88,6 +88,11 @@ void print_needs(const Checkpoint& checkpoint, const EngineOptions& options) {
   const Plan plan = make_plan(*architecture, options, machine::available_memory());
   print_fact("dimensions", fmt::format("{} layers of width {}, vocabulary {}", dimensions.layers,
                                        dimensions.width, dimensions.vocabulary));
+  if (const std::optional<Looping>& looping = dimensions.looping) {
+    print_fact("loops",
+               fmt::format("{} (trained with {}), {} exit gate", plan.depths.usual().loops,
+                           looping->trained_loops, looping->has_exit_gate ? "with an" : "no"));
+  }
   print_fact("context",
              fmt::format("{} (trained on {})", plan.context_size, dimensions.trained_context));
   print_fact("weights", fmt::format("{} ({} of memory is free)", format_bytes(plan.weight_bytes),

@@ -47,6 +47,51 @@ CLI::Option* add_real_flag(CLI::App& command, const std::string& flag, float& va
       ->default_str(fmt::format("{}", value));
 }
 
+template <class Value>
+using Choices = std::vector<std::pair<std::string, Value>>;
+
+// The first choice is shown as the default.
+template <class Value>
+CLI::Option* add_choice_flag(CLI::App& command, const std::string& flag, Value& value,
+                             const Choices<Value>& choices, const std::string& help) {
+  const auto store = [&value, choices](const std::string& text) {
+    for (const auto& [name, choice] : choices) value = name == text ? choice : value;
+  };
+  return command.add_option_function<std::string>(flag, store, help)
+      ->transform(CLI::IsMember(choices, CLI::ignore_case))
+      ->default_str(choices.front().first);
+}
+
+void add_depth_flags(CLI::App& command, EngineOptions& options) {
+  const auto store_loops = [&options](const std::string& text) {
+    options.loops = number_in_range<size_t>("--loops", text, 1, Looping::kMaxLoops);
+  };
+  const auto store_threshold = [&options](const std::string& text) {
+    options.exit_threshold = number_in_range("--exit-threshold", text, 0.0F, 1.0F);
+  };
+  for (CLI::Option* option : {
+           command
+               .add_option_function<std::string>(
+                   "--loops", store_loops, "Times through the layers; by default the model's own")
+               ->type_name("N"),
+           command
+               .add_option_function<std::string>(
+                   "--exit-threshold", store_threshold,
+                   "Read a token out once its exit gate has summed to Q")
+               ->type_name("Q"),
+           command.add_flag("--exit-skip", options.exit_skip,
+                            "Also skip that token's later loops: faster, and changes answers"),
+           add_choice_flag<Drafting>(
+               command, "--draft", options.drafting,
+               {{"auto", Drafting::kAuto},
+                {"off", Drafting::kOff},
+                {"wavefront", Drafting::kWavefront}},
+               "Draft with early loops while it pays, never, or always; same output"),
+       }) {
+    option->group("Engine");
+  }
+}
+
 std::optional<uint64_t> read_seed(const std::string& text) {
   if (text == "-1") return std::nullopt;
   return number_in_range<uint64_t>("--seed", text, 0, std::numeric_limits<uint64_t>::max());
@@ -129,6 +174,14 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
   command.add_option("--isa", options.isa, "Instruction set; by default the best of this CPU")
       ->transform(CLI::IsMember({"portable", "avx2", "avx512", "neon"}, CLI::ignore_case))
       ->group(group);
+  const Choices<CacheType> cache_types{{"f16", CacheType::kF16}, {"q8_0", CacheType::kQ8_0}};
+  add_choice_flag(command, "--cache-type-k", options.cache_types.keys, cache_types,
+                  "How keys are cached (-ctk); q8_0 nearly halves them, at a small loss")
+      ->group(group);
+  add_choice_flag(command, "--cache-type-v", options.cache_types.values, cache_types,
+                  "How values are cached (-ctv)")
+      ->group(group);
+  add_depth_flags(command, options);
 }
 
 void add_sampling_flags(CLI::App& command, SamplingOptions& sampling) {

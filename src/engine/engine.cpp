@@ -1,5 +1,6 @@
 #include "engine/engine.h"
 
+#include <algorithm>
 #include <list>
 #include <thread>
 
@@ -24,7 +25,7 @@ Tokenizer load_tokenizer(const Checkpoint& checkpoint, size_t vocabulary) {
 }
 
 Scheduler::Limits scheduler_limits(const Plan& plan) {
-  return {plan.pages, plan.batch_size, plan.max_readouts, plan.parallel};
+  return {plan.pages, plan.batch_size, plan.max_readouts, plan.parallel, plan.depths.shifted()};
 }
 
 }  // namespace
@@ -50,8 +51,7 @@ class Engine::Core {
 
   void submit(Request request, std::shared_ptr<Channel> channel) {
     const std::lock_guard lock(mutex_);
-    arrivals_.emplace_back(std::move(request), std::move(channel), tokenizer,
-                           *runner.plan().kernels, runner.plan().context_size);
+    arrivals_.emplace_back(std::move(request), std::move(channel), tokenizer, runner.plan());
     work_arrived_.notify_one();
   }
 
@@ -104,11 +104,10 @@ class Engine::Core {
   void step() {
     try {
       const Scheduler::Step step = scheduler_.plan();
-      const Job::Clock::time_point now = Job::Clock::now();
-      for (Sequence* sequence : step.sequences) static_cast<Job*>(sequence)->note_start(now);
-      const Rows logits = runner.run(step.pass);
-      scheduler_.commit(step);
-      deliver(step, logits);
+      announce(step);
+      const Readouts readouts = runner.run(step.pass);
+      Scheduler::advance(step);
+      deliver(step, readouts);
     } catch (const std::exception& error) {
       // The pass may have stopped anywhere, so no page can be trusted.
       for (Job& job : jobs_) {
@@ -119,18 +118,30 @@ class Engine::Core {
     }
   }
 
+  static void announce(const Scheduler::Step& step) {
+    const std::vector<Row>& rows = step.pass.rows;
+    const size_t plain_rows = std::count_if(rows.begin(), rows.end(), [&](const Row& row) {
+      return row.position < step.sequences[row.sequence]->committed();
+    });
+    const Job::Clock::time_point now = Job::Clock::now();
+    for (Sequence* sequence : step.sequences) {
+      static_cast<Job*>(sequence)->note_pass(now, rows.size(), plain_rows);
+    }
+  }
+
   // Jobs share nothing, so they sample side by side, and one's failure is its own.
-  void deliver(const Scheduler::Step& step, Rows logits) {
-    std::vector<std::vector<std::pair<size_t, std::span<float>>>> readouts(step.sequences.size());
+  void deliver(const Scheduler::Step& step, const Readouts& readouts) {
+    std::vector<std::vector<std::pair<Row, size_t>>> by_job(step.sequences.size());
     size_t next = 0;
     for (const Row& row : step.pass.rows) {
-      if (row.readout == Readout::kNone) continue;
-      readouts[row.sequence].emplace_back(row.position, logits.span(next++));
+      if (row.readout != Readout::kNone) by_job[row.sequence].emplace_back(row, next++);
     }
-    runner.compute().pool.for_each(readouts.size(), [&](size_t index, size_t /*thread*/) {
+    runner.compute().pool.for_each(by_job.size(), [&](size_t index, size_t /*thread*/) {
       Job& job = *static_cast<Job*>(step.sequences[index]);
       try {
-        for (const auto& [position, row] : readouts[index]) job.accept(position, row);
+        for (const auto& [row, at] : by_job[index]) {
+          job.accept(row, readouts.logits.span(at), readouts.loops[at]);
+        }
       } catch (const Error& error) {
         job.abort(error.what());
       }

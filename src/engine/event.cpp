@@ -11,4 +11,9 @@ double Usage::generation_rate() const {
   return generation_seconds > 0 ? (generated_tokens - 1) / generation_seconds : 0;
 }
 
+std::optional<double> Usage::mean_loops() const {
+  if (loops == 0) return std::nullopt;
+  return static_cast<double>(loops) / generated_tokens;
+}
+
 }  // namespace lathe

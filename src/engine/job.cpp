@@ -3,22 +3,32 @@
 namespace lathe {
 
 Job::Job(Request request, std::shared_ptr<Channel> channel, const Tokenizer& tokenizer,
-         const kernels::Kernels& kernels, size_t context_size)
+         const Plan& plan)
     : request_(std::move(request)),
       channel_(std::move(channel)),
       tokenizer_(tokenizer),
-      kernels_(kernels),
-      context_size_(context_size),
-      sampler_(kernels, request_.sampling, request_.prompt.size()),
+      plan_(plan),
+      governor_(plan.drafting, request_.loops.value_or(plan.depths.usual().loops)),
+      sampler_(*plan.kernels, request_.sampling, request_.prompt.size()),
       text_(request_.stop),
       drop_space_(request_.starts_text && tokenizer.adds_space_prefix()) {
   tokens = request_.prompt;
   first_readout = request_.score_prompt ? 0 : tokens.size() - 1;
   reuse_prefix = request_.reuse_prefix;
+  depth = plan.depths.for_request(request_);
 }
 
-void Job::accept(size_t position, std::span<const float> logits) {
-  const float normalizer = log_normalizer(kernels_, logits);
+void Job::note_pass(Clock::time_point now, size_t rows, size_t plain_rows) {
+  start_time_ = start_time_.value_or(now);
+  if (wants_drafts) governor_.note_pass(rows, plain_rows);
+}
+
+void Job::accept(const Row& row, std::span<const float> logits, size_t loops) {
+  // An earlier row of the pass may have ended the reply, or shown this row's token to be wrong.
+  if (ended_ || !frontier.has_computed(row)) return;
+  const size_t position = row.position;
+  const float normalizer = log_normalizer(*plan_.kernels, logits);
+  if (row.loop + size_t{1} < depth.loops) return draft(position, logits);
   if (position + 1 < request_.prompt.size()) {
     prompt_scores_.scores.push_back(
         score_token(logits, normalizer, tokens[position + 1], request_.top_logprobs.value_or(0)));
@@ -30,13 +40,43 @@ void Job::accept(size_t position, std::span<const float> logits) {
     if (request_.score_prompt) channel_->send(std::move(prompt_scores_));
   }
   if (request_.max_tokens == 0) return finish(FinishReason::kMaxTokens);
+  usage_.loops += plan_.depths.looped() ? loops : 0;
   generate(logits, normalizer);
+}
+
+// Guesses the token after `position`, or corrects the guess of an earlier loop. The sampler's noise
+// is that of the final choice, so the two agree whenever their logits nearly do.
+void Job::draft(size_t position, std::span<const float> logits) {
+  const size_t next = position + 1;
+  const size_t reply_room = plan_.context_size - request_.prompt.size();
+  const size_t longest =
+      request_.prompt.size() + std::min(request_.max_tokens.value_or(reply_room), reply_room);
+  if (next + 1 >= longest) return;  // a reply's last token is never fed back
+  const Token guess = sampler_.sample(logits, std::span(tokens).first(next));
+  if (next < tokens.size() && tokens[next] == guess) return;
+  rewind(next);
+  tokens.push_back(guess);
+  ++drafts;
+}
+
+void Job::commit(Token token) {
+  const bool guessed = drafts > 0 && tokens[committed()] == token;
+  usage_.drafted_tokens += drafts > 0 ? 1 : 0;
+  usage_.accepted_tokens += guessed ? 1 : 0;
+  if (guessed) {
+    --drafts;
+  } else {
+    rewind(committed());
+    tokens.push_back(token);
+  }
+  if (generated() > 1) governor_.note_token();
+  wants_drafts = governor_.drafting();
 }
 
 void Job::generate(std::span<const float> logits, float normalizer) {
   Generated event;
-  event.token = sampler_.sample(logits, tokens);
-  tokens.push_back(event.token);
+  event.token = sampler_.sample(logits, std::span(tokens).first(committed()));
+  commit(event.token);
   if (request_.top_logprobs) {
     event.score = score_token(logits, normalizer, event.token, *request_.top_logprobs);
   }
@@ -58,12 +98,15 @@ std::optional<FinishReason> Job::reason_to_finish(Token token) const {
   if (text_.stopped()) return FinishReason::kStopString;
   if (!request_.ignore_eos && tokenizer_.ends_generation(token)) return FinishReason::kEndToken;
   if (request_.max_tokens == generated()) return FinishReason::kMaxTokens;
-  if (tokens.size() >= context_size_) return FinishReason::kContextFull;
+  if (committed() >= plan_.context_size) return FinishReason::kContextFull;
   return std::nullopt;
 }
 
 void Job::finish(FinishReason reason) {
-  Usage usage{request_.prompt.size(), cached, generated()};
+  Usage usage = usage_;
+  usage.prompt_tokens = request_.prompt.size();
+  usage.cached_tokens = cached;
+  usage.generated_tokens = generated();
   if (start_time_ && first_token_time_) {
     using Seconds = std::chrono::duration<double>;
     usage.prompt_seconds = Seconds(*first_token_time_ - *start_time_).count();

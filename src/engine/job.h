@@ -6,10 +6,12 @@
 #include <span>
 
 #include "engine/channel.h"
+#include "engine/plan.h"
 #include "engine/reply_text.h"
 #include "engine/request.h"
 #include "engine/sampler.h"
 #include "engine/scheduler.h"
+#include "engine/wavefront.h"
 #include "text/tokenizer.h"
 
 namespace lathe {
@@ -20,12 +22,12 @@ class Job : public Sequence {
   using Clock = std::chrono::steady_clock;
 
   Job(Request request, std::shared_ptr<Channel> channel, const Tokenizer& tokenizer,
-      const kernels::Kernels& kernels, size_t context_size);
+      const Plan& plan);
 
-  // Call before each pass that has a row of it.
-  void note_start(Clock::time_point now) { start_time_ = start_time_.value_or(now); }
-  // Takes the logits of one position, in order of position.
-  void accept(size_t position, std::span<const float> logits);
+  // Call before each pass that has a row of it; see `WavefrontGovernor::note_pass`.
+  void note_pass(Clock::time_point now, size_t rows, size_t plain_rows);
+  // Takes the logits of one of its rows, which were read out after `loops` loops.
+  void accept(const Row& row, std::span<const float> logits, size_t loops);
   void finish(FinishReason reason);
   void abort(const std::string& message);
 
@@ -33,16 +35,19 @@ class Job : public Sequence {
   bool ended() const { return ended_; }
 
  private:
+  void draft(size_t position, std::span<const float> logits);
   void generate(std::span<const float> logits, float normalizer);
+  void commit(Token token);
   std::string_view visible_bytes(Token token);
   std::optional<FinishReason> reason_to_finish(Token token) const;
-  size_t generated() const { return tokens.size() - request_.prompt.size(); }
+  size_t generated() const { return committed() - request_.prompt.size(); }
 
   Request request_;
   std::shared_ptr<Channel> channel_;
   const Tokenizer& tokenizer_;
-  const kernels::Kernels& kernels_;
-  size_t context_size_;
+  const Plan& plan_;
+  WavefrontGovernor governor_;
+  Usage usage_;
   Sampler sampler_;
   ReplyText text_;
   PromptScored prompt_scores_;

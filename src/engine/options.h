@@ -1,9 +1,19 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 
+#include "layers/paged_cache.h"
+
 namespace lathe {
+
+// Drafting never changes the output.
+enum class Drafting {
+  kOff,
+  kAuto,       // while it pays
+  kWavefront,  // always
+};
 
 struct EngineOptions {
   size_t threads = 0;       // 0: the cores that this process may really use
@@ -11,6 +21,13 @@ struct EngineOptions {
   size_t batch_size = 512;  // rows in one pass
   size_t parallel = 8;      // requests that run at once; the rest wait their turn
   std::string isa;          // empty: the best that this CPU has
+  CacheTypes cache_types;
+  Drafting drafting = Drafting::kAuto;
+
+  // For looped models; see `Depth`. The file's own values hold where these are absent.
+  std::optional<size_t> loops;
+  std::optional<float> exit_threshold;
+  bool exit_skip = false;
 };
 
 }  // namespace lathe

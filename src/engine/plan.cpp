@@ -34,7 +34,11 @@ Plan make_plan(const Architecture& architecture, const EngineOptions& options,
     plan.weight_bytes += entry.weight.tensor->bytes;
   }
   plan.available_bytes = available_bytes;
-  plan.cache_bytes_per_token = architecture.cache_layout().bytes_per_position();
+  plan.depths = DepthRules(dimensions.looping, options);
+  // Shifted loops already share one pass.
+  plan.drafting = plan.depths.shifted() ? Drafting::kOff : options.drafting;
+  plan.cache_bytes_per_token = architecture.cache_layout(options.cache_types).bytes_per_position() *
+                               plan.depths.usual().loops;
   plan.context_size = options.context_size != 0 ? options.context_size
                                                 : default_context(plan, dimensions.trained_context);
   plan.parallel = std::max<size_t>(options.parallel, 1);
@@ -47,9 +51,11 @@ Plan make_plan(const Architecture& architecture, const EngineOptions& options,
 }
 
 std::string Plan::summary() const {
-  return fmt::format("{} of weights, context {} ({} a token, committed as used), {} on {} thread{}",
-                     format_bytes(weight_bytes), context_size, format_bytes(cache_bytes_per_token),
-                     kernels->name, threads, threads == 1 ? "" : "s");
+  const size_t loops = depths.usual().loops;
+  return fmt::format(
+      "{} of weights{}, context {} ({} a token, committed as used), {} on {} thread{}",
+      format_bytes(weight_bytes), loops > 1 ? fmt::format(" in {} loops", loops) : "", context_size,
+      format_bytes(cache_bytes_per_token), kernels->name, threads, threads == 1 ? "" : "s");
 }
 
 }  // namespace lathe

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <string>
 
+#include "engine/depth.h"
 #include "engine/options.h"
 #include "kernels/kernels.h"
 #include "models/model.h"
@@ -12,10 +13,12 @@ namespace lathe {
 // The options in force for a model on this machine, settled before anything loads.
 struct Plan {
   const kernels::Kernels* kernels = nullptr;
+  DepthRules depths;
+  Drafting drafting = Drafting::kOff;
   size_t threads = 0;
   size_t weight_bytes = 0;
   size_t available_bytes = 0;
-  size_t cache_bytes_per_token = 0;
+  size_t cache_bytes_per_token = 0;  // at the usual depth
   size_t context_size = 0;
   size_t pages = 0;
   size_t batch_size = 0;

@@ -5,6 +5,14 @@
 #include "base/arithmetic.h"
 
 namespace lathe {
+namespace {
+
+// Where a token is read out changes nothing in the cache, unless its later loops are skipped.
+bool same_contents(const Depth& a, const Depth& b) {
+  return a.skips_after_exit || b.skips_after_exit ? a == b : a.loops == b.loops;
+}
+
+}  // namespace
 
 PrefixCache::PrefixCache(size_t pages) : page_count_(pages) {}
 
@@ -12,9 +20,11 @@ std::vector<PageId>& PrefixCache::children_of(PageId parent) {
   return parent == kRoot ? roots_ : pages_[parent].children;
 }
 
-PrefixCache::Match PrefixCache::best_child(PageId parent, std::span<const Token> tokens) {
+PrefixCache::Match PrefixCache::best_child(PageId parent, std::span<const Token> tokens,
+                                           const Depth& depth) {
   Match best;
   for (const PageId child : children_of(parent)) {
+    if (!same_contents(pages_[child].depth, depth)) continue;
     const std::vector<Token>& held = pages_[child].tokens;
     const size_t length =
         std::mismatch(held.begin(), held.end(), tokens.begin(), tokens.end()).first - held.begin();
@@ -25,26 +35,26 @@ PrefixCache::Match PrefixCache::best_child(PageId parent, std::span<const Token>
 }
 
 std::optional<PrefixCache::Claim> PrefixCache::claim(std::span<const Token> reusable,
-                                                     size_t positions) {
+                                                     size_t positions, const Depth& depth) {
   Claim claim;
   size_t already_in_use = 0;
-  Match match = best_child(kRoot, reusable);
+  Match match = best_child(kRoot, reusable, depth);
   while (match.length == kPagePositions) {
     claim.pages.push_back(match.page);
     claim.reused += kPagePositions;
     already_in_use += pages_[match.page].users > 0 ? 1 : 0;
-    match = best_child(match.page, reusable.subspan(claim.reused));
+    match = best_child(match.page, reusable.subspan(claim.reused), depth);
   }
   const size_t needed = divide_up(positions, kPagePositions);
   if (needed - already_in_use > spare_pages()) return std::nullopt;
 
   for (const PageId page : claim.pages) use(page);
-  if (match.length > 0) continue_from(match, claim);
-  while (claim.pages.size() < needed) extend(claim.pages);
+  if (match.length > 0) continue_from(match, claim, depth);
+  while (claim.pages.size() < needed) extend(claim.pages, depth);
   return claim;
 }
 
-void PrefixCache::continue_from(Match partial, Claim& claim) {
+void PrefixCache::continue_from(Match partial, Claim& claim, const Depth& depth) {
   claim.reused += partial.length;
   const Page& source = pages_[partial.page];
   if (source.users == 0 && source.tokens.size() == partial.length) {
@@ -54,12 +64,12 @@ void PrefixCache::continue_from(Match partial, Claim& claim) {
   }
   // The source may be the very page that `extend` evicts, whose contents then stay in place.
   std::vector<Token> tokens(source.tokens.begin(), source.tokens.begin() + partial.length);
-  extend(claim.pages);
+  extend(claim.pages, depth);
   pages_[claim.pages.back()].tokens = std::move(tokens);
-  copies_.push_back({partial.page, claim.pages.back()});
+  copies_.push_back({partial.page, claim.pages.back(), depth.loops});
 }
 
-bool PrefixCache::extend(std::vector<PageId>& pages) {
+bool PrefixCache::extend(std::vector<PageId>& pages, const Depth& depth) {
   if (spare_pages() == 0) return false;
   if (free_.empty() && pages_.size() < page_count_) {
     free_.push_back(pages_.size());
@@ -72,6 +82,7 @@ bool PrefixCache::extend(std::vector<PageId>& pages) {
   free_.pop_back();
   pages_[page].parent = pages.empty() ? kRoot : pages.back();
   pages_[page].users = 1;
+  pages_[page].depth = depth;
   children_of(pages_[page].parent).push_back(page);
   pages.push_back(page);
   return true;

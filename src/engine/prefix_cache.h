@@ -12,8 +12,8 @@
 namespace lathe {
 
 // Hands out pages and remembers which tokens each holds. The pages form a tree, in which a path
-// from the root spells a prefix. A page that no sequence uses keeps its contents until its room is
-// needed, least recently used first.
+// from the root spells a prefix at one depth. A page that no sequence uses keeps its contents until
+// its room is needed, least recently used first.
 class PrefixCache {
  public:
   explicit PrefixCache(size_t pages);
@@ -25,9 +25,9 @@ class PrefixCache {
 
   // Pages for `positions` positions, which begin with as much of `reusable` as is cached. Full
   // pages are shared, and a partly matching one is copied. Nothing if there is no room.
-  std::optional<Claim> claim(std::span<const Token> reusable, size_t positions);
+  std::optional<Claim> claim(std::span<const Token> reusable, size_t positions, const Depth& depth);
   // Adds a page to a claim's table; false if there is none.
-  bool extend(std::vector<PageId>& pages);
+  bool extend(std::vector<PageId>& pages, const Depth& depth);
   // Notes that the next position of a claim has been computed.
   void record(std::span<const PageId> pages, size_t position, Token token);
   void release(std::span<const PageId> pages);
@@ -41,6 +41,7 @@ class PrefixCache {
 
   struct Page {
     PageId parent = kRoot;
+    Depth depth;
     std::vector<Token> tokens;
     std::vector<PageId> children;
     size_t users = 0;
@@ -53,8 +54,8 @@ class PrefixCache {
   };
 
   std::vector<PageId>& children_of(PageId parent);
-  Match best_child(PageId parent, std::span<const Token> tokens);
-  void continue_from(Match partial, Claim& claim);
+  Match best_child(PageId parent, std::span<const Token> tokens, const Depth& depth);
+  void continue_from(Match partial, Claim& claim, const Depth& depth);
   void use(PageId page);
   void discard(PageId page);
 

@@ -61,6 +61,7 @@ void validate(const Request& request, size_t vocabulary_size, size_t context_siz
     throw RequestError("logit_bias", "logit_bias bans every token");
   }
   validate_stops(request.stop);
+  require_range("exit_threshold", request.exit_threshold.value_or(1), 0, 1);
   require_range("top_logprobs", request.top_logprobs.value_or(0), 0, kMaxTopLogprobs);
 
   if (request.prompt.empty()) throw RequestError("prompt", "prompt must have at least one token");

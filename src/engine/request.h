@@ -37,6 +37,9 @@ struct Request {
   std::optional<size_t> max_tokens;  // clamped to the room left; 0 only reads the prompt
   std::vector<std::string> stop;
   bool ignore_eos = false;
+  // For looped models; the engine's own values hold where these are absent.
+  std::optional<size_t> loops;
+  std::optional<float> exit_threshold;
   // If set, tokens carry their log-probability and this many of the likeliest alternatives.
   std::optional<size_t> top_logprobs;
   bool score_prompt = false;  // sends `PromptScored` first

@@ -1,7 +1,5 @@
 #include "engine/runner.h"
 
-#include <algorithm>
-
 #include "base/error.h"
 #include "base/log.h"
 #include "base/machine.h"
@@ -22,6 +20,7 @@ Plan announce_plan(const Architecture& architecture, const EngineOptions& option
   if (plan.context_size > trained) {
     log::warning("the model was trained on {} tokens, and answers degrade past that", trained);
   }
+  plan.depths.warn_beyond_training(plan.depths.usual());
   const size_t fits = (plan.available_bytes - plan.weight_bytes) / plan.cache_bytes_per_token;
   if (plan.context_size > fits) {
     log::warning("free memory holds only about {} tokens of this context; lower -c", fits);
@@ -38,16 +37,18 @@ Runner::Runner(const Architecture& architecture, const EngineOptions& options)
     : dimensions_(architecture.dimensions()),
       plan_(announce_plan(architecture, options)),
       compute_(*plan_.kernels, plan_.threads),
-      cache_(architecture.cache_layout(), plan_.pages),
-      model_(architecture.load(compute_)) {}
+      cache_(architecture.cache_layout(options.cache_types), plan_.depths.most_loops(),
+             plan_.pages),
+      model_(architecture.load(compute_, options.cache_types)) {}
 
-Rows Runner::run(const Pass& pass) {
-  const size_t readouts = std::count_if(pass.rows.begin(), pass.rows.end(), [](const Row& row) {
-    return row.readout == Readout::kLogits;
-  });
-  const Rows logits = reserve_rows(logits_, readouts, dimensions_.vocabulary);
-  model_->forward(compute_, pass.rows, cache_.begin(pass), logits);
-  return logits;
+Readouts Runner::run(const Pass& pass) {
+  Readouts readouts;
+  for (const Row& row : pass.rows) {
+    if (row.readout != Readout::kNone) readouts.loops.push_back(row.loop + 1);
+  }
+  readouts.logits = reserve_rows(logits_, readouts.loops.size(), dimensions_.vocabulary);
+  model_->forward(compute_, pass, cache_.begin(pass), readouts);
+  return readouts;
 }
 
 }  // namespace lathe

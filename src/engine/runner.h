@@ -17,8 +17,8 @@ class Runner {
   const Dimensions& dimensions() const { return dimensions_; }
   Compute& compute() { return compute_; }
 
-  // Returns the logits of the rows that ask for them, in order, valid until the next pass.
-  Rows run(const Pass& pass);
+  // The logits are valid until the next pass.
+  Readouts run(const Pass& pass);
 
  private:
   Dimensions dimensions_;

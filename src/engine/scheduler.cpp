@@ -4,7 +4,23 @@
 
 namespace lathe {
 
+void Sequence::rewind(size_t length) {
+  drafts -= tokens.size() - length;
+  tokens.resize(length);
+  frontier.rewind(length);
+}
+
+// Only committed tokens that have been through every loop are worth finding again.
+void Scheduler::record(Sequence& sequence) {
+  const size_t settled = std::min(sequence.frontier.complete(), sequence.committed());
+  for (; sequence.recorded < settled; ++sequence.recorded) {
+    cache_.record(sequence.pages, sequence.recorded, sequence.tokens[sequence.recorded]);
+  }
+}
+
 void Scheduler::suspend(Sequence& sequence) {
+  sequence.rewind(sequence.committed());
+  record(sequence);
   cache_.release(sequence.pages);
   sequence.pages.clear();
   std::erase(running_, &sequence);
@@ -22,7 +38,7 @@ void Scheduler::make_room() {
     Sequence& sequence = *running_[i];
     if (sequence.tokens.size() <= sequence.pages.size() * kPagePositions) {
       ++i;
-    } else if (!cache_.extend(sequence.pages)) {
+    } else if (!cache_.extend(sequence.pages, sequence.depth)) {
       waiting_.push_front(running_.back());
       suspend(*running_.back());
     }
@@ -34,10 +50,11 @@ void Scheduler::admit() {
     Sequence& sequence = *waiting_.front();
     const size_t reusable = sequence.reuse_prefix ? sequence.first_readout : 0;
     std::optional<PrefixCache::Claim> claim =
-        cache_.claim({sequence.tokens.data(), reusable}, sequence.tokens.size());
+        cache_.claim({sequence.tokens.data(), reusable}, sequence.tokens.size(), sequence.depth);
     if (!claim) return;
     sequence.pages = std::move(claim->pages);
-    sequence.computed = claim->reused;
+    sequence.frontier = Frontier(sequence.depth.loops, limits_.shifted_loops, claim->reused);
+    sequence.recorded = claim->reused;
     if (!std::exchange(sequence.started, true)) sequence.cached = claim->reused;
     running_.push_back(&sequence);
     waiting_.pop_front();
@@ -47,25 +64,29 @@ void Scheduler::admit() {
 void Scheduler::add_rows(Sequence& sequence, Step& step, size_t& readouts) const {
   std::vector<Row>& rows = step.pass.rows;
   const size_t before = rows.size();
-  for (size_t position = sequence.computed;
-       position < sequence.tokens.size() && rows.size() < limits_.rows; ++position) {
-    const bool read_out = position >= sequence.first_readout;
-    if (read_out && readouts == limits_.readouts) break;
+  sequence.frontier.offer(sequence.tokens.size(), [&](size_t position, size_t loop) {
+    const bool read_out = loop + 1 == sequence.depth.loops
+                              ? position >= sequence.first_readout
+                              : sequence.wants_drafts && position + 1 >= sequence.committed();
+    if (rows.size() == limits_.rows || (read_out && readouts == limits_.readouts)) return false;
     readouts += read_out ? 1 : 0;
     rows.push_back({static_cast<uint32_t>(step.sequences.size()), static_cast<uint32_t>(position),
-                    sequence.tokens[position], read_out ? Readout::kLogits : Readout::kNone});
-  }
+                    sequence.tokens[position], read_out ? Readout::kLogits : Readout::kNone,
+                    static_cast<uint8_t>(loop)});
+    return true;
+  });
   if (rows.size() == before) return;
   step.sequences.push_back(&sequence);
-  step.pass.page_tables.push_back(sequence.pages);
+  step.pass.sequences.push_back({sequence.pages, sequence.depth});
 }
 
 Scheduler::Step Scheduler::plan() {
+  for (Sequence* sequence : running_) record(*sequence);
   make_room();
   admit();
   std::vector<Sequence*> order = running_;
   std::stable_partition(order.begin(), order.end(), [](const Sequence* sequence) {
-    return sequence->computed + 1 == sequence->tokens.size();
+    return sequence->frontier.complete() + 1 == sequence->committed();
   });
   Step step;
   size_t readouts = 0;
@@ -74,12 +95,11 @@ Scheduler::Step Scheduler::plan() {
   return step;
 }
 
-void Scheduler::commit(const Step& step) {
+void Scheduler::advance(const Step& step) {
   for (const Row& row : step.pass.rows) {
     Sequence& sequence = *step.sequences[row.sequence];
-    cache_.record(sequence.pages, row.position, row.token);
-    sequence.computed = row.position + 1;
-    sequence.first_readout = std::max(sequence.first_readout, sequence.computed);
+    sequence.frontier.advance(row);
+    sequence.first_readout = std::max(sequence.first_readout, sequence.frontier.complete());
   }
 }
 

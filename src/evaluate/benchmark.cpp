@@ -6,7 +6,7 @@
 #include <numeric>
 #include <random>
 
-#include "evaluate/feed.h"
+#include "engine/feed.h"
 
 namespace lathe {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/progress.h"
+#include "engine/feed.h"
 #include "evaluate/continuation.h"
-#include "evaluate/feed.h"
 
 namespace lathe {
 namespace {

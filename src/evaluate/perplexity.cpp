@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/progress.h"
+#include "engine/feed.h"
 #include "engine/logits.h"
-#include "evaluate/feed.h"
 
 namespace lathe {
 namespace {

@@ -45,11 +45,24 @@ constexpr size_t kMaxQueries = 12;  // the largest `Kernels::max_queries`
 // A page holds keys in strips of this many positions, and values in strips of this many channels.
 constexpr size_t kCacheStrip = 32;
 
-// One head's keys and values within each page of a sequence, as f16.
+enum class CacheType : uint8_t { kF16, kQ8_0 };
+
+// What a position takes for one head's keys, or its values.
+constexpr size_t cached_bytes(CacheType type, size_t head_size) {
+  const size_t strips = (head_size + kCacheStrip - 1) / kCacheStrip;
+  return strips * (type == CacheType::kF16 ? 2 * kCacheStrip : kCacheStrip + 2);
+}
+
+struct CachedStream {
+  size_t offset;  // in bytes, within a page
+  CacheType type;
+};
+
+// One head's keys and values within each page of a sequence.
 struct CachedHead {
   std::byte* const* pages;  // by position / kPagePositions
-  size_t keys_offset;       // in bytes
-  size_t values_offset;
+  CachedStream keys;
+  CachedStream values;
   size_t size;  // channels
 };
 
@@ -68,6 +81,8 @@ struct Kernels {
   MatrixKernel (*matrix)(BlockType type);
 
   void (*cache)(const float* key, const float* value, size_t position, const CachedHead& head);
+  // Copies a position between two heads of the same size and types.
+  void (*repeat_cached)(size_t position, const CachedHead& from, const CachedHead& to);
   void (*attend)(const Query* queries, size_t count, float scale, const CachedHead& head);
 
   // In these, `out` may be one of the inputs.

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <vector>
 
-#include "base/arithmetic.h"
-
 namespace lathe {
 namespace {
 
@@ -27,6 +25,10 @@ std::vector<QueryTile> query_tiles(std::span<const Place> places, size_t group, 
   return tiles;
 }
 
+kernels::CachedStream add_heads(CacheLayout& layout, const AttentionShape& shape, CacheType type) {
+  return {layout.add_stream(shape.kv_heads * kernels::cached_bytes(type, shape.head_size)), type};
+}
+
 }  // namespace
 
 void rotate_heads(const kernels::Kernels& kernels, const RmsNorm& norm,
@@ -38,17 +40,25 @@ void rotate_heads(const kernels::Kernels& kernels, const RmsNorm& norm,
   }
 }
 
-Attention::Attention(CacheLayout& layout, const AttentionShape& shape, size_t window)
+Attention::Attention(CacheLayout& layout, const AttentionShape& shape, CacheTypes types)
     : shape_(shape),
-      window_(window),
-      padded_head_size_(round_up(shape.head_size, kernels::kCacheStrip)),
-      keys_offset_(layout.add_stream(shape.kv_width())),
-      values_offset_(layout.add_stream(shape.kv_heads * padded_head_size_)) {}
+      keys_(add_heads(layout, shape, types.keys)),
+      values_(add_heads(layout, shape, types.values)) {}
 
 kernels::CachedHead Attention::head(const Place& place, size_t kv_head) const {
-  const size_t channel_bytes = kv_head * kPagePositions * CacheLayout::kValueBytes;
-  return {place.pages, keys_offset_ + shape_.head_size * channel_bytes,
-          values_offset_ + padded_head_size_ * channel_bytes, shape_.head_size};
+  const auto within = [&](kernels::CachedStream stream) {
+    stream.offset +=
+        kv_head * kPagePositions * kernels::cached_bytes(stream.type, shape_.head_size);
+    return stream;
+  };
+  return {place.pages, within(keys_), within(values_), shape_.head_size};
+}
+
+void Attention::repeat_last_loop(const kernels::Kernels& kernels, const Place& place) const {
+  for (size_t kv_head = 0; kv_head < shape_.kv_heads; ++kv_head) {
+    kernels.repeat_cached(place.position, head(place.loops_earlier(1), kv_head),
+                          head(place, kv_head));
+  }
 }
 
 void Attention::store(const kernels::Kernels& kernels, const Place& place, const float* keys,
@@ -59,7 +69,7 @@ void Attention::store(const kernels::Kernels& kernels, const Place& place, const
   }
 }
 
-void Attention::attend(Compute& compute, std::span<const Place> places, Rows queries,
+void Attention::attend(Compute& compute, std::span<const Place> places, size_t window, Rows queries,
                        Rows out) const {
   const size_t group = shape_.heads / shape_.kv_heads;
   const std::vector<QueryTile> tiles = query_tiles(places, group, compute.kernels.max_queries);
@@ -73,7 +83,7 @@ void Attention::attend(Compute& compute, std::span<const Place> places, Rows que
       const size_t row = (tile.first + i) / group;
       const size_t offset = (kv_head * group + (tile.first + i) % group) * shape_.head_size;
       const size_t last = places[row].position;
-      const size_t first = window_ != 0 && last >= window_ ? last + 1 - window_ : 0;
+      const size_t first = window != 0 && last >= window ? last + 1 - window : 0;
       members[i] = {queries[row] + offset, out[row] + offset, first, last};
     }
     compute.kernels.attend(members.data(), tile.count, scale,

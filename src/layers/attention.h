@@ -26,23 +26,24 @@ void rotate_heads(const kernels::Kernels& kernels, const RmsNorm& norm,
 // Causal grouped-query attention over one layer's streams of keys and values.
 class Attention {
  public:
-  // A `window` other than 0 limits a row to that many positions, its own included.
-  Attention(CacheLayout& layout, const AttentionShape& shape, size_t window);
+  Attention(CacheLayout& layout, const AttentionShape& shape, CacheTypes types);
 
   void store(const kernels::Kernels& kernels, const Place& place, const float* keys,
              const float* values) const;
+  // Gives a place the keys and values that its position had one loop earlier.
+  void repeat_last_loop(const kernels::Kernels& kernels, const Place& place) const;
 
-  // Every row must have been stored. `out` may be `queries`.
-  void attend(Compute& compute, std::span<const Place> places, Rows queries, Rows out) const;
+  // Every row must have been stored. A `window` other than 0 limits a row to that many positions,
+  // its own included. `out` may be `queries`.
+  void attend(Compute& compute, std::span<const Place> places, size_t window, Rows queries,
+              Rows out) const;
 
  private:
   kernels::CachedHead head(const Place& place, size_t kv_head) const;
 
   AttentionShape shape_;
-  size_t window_;
-  size_t padded_head_size_;
-  size_t keys_offset_;
-  size_t values_offset_;
+  kernels::CachedStream keys_;
+  kernels::CachedStream values_;
 };
 
 }  // namespace lathe

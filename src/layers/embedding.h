@@ -3,9 +3,7 @@
 #include <span>
 
 #include "base/error.h"
-#include "layers/compute.h"
-#include "layers/pass.h"
-#include "layers/rows.h"
+#include "base/token.h"
 #include "layers/weight.h"
 
 namespace lathe {
@@ -15,12 +13,10 @@ class Embedding {
  public:
   explicit Embedding(const Weight& table) : table_(*table.tensor) {}
 
-  void look_up(Compute& compute, std::span<const Row> rows, Rows out) const {
-    compute.pool.for_each(rows.size(), [&](size_t row, size_t /*thread*/) {
-      const auto token = static_cast<size_t>(rows[row].token);
-      if (token >= table_.rows()) fail("token {} is outside the vocabulary", rows[row].token);
-      table_.decode_rows(token, out.span(row));
-    });
+  void look_up(Token token, std::span<float> out) const {
+    const auto row = static_cast<size_t>(token);
+    if (row >= table_.rows()) fail("token {} is outside the vocabulary", token);
+    table_.decode_rows(row, out);
   }
 
  private:

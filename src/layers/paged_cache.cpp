@@ -1,44 +1,48 @@
 #include "layers/paged_cache.h"
 
-#include <algorithm>
 #include <cstring>
-#include <iterator>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
 
 namespace lathe {
 
-size_t CacheLayout::add_stream(size_t width) {
-  return std::exchange(page_bytes_, page_bytes_ + width * kPagePositions * kValueBytes);
+size_t CacheLayout::add_stream(size_t bytes_per_position) {
+  return std::exchange(loop_bytes_, loop_bytes_ + bytes_per_position * kPagePositions);
 }
 
-PagedCache::PagedCache(const CacheLayout& layout, size_t pages)
-    : page_bytes_(layout.page_bytes()),
+PagedCache::PagedCache(const CacheLayout& layout, size_t loops, size_t pages)
+    : loop_bytes_(layout.loop_bytes()),
+      loops_(loops),
       page_count_(pages),
-      memory_(checked_multiply(page_bytes_, pages).value_or(SIZE_MAX), Pages::Size::kSmall) {}
+      memory_(checked_multiply(loop_bytes_, loops * pages).value_or(SIZE_MAX),
+              Pages::Size::kSmall) {}
 
 std::byte* PagedCache::address(PageId page) const {
   if (page >= page_count_) fail("page {} is outside a cache of {}", page, page_count_);
-  return memory_.data() + page * page_bytes_;
+  return memory_.data() + page * loops_ * loop_bytes_;
 }
 
 std::vector<Place> PagedCache::begin(const Pass& pass) {
   for (const PageCopy& copy : pass.copies) {
-    std::memmove(address(copy.to), address(copy.from), page_bytes_);
+    std::memmove(address(copy.to), address(copy.from), copy.loops * loop_bytes_);
   }
   tables_.clear();
-  for (const std::vector<PageId>& table : pass.page_tables) {
-    std::transform(table.begin(), table.end(), std::back_inserter(tables_.emplace_back()),
-                   [this](PageId page) { return address(page); });
+  for (const PassSequence& sequence : pass.sequences) {
+    std::vector<std::byte*>& table = tables_.emplace_back();
+    for (size_t loop = 0; loop < std::min(sequence.depth.loops, loops_); ++loop) {
+      for (const PageId page : sequence.pages) table.push_back(address(page) + loop * loop_bytes_);
+    }
   }
   std::vector<Place> places;
   places.reserve(pass.rows.size());
   for (const Row& row : pass.rows) {
-    const std::vector<std::byte*>& table = tables_.at(row.sequence);
-    if (row.position / kPagePositions >= table.size())
-      fail("position {} has no page", row.position);
-    places.push_back({table.data(), row.position});
+    const size_t pages = pass.sequences.at(row.sequence).pages.size();
+    const std::vector<std::byte*>& table = tables_[row.sequence];
+    if (row.position / kPagePositions >= pages || row.loop * pages >= table.size()) {
+      fail("position {} has no page for loop {}", row.position, row.loop);
+    }
+    places.push_back({&table[row.loop * pages], pages, row.position});
   }
   return places;
 }

@@ -8,32 +8,47 @@
 
 namespace lathe {
 
-// What a model keeps per position, as streams of f16 values. A page holds every stream for
-// `kPagePositions` positions.
+using kernels::CacheType;
+
+struct CacheTypes {
+  CacheType keys = CacheType::kF16;
+  CacheType values = CacheType::kF16;
+};
+
+// What one loop of a model keeps per position, as streams. A page holds `kPagePositions` positions
+// of every stream, for one loop after another.
 class CacheLayout {
  public:
-  static constexpr size_t kValueBytes = 2;
+  // Returns the stream's offset within its loop's part of a page.
+  size_t add_stream(size_t bytes_per_position);
 
-  // Returns the stream's offset within a page, in bytes.
-  size_t add_stream(size_t width);
-
-  size_t page_bytes() const { return page_bytes_; }
-  size_t bytes_per_position() const { return page_bytes_ / kPagePositions; }
+  size_t loop_bytes() const { return loop_bytes_; }
+  size_t bytes_per_position() const { return loop_bytes_ / kPagePositions; }
 
  private:
-  size_t page_bytes_ = 0;
+  size_t loop_bytes_ = 0;
 };
 
 // Where a row's state lives.
 struct Place {
-  std::byte* const* pages;  // of its sequence
+  std::byte* const* pages;  // its loop's part of each page of its sequence
+  size_t page_count;
   size_t position;
+
+  Place loops_earlier(size_t loops) const {
+    return {pages - loops * page_count, page_count, position};
+  }
+  // Its entry in a stream that is stored position by position.
+  std::byte* entry(size_t stream_offset, size_t bytes_per_position) const {
+    return pages[position / kPagePositions] + stream_offset +
+           position % kPagePositions * bytes_per_position;
+  }
 };
 
-// The memory of all pages. A page costs nothing until it is first written.
+// The memory of all pages. A page, or a loop's part of one, costs nothing until it is written.
 class PagedCache {
  public:
-  PagedCache(const CacheLayout& layout, size_t pages);
+  PagedCache(const CacheLayout& layout, size_t loops, size_t pages);
 
   // Makes the pass's copies and finds the place of each row, valid until the next call.
   std::vector<Place> begin(const Pass& pass);
@@ -41,10 +56,11 @@ class PagedCache {
  private:
   std::byte* address(PageId page) const;
 
-  size_t page_bytes_;
+  size_t loop_bytes_;
+  size_t loops_;
   size_t page_count_;
   Pages memory_;
-  std::vector<std::vector<std::byte*>> tables_;
+  std::vector<std::vector<std::byte*>> tables_;  // by sequence, then loop, then page
 };
 
 }  // namespace lathe

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -13,24 +14,46 @@ using PageId = uint32_t;
 
 enum class Readout : uint8_t { kNone, kLogits };
 
+// One position's trip through the stored layers. The first loop starts from the token; a later
+// one starts from what the loop before it left in the cache.
 struct Row {
-  uint32_t sequence = 0;  // an index into `Pass::page_tables`
+  uint32_t sequence = 0;  // an index into `Pass::sequences`
   uint32_t position = 0;
   Token token = 0;
   Readout readout = Readout::kNone;
+  uint8_t loop = 0;
+};
+
+// How far the positions of a sequence go. An ordinary model has one loop.
+struct Depth {
+  size_t loops = 1;
+  // Below 1, a position is read out at the first loop by which its exit gate has summed to this.
+  float exit_threshold = 1;
+  bool skips_after_exit = false;  // its later loops are then not computed, which changes answers
+
+  bool operator==(const Depth&) const = default;
+};
+
+struct PassSequence {
+  std::vector<PageId> pages;
+  Depth depth;
 };
 
 struct PageCopy {
   PageId from = 0;
   PageId to = 0;
+  size_t loops = 1;
 };
 
-// The unit of work: any mix of rows, taken through the layers once. It is plain data.
+// The unit of work: any mix of rows, taken through the stored layers once. It is plain data.
 struct Pass {
   std::vector<PageCopy> copies;  // made first, in order
-  std::vector<std::vector<PageId>> page_tables;
-  // Every earlier position of a row's sequence is in the cache, or is a row of this pass.
+  std::vector<PassSequence> sequences;
+  // For each row, its loop of every earlier position is in the cache or in this pass.
   std::vector<Row> rows;
+
+  const Depth& depth_of(const Row& row) const { return sequences[row.sequence].depth; }
+  bool at_last_loop(const Row& row) const { return row.loop + size_t{1} == depth_of(row).loops; }
 };
 
 }  // namespace lathe

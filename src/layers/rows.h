@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 
@@ -19,6 +20,13 @@ struct Rows {
 
 inline Rows reserve_rows(Scratch<float>& scratch, size_t count, size_t width) {
   return {scratch.reserve(count * width), count, width};
+}
+
+// A copy of some rows, one after another.
+inline Rows gather_rows(Rows source, std::span<const size_t> chosen, Scratch<float>& scratch) {
+  const Rows out = reserve_rows(scratch, chosen.size(), source.width);
+  for (size_t i = 0; i < chosen.size(); ++i) std::copy_n(source[chosen[i]], source.width, out[i]);
+  return out;
 }
 
 }  // namespace lathe

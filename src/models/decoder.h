@@ -1,23 +1,28 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 
-#include "models/model.h"
-#include "models/settings.h"
+#include "models/decoder_weights.h"
 
 namespace lathe {
 
-// How a family departs from the plain pre-norm decoder with RoPE and a gated SiLU feed-forward.
-struct DecoderTraits {
-  bool gguf_pairs_rotary_rows = false;  // see `Weight`
-  bool qkv_bias = false;                // required; any other bias is used if it is there
-  bool qk_norm = false;
-  size_t default_head_size = 0;  // for a folder that states none; 0 divides the width
-  // The positions that a layer's rows see, or 0 for all.
-  std::function<size_t(size_t layer)> window = [](size_t /*layer*/) { return 0; };
-  // Where a GGUF states one window for all layers; empty if the family's GGUFs have none.
-  Name window_key = {};
+// A plain decoder. A family that adds weights or loops of its own derives from it.
+class DecoderArchitecture : public Architecture {
+ public:
+  DecoderArchitecture(const Checkpoint& checkpoint, const DecoderTraits& traits);
+
+  Dimensions dimensions() const override { return settings_.dimensions; }
+  CacheLayout cache_layout(CacheTypes types) const override;
+  const Manifest& manifest() const override { return manifest_; }
+  GgufSettings gguf_settings() const override;
+  std::unique_ptr<Model> load(Compute& compute, CacheTypes types) const override;
+
+ protected:
+  Settings stated_;
+  DecoderTraits traits_;
+  Manifest manifest_;
+  DecoderSettings settings_;
+  DecoderWeights weights_;
 };
 
 std::unique_ptr<Architecture> describe_decoder(const Checkpoint& checkpoint,

@@ -50,7 +50,7 @@ size_t read_vocabulary(const Checkpoint& checkpoint, const Settings& settings) {
 
 BlockWeights declare_block(const Settings& stated, const DecoderTraits& traits,
                            const DecoderSettings& settings, size_t layer, Manifest& manifest) {
-  const Name block{fmt::format("blk.{}.", layer), fmt::format("model.layers.{}.", layer)};
+  const Name block = block_name(layer);
   const auto norm = [&](const Name& name, size_t size) {
     return manifest.require(block + name + kWeight, {size});
   };
@@ -82,6 +82,11 @@ BlockWeights declare_block(const Settings& stated, const DecoderTraits& traits,
   w.gate = linear({"ffn_gate", "mlp.gate_proj"}, hidden, width, mlp_bias);
   w.up = linear({"ffn_up", "mlp.up_proj"}, hidden, width, mlp_bias);
   w.down = linear({"ffn_down", "mlp.down_proj"}, width, hidden, mlp_bias);
+  if (traits.output_norms) {
+    w.attention_output_norm = norm({"post_attention_norm", "input_layernorm_2"}, width);
+    w.feed_forward_output_norm = norm({"post_ffw_norm", "post_attention_layernorm_2"}, width);
+  }
+  w.window = traits.window(layer);
   return w;
 }
 
@@ -97,6 +102,10 @@ void write_window(const Settings& stated, const DecoderTraits& traits, size_t la
 }
 
 }  // namespace
+
+Name block_name(size_t layer) {
+  return {fmt::format("blk.{}.", layer), fmt::format("model.layers.{}.", layer)};
+}
 
 DecoderSettings read_decoder_settings(const Checkpoint& checkpoint, const DecoderTraits& traits,
                                       Manifest& manifest) {

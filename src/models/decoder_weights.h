@@ -1,13 +1,28 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "layers/attention.h"
 #include "layers/linear.h"
 #include "layers/rope.h"
-#include "models/decoder.h"
+#include "models/model.h"
+#include "models/settings.h"
 
 namespace lathe {
+
+// How a family departs from the plain pre-norm decoder with RoPE and a gated SiLU feed-forward.
+struct DecoderTraits {
+  bool gguf_pairs_rotary_rows = false;  // see `Weight`
+  bool qkv_bias = false;                // required; any other bias is used if it is there
+  bool qk_norm = false;
+  bool output_norms = false;     // each half of a block is normalised again before it is added
+  size_t default_head_size = 0;  // for a folder that states none; 0 divides the width
+  // The positions that a layer's rows see, or 0 for all.
+  std::function<size_t(size_t layer)> window = [](size_t /*layer*/) { return 0; };
+  // Where a GGUF states one window for all layers; empty if the family's GGUFs have none.
+  Name window_key = {};
+};
 
 struct DecoderSettings {
   Dimensions dimensions;
@@ -23,6 +38,8 @@ struct BlockWeights {
   Weight query_norm, key_norm;
   Weight feed_forward_norm;
   LinearWeights gate, up, down;
+  Weight attention_output_norm, feed_forward_output_norm;
+  size_t window = 0;
 };
 
 struct DecoderWeights {
@@ -31,6 +48,9 @@ struct DecoderWeights {
   Weight final_norm;
   Weight head;  // the embedding again, if they are tied
 };
+
+// The start of the names of a block's tensors.
+Name block_name(size_t layer);
 
 DecoderSettings read_decoder_settings(const Checkpoint& checkpoint, const DecoderTraits& traits,
                                       Manifest& manifest);

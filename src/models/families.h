@@ -10,6 +10,7 @@ namespace lathe {
 
 using Describe = std::unique_ptr<Architecture>(const Checkpoint& checkpoint);
 Describe describe_llama, describe_qwen2, describe_qwen3;
+Describe describe_ouro, describe_nanbeige, describe_keystone_plt, describe_loopcoder;
 
 struct Family {
   std::string_view model_type;         // in config.json
@@ -22,6 +23,10 @@ inline constexpr std::array kFamilies{
     Family{"mistral", "llama", describe_llama},
     Family{"qwen2", "qwen2", describe_qwen2},
     Family{"qwen3", "qwen3", describe_qwen3},
+    Family{"ouro", "ouro", describe_ouro},
+    Family{"nanbeige", "nanbeige", describe_nanbeige},
+    Family{"keystone_plt", "keystone_plt", describe_keystone_plt},
+    Family{"iquestpltcoder", "iquestpltcoder", describe_loopcoder},
 };
 
 }  // namespace lathe

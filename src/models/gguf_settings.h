@@ -21,6 +21,7 @@ struct GgufSettings {
     keys.set(key.gguf, static_cast<uint32_t>(value));
   }
   void set_number(const Name& key, double value) { keys.set(key.gguf, static_cast<float>(value)); }
+  void set_flag(const Name& key, bool value) { keys.set(key.gguf, value); }
   void set_text(const Name& key, std::string value) { keys.set(key.gguf, std::move(value)); }
 
   Metadata keys;  // without their architecture, as `Settings` takes them

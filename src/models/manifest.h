@@ -26,6 +26,7 @@ class Manifest {
     Name name;
     Weight weight;
     size_t gguf_paired_head_size;  // see `Weight`; holds for a GGUF, whichever container this is
+    bool keeps_floats = false;     // small and sensitive, so never quantised
   };
 
   explicit Manifest(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {}
@@ -34,6 +35,9 @@ class Manifest {
                  size_t gguf_paired_head_size = 0);
   Weight optional(const Name& name, const std::vector<size_t>& shape,
                   size_t gguf_paired_head_size = 0);
+
+  // Marks the weight that was declared last.
+  void keep_floats() { entries_.back().keeps_floats = true; }
 
   // Throws if the checkpoint has a tensor that nothing asked for: ignoring it would give fluent
   // but wrong text.

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "formats/checkpoint.h"
 #include "layers/compute.h"
@@ -12,15 +14,32 @@
 
 namespace lathe {
 
+// One entry for each row of a pass that asks for logits, in order.
+struct Readouts {
+  Rows logits;
+  std::vector<size_t> loops;  // how many it had been through where it was read out
+};
+
 // A family's loaded weights and its arithmetic.
 class Model {
  public:
   virtual ~Model() = default;
 
-  // Takes rows through the layers, writing their state to their places. Fills a row of `logits`
-  // for each row that asks for them, in order.
-  virtual void forward(Compute& compute, std::span<const Row> rows, std::span<const Place> places,
-                       Rows logits) = 0;
+  // Takes the pass's rows through the layers, and writes their state to their places. `readouts`
+  // arrives with its sizes set, and with the rows' own loops.
+  virtual void forward(Compute& compute, const Pass& pass, std::span<const Place> places,
+                       Readouts& readouts) = 0;
+};
+
+// How a looped model repeats its layers.
+struct Looping {
+  static constexpr size_t kMaxLoops = 64;
+
+  size_t trained_loops = 1;
+  Depth usual_depth;  // the file's default
+  // A loop starts from the previous position's result, so one pass can hold all loops of a token.
+  bool shifted = false;
+  bool has_exit_gate = false;
 };
 
 struct Dimensions {
@@ -28,6 +47,7 @@ struct Dimensions {
   size_t width = 0;
   size_t layers = 0;
   size_t trained_context = 0;
+  std::optional<Looping> looping;
 };
 
 // What a checkpoint holds, checked for consistency without reading its weights. It refers to the
@@ -37,11 +57,11 @@ class Architecture {
   virtual ~Architecture() = default;
 
   virtual Dimensions dimensions() const = 0;
-  virtual const CacheLayout& cache_layout() const = 0;
+  virtual CacheLayout cache_layout(CacheTypes types) const = 0;
   virtual const Manifest& manifest() const = 0;
   // For converting a folder. Throws if a GGUF cannot express one of its settings.
   virtual GgufSettings gguf_settings() const = 0;
-  virtual std::unique_ptr<Model> load(Compute& compute) const = 0;
+  virtual std::unique_ptr<Model> load(Compute& compute, CacheTypes types) const = 0;
 };
 
 }  // namespace lathe

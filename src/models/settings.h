@@ -28,6 +28,8 @@ class Settings {
   std::optional<bool> flag(const Name& key) const;
   std::optional<std::string> text(const Name& key) const;
   std::vector<std::string> texts(const Name& key) const;
+  // As it is stored, for a setting with a form of its own.
+  Json value(const Name& key) const;
 
   size_t required_count(const Name& key) const;
   double required_positive(const Name& key) const;
@@ -37,7 +39,6 @@ class Settings {
 
  private:
   std::string full_key(const Name& key) const;
-  Json value(const Name& key) const;
 
   const Checkpoint& checkpoint_;
 };

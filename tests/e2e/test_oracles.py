@@ -22,6 +22,9 @@ MODELS = [
     "qwen3",
     "qwen3/model.gguf",
     "quants/model.gguf",
+    "ouro",
+    "keystone-plt",
+    "loopcoder-v2",
 ]
 
 

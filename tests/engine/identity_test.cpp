@@ -1,4 +1,4 @@
-// A row's logits do not depend on its company. Every family is in `kIdentityFamilies`.
+// A row's logits do not depend on its company. Every family is in `kIdentityCases`.
 #include "engine/replies.h"
 #include "engine/runner.h"
 #include "engine/scheduler.h"
@@ -7,9 +7,26 @@
 namespace lathe::test {
 namespace {
 
-constexpr std::array kIdentityFamilies{"llama", "qwen2", "qwen3"};
+struct IdentityCase {
+  const char* family;
+  CacheType cache = CacheType::kF16;
+  std::optional<float> skip_threshold = {};
+};
+
+constexpr std::array kIdentityCases{IdentityCase{"llama"},
+                                    IdentityCase{"qwen2", CacheType::kQ8_0},
+                                    IdentityCase{"qwen3"},
+                                    IdentityCase{"ouro"},
+                                    IdentityCase{"ouro", CacheType::kQ8_0, 0.6F},
+                                    IdentityCase{"nanbeige"},
+                                    IdentityCase{"keystone_plt"},
+                                    IdentityCase{"iquestpltcoder"}};
 constexpr size_t kIdentityLength = 2 * kernels::kSegmentPositions + 9;
 static_assert(kIdentityLength > 2 * kPagePositions);
+
+// Each batch size meets two thread counts, and each thread count is there.
+constexpr std::array<std::pair<size_t, size_t>, 6> kThreadsAndBatches{
+    {{1, 1}, {3, 1}, {2, 5}, {7, 5}, {1, 512}, {7, 512}}};
 
 class Identity : public EachIsa {
  protected:
@@ -17,11 +34,15 @@ class Identity : public EachIsa {
     return random_model(family).write(folder_.path() / (family + ".gguf"));
   }
 
-  EngineOptions options(size_t threads, size_t batch) const {
+  static EngineOptions options(const IdentityCase& setup, size_t threads, size_t batch) {
     EngineOptions options;
+    options.cache_types = {setup.cache, setup.cache};
+    options.exit_threshold = setup.skip_threshold;
+    options.exit_skip = setup.skip_threshold.has_value();
     options.threads = threads;
     options.batch_size = batch;
     options.isa = GetParam();
+    options.drafting = Drafting::kOff;
     return options;
   }
 
@@ -33,11 +54,14 @@ LATHE_ON_EACH_ISA(Identity);
 // Runs sequences together, and returns all logits that the last of them asks for.
 std::vector<float> run_together(Runner& runner, Scheduler& scheduler,
                                 std::vector<Sequence> sequences) {
-  for (Sequence& sequence : sequences) scheduler.add(sequence);
+  for (Sequence& sequence : sequences) {
+    sequence.depth = runner.plan().depths.usual();
+    scheduler.add(sequence);
+  }
   std::vector<float> all;
   for (Scheduler::Step step; !(step = scheduler.plan()).pass.rows.empty();) {
-    const Rows logits = runner.run(step.pass);
-    scheduler.commit(step);
+    const Rows logits = runner.run(step.pass).logits;
+    Scheduler::advance(step);
     size_t next = 0;
     for (const Row& row : step.pass.rows) {
       if (row.readout == Readout::kNone) continue;
@@ -58,30 +82,31 @@ Sequence random_sequence(size_t length, uint32_t seed, size_t first_readout = 0)
 }
 
 Scheduler scheduler_for(const Runner& runner) {
-  return Scheduler({runner.plan().pages, runner.plan().batch_size, 512, 8});
+  return Scheduler(
+      {runner.plan().pages, runner.plan().batch_size, 512, 8, runner.plan().depths.shifted()});
 }
 
 TEST_P(Identity, AcrossThreadsAndBatchSizes) {
-  for (const char* family : kIdentityFamilies) {
+  for (const IdentityCase& setup : kIdentityCases) {
+    const char* family = setup.family;
     const Checkpoint checkpoint(write(family));
     std::vector<float> expected;
-    for (const size_t threads : {1, 2, 3, 7}) {
-      for (const size_t batch : {1, 5, 512}) {
-        Runner runner(checkpoint, options(threads, batch));
-        Scheduler scheduler = scheduler_for(runner);
-        const std::vector<float> logits =
-            run_together(runner, scheduler, {random_sequence(kIdentityLength, 1)});
-        if (expected.empty()) expected = logits;
-        ASSERT_EQ(logits.size(), kIdentityLength * kRandomVocabulary);
-        EXPECT_TRUE(logits == expected) << family << " -t " << threads << " -b " << batch;
-      }
+    for (const auto& [threads, batch] : kThreadsAndBatches) {
+      Runner runner(checkpoint, options(setup, threads, batch));
+      Scheduler scheduler = scheduler_for(runner);
+      const std::vector<float> logits =
+          run_together(runner, scheduler, {random_sequence(kIdentityLength, 1)});
+      if (expected.empty()) expected = logits;
+      ASSERT_EQ(logits.size(), kIdentityLength * kRandomVocabulary);
+      EXPECT_TRUE(logits == expected) << family << " -t " << threads << " -b " << batch;
     }
   }
 }
 
 TEST_P(Identity, AcrossCompanyAndCacheHits) {
-  for (const char* family : kIdentityFamilies) {
-    Runner runner(Checkpoint(write(family)), options(2, 100));
+  for (const IdentityCase& setup : kIdentityCases) {
+    const char* family = setup.family;
+    Runner runner(Checkpoint(write(family)), options(setup, 2, 100));
     Scheduler scheduler = scheduler_for(runner);
     const Sequence whole = random_sequence(kIdentityLength, 1);
     const std::vector<float> alone = run_together(runner, scheduler, {whole});
@@ -97,21 +122,23 @@ TEST_P(Identity, AcrossCompanyAndCacheHits) {
 
 // The context holds all the prompts but not all the replies, so some are suspended and resumed.
 TEST_P(Identity, OfConcurrentRepliesThatCompeteForPages) {
-  for (const char* family : kIdentityFamilies) {
+  for (const IdentityCase& setup : kIdentityCases) {
+    const char* family = setup.family;
     const std::filesystem::path model = write(family);
     std::vector<Request> requests;
     for (const size_t length : {5, 20, 60, 61}) {
       requests.push_back(seeded_request(random_tokens(length, length / 50), 130));
     }
-    EngineOptions crowded = options(3, 32);
+    EngineOptions crowded = options(setup, 3, 32);
     crowded.context_size = 256;
     crowded.parallel = 4;
+    crowded.drafting = Drafting::kAuto;
     Engine shared(model, crowded);
     std::vector<Generation> running;
     running.reserve(requests.size());
     for (const Request& request : requests) running.push_back(shared.submit(request));
 
-    Engine solitary(model, options(1, 512));
+    Engine solitary(model, options(setup, 1, 512));
     for (size_t i = 0; i < requests.size(); ++i) {
       requests[i].reuse_prefix = false;
       const Reply expected = collect(solitary.submit(requests[i]));

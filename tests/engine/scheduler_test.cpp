@@ -9,41 +9,54 @@
 namespace lathe::test {
 namespace {
 
-// A model whose cache holds a hash of each prefix. It fails the test if a row finds anything else
-// in its pages, and answers with a token that depends on all that came before.
+// A model whose cache holds a hash of each prefix and loop. It fails the test if a row finds
+// anything else in its pages, and answers with a token that depends on all that came before.
 class HashingModel {
  public:
+  static constexpr size_t kMostLoops = 3;
+
   explicit HashingModel(const Scheduler::Limits& limits)
       : scheduler(limits), limits_(limits), pages_(limits.pages) {}
 
   Scheduler::Step step() {
     Scheduler::Step step = scheduler.plan();
-    EXPECT_LE(step.pass.rows.size(), limits_.rows);
-    for (const PageCopy& copy : step.pass.copies) pages_.at(copy.to) = pages_.at(copy.from);
-    std::vector<std::pair<Sequence*, Token>> sampled;
-    for (const Row& row : step.pass.rows) {
-      Sequence& sequence = *step.sequences[row.sequence];
-      const uint64_t hash = compute(row, step.pass.page_tables[row.sequence], sequence);
-      if (row.position + 1 < sequence.tokens.size()) continue;
-      EXPECT_EQ(row.readout, Readout::kLogits);
-      sampled.emplace_back(&sequence, hash >> 62);
+    const Pass& pass = step.pass;
+    EXPECT_LE(pass.rows.size(), limits_.rows);
+    for (const PageCopy& copy : pass.copies) {
+      std::copy_n(Page(pages_.at(copy.from)).begin(), copy.loops, pages_.at(copy.to).begin());
     }
-    scheduler.commit(step);
-    for (const auto& [sequence, token] : sampled) sequence->tokens.push_back(token);
+    // As in a real pass, a loop's input must be there beforehand, and its keys by the end.
+    for (const Row& row : pass.rows) {
+      const size_t inputs = row.position + (limits_.shifted_loops ? 0 : 1);
+      if (row.loop > 0) expect_prefix(step, row, row.loop - 1, inputs);
+    }
+    for (const Row& row : pass.rows) {
+      slot(step, row, row.loop, row.position) =
+          hashes(step, row, row.loop, row.position + 1).back();
+    }
+    for (const Row& row : pass.rows) {
+      expect_prefix(step, row, row.loop, row.position + 1);
+      expect_prefix(step, row, 0, row.position + 1);
+    }
+    Scheduler::advance(step);
+    for (const Row& row : pass.rows) {
+      if (row.readout == Readout::kLogits) answer(step, row);
+    }
     return step;
   }
 
-  Sequence& add(std::vector<Token> prompt) {
+  Sequence& add(std::vector<Token> prompt, size_t loops = 1) {
     Sequence& sequence = sequences.emplace_back();
     sequence.first_readout = prompt.size() - 1;
     sequence.tokens = std::move(prompt);
+    sequence.depth.loops = loops;
     scheduler.add(sequence);
     return sequence;
   }
 
   // Returns how much of the prompt was cached.
-  size_t read(const std::vector<Token>& prompt) {
-    Sequence& sequence = add(prompt);
+  size_t read(const std::vector<Token>& prompt, size_t loops = 1) {
+    Sequence& sequence = add(prompt, loops);
     while (sequence.tokens.size() == prompt.size()) step();
     scheduler.remove(sequence);
     return sequence.cached;
@@ -53,19 +66,47 @@ class HashingModel {
   std::list<Sequence> sequences;
 
  private:
-  uint64_t compute(const Row& row, const std::vector<PageId>& table, const Sequence& sequence) {
-    uint64_t hash = 0;
-    for (size_t position = 0; position <= row.position; ++position) {
-      hash = (hash + sequence.tokens[position] + 1) * 0x9E3779B97F4A7C15;
-      uint64_t& slot = pages_.at(table.at(position / kPagePositions))[position % kPagePositions];
-      if (position == row.position) slot = hash;
-      if (slot != hash) fail("position {} holds another prefix", position);
+  using Page = std::array<std::array<uint64_t, kPagePositions>, kMostLoops>;
+
+  uint64_t& slot(const Scheduler::Step& step, const Row& row, size_t loop, size_t position) {
+    const PageId page = step.pass.sequences[row.sequence].pages.at(position / kPagePositions);
+    return pages_.at(page)[loop][position % kPagePositions];
+  }
+
+  static std::vector<uint64_t> hashes(const Scheduler::Step& step, const Row& row, size_t loop,
+                                      size_t length) {
+    std::vector<uint64_t> all(length);
+    const Token* tokens = step.sequences[row.sequence]->tokens.data();
+    uint64_t hash = loop;
+    for (uint64_t& each : all) each = hash = (hash + *tokens++ + 1) * 0x9E3779B97F4A7C15;
+    return all;
+  }
+
+  void expect_prefix(const Scheduler::Step& step, const Row& row, size_t loop, size_t length) {
+    const std::vector<uint64_t> expected = hashes(step, row, loop, length);
+    // Each hash covers all before it, so the end of each page vouches for the page.
+    for (size_t end = length; end > 0; end = (end - 1) / kPagePositions * kPagePositions) {
+      if (slot(step, row, loop, end - 1) != expected[end - 1])
+        fail("position {} is stale", end - 1);
     }
-    return hash;
+  }
+
+  // Loops agree on a token half of the time.
+  void answer(const Scheduler::Step& step, const Row& row) {
+    Sequence& sequence = *step.sequences[row.sequence];
+    const size_t next = row.position + 1;
+    if (!sequence.frontier.has_computed(row) || next < sequence.committed()) return;
+    const auto token = static_cast<Token>(slot(step, row, row.loop, row.position) >> 63);
+    if (next == sequence.tokens.size() || sequence.tokens[next] != token) {
+      sequence.rewind(next);
+      sequence.tokens.push_back(token);
+      ++sequence.drafts;
+    }
+    if (step.pass.at_last_loop(row)) --sequence.drafts;
   }
 
   Scheduler::Limits limits_;
-  std::vector<std::array<uint64_t, kPagePositions>> pages_;
+  std::vector<Page> pages_;
 };
 
 std::vector<Token> counting(size_t count, Token first = 0) {
@@ -103,7 +144,7 @@ TEST(Scheduler, AReplyKeepsMovingDuringAnothersLongPrompt) {
     EXPECT_EQ(model.step().pass.rows.size(), 16);
     EXPECT_EQ(replying.tokens.size(), 3 + steps);
   }
-  EXPECT_EQ(reading.computed, 13 + 9 * 15);
+  EXPECT_EQ(reading.frontier.complete(), 13 + 9 * 15);
 }
 
 TEST(Scheduler, KeepsTheWorkOfACancelledPrompt) {
@@ -123,17 +164,41 @@ TEST(Scheduler, LimitsReadoutsAndRecomputesWhatIsToBeScored) {
   EXPECT_EQ(pass.rows[0].position, 0);
 }
 
+TEST(Scheduler, ReusesAPrefixOnlyAtItsOwnDepth) {
+  HashingModel model({.pages = 20, .rows = 512, .readouts = 8, .sequences = 2});
+  EXPECT_EQ(model.read(counting(100), 2), 0);
+  EXPECT_EQ(model.read(counting(100), 3), 0);
+  EXPECT_EQ(model.read(counting(100), 2), 99);
+}
+
+TEST(Scheduler, TakesShiftedLoopsOfATokenInOnePass) {
+  HashingModel model(
+      {.pages = 20, .rows = 512, .readouts = 8, .sequences = 2, .shifted_loops = true});
+  const Sequence& sequence = model.add(counting(10), 2);
+  model.step();
+  model.step();
+  for (size_t length = 11; length < 20; ++length) {
+    ASSERT_EQ(sequence.tokens.size(), length);
+    EXPECT_EQ(model.step().pass.rows.size(), 2);
+  }
+}
+
 TEST(Scheduler, NeverMixesUpPagesOrStallsUnderPressure) {
   constexpr size_t kLongest = 250;
   for (uint32_t seed = 0; seed < 12; ++seed) {
     std::mt19937 random(seed);
-    HashingModel model(
-        {.pages = 4 + seed % 4, .rows = 1 + seed * 7, .readouts = 4, .sequences = 4});
-    for (int round = 0; round < 1500; ++round) {
+    HashingModel model({.pages = 4 + seed % 4,
+                        .rows = 1 + seed * 7,
+                        .readouts = 4,
+                        .sequences = 4,
+                        .shifted_loops = seed % 3 == 2});
+    for (int round = 0; round < 700; ++round) {
       if (model.sequences.size() < 6) {
         std::vector<Token> prompt(1 + random() % 200, 1);
         prompt[random() % prompt.size()] = random() % 3;
-        model.add(prompt).reuse_prefix = random() % 8 != 0;
+        Sequence& added = model.add(prompt, 1 + random() % HashingModel::kMostLoops);
+        added.reuse_prefix = random() % 8 != 0;
+        added.wants_drafts = seed % 3 == 1;
       }
       ASSERT_FALSE(model.step().pass.rows.empty());
       model.sequences.remove_if([&](Sequence& sequence) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "evaluate/feed.h"
+#include "engine/feed.h"
 #include "evaluate/gate/respondent.h"
 #include "evaluate/passages.h"
 #include "support/support.h"

@@ -10,7 +10,23 @@ struct AttentionCase {
   AttentionShape shape;
   size_t window;
   size_t positions;
+  CacheTypes types = {};
 };
+
+// What the cache gives back for each head of `size` values.
+void round_as_cached(std::span<float> values, size_t size, CacheType type) {
+  const auto to_half = [](float value) { return half_to_float(float_to_half(value)); };
+  for (size_t first = 0, count = 0; first < values.size(); first += count) {
+    count = std::min<size_t>(32, size - first % size);
+    const std::span<float> block = values.subspan(first, count);
+    float peak = 0;
+    for (const float value : block) peak = std::max(peak, std::abs(value));
+    const float step = to_half(peak / 127);
+    for (float& value : block) {
+      value = type == CacheType::kF16 ? to_half(value) : std::nearbyint(value * (1 / step)) * step;
+    }
+  }
+}
 
 // One sequence in shuffled pages, with random queries, keys and values.
 class FilledAttention {
@@ -18,14 +34,14 @@ class FilledAttention {
   FilledAttention(const kernels::Kernels& table, const AttentionCase& setup)
       : setup_(setup),
         compute_(table, 2),
-        attention_(layout_, setup.shape, setup.window),
-        cache_(layout_, 10) {
+        attention_(layout_, setup.shape, setup.types),
+        cache_(layout_, 1, 10) {
     std::mt19937 random(1);
     const size_t width = setup.shape.kv_width();
     queries_ = random_floats(setup.positions * setup.shape.query_width(), random, 2);
     keys_ = random_floats(setup.positions * width, random);
     values_ = random_floats(setup.positions * width, random);
-    Pass pass{.copies = {}, .page_tables = {{3, 9, 0, 4, 7, 1, 8, 2, 6, 5}}, .rows = {}};
+    Pass pass{.copies = {}, .sequences = {{{3, 9, 0, 4, 7, 1, 8, 2, 6, 5}, {}}}, .rows = {}};
     for (uint32_t position = 0; position < setup.positions; ++position) {
       pass.rows.push_back({0, position});
     }
@@ -33,8 +49,8 @@ class FilledAttention {
     for (size_t i = 0; i < places_.size(); ++i) {
       attention_.store(table, places_[i], &keys_[i * width], &values_[i * width]);
     }
-    for (float& key : keys_) key = half_to_float(float_to_half(key));
-    for (float& value : values_) value = half_to_float(float_to_half(value));
+    round_as_cached(keys_, setup.shape.head_size, setup.types.keys);
+    round_as_cached(values_, setup.shape.head_size, setup.types.values);
   }
 
   std::vector<float> attend(size_t batch) {
@@ -42,7 +58,8 @@ class FilledAttention {
     const size_t width = setup_.shape.query_width();
     for (size_t first = 0; first < places_.size(); first += batch) {
       const Rows rows{&out[first * width], std::min(batch, places_.size() - first), width};
-      attention_.attend(compute_, std::span(places_).subspan(first, rows.count), rows, rows);
+      attention_.attend(compute_, std::span(places_).subspan(first, rows.count), setup_.window,
+                        rows, rows);
     }
     return out;
   }
@@ -76,10 +93,16 @@ class FilledAttention {
 };
 
 constexpr std::array kAttentionCases{
-    AttentionCase{{4, 2, 64}, 0, 600},  AttentionCase{{7, 1, 16}, 0, 300},
-    AttentionCase{{2, 2, 100}, 0, 270}, AttentionCase{{1, 1, 256}, 0, 70},
-    AttentionCase{{3, 1, 6}, 1, 300},   AttentionCase{{1, 1, 32}, 5, 530},
-    AttentionCase{{2, 1, 32}, 300, 640}};
+    AttentionCase{{4, 2, 64}, 0, 600},
+    AttentionCase{{7, 1, 16}, 0, 300},
+    AttentionCase{{2, 2, 100}, 0, 270},
+    AttentionCase{{1, 1, 256}, 0, 70},
+    AttentionCase{{3, 1, 6}, 1, 300},
+    AttentionCase{{1, 1, 32}, 5, 530},
+    AttentionCase{{2, 1, 32}, 300, 640},
+    AttentionCase{{4, 2, 128}, 0, 530, {CacheType::kQ8_0, CacheType::kQ8_0}},
+    AttentionCase{{2, 2, 80}, 70, 300, {CacheType::kQ8_0, CacheType::kF16}},
+    AttentionCase{{3, 1, 16}, 0, 300, {CacheType::kF16, CacheType::kQ8_0}}};
 
 class PagedAttention : public EachIsa {};
 LATHE_ON_EACH_ISA(PagedAttention);

@@ -38,6 +38,15 @@ inline TensorFile random_model(const std::string& architecture) {
   set("attention.head_count_kv", kKvWidth / kHeadSize);
   set("attention.layer_norm_rms_epsilon", 1e-5F);
 
+  const bool is_plt = architecture == "keystone_plt" || architecture == "iquestpltcoder";
+  const bool is_looped = is_plt || architecture == "ouro" || architecture == "nanbeige";
+  if (is_looped) set("num_loops", uint32_t{architecture == "ouro" ? 3U : 2U});
+  if (is_plt) {
+    set("plt.window", uint32_t{70});
+    set("plt.embedding_scale", 0.7F);
+    set("plt.hidden_scale", 0.5F);
+  }
+
   std::mt19937 random(1);
   const auto matrix = [&](const std::string& name, BlockType type, size_t rows, size_t columns) {
     file.add({name + ".weight", type, {rows, columns}},
@@ -48,7 +57,12 @@ inline TensorFile random_model(const std::string& architecture) {
   };
   matrix("token_embd", Q6_K, kRandomVocabulary, kWidth);
   matrix("output", Q6_K, kRandomVocabulary, kWidth);
-  vector("output_norm.weight", kWidth);
+  // A large gain makes each later loop a small correction, so that drafts are often right.
+  file.add_vector("output_norm.weight", std::vector(kWidth, is_looped ? 8.0F : 1.0F));
+  if (architecture == "ouro") {
+    file.add({"exit_gate.weight", F32, {1, kWidth}}, random_blocks(F32, kWidth, random, 0.006F));
+    file.add_vector("exit_gate.bias", {0});
+  }
   for (size_t layer = 0; layer < kLayers; ++layer) {
     const std::string block = fmt::format("blk.{}.", layer);
     vector(block + "attn_norm.weight", kWidth);
@@ -64,6 +78,15 @@ inline TensorFile random_model(const std::string& architecture) {
       vector(block + "attn_q.bias", kWidth);
       vector(block + "attn_k.bias", kKvWidth);
       vector(block + "attn_v.bias", kKvWidth);
+    }
+    if (architecture == "ouro") {
+      vector(block + "post_attention_norm.weight", kWidth);
+      vector(block + "post_ffw_norm.weight", kWidth);
+    }
+    if (is_plt) {
+      vector(block + "plt_gate_norm.weight", kWidth);
+      vector(block + "plt_gate.bias", kWidth / kHeadSize);
+      matrix(block + "plt_gate", F32, kWidth / kHeadSize, kWidth);
     }
     if (architecture == "qwen3") {
       vector(block + "attn_q_norm.weight", kHeadSize);

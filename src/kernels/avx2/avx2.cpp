@@ -28,6 +28,10 @@ LATHE_INLINE Words load_shorts(const void* source) {
   return cast_bits<Words>(_mm256_cvtepu16_epi32(load<__m128i>(source)));
 }
 
+LATHE_INLINE Ints load_signed_bytes(const void* source) {
+  return cast_bits<Ints>(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(load<int64_t>(source))));
+}
+
 LATHE_INLINE void store_low_bytes(void* destination, Words values) {
   const auto words = cast_bits<__m256i>(values);
   const __m128i shorts =

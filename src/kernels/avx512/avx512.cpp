@@ -32,6 +32,10 @@ LATHE_INLINE Words load_shorts(const void* source) {
   return cast_bits<Words>(_mm512_maskz_cvtepu16_epi32(kAll, load<__m256i>(source)));
 }
 
+LATHE_INLINE Ints load_signed_bytes(const void* source) {
+  return cast_bits<Ints>(_mm512_maskz_cvtepi8_epi32(kAll, load<__m128i>(source)));
+}
+
 LATHE_INLINE void store_low_bytes(void* destination, Words values) {
   store(destination, _mm512_maskz_cvtepi32_epi8(kAll, cast_bits<__m512i>(values)));
 }

@@ -2,47 +2,13 @@
 
 #include "kernels/kernels.h"
 
-// Keys are stored with positions as lanes and values with channels as lanes, so both products are
-// the float matmul's inner loop. A position that a query does not see adds an exact zero, which
-// makes its result independent of the other queries in the tile.
+// Both products are the float matmul's inner loop. A position that a query does not see adds an
+// exact zero, which makes its result independent of the other queries in the tile.
 namespace lathe::kernels::LATHE_ISA {
 
 static_assert(kSegmentPositions <= kChunkColumns);
 static_assert(kMaxHeadSize <= kChunkColumns);
 static_assert(kFloatTokens <= kMaxQueries);
-static_assert(kCacheStrip % kStripRows == 0);
-
-constexpr size_t kHalfBytes = 2;
-
-LATHE_INLINE std::byte* key_address(const CachedHead& head, size_t position, size_t channel) {
-  const size_t slot = position % kPagePositions;
-  const size_t index =
-      (slot / kCacheStrip * head.size + channel) * kCacheStrip + slot % kCacheStrip;
-  return head.pages[position / kPagePositions] + head.keys_offset + index * kHalfBytes;
-}
-
-LATHE_INLINE std::byte* value_address(const CachedHead& head, size_t position, size_t channel) {
-  const size_t slot = position % kPagePositions;
-  const size_t index =
-      (channel / kCacheStrip * kPagePositions + slot) * kCacheStrip + channel % kCacheStrip;
-  return head.pages[position / kPagePositions] + head.values_offset + index * kHalfBytes;
-}
-
-// An infinite value would turn another query's zero weight into NaN.
-LATHE_INLINE Floats within_half_range(Floats values) {
-  return smaller(splat<Floats>(65504.0F), larger(splat<Floats>(-65504.0F), values));
-}
-
-[[gnu::flatten]] inline void cache(const float* key, const float* value, size_t position,
-                                   const CachedHead& head) {
-  for_slices(head.size, [&](Slice at) {
-    store_halves(value_address(head, position, at.offset), within_half_range(at.read(value)));
-    uint16_t halves[kLanes];
-    store_halves(halves, within_half_range(at.read(key)));
-    std::byte* first = key_address(head, position, at.offset);
-    for (size_t i = 0; i < at.count; ++i) store(first + i * kCacheStrip * kHalfBytes, halves[i]);
-  });
-}
 
 // Attention over some positions, before it is divided by `total`.
 struct PartialSoftmax {
@@ -70,34 +36,64 @@ LATHE_INLINE void store_sums(const Floats (&sums)[kQueries][kStripVectors], Floa
   }
 }
 
-template <size_t kQueries>
+// Pages are scattered, so scoring prefetches this segment's values, and mixing the next one's keys.
+// `line` is being read in `from`; the result is about as far into `to`, on the page of `position`.
+LATHE_INLINE const std::byte* counterpart(const CachedHead& head, const std::byte* line,
+                                          size_t own_position, CachedStream from, size_t position,
+                                          CachedStream to) {
+  const std::byte* start = head.pages[own_position / kPagePositions] + from.offset;
+  return head.pages[position / kPagePositions] + to.offset + (line - start);
+}
+
+template <class Type, size_t kQueries>
 [[gnu::flatten, gnu::noinline]] void score_segment(const FloatChunk* queries,
                                                    const CachedHead& head, Segment segment,
                                                    FloatChunk* scores) {
   for (size_t position = segment.first_strip(); position < segment.end; position += kStripRows) {
     Floats sums[kQueries][kStripVectors] = {};
-    // Pages are scattered, so scoring fetches this segment's values, and mixing the next one's
-    // keys.
-    const std::byte* keys = key_address(head, position, 0);
-    const std::byte* values = keys - head.keys_offset + head.values_offset;
-    accumulate<F16, kCacheStrip>(keys, values, queries, 0, head.size, sums);
+    for (size_t channel = 0; channel < head.size; channel += kCacheStrip) {
+      const auto tile = key_tile<Type>(head, position, channel);
+      const std::byte* line = tile.element(0, position);
+      const std::byte* ahead = counterpart(head, line, position, head.keys, position, head.values);
+      const auto scales = [&](size_t lane) {
+        return Type::kScaleBytes == 0 ? splat<Floats>(1.0F)
+                                      : load_halves(tile.scale(position + lane));
+      };
+      const Floats low = scales(0);
+      const Floats high = scales(kLanes);
+      const size_t end = smaller(channel + kCacheStrip, head.size);
+      for (size_t i = channel; i < end; ++i, line += tile.kLineBytes, ahead += tile.kLineBytes) {
+        prefetch_lines(ahead, 1);
+        accumulate(Type::read(line) * low, Type::read(line + kLanes * Type::kElementBytes) * high,
+                   queries, i, sums);
+      }
+    }
     store_sums(sums, scores, position - segment.base);
   }
 }
 
-template <size_t kQueries>
+template <class Type, size_t kQueries>
 [[gnu::flatten, gnu::noinline]] void mix_segment(const FloatChunk* weights, const CachedHead& head,
                                                  Segment segment, FloatChunk* mixed) {
   for (size_t channel = 0; channel < head.size; channel += kStripRows) {
     Floats sums[kQueries][kStripVectors] = {};
     for (size_t position = segment.begin; position < segment.end;) {
+      const auto tile = value_tile<Type>(head, position, channel);
+      const std::byte* line = tile.element(position % kPagePositions, channel);
+      const size_t later = smaller(position + kSegmentPositions, segment.last);
+      const std::byte* ahead = counterpart(head, line, position, head.values, later, head.keys);
+      float scales[kPagePositions];
+      for (size_t i = 0; Type::kScaleBytes != 0 && i < kPagePositions; i += kLanes) {
+        store(scales + i, load_halves(tile.scale(i)));
+      }
       const size_t end = smaller(segment.end, (position / kPagePositions + 1) * kPagePositions);
-      const std::byte* later =
-          value_address(head, smaller(position + kSegmentPositions, segment.last), channel);
-      accumulate<F16, kCacheStrip>(value_address(head, position, channel),
-                                   later - head.values_offset + head.keys_offset, weights,
-                                   position - segment.base, end - segment.base, sums);
-      position = end;
+      for (; position < end; ++position, line += tile.kLineBytes, ahead += tile.kLineBytes) {
+        prefetch_lines(ahead, 1);
+        const float scale = Type::kScaleBytes == 0 ? 1 : scales[position % kPagePositions];
+        accumulate(Type::read(line) * scale,
+                   Type::read(line + kLanes * Type::kElementBytes) * scale, weights,
+                   position - segment.base, sums);
+      }
     }
     store_sums(sums, mixed, channel);
   }
@@ -157,13 +153,19 @@ inline void attend(const Query* queries, size_t count, float scale, const Cached
   for (size_t base = begin - begin % kSegmentPositions; base < end; base += kSegmentPositions) {
     const Segment segment{base, larger(base, begin), smaller(base + kSegmentPositions, end),
                           end - 1};
-    with_constant<kFloatTokens>(
-        count, [&]<size_t kQueries>() { score_segment<kQueries>(scaled, head, segment, weights); });
+    with_cache_type(head.keys.type, [&]<class Type>(Type /*type*/) {
+      with_constant<kFloatTokens>(count, [&]<size_t kQueries>() {
+        score_segment<Type, kQueries>(scaled, head, segment, weights);
+      });
+    });
     for (size_t i = 0; i < count; ++i) {
       parts[i] = weigh_segment(queries[i], segment, weights[i].values);
     }
-    with_constant<kFloatTokens>(
-        count, [&]<size_t kQueries>() { mix_segment<kQueries>(weights, head, segment, mixed); });
+    with_cache_type(head.values.type, [&]<class Type>(Type /*type*/) {
+      with_constant<kFloatTokens>(count, [&]<size_t kQueries>() {
+        mix_segment<Type, kQueries>(weights, head, segment, mixed);
+      });
+    });
     for (size_t i = 0; i < count; ++i) {
       merge_segment(parts[i], mixed[i].values, head.size, wholes[i], merged[i].values);
     }

@@ -36,23 +36,15 @@ inline void copy_floats(const float* values, size_t token, const PreparedInput& 
 
 constexpr InputKernel kFloatInput{chunk_bytes_per_token<FloatChunk>, copy_floats};
 
-// For i in [begin, end): sums[token] += input[token].values[i] * (a strip's width of weights, which
-// start at `weights` and lie `kStride` elements apart). As much of `upcoming` is prefetched.
-template <class Type, size_t kStride, size_t kTokens>
-LATHE_INLINE void accumulate(const std::byte* weights, const std::byte* upcoming,
-                             const FloatChunk* input, size_t begin, size_t end,
+// sums[token] += input[token].values[index] * (a strip's width of weights).
+template <size_t kTokens>
+LATHE_INLINE void accumulate(Floats first, Floats second, const FloatChunk* input, size_t index,
                              Floats (&sums)[kTokens][kStripVectors]) {
-  constexpr size_t kBytes = Type::kLayout.bytes;
-  for (size_t i = begin; i < end; ++i, weights += kStride * kBytes, upcoming += kStride * kBytes) {
-    prefetch_lines(upcoming, kStripRows * kBytes);
-    const Floats first = Type::read(weights);
-    const Floats second = Type::read(weights + kLanes * kBytes);
-    LATHE_UNROLL
-    for (size_t token = 0; token < kTokens; ++token) {
-      const auto value = splat<Floats>(input[token].values[i]);
-      sums[token][0] = fused(first, value, sums[token][0]);
-      sums[token][1] = fused(second, value, sums[token][1]);
-    }
+  LATHE_UNROLL
+  for (size_t token = 0; token < kTokens; ++token) {
+    const auto value = splat<Floats>(input[token].values[index]);
+    sums[token][0] = fused(first, value, sums[token][0]);
+    sums[token][1] = fused(second, value, sums[token][1]);
   }
 }
 
@@ -60,7 +52,11 @@ template <class Type, size_t kTokens>
 [[gnu::flatten, gnu::noinline]] void multiply_float_chunk(const std::byte* weights, size_t columns,
                                                           const FloatChunk* input, float* out) {
   Floats sums[kTokens][kStripVectors] = {};
-  accumulate<Type, kStripRows>(weights, weights + kPrefetchDistance, input, 0, columns, sums);
+  constexpr size_t kVectorBytes = kLanes * Type::kLayout.bytes;
+  for (size_t column = 0; column < columns; ++column, weights += kStripVectors * kVectorBytes) {
+    prefetch_lines(weights + kPrefetchDistance, kStripVectors * kVectorBytes);
+    accumulate(Type::read(weights), Type::read(weights + kVectorBytes), input, column, sums);
+  }
   LATHE_UNROLL
   for (size_t token = 0; token < kTokens; ++token) {
     LATHE_UNROLL

@@ -11,6 +11,8 @@
 
 #include "kernels/generic/float_matmul.h"
 
+#include "kernels/generic/cache_types.h"
+
 #include "kernels/generic/attention.h"
 
 namespace lathe::kernels::LATHE_ISA {
@@ -56,6 +58,7 @@ constexpr Kernels make_table(const char* name) {
           .max_queries = kFloatTokens,
           .matrix = matrix,
           .cache = cache,
+          .repeat_cached = repeat_cached,
           .attend = attend,
           .rms_norm = rms_norm,
           .add = add,

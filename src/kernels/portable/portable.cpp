@@ -13,7 +13,7 @@ constexpr size_t kFloatTokens = 4;
 
 using SignedPairs = int16_t __attribute__((vector_size(kLanes * 4)));
 using Shorts = uint16_t __attribute__((vector_size(kLanes * 2)));
-using LowBytes = uint8_t __attribute__((vector_size(kLanes)));
+using LowBytes = int8_t __attribute__((vector_size(kLanes)));
 
 LATHE_INLINE Floats fused(Floats a, Floats b, Floats c) { return a * b + c; }
 
@@ -33,6 +33,10 @@ LATHE_INLINE Floats load_halves(const void* source) {
 LATHE_INLINE void store_halves(void* destination, Floats values) {
   store(destination, Shorts{float_to_half(values[0]), float_to_half(values[1]),
                             float_to_half(values[2]), float_to_half(values[3])});
+}
+
+LATHE_INLINE Ints load_signed_bytes(const void* source) {
+  return __builtin_convertvector(load<LowBytes>(source), Ints);
 }
 
 LATHE_INLINE void store_low_bytes(void* destination, Words values) {

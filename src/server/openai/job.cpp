@@ -117,6 +117,8 @@ Request read_request(const Field& body, const Service& service) {
   }
   if (const Field stop = body["stop"]) request.stop = read_stops(stop);
   request.ignore_eos = body["ignore_eos"].boolean_or(request.ignore_eos);
+  if (const Field loops = body["loops"]) request.loops = loops.integer(1);
+  if (const Field threshold = body["exit_threshold"]) request.exit_threshold = threshold.number();
   request.reuse_prefix = body["cache_prompt"].boolean_or(request.reuse_prefix);
   return request;
 }

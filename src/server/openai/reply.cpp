@@ -26,15 +26,19 @@ Json usage_json(const Usage& usage) {
 
 Json timings_json(const Usage& usage) {
   const auto milliseconds_each = [](double rate) { return rate > 0 ? 1000 / rate : 0; };
-  return {{"cache_n", usage.cached_tokens},
-          {"prompt_n", usage.prompt_tokens - usage.cached_tokens},
-          {"prompt_ms", usage.prompt_seconds * 1000},
-          {"prompt_per_token_ms", milliseconds_each(usage.prompt_rate())},
-          {"prompt_per_second", usage.prompt_rate()},
-          {"predicted_n", usage.generated_tokens},
-          {"predicted_ms", usage.generation_seconds * 1000},
-          {"predicted_per_token_ms", milliseconds_each(usage.generation_rate())},
-          {"predicted_per_second", usage.generation_rate()}};
+  Json timings{{"cache_n", usage.cached_tokens},
+               {"prompt_n", usage.prompt_tokens - usage.cached_tokens},
+               {"prompt_ms", usage.prompt_seconds * 1000},
+               {"prompt_per_token_ms", milliseconds_each(usage.prompt_rate())},
+               {"prompt_per_second", usage.prompt_rate()},
+               {"predicted_n", usage.generated_tokens},
+               {"predicted_ms", usage.generation_seconds * 1000},
+               {"predicted_per_token_ms", milliseconds_each(usage.generation_rate())},
+               {"predicted_per_second", usage.generation_rate()},
+               {"draft_n", usage.drafted_tokens},
+               {"draft_n_accepted", usage.accepted_tokens}};
+  if (const std::optional<double> loops = usage.mean_loops()) timings["mean_loops"] = *loops;
+  return timings;
 }
 
 class ReplyWriter final : public EventSink {
@@ -116,6 +120,9 @@ class ReplyWriter final : public EventSink {
       usage_.cached_tokens += usage.cached_tokens;
     }
     usage_.generated_tokens += usage.generated_tokens;
+    usage_.drafted_tokens += usage.drafted_tokens;
+    usage_.accepted_tokens += usage.accepted_tokens;
+    usage_.loops += usage.loops;
     usage_.prompt_seconds = std::max(usage_.prompt_seconds, usage.prompt_seconds);
     usage_.generation_seconds = std::max(usage_.generation_seconds, usage.generation_seconds);
   }
