@@ -4,36 +4,22 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/arithmetic.h"
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/text_file.h"
 #include "convert/importance.h"
-#include "engine/runner.h"
+#include "engine/feed.h"
 #include "text/tokenizer.h"
 
 namespace lathe::convert {
 namespace {
 
-// The last block and the head see only the rows that ask for logits, which are costly.
-constexpr size_t kReadoutInterval = 4;
+// The last block and the head see only the rows that ask for logits, which are costly: one in four.
+constexpr size_t kRowsPerReadout = 4;
 // A column that this text never excited may still matter to another.
 constexpr double kLeastImportance = 0.01;
-
-Pass pass_over(const std::vector<Token>& tokens) {
-  Pass pass;
-  std::vector<PageId>& pages =
-      pass.page_tables.emplace_back(divide_up(tokens.size(), kPagePositions));
-  std::iota(pages.begin(), pages.end(), 0);
-  for (uint32_t position = 0; position < tokens.size(); ++position) {
-    const bool read_out = (position + 1) % kReadoutInterval == 0;
-    pass.rows.push_back(
-        {0, position, tokens[position], read_out ? Readout::kLogits : Readout::kNone});
-  }
-  return pass;
-}
 
 std::vector<float> relative_to_mean(const std::vector<double>& sums, const std::string& name) {
   const double mean = std::accumulate(sums.begin(), sums.end(), 0.0) / sums.size();
@@ -82,7 +68,7 @@ Importance CalibrationText::measure(const Architecture& architecture, size_t thr
   };
   Progress progress("calibrating", chunks_.size(), ProgressState::Unit::kItems);
   for (const std::vector<Token>& chunk : chunks_) {
-    runner.run(pass_over(chunk));
+    feed(runner, chunk, 0, chunk.size() / kRowsPerReadout);
     progress.advance(1);
   }
   Importance importance;

@@ -54,7 +54,9 @@ std::vector<TensorDescription> describe_output(const Mix& mix, const MixContext&
   std::vector<TensorDescription> descriptions;
   std::map<std::string, std::map<std::string, size_t>> fallbacks;  // counts of each role, by reason
   for (const SourceTensor& tensor : tensors) {
-    const TypeChoice choice = choose_type(mix, model, tensor.name, tensor.shape);
+    const TypeChoice choice = tensor.keeps_floats
+                                  ? TypeChoice{BlockType::F32, BlockType::F32}
+                                  : choose_type(mix, model, tensor.name, tensor.shape);
     descriptions.push_back({tensor.name, choice.type, tensor.shape});
     if (choice.type == choice.wanted) continue;
     const BlockInfo& wanted = block_info(choice.wanted);

@@ -18,9 +18,12 @@ SourceTensor vector_source(std::string name, std::vector<float> values, const Te
 
 SourceTensor verbatim_source(const std::string& name, const Tensor& tensor) {
   return {
-      name, tensor.shape,
+      name,
+      tensor.shape,
       [&tensor](size_t first_row, std::span<float> rows) { tensor.decode_rows(first_row, rows); },
-      &tensor, /*is_verbatim=*/true};
+      &tensor,
+      /*keeps_floats=*/false,
+      /*is_verbatim=*/true};
 }
 
 // From transformers' order of a head's outputs to the one that `Weight` describes.
@@ -63,6 +66,7 @@ std::vector<SourceTensor> source_tensors(const Checkpoint& checkpoint,
     tensors.push_back(from_folder && entry.gguf_paired_head_size != 0
                           ? paired_source(entry.name.gguf, tensor, entry.gguf_paired_head_size)
                           : verbatim_source(entry.name.gguf, tensor));
+    tensors.back().keeps_floats = entry.keeps_floats;
   }
   return tensors;
 }

@@ -17,7 +17,8 @@ struct SourceTensor {
   std::function<void(size_t first_row, std::span<float> rows)> read;
   // What it is made from, which errors and calibration name; null if it is computed.
   const Tensor* origin = nullptr;
-  bool is_verbatim = false;  // `read` gives the rows of `origin` as they are
+  bool keeps_floats = false;  // see `Manifest::Entry`
+  bool is_verbatim = false;   // `read` gives the rows of `origin` as they are
 
   size_t columns() const { return shape.back(); }
   size_t rows() const;
