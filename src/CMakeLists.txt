@@ -28,6 +28,7 @@ lathe_layer(server lathe_engine Boost::headers)
 lathe_layer(hub lathe_formats CURL::libcurl)
 lathe_layer(convert lathe_engine)
 lathe_layer(evaluate lathe_engine CURL::libcurl)
+lathe_layer(release lathe_formats)
 
 target_compile_definitions(lathe_base PUBLIC LATHE_VERSION="${PROJECT_VERSION}")
 
@@ -35,6 +36,6 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 if(cli_sources)
 add_executable(lathe ${cli_sources})
 target_link_libraries(lathe PRIVATE lathe_server lathe_hub lathe_convert lathe_evaluate
-                                    CLI11::CLI11 PkgConfig::libedit)
+                                    lathe_release CLI11::CLI11 PkgConfig::libedit)
 set_target_properties(lathe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()

@@ -16,6 +16,8 @@ void add_bench(CLI::App& app);
 void add_perplexity(CLI::App& app);
 void add_gate(CLI::App& app);
 void add_convert(CLI::App& app);
+void add_pack(CLI::App& app);
+void add_verify(CLI::App& app);
 void add_pull(CLI::App& app);
 void add_list(CLI::App& app);
 void add_rm(CLI::App& app);

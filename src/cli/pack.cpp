@@ -1,0 +1,74 @@
+#include "release/pack.h"
+
+#include <CLI/CLI.hpp>
+#include <memory>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "cli/commands.h"
+#include "hub/cache.h"
+#include "hub/settings.h"
+
+namespace lathe::cli {
+namespace {
+
+std::filesystem::path cached_snapshot(const std::string& repo, const std::string& revision) {
+  for (const hub::Snapshot& snapshot : hub::CachedRepo(hub::cache_root(), repo).snapshots()) {
+    if (revision == "main" || snapshot.commit.starts_with(revision)) return snapshot.folder;
+  }
+  return {};
+}
+
+// An empty value, as from a script's unset variable, must not pass for a flag that was left out.
+template <class Value>
+CLI::Option* add_pack_option(CLI::App& command, const char* flag, Value& value, const char* type,
+                             const char* help) {
+  return command.add_option(flag, value, help)
+      ->type_name(type)
+      ->allow_extra_args(flag[0] != '-')
+      ->check(
+          [](const std::string& text) { return std::string(text.empty() ? "it is empty" : ""); });
+}
+
+}  // namespace
+
+void add_pack(CLI::App& app) {
+  const auto options = std::make_shared<release::PackOptions>();
+  CLI::App& command = *app.add_subcommand(
+      "pack", "Make a release folder, with checksums, licences and a model card");
+  add_pack_option(command, "FILE", options->files, "",
+                  "GGUF files (one part brings the rest), other files or folders")
+      ->required();
+  add_pack_option(command, "-o,--output", options->output, "FOLDER", "The folder to create")
+      ->required();
+  add_pack_option(command, "--source", options->sources, "[FILE=]SOURCE",
+                  "What it was made from: a folder, or org/repo[@revision]");
+  add_pack_option(command, "--license,--licence", options->licences, "[FILE=]PATH",
+                  "A licence's text, if the source holds none");
+  add_pack_option(command, "--license-id,--licence-id", options->licence_ids, "[FILE=]ID",
+                  "The licence's name, such as apache-2.0");
+  add_pack_option(command, "--notice", options->notices, "[FILE=]PATH",
+                  "A notice that must go with it");
+  add_pack_option(command, "--report", options->reports, "PATH",
+                  "A gate report, or any file or folder of results");
+  add_pack_option(command, "--name", options->name, "TEXT", "The card's title");
+  add_pack_option(command, "--description", options->description, "TEXT",
+                  "The card's introduction");
+  add_pack_option(command, "--command", options->earlier_commands, "TEXT",
+                  "An earlier step to list in the card; it is not run");
+  command.footer(
+      "Repeat a flag to give several values. A value holds for every file, or with FILE= for one:\n"
+      "  lathe pack model.gguf mmproj.gguf -o release --license LICENSE --license "
+      "mmproj.gguf=MIT.txt");
+  command.callback([options] {
+    options->find_snapshot = cached_snapshot;
+    const release::Release packed = release::pack(*options);
+    size_t bytes = 0;
+    for (const auto& entry : packed.files) bytes += entry.second.bytes;
+    log::info("packed {} files, {}, with license: {}", packed.files.size(), format_bytes(bytes),
+              packed.licence);
+    fmt::print("{}\n", options->output.string());
+  });
+}
+
+}  // namespace lathe::cli

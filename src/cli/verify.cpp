@@ -1,0 +1,36 @@
+#include "release/verify.h"
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <memory>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "base/utf8.h"
+#include "cli/commands.h"
+#include "release/shell.h"
+
+namespace lathe::cli {
+
+void add_verify(CLI::App& app) {
+  CLI::App* command = app.add_subcommand("verify", "Check a release folder's files and licences");
+  const auto folder = std::make_shared<std::string>();
+  command->add_option("FOLDER", *folder, "What `lathe pack` made, or a download of it")
+      ->type_name("")
+      ->required();
+  command->callback([folder] {
+    const release::Verification result = release::verify(*folder);
+    for (const release::Fault& fault : result.faults) {
+      fmt::print("{}: {}\n", release::quote_word(fault.file), utf8::printable(fault.problem));
+    }
+    std::fflush(stdout);
+    if (const size_t count = result.faults.size(); count > 0) {
+      fail("{} has {} fault{}; download the files again, or pack it again", *folder, count,
+           count == 1 ? "" : "s");
+    }
+    fmt::print("{}: OK, {} files, {}, license: {}\n", *folder, result.files,
+               format_bytes(result.bytes), utf8::printable(result.licence));
+  });
+}
+
+}  // namespace lathe::cli

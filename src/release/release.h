@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// What a release holds. A file's name is its path inside the release.
+namespace lathe::release {
+
+constexpr std::string_view kCardName = "README.md";
+constexpr std::string_view kChecksumsName = "SHA256SUMS";
+constexpr std::string_view kLicenceName = "LICENSE";
+constexpr std::string_view kManifestName = "lathe-release.json";
+
+constexpr size_t kMaxFiles = 10'000;
+constexpr size_t kMaxFolderDepth = 32;
+
+using Command = std::vector<std::string>;
+
+struct Fingerprint {
+  size_t bytes = 0;
+  std::string sha256;
+};
+using Fingerprints = std::map<std::string, Fingerprint>;
+
+struct Source {
+  std::string name;              // on the hub, or the last part of a path
+  std::string revision;          // empty if unknown
+  std::filesystem::path folder;  // where its files are; empty if they are not at hand
+};
+
+// What one FILE argument stands for: a GGUF with all its parts, a folder or any other file.
+struct Component {
+  std::string name;
+  std::string kind;  // model, projector, adapter, folder or file
+  std::string architecture;
+  std::vector<std::string> files;
+  std::vector<Source> sources;
+  Command conversion;  // empty unless lathe converted it
+  std::string converted_by;
+  std::set<std::string> licence_ids;  // "other" stands for a licence without a name
+  std::vector<std::string> licences;
+  std::vector<std::string> notices;
+};
+
+struct GateResult {
+  struct Check {
+    std::string name;
+    std::string result;
+    std::optional<double> value;
+    std::optional<double> limit;
+  };
+  struct Input {
+    std::string name;
+    std::string sha256;
+  };
+
+  bool accepted = false;
+  std::string base;
+  std::string candidate;
+  Command command;
+  std::vector<Check> checks;  // those that had a limit
+  std::vector<Input> candidate_files;
+  std::vector<std::string> packed;      // the release's files that were among the candidate's
+  std::vector<std::string> not_packed;  // the rest of the candidate's
+};
+
+struct Report {
+  std::string name;
+  std::vector<std::string> files;
+  std::optional<GateResult> gate;  // nothing for an attachment
+};
+
+struct Release {
+  std::string name;
+  std::string description;
+  std::string licence;       // an identifier that the hub accepts
+  std::string licence_name;  // only with "other"
+  std::vector<Component> components;
+  std::vector<Report> reports;
+  std::vector<std::string> earlier_commands;
+  Command command;
+  Fingerprints files;
+};
+
+}  // namespace lathe::release

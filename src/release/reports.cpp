@@ -1,0 +1,175 @@
+#include "release/reports.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/text_file.h"
+#include "base/utf8.h"
+#include "formats/model_folder.h"
+#include "release/folder.h"
+
+namespace lathe::release {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kGateFormat = "lathe-gate-report";
+
+// Null for any other file. Other tools' results are not parsed: many are not strict JSON.
+Json gate_json(const MappedFile& file) {
+  if (!has_extension(file.path(), ".json")) return nullptr;
+  std::string_view text = file.text();
+  std::string converted;
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    converted = read_text_file(file.path());
+    text = converted;
+  }
+  if (text.find(kGateFormat) == std::string::npos) return nullptr;
+  Json json = parse_json(text, file.path().string());
+  return json.is_object() && json["format"] == kGateFormat ? json : Json();
+}
+
+std::string side_label(const Json& side) {
+  const std::string arguments = side.value("arguments", "");
+  return side.at("name").get<std::string>() + (arguments.empty() ? "" : " with " + arguments);
+}
+
+GateResult::Check gate_check(const Json& json) {
+  const auto number = [&](const char* key) {
+    return json.at(key).is_null() ? std::nullopt : std::optional(json.at(key).get<double>());
+  };
+  GateResult::Check check{json.at("name"), json.at("result"), number("value"), number("limit")};
+  if (json.at("task").is_string()) check.name += " (" + json.at("task").get<std::string>() + ")";
+  std::replace(check.result.begin(), check.result.end(), '_', ' ');
+  return check;
+}
+
+GateResult gate_result(const Json& json) {
+  GateResult gate;
+  gate.accepted = json.at("verdict").get<std::string>() == "accept";
+  gate.base = side_label(json.at("base"));
+  gate.candidate = side_label(json.at("candidate"));
+  gate.command = json.at("command").get<Command>();
+  for (const Json& check : json.at("checks")) {
+    if (!check.at("limit").is_null()) gate.checks.push_back(gate_check(check));
+  }
+  for (const Json& input : json.at("inputs")) {
+    if (input.at("role") != "candidate") continue;
+    gate.candidate_files.push_back({fs::path(input.at("path").get<std::string>()).filename(),
+                                    lower_case(input.at("sha256").get<std::string>())});
+  }
+  return gate;
+}
+
+std::optional<GateResult> read_gate(const fs::path& path) {
+  Json json = gate_json(MappedFile(path));
+  if (json.is_null()) return std::nullopt;
+  if (json["version"] != 1) {
+    log::warning(
+        "{} is from a later lathe; it is attached, but the card cannot say what it decided",
+        path.string());
+    return std::nullopt;
+  }
+  try {
+    return gate_result(json);
+  } catch (const Json::exception& error) {
+    fail("{} is a damaged gate report; run `lathe gate` again ({})", path.string(), error.what());
+  }
+}
+
+Report add_report_files(const std::vector<fs::path>& paths, Layout& layout) {
+  std::vector<std::string> extensions;
+  extensions.reserve(paths.size());
+  for (const fs::path& path : paths) extensions.push_back(path.extension());
+  const std::string stem = layout.free_stem("reports/" + paths.front().stem().string(), extensions);
+  Report report;
+  for (const fs::path& path : paths) {
+    layout.add(report.files.emplace_back(stem + path.extension().string()), path);
+  }
+  report.name = report.files.front();
+  report.gate = read_gate(paths.front());
+  return report;
+}
+
+// The folder is one attachment, and each gate report in it is also a report of its own.
+void add_report_folder(const fs::path& path, Layout& layout, std::vector<Report>& reports) {
+  Report rest{layout.free_stem("reports/" + plain_path(path).filename().string(), {""}), {}, {}};
+  const std::vector<std::string> names = layout.add_folder(rest.name, path);
+  rest.files = names;
+  for (const std::string& name : names) {
+    Report report{name, {}, read_gate(layout.copies().at(name))};
+    if (!report.gate) continue;
+    for (const std::string& own : {name, fs::path(name).replace_extension(".html").string()}) {
+      if (std::erase(rest.files, own) > 0) report.files.push_back(own);
+    }
+    reports.push_back(std::move(report));
+  }
+  if (!rest.files.empty()) reports.push_back(std::move(rest));
+}
+
+std::vector<fs::path> with_twin(const fs::path& path) {
+  const bool has_twin = path.extension() == ".json" || path.extension() == ".html";
+  if (is_present(path) != has_twin) return {path};
+  std::vector<fs::path> paths;
+  for (const char* extension : {".json", ".html"}) {
+    fs::path twin = has_twin ? fs::path(path).replace_extension() : path;
+    if (is_present(twin += extension)) paths.push_back(twin);
+  }
+  return paths.empty() ? std::vector{path} : paths;
+}
+
+void match_gate(const Release& release, GateResult& gate) {
+  for (const GateResult::Input& input : gate.candidate_files) {
+    bool found = false;
+    for (const Component& component : release.components) {
+      for (const std::string& name : component.files) {
+        if (release.files.at(name).sha256 != input.sha256) continue;
+        found = true;
+        if (std::count(gate.packed.begin(), gate.packed.end(), name) == 0)
+          gate.packed.push_back(name);
+      }
+    }
+    if (!found) gate.not_packed.push_back(input.name);
+  }
+}
+
+}  // namespace
+
+bool is_gate_report(const MappedFile& file) { return !gate_json(file).is_null(); }
+
+std::vector<Report> read_reports(const std::vector<std::string>& paths, Layout& layout) {
+  std::vector<Report> reports;
+  std::set<fs::path> seen;
+  for (const std::string& path : paths) {
+    std::error_code ignored;
+    const bool is_folder = fs::is_directory(path, ignored);
+    const std::vector<fs::path> files = is_folder ? std::vector<fs::path>{path} : with_twin(path);
+    if (!seen.insert(plain_path(files.front())).second) continue;
+    if (is_folder) {
+      add_report_folder(path, layout, reports);
+    } else {
+      reports.push_back(add_report_files(files, layout));
+    }
+  }
+  return reports;
+}
+
+void match_reports(Release& release) {
+  for (Report& report : release.reports) {
+    if (!report.gate) continue;
+    GateResult& gate = *report.gate;
+    match_gate(release, gate);
+    const std::string name = utf8::printable(report.name);
+    if (gate.packed.empty()) {
+      log::warning("{} is about none of the packed files; the card says so", name);
+    } else if (!gate.not_packed.empty()) {
+      log::warning("{} tested a candidate that is only partly packed; the card says so", name);
+    }
+    if (!gate.accepted) log::warning("{} rejected its candidate; the card says so", name);
+  }
+}
+
+}  // namespace lathe::release

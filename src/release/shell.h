@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "release/release.h"
+
+namespace lathe::release {
+
+// As a shell must be given it: on one line, and with no control characters.
+std::string quote_word(std::string_view word);
+std::string quote_words(const Command& words);
+
+}  // namespace lathe::release

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace lathe::release {
+
+struct Fault {
+  std::string file;  // as the folder or its lists name it
+  std::string problem;
+
+  auto operator<=>(const Fault&) const = default;
+};
+
+struct Verification {
+  std::vector<Fault> faults;  // sorted
+  size_t files = 0;           // that were hashed
+  size_t bytes = 0;
+  std::string licence;
+};
+
+// Finds every fault of a release folder. It opens only what a walk of the folder finds, so no
+// name in a list can lead it outside. Throws only if the folder cannot be walked.
+Verification verify(const std::filesystem::path& folder);
+
+}  // namespace lathe::release
