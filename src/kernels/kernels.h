@@ -37,6 +37,13 @@ struct MatrixKernel {
                    size_t first_token, size_t token_count, float* out);
 };
 
+// Ternary rows, in the form of formats/ternary.h, are a whole number of these.
+constexpr size_t kTernaryBlock = 64;
+// An f16 scale for each 256 weights, or none: the caller then applies the matrix's own.
+enum class TernaryScales : uint8_t { kPerMatrix, kPerBlock };
+// Activations share a scale across the row, as in BitNet's training, or across 256 of them.
+enum class TernaryInputs : uint8_t { kPerToken, kPerBlock };
+
 constexpr size_t kPagePositions = 64;
 // Attention reduces each run of this many absolute positions apart, then merges them in order.
 constexpr size_t kSegmentPositions = 256;
@@ -79,6 +86,7 @@ struct Kernels {
   size_t max_queries;  // in one call of `attend`
 
   MatrixKernel (*matrix)(BlockType type);
+  MatrixKernel (*ternary)(TernaryScales scales, TernaryInputs inputs);
 
   void (*cache)(const float* key, const float* value, size_t position, const CachedHead& head);
   // Copies a position between two heads of the same size and types.
@@ -88,7 +96,9 @@ struct Kernels {
   // In these, `out` may be one of the inputs.
   void (*rms_norm)(const float* values, const float* gain, size_t count, float epsilon, float* out);
   void (*add)(const float* a, const float* b, size_t count, float* out);
+  void (*scale)(const float* values, float factor, size_t count, float* out);
   void (*silu_multiply)(const float* gate, const float* up, size_t count, float* out);
+  void (*relu2_multiply)(const float* gate, const float* up, size_t count, float* out);
   // Turns each pair (values[i], values[i + pairs]) by the angle of that cosine and sine.
   void (*rotate)(float* values, const float* cosines, const float* sines, size_t pairs);
   float (*log_sum_exp)(const float* values, size_t count);

@@ -40,7 +40,7 @@ TEST_P(Maths, SiluIsAccurateAndTheSameInATail) {
   }
 }
 
-TEST_P(Maths, RotatesAndAdds) {
+TEST_P(Maths, ElementwiseOperationsFollowTheirFormulas) {
   std::mt19937 random(2);
   for (const size_t pairs : kLengths) {
     const std::vector<float> before = random_floats(2 * pairs, random);
@@ -50,7 +50,13 @@ TEST_P(Maths, RotatesAndAdds) {
     table().rotate(after.data(), cosines.data(), sines.data(), pairs);
     std::vector<float> sums(pairs);
     table().add(cosines.data(), sines.data(), pairs, sums.data());
+    std::vector<float> scaled(pairs);
+    table().scale(sines.data(), 3, pairs, scaled.data());
+    std::vector<float> gated(pairs);
+    table().relu2_multiply(cosines.data(), sines.data(), pairs, gated.data());
     for (size_t i = 0; i < pairs; ++i) {
+      EXPECT_EQ(scaled[i], 3 * sines[i]);
+      EXPECT_EQ(gated[i], cosines[i] > 0 ? cosines[i] * cosines[i] * sines[i] : 0);
       EXPECT_EQ(after[i], before[i] * cosines[i] - before[pairs + i] * sines[i]);
       EXPECT_EQ(after[pairs + i], before[pairs + i] * cosines[i] + before[i] * sines[i]);
       EXPECT_EQ(sums[i], cosines[i] + sines[i]);

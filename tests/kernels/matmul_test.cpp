@@ -1,41 +1,19 @@
 #include <algorithm>
 
-#include "base/memory.h"
+#include "kernels/two_strips.h"
 #include "support/each_isa.h"
 #include "support/random_weights.h"
 
 namespace lathe::test {
 namespace {
 
-using kernels::kTileRows;
-
 class Matmul : public EachIsa {
  protected:
   size_t rows() const { return 2 * table().strip_rows; }
 
-  // [token][row], for two strips.
   std::vector<float> multiply(BlockType type, std::span<const std::byte> weights,
                               std::span<const float> inputs, size_t columns) const {
-    const kernels::MatrixKernel kernel = table().matrix(type);
-    const size_t tokens = inputs.size() / columns;
-    Scratch<std::byte> packed;
-    packed.reserve(weights.size());
-    for (const size_t offset : {size_t{0}, weights.size() / 2}) {
-      kernel.pack(&weights[offset], weights.size() / rows(), packed.data() + offset);
-    }
-    Scratch<std::byte> prepared;
-    const kernels::PreparedInput input{
-        prepared.reserve(kernel.input->bytes_per_token(columns) * tokens), columns, tokens};
-    for (size_t token = 0; token < tokens; ++token) {
-      kernel.input->prepare(&inputs[token * columns], token, input);
-    }
-    std::vector<float> tile(tokens * kTileRows, NAN);
-    kernel.multiply(packed.data(), 2, input, 0, tokens, tile.data());
-    std::vector<float> results;
-    for (size_t token = 0; token < tokens; ++token) {
-      std::copy_n(&tile[token * kTileRows], rows(), std::back_inserter(results));
-    }
-    return results;
+    return multiply_two_strips(table(), table().matrix(type), weights, inputs, columns);
   }
 
   // The tolerance is float rounding alone, so the inputs must survive quantisation unchanged.

@@ -13,6 +13,7 @@ namespace lathe::kernels::avx2 {
 constexpr size_t kQuantizedTokens = 3;
 constexpr size_t kDirectTokens = 3;
 constexpr size_t kFloatTokens = 6;
+constexpr size_t kTernaryTokens = 4;  // unpacking takes the other registers
 
 LATHE_INLINE Floats fused(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 

@@ -9,10 +9,11 @@
 namespace lathe::kernels::avx512 {
 
 // Of 32 registers, 24 accumulate: two vectors of rows by six tokens as integers and as floats, or
-// by twelve tokens as floats alone.
+// by twelve tokens as one or the other.
 constexpr size_t kQuantizedTokens = 6;
 constexpr size_t kDirectTokens = 4;
 constexpr size_t kFloatTokens = 12;
+constexpr size_t kTernaryTokens = 12;
 
 // The masked forms with every lane set are the plain instructions. GCC 12 warns, wrongly, of an
 // uninitialised value in the unmasked intrinsics.

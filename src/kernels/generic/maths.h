@@ -60,11 +60,23 @@ LATHE_INLINE void for_slices(size_t count, const Body& body) {
   for_slices(count, [&](Slice at) { at.write(out, at.read(a) + at.read(b)); });
 }
 
+[[gnu::flatten]] inline void scale(const float* values, float factor, size_t count, float* out) {
+  for_slices(count, [&](Slice at) { at.write(out, at.read(values) * factor); });
+}
+
 [[gnu::flatten]] inline void silu_multiply(const float* gate, const float* up, size_t count,
                                            float* out) {
   for_slices(count, [&](Slice at) {
     const Floats x = at.read(gate);
     at.write(out, x / (1 + exponential(-x)) * at.read(up));
+  });
+}
+
+[[gnu::flatten]] inline void relu2_multiply(const float* gate, const float* up, size_t count,
+                                            float* out) {
+  for_slices(count, [&](Slice at) {
+    const Floats x = larger(Floats{}, at.read(gate));
+    at.write(out, x * x * at.read(up));
   });
 }
 

@@ -37,26 +37,37 @@ LATHE_INLINE float largest_magnitude(const float* values, size_t count) {
   return cast_bits<float>(fold<int32_t>(peaks, kLarger));
 }
 
+// Of codes in the first two and the last two places of each four, modulo 2^32.
+struct CodeSums {
+  uint32_t low;
+  uint32_t high;
+};
+
+// Rounds half to even, with `peak` becoming 127.
+LATHE_INLINE CodeSums round_to_codes(const float* values, size_t count, float peak, int8_t* out) {
+  const float inverse = peak > 1e-30F ? 127 / peak : 0;
+  Words lane_sums{};
+  for (size_t i = 0; i < count; i += kLanes) {
+    const Floats rounded = load<Floats>(values + i) * inverse + kRounder;
+    const Words codes = cast_bits<Words>(rounded) - cast_bits<uint32_t>(kRounder);
+    store_low_bytes(out + i, codes);
+    lane_sums += codes;
+  }
+  const auto sums = fold_to_four<uint32_t>(lane_sums, kAdd);
+  return {sums[0] + sums[1], sums[2] + sums[3]};
+}
+
 template <Form kForm>
 LATHE_INLINE void quantize_span(const float* values, size_t begin, QuantizedChunk<kForm>& chunk) {
   const float peak = largest_magnitude(values + begin, kForm.span);
-  const float inverse = peak > 1e-30F ? 127 / peak : 0;
   chunk.scales[begin / kForm.span] = peak / 127;
   for (size_t first = begin; first < begin + kForm.span; first += kForm.group) {
-    Words lane_sums{};
-    for (size_t i = first; i < first + kForm.group; i += kLanes) {
-      const Floats rounded = load<Floats>(values + i) * inverse + kRounder;
-      const Words codes = cast_bits<Words>(rounded) - cast_bits<uint32_t>(kRounder);
-      store_low_bytes(chunk.codes + i, codes);
-      lane_sums += codes;
-    }
-    const auto sums = fold_to_four<uint32_t>(lane_sums, kAdd);
-    const uint32_t low = sums[0] + sums[1];
-    const uint32_t high = sums[2] + sums[3];
+    const CodeSums sums = round_to_codes(values + first, kForm.group, peak, chunk.codes + first);
     const size_t group = first / kForm.group;
-    if constexpr (kForm.zero != 0) chunk.starts[group] = Dot<kForm.zero>::start(low, high);
+    if constexpr (kForm.zero != 0)
+      chunk.starts[group] = Dot<kForm.zero>::start(sums.low, sums.high);
     if constexpr (kForm.has_offsets) {
-      chunk.sums[group] = static_cast<float>(static_cast<int32_t>(low + high));
+      chunk.sums[group] = static_cast<float>(static_cast<int32_t>(sums.low + sums.high));
     }
   }
 }

@@ -10,6 +10,7 @@
 #include "kernels/generic/quantized_matmul.h"
 
 #include "kernels/generic/float_matmul.h"
+#include "kernels/generic/ternary_matmul.h"
 
 #include "kernels/generic/cache_types.h"
 
@@ -57,12 +58,15 @@ constexpr Kernels make_table(const char* name) {
           .strip_rows = kStripRows,
           .max_queries = kFloatTokens,
           .matrix = matrix,
+          .ternary = ternary,
           .cache = cache,
           .repeat_cached = repeat_cached,
           .attend = attend,
           .rms_norm = rms_norm,
           .add = add,
+          .scale = scale,
           .silu_multiply = silu_multiply,
+          .relu2_multiply = relu2_multiply,
           .rotate = rotate,
           .log_sum_exp = log_sum_exp};
 }

@@ -10,6 +10,7 @@ namespace lathe::kernels::portable {
 constexpr size_t kQuantizedTokens = 2;
 constexpr size_t kDirectTokens = 1;
 constexpr size_t kFloatTokens = 4;
+constexpr size_t kTernaryTokens = 3;
 
 using SignedPairs = int16_t __attribute__((vector_size(kLanes * 4)));
 using Shorts = uint16_t __attribute__((vector_size(kLanes * 2)));
