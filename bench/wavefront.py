@@ -1,0 +1,105 @@
+"""Decode speed of a looped model with and without drafting, as a function of acceptance.
+
+    wavefront.py build/lathe looped.gguf 1 30 100 300
+
+The model has random weights and is changed in a temporary copy: each number becomes the gain of its
+final norm. A larger gain makes later loops a smaller correction, so that more drafts are right.
+This measures the schedule, and says nothing of how often a trained model's drafts are right.
+"""
+
+import argparse
+import contextlib
+import json
+import re
+import shutil
+import statistics
+import subprocess
+import tempfile
+import urllib.request
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gguf
+
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def set_final_gain(model: Path, gain: float) -> None:
+    tensors = gguf.GGUFReader(model, "r+").tensors
+    next(tensor for tensor in tensors if tensor.name == "output_norm.weight").data[:] = gain
+
+
+@contextlib.contextmanager
+def serving(lathe: str, model: Path, flags: list[str]) -> Iterator[str]:
+    command = [lathe, "serve", "-m", str(model), "--port", "0", *flags]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            for line in server.stderr or ():
+                if found := re.search(r"serving .* on (http://\S+)", line):
+                    yield found[1]
+                    return
+            raise SystemExit(f"{' '.join(command)} did not start")
+        finally:
+            server.terminate()
+
+
+def complete(url: str, first_token: int, tokens: int) -> Any:
+    # The penalty keeps random weights from repeating themselves, which would flatter the drafts.
+    request = {
+        "prompt": list(range(first_token, first_token + 8)),
+        "max_tokens": tokens,
+        "temperature": 0,
+        "repeat_penalty": 2,
+        "ignore_eos": True,
+    }
+    with OPENER.open(f"{url}/v1/completions", json.dumps(request).encode()) as reply:
+        return json.load(reply)
+
+
+def compare(plain_url: str, drafting_url: str, tokens: int, rounds: int) -> str:
+    plain, drafting = [], []
+    for first_token in range(1000, 1000 * (rounds + 1), 1000):
+        expected = complete(plain_url, first_token, tokens)
+        reply = complete(drafting_url, first_token, tokens)
+        if reply["choices"] != expected["choices"]:
+            raise SystemExit("drafting changed the reply")
+        plain.append(expected["timings"])
+        drafting.append(reply["timings"])
+    drafted = sum(timings["draft_n"] for timings in drafting)
+    accepted = sum(timings["draft_n_accepted"] for timings in drafting)
+    slow, fast = (
+        statistics.median(timings["predicted_per_second"] for timings in runs)
+        for runs in (plain, drafting)
+    )
+    return f"{accepted} of {drafted} | {slow:.1f} | {fast:.1f} | {fast / slow:.2f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("lathe")
+    parser.add_argument("model", type=Path)
+    parser.add_argument("gains", type=float, nargs="+")
+    parser.add_argument("-n", "--tokens", type=int, default=64)
+    parser.add_argument("-r", "--rounds", type=int, default=3)
+    parser.add_argument("-t", "--threads", default="2")
+    options = parser.parse_args()
+
+    print("| Gain | Drafts accepted | Plain | Drafting | Ratio |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        model = Path(shutil.copy(options.model, folder))
+        flags = ["-t", options.threads, "--draft"]
+        for gain in options.gains:
+            set_final_gain(model, gain)
+            with (
+                serving(options.lathe, model, [*flags, "off"]) as plain,
+                serving(options.lathe, model, [*flags, "auto"]) as drafting,
+            ):
+                row = compare(plain, drafting, options.tokens, options.rounds)
+            print(f"| {gain:g} | {row} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
