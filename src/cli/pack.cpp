@@ -65,8 +65,7 @@ void add_pack(CLI::App& app) {
     const release::Release packed = release::pack(*options);
     size_t bytes = 0;
     for (const auto& entry : packed.files) bytes += entry.second.bytes;
-    log::info("packed {} files, {}, with license: {}", packed.files.size(), format_bytes(bytes),
-              packed.licence);
+    log::info("packed {}, with license: {}", format_bytes(bytes), packed.licence);
     fmt::print("{}\n", options->output.string());
   });
 }

@@ -91,7 +91,7 @@ class StagedFolder::File {
   int descriptor_ = -1;
 };
 
-StagedFolder::StagedFolder(fs::path target, size_t bytes) : target_(fs::absolute(target)) {
+StagedFolder::StagedFolder(const fs::path& target, size_t bytes) : target_(fs::absolute(target)) {
   while (target_.has_relative_path() && (!target_.has_filename() || target_.filename() == ".")) {
     target_ = target_.parent_path();
   }

@@ -16,7 +16,7 @@ namespace lathe::release {
 class StagedFolder {
  public:
   // `target` must be absent or an empty folder, on a disk with room for `bytes`.
-  StagedFolder(std::filesystem::path target, size_t bytes);
+  StagedFolder(const std::filesystem::path& target, size_t bytes);
   StagedFolder(const StagedFolder&) = delete;
   StagedFolder& operator=(const StagedFolder&) = delete;
   ~StagedFolder();

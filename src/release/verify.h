@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <tuple>
 #include <vector>
 
 namespace lathe::release {
@@ -10,7 +11,9 @@ struct Fault {
   std::string file;  // as the folder or its lists name it
   std::string problem;
 
-  auto operator<=>(const Fault&) const = default;
+  bool operator<(const Fault& other) const {
+    return std::tie(file, problem) < std::tie(other.file, other.problem);
+  }
 };
 
 struct Verification {

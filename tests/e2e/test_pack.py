@@ -227,6 +227,16 @@ class TestLicences:
         command = "lathe convert org/tiny -o tiny.gguf --type q8_0 --calibrate 'my text.txt'"
         assert f"{command}  # lathe 0.0.9" in card().text
 
+    def test_a_converted_hub_model_needs_no_flags(self, run, pack, oracles, hf_home):
+        files = contents(oracles / "llama") | {"LICENSE": MIT.encode()}
+        del files["model.gguf"]
+        snapshot = put_in_cache(hf_home, files | {"README.md": b"---\nlicense: mit\n---\n"})
+        run("convert", snapshot, "-o", "tiny.gguf", "--type", "f16")
+        pack("tiny.gguf")
+        assert card().data.license == "mit"
+        assert manifest()["components"][0]["sources"] == [{"name": "org/tiny", "revision": COMMIT}]
+        assert "lathe convert org/tiny -o tiny.gguf --type f16" in card().text
+
     def test_different_ones_make_other(self, pack):
         write("NOTICE", "For the projector.")
         scoped = ["--license", "mmproj.gguf=MIT.txt", "--notice", "mmproj.gguf=NOTICE"]
