@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/model_flags.h"
 #include "cli/quantize_flag.h"
+#include "formats/adapter.h"
 #include "formats/model_folder.h"
 #include "hub/names.h"
 
@@ -19,6 +20,7 @@ struct ConvertArguments {
   std::string output;
   std::string type;
   std::optional<std::string> calibration_text;
+  std::filesystem::path lora;
   convert::Options options;
 };
 
@@ -51,10 +53,23 @@ void convert_source(const ConvertArguments& arguments) {
     if (arguments.calibration_text->empty()) fail<UsageError>("--calibrate needs a text file");
     options.calibration_text = *arguments.calibration_text;
   }
-  const Checkpoint source(resolve(arguments.source));
+  const Checkpoint source = with_adapter(Checkpoint(resolve(arguments.source)), arguments.lora);
   options.provenance = provenance_of(arguments.source, source.path());
   for (const auto& path : convert::convert_model(source, arguments.output, options))
     fmt::print("{}\n", path.string());
+}
+
+void add_fine_tune_flags(CLI::App& command, ConvertArguments& arguments) {
+  convert::Defaults& defaults = arguments.options.defaults;
+  add_path_flag(command, "--lora", arguments.lora, "Merge a PEFT adapter folder or a GGUF adapter");
+  add_path_flag(command, "--chat-template-file", defaults.chat_template_file,
+                "Store this Jinja chat template in place of the model's");
+  add_loops_flag(command, defaults.loops, "Store this as the times through the layers");
+  command
+      .add_option("--stop", defaults.stops, "Store a text that ends every reply; may be repeated")
+      ->allow_extra_args(false);
+  command.add_flag("--no-exit-gate", defaults.drops_exit_gate,
+                   "Leave out Ouro's exit gate, as other engines' files do");
 }
 
 }  // namespace
@@ -85,6 +100,7 @@ void add_convert(CLI::App& app) {
       ->type_name("SIZE");
   add_count_flag(command, "-t,--threads", options.threads, -1, 1024,
                  "Threads; 0 or -1 for the cores that this process may use");
+  add_fine_tune_flags(command, *arguments);
   command.callback([arguments] { convert_source(*arguments); });
 }
 

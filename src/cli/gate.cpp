@@ -52,6 +52,7 @@ gate::Side read_side(const GateFlags& flags, size_t index) {
     add_raw_prompt_flag(parser, side);
     if (side.is_server()) return add_endpoint_flags(parser, side.endpoint);
     add_engine_flags(parser, side.engine);
+    add_chat_template_flag(parser, side.engine);
   });
   gate::read_api_key(side.endpoint);  // refuses a missing key before any work
   return side;
@@ -238,6 +239,7 @@ void add_gate(CLI::App& app) {
       ->capture_default_str();
   add_raw_prompt_flag(command, flags->shared);
   add_engine_flags(command, flags->shared.engine);
+  add_chat_template_flag(command, flags->shared.engine);
   command.footer(
       "--raw and the engine's flags apply to both sides, or to one inside --base-args or\n"
       "--candidate-args. There a server takes --model-name NAME, --api-key-env VARIABLE and\n"

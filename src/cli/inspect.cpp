@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/model_flags.h"
 #include "engine/plan.h"
+#include "formats/adapter.h"
 #include "models/registry.h"
 #include "text/chat_template.h"
 #include "text/tokenizer.h"
@@ -83,7 +84,8 @@ std::string template_status(const Checkpoint& checkpoint) {
 }
 
 void print_needs(const Checkpoint& checkpoint, const EngineOptions& options) {
-  const std::unique_ptr<Architecture> architecture = describe(checkpoint);
+  const Checkpoint adapted = with_adapter(checkpoint, options.lora);
+  const std::unique_ptr<Architecture> architecture = describe(adapted);
   const Dimensions dimensions = architecture->dimensions();
   const Plan plan = make_plan(*architecture, options, machine::available_memory());
   print_fact("dimensions", fmt::format("{} layers of width {}, vocabulary {}", dimensions.layers,

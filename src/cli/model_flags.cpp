@@ -63,17 +63,12 @@ CLI::Option* add_choice_flag(CLI::App& command, const std::string& flag, Value& 
 }
 
 void add_depth_flags(CLI::App& command, EngineOptions& options) {
-  const auto store_loops = [&options](const std::string& text) {
-    options.loops = number_in_range<size_t>("--loops", text, 1, Looping::kMaxLoops);
-  };
   const auto store_threshold = [&options](const std::string& text) {
     options.exit_threshold = number_in_range("--exit-threshold", text, 0.0F, 1.0F);
   };
   for (CLI::Option* option : {
-           command
-               .add_option_function<std::string>(
-                   "--loops", store_loops, "Times through the layers; by default the model's own")
-               ->type_name("N"),
+           add_loops_flag(command, options.loops,
+                          "Times through the layers; by default the model's own"),
            command
                .add_option_function<std::string>(
                    "--exit-threshold", store_threshold,
@@ -137,6 +132,14 @@ CLI::Option* add_count_flag(CLI::App& command, const std::string& flag, size_t& 
       ->default_str(std::to_string(value));
 }
 
+CLI::Option* add_loops_flag(CLI::App& command, std::optional<size_t>& loops,
+                            const std::string& help) {
+  const auto store = [&loops](const std::string& text) {
+    loops = number_in_range<size_t>("--loops", text, 1, Looping::kMaxLoops);
+  };
+  return command.add_option_function<std::string>("--loops", store, help)->type_name("N");
+}
+
 void add_reply_limit_flag(CLI::App& command, std::optional<size_t>& max_tokens) {
   const auto store = [&max_tokens](const std::string& text) {
     const auto limit = number_in_range<int64_t>("--n-predict", text, -1, kMostPositions);
@@ -160,6 +163,21 @@ void add_model_argument(CLI::App& command, std::string& model) {
       ->required();
 }
 
+CLI::Option* add_path_flag(CLI::App& command, const std::string& flag, std::filesystem::path& path,
+                           const std::string& help) {
+  const auto store = [flag, &path](const std::string& text) {
+    if (text.empty()) throw CLI::ValidationError(flag, "the value is empty");
+    path = text;
+  };
+  return command.add_option_function<std::string>(flag, store, help)->type_name("PATH");
+}
+
+void add_chat_template_flag(CLI::App& command, EngineOptions& options) {
+  add_path_flag(command, "--chat-template-file", options.chat_template_file,
+                "A Jinja chat template to use in place of the model's")
+      ->group("Engine");
+}
+
 void add_engine_flags(CLI::App& command, EngineOptions& options) {
   const std::string group = "Engine";
   add_count_flag(command, "-t,--threads", options.threads, -1, kMostThreads,
@@ -180,6 +198,8 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
       ->group(group);
   add_choice_flag(command, "--cache-type-v", options.cache_types.values, cache_types,
                   "How values are cached (-ctv)")
+      ->group(group);
+  add_path_flag(command, "--lora", options.lora, "Apply a PEFT adapter folder or a GGUF adapter")
       ->group(group);
   add_depth_flags(command, options);
 }
@@ -206,6 +226,9 @@ void add_sampling_flags(CLI::App& command, SamplingOptions& sampling) {
                          "Penalty on each token that the reply already has"),
            add_real_flag(command, "--frequency-penalty", sampling.frequency_penalty, -2, 2,
                          "Penalty for each time that the reply has a token"),
+           add_count_flag(command, "--no-repeat-ngram-size", sampling.no_repeat_ngram_size, 0,
+                          kMostPositions,
+                          "Never repeat a run of N tokens, prompt included; 0 allows any"),
            command.add_option_function<std::string>("-s,--seed", store_seed, "Seed; -1 for random")
                ->type_name("N"),
            command

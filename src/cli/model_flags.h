@@ -19,10 +19,16 @@ namespace lathe::cli {
 // A decimal number in a range. A negative value, where `low` allows one, is stored as 0.
 CLI::Option* add_count_flag(CLI::App& command, const std::string& flag, size_t& value, int64_t low,
                             int64_t high, const std::string& help);
+CLI::Option* add_loops_flag(CLI::App& command, std::optional<size_t>& loops,
+                            const std::string& help);
 void add_reply_limit_flag(CLI::App& command, std::optional<size_t>& max_tokens);
 
 // MODEL, as the first positional argument or as -m. Call it before adding other positionals.
 void add_model_argument(CLI::App& command, std::string& model);
+// Refuses an empty value, as from a script's unset variable.
+CLI::Option* add_path_flag(CLI::App& command, const std::string& flag, std::filesystem::path& path,
+                           const std::string& help);
+void add_chat_template_flag(CLI::App& command, EngineOptions& options);
 void add_engine_flags(CLI::App& command, EngineOptions& options);
 void add_sampling_flags(CLI::App& command, SamplingOptions& sampling);
 

@@ -86,6 +86,7 @@ void add_run(CLI::App& app) {
   command->add_flag("--raw", chat.raw, "Continue the text as it is, with no chat template")
       ->excludes(system);
   add_engine_flags(*command, options->engine);
+  add_chat_template_flag(*command, options->engine);
   add_quantize_flag(*command, options->quantize);
   add_sampling_flags(*command, chat.request.sampling);
   command->callback([options] { run_model(*options); });

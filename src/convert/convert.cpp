@@ -13,15 +13,17 @@
 #include "base/units.h"
 #include "convert/calibration.h"
 #include "convert/importance.h"
+#include "convert/merge.h"
 #include "convert/output.h"
 #include "convert/source.h"
 #include "convert/stream.h"
+#include "formats/adapter.h"
 #include "models/registry.h"
 
 namespace lathe::convert {
 namespace {
 
-std::string options_as_typed(const Options& options) {
+std::string options_as_typed(const Options& options, const Adapter* adapter) {
   std::string text = fmt::format("--type {}", options.mix.name);
   if (!options.calibration_text.empty()) {
     text += fmt::format(" --calibrate {} --calibrate-chunks {}",
@@ -29,7 +31,8 @@ std::string options_as_typed(const Options& options) {
   }
   if (options.max_part_bytes != 0)
     text += fmt::format(" --split-max-size {}", options.max_part_bytes);
-  return text;
+  if (adapter != nullptr) text += " --lora " + adapter_name(*adapter);
+  return text + options.defaults.as_typed();
 }
 
 MixContext mix_context(const Metadata& keys, std::span<const SourceTensor> tensors, size_t layers) {
@@ -73,8 +76,12 @@ std::vector<TensorDescription> describe_output(const Mix& mix, const MixContext&
 }
 
 void refuse_to_replace_source(const Checkpoint& source, const std::filesystem::path& target) {
+  std::error_code absent;
+  if (source.adapter() != nullptr &&
+      std::filesystem::equivalent(source.adapter()->path(), target, absent)) {
+    fail<UsageError>("{} is the adapter itself; give the output another name", target.string());
+  }
   for (const auto& file : source.files()) {
-    std::error_code absent;
     if (std::filesystem::equivalent(file->path(), target, absent)) {
       fail<UsageError>("{} is the source itself; give the output another name", target.string());
     }
@@ -117,8 +124,10 @@ std::vector<std::filesystem::path> convert_model(const Checkpoint& source,
                                                  const std::filesystem::path& target,
                                                  const Options& options) {
   const std::unique_ptr<Architecture> architecture = describe(source);
-  const std::vector<SourceTensor> tensors = source_tensors(source, *architecture);
+  std::vector<SourceTensor> tensors = source_tensors(source, *architecture);
   Metadata keys = model_keys(source, *architecture);
+  apply_defaults(options.defaults, architecture->dimensions(), keys, tensors);
+  if (source.adapter() != nullptr) record_merge(*source.adapter(), keys);
   if (is_quantized(source) && !options.mix.is_float()) {
     log::warning(
         "{} is quantised already, so the errors will add up; start from the float model if you can",
@@ -127,9 +136,10 @@ std::vector<std::filesystem::path> convert_model(const Checkpoint& source,
   std::optional<CalibrationText> text;
   if (!options.calibration_text.empty())
     text.emplace(options.calibration_text, source, options.calibration_chunks);
-  record_conversion(options.mix,
-                    {options.provenance, options_as_typed(options), text ? text->sha256() : ""},
-                    keys);
+  record_conversion(
+      options.mix,
+      {options.provenance, options_as_typed(options, source.adapter()), text ? text->sha256() : ""},
+      keys);
 
   MixContext model = mix_context(keys, tensors, architecture->dimensions().layers);
   model.calibrated = text.has_value();

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "convert/merge.h"
+
 namespace lathe::convert {
 namespace {
 
@@ -63,10 +65,11 @@ std::vector<SourceTensor> source_tensors(const Checkpoint& checkpoint,
   }
   for (const Manifest::Entry& entry : architecture.manifest().entries()) {
     const Tensor& tensor = *entry.weight.tensor;
-    tensors.push_back(from_folder && entry.gguf_paired_head_size != 0
+    tensors.push_back(entry.gguf_paired_head_size != entry.weight.paired_head_size
                           ? paired_source(entry.name.gguf, tensor, entry.gguf_paired_head_size)
                           : verbatim_source(entry.name.gguf, tensor));
     tensors.back().keeps_floats = entry.keeps_floats;
+    merge_update(entry, tensors.back());
   }
   return tensors;
 }

@@ -7,6 +7,8 @@
 #include "base/log.h"
 #include "engine/job.h"
 #include "engine/runner.h"
+#include "engine/stored_stops.h"
+#include "formats/adapter.h"
 #include "models/registry.h"
 #include "text/chat_template.h"
 
@@ -24,6 +26,13 @@ Tokenizer load_tokenizer(const Checkpoint& checkpoint, size_t vocabulary) {
   return tokenizer;
 }
 
+std::optional<ChatTemplate> given_template(const std::filesystem::path& file,
+                                           const Checkpoint& checkpoint,
+                                           const Tokenizer& tokenizer) {
+  if (file.empty()) return std::nullopt;
+  return ChatTemplate::from_file(file, ChatTemplate::special_tokens(checkpoint, tokenizer));
+}
+
 Scheduler::Limits scheduler_limits(const Plan& plan) {
   return {plan.pages, plan.batch_size, plan.max_readouts, plan.parallel, plan.depths.shifted()};
 }
@@ -34,9 +43,11 @@ class Engine::Core {
  public:
   Core(const Checkpoint& checkpoint, const Architecture& architecture, const EngineOptions& options)
       : tokenizer(load_tokenizer(checkpoint, architecture.dimensions().vocabulary)),
+        stored_stops(read_stored_stops(checkpoint.metadata())),
+        chat_template(given_template(options.chat_template_file, checkpoint, tokenizer)),
         runner(architecture, options),
         scheduler_(scheduler_limits(runner.plan())) {
-    load_template(checkpoint);
+    if (!chat_template) load_template(checkpoint);
     thread_ = std::thread([this] { serve(); });
   }
 
@@ -56,11 +67,12 @@ class Engine::Core {
   }
 
   const Tokenizer tokenizer;
-  Runner runner;
+  const std::vector<std::string> stored_stops;
   std::optional<ChatTemplate> chat_template;
+  Runner runner;
   std::string template_problem =
-      "the model has no chat template; use its instruct version, or send plain text with "
-      "/v1/completions or `lathe run --raw`";
+      "the model has no chat template; use its instruct version, give --chat-template-file, or "
+      "send plain text with /v1/completions or `lathe run --raw`";
 
  private:
   // A model whose template is unusable can still complete plain text.
@@ -160,7 +172,7 @@ class Engine::Core {
 };
 
 Engine::Engine(const std::filesystem::path& model, const EngineOptions& options) {
-  const Checkpoint checkpoint(model);
+  const Checkpoint checkpoint = with_adapter(Checkpoint(model), options.lora);
   core_ = std::make_unique<Core>(checkpoint, *describe(checkpoint), options);
 }
 
@@ -168,6 +180,7 @@ Engine::~Engine() = default;
 
 Generation Engine::submit(Request request) {
   validate(request, vocabulary_size(), context_size());
+  request.stop.insert(request.stop.end(), core_->stored_stops.begin(), core_->stored_stops.end());
   auto channel = std::make_shared<Channel>();
   core_->submit(std::move(request), channel);
   return Generation(std::move(channel));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <optional>
 #include <string>
 
@@ -23,6 +24,8 @@ struct EngineOptions {
   std::string isa;          // empty: the best that this CPU has
   CacheTypes cache_types;
   Drafting drafting = Drafting::kAuto;
+  std::filesystem::path lora;                // an adapter to apply; empty for none
+  std::filesystem::path chat_template_file;  // empty: the model's own template
 
   // For looped models; see `Depth`. The file's own values hold where these are absent.
   std::optional<size_t> loops;

@@ -7,6 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/machine.h"
 #include "base/units.h"
+#include "formats/adapter.h"
 
 namespace lathe {
 namespace {
@@ -32,6 +33,10 @@ Plan make_plan(const Architecture& architecture, const EngineOptions& options,
   plan.threads = options.threads != 0 ? options.threads : machine::usable_cores();
   for (const Manifest::Entry& entry : architecture.manifest().entries()) {
     plan.weight_bytes += entry.weight.tensor->bytes;
+    if (const LowRankUpdate* update = entry.weight.update) {
+      plan.weight_bytes +=
+          (update->up.rows() + update->down.columns()) * update->rank() * sizeof(float);
+    }
   }
   plan.available_bytes = available_bytes;
   plan.depths = DepthRules(dimensions.looping, options);

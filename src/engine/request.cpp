@@ -17,6 +17,8 @@ void require_token(const char* field, Token token, size_t vocabulary_size) {
                                         field, token, vocabulary_size - 1));
 }
 
+}  // namespace
+
 void validate_stops(const std::vector<std::string>& stops) {
   if (stops.size() > kMaxStopStrings) {
     throw RequestError("stop", fmt::format("stop takes at most {} strings", kMaxStopStrings));
@@ -27,8 +29,6 @@ void validate_stops(const std::vector<std::string>& stops) {
                        fmt::format("a stop string must have 1 to {} bytes", kMaxStopStringBytes));
   }
 }
-
-}  // namespace
 
 ContextOverflow::ContextOverflow(size_t prompt_tokens, size_t context_size)
     : RequestError("prompt",

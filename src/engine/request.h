@@ -23,6 +23,8 @@ struct SamplingOptions {
   size_t repeat_last_n = 64;   // 0 turns the repeat penalty off
   float presence_penalty = 0;  // this and the next count generated tokens only, as OpenAI's do
   float frequency_penalty = 0;
+  // No run of this many tokens occurs twice, the prompt included; 0 allows any.
+  size_t no_repeat_ngram_size = 0;
   std::vector<std::pair<Token, float>> logit_bias;  // minus infinity bans a token
   std::optional<uint64_t> seed;                     // random if absent
 };
@@ -73,6 +75,7 @@ class ContextOverflow : public RequestError {
 
 // Each throws `RequestError` for the first value that is out of range.
 void validate(const SamplingOptions& sampling);
+void validate_stops(const std::vector<std::string>& stops);
 void validate(const Request& request, size_t vocabulary_size, size_t context_size);
 
 }  // namespace lathe

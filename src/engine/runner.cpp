@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/machine.h"
 #include "base/units.h"
+#include "formats/adapter.h"
 #include "models/registry.h"
 
 namespace lathe {
@@ -31,7 +32,7 @@ Plan announce_plan(const Architecture& architecture, const EngineOptions& option
 }  // namespace
 
 Runner::Runner(const Checkpoint& checkpoint, const EngineOptions& options)
-    : Runner(*describe(checkpoint), options) {}
+    : Runner(*describe(with_adapter(checkpoint, options.lora)), options) {}
 
 Runner::Runner(const Architecture& architecture, const EngineOptions& options)
     : dimensions_(architecture.dimensions()),

@@ -33,6 +33,16 @@ std::unordered_map<Token, size_t> count_tokens(std::span<const Token> tokens) {
   return counts;
 }
 
+// Bans each token that has followed the last `size - 1` tokens before.
+void ban_repeated_ngrams(size_t size, std::span<const Token> history, std::span<float> logits) {
+  if (size == 0 || size > history.size()) return;
+  const std::span<const Token> start = history.last(size - 1);
+  for (size_t at = 0; at + size <= history.size(); ++at) {
+    if (!std::equal(start.begin(), start.end(), history.begin() + at)) continue;
+    logits[history[at + size - 1]] = -HUGE_VALF;
+  }
+}
+
 std::vector<Candidate> logits_from(std::span<const float> logits, float least) {
   std::vector<Candidate> candidates;
   for (size_t i = 0; i < logits.size(); ++i) {
@@ -67,7 +77,8 @@ Sampler::Sampler(const kernels::Kernels& kernels, SamplingOptions options, size_
 
 bool Sampler::adjusts_logits() const {
   return !options_.logit_bias.empty() || options_.repeat_penalty != 1 ||
-         options_.presence_penalty != 0 || options_.frequency_penalty != 0;
+         options_.presence_penalty != 0 || options_.frequency_penalty != 0 ||
+         options_.no_repeat_ngram_size != 0;
 }
 
 void Sampler::adjust(std::span<float> logits, std::span<const Token> history) const {
@@ -80,6 +91,7 @@ void Sampler::adjust(std::span<float> logits, std::span<const Token> history) co
   for (const auto& [token, count] : count_tokens(history.subspan(prompt_tokens_))) {
     logits[token] -= options_.presence_penalty + options_.frequency_penalty * count;
   }
+  ban_repeated_ngrams(options_.no_repeat_ngram_size, history, logits);
 }
 
 std::vector<Candidate> Sampler::truncate(std::span<const float> logits) const {
@@ -87,7 +99,8 @@ std::vector<Candidate> Sampler::truncate(std::span<const float> logits) const {
   std::vector<Candidate> candidates =
       likeliest(logits, greedy ? 1 : std::max<size_t>(options_.top_k, 1));
   const float peak = candidates.front().logit;
-  if (!std::isfinite(peak)) fail("logit_bias and the penalties leave no token to choose");
+  if (!std::isfinite(peak))
+    fail("no_repeat_ngram_size, logit_bias and the penalties leave no token to choose");
   if (greedy) return candidates;
 
   float least = peak + std::log(options_.min_p);

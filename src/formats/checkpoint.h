@@ -13,6 +13,8 @@
 
 namespace lathe {
 
+class Adapter;
+
 enum class Container { kGguf, kFolder };
 
 // One view of a model on disk: a GGUF file with its other parts, or a Hugging Face folder.
@@ -41,6 +43,10 @@ class Checkpoint {
   // The files that hold the tensors, in order.
   const std::vector<std::shared_ptr<const MappedFile>>& files() const { return files_; }
 
+  // What is applied over these weights; null for nothing. See `with_adapter`.
+  const Adapter* adapter() const { return adapter_.get(); }
+  void set_adapter(std::shared_ptr<const Adapter> adapter) { adapter_ = std::move(adapter); }
+
  private:
   void open_gguf(const std::shared_ptr<const MappedFile>& file);
   void open_folder(const std::filesystem::path& folder);
@@ -54,6 +60,7 @@ class Checkpoint {
   std::vector<std::shared_ptr<const MappedFile>> files_;
   std::vector<Tensor> tensors_;
   std::unordered_map<std::string, size_t> index_;
+  std::shared_ptr<const Adapter> adapter_;
 };
 
 // Throws if a config.json describes a bitsandbytes, GPTQ, AWQ, FP8, NVFP4 or other foreign

@@ -24,6 +24,7 @@ struct Compute {
   ThreadPool pool;
   std::vector<Scratch<float>> thread_scratch;
   std::array<Scratch<std::byte>, kMaxSharedProducts> prepared_inputs;
+  std::array<Scratch<std::byte>, kMaxSharedProducts> reduced_inputs;  // for adapters
   // If set, is shown what each matrix is about to multiply, on the thread that runs the pass.
   std::function<void(const std::string& tensor_name, Rows inputs)> observe_inputs;
 };

@@ -9,14 +9,13 @@ namespace lathe {
 namespace {
 
 using kernels::kTileRows;
-using kernels::PreparedInput;
 
 // Enough tokens to make unpacking the weights a small part of the work, and few enough for a
 // tile's sums to stay in the second-level cache.
 constexpr size_t kTileTokens = 264;
 constexpr size_t kTileFloats = kTileRows * kTileTokens;
 
-using PreparedInputs = std::array<PreparedInput, Compute::kMaxSharedProducts>;
+using PreparedInputs = std::array<Linear::Input, Compute::kMaxSharedProducts>;
 
 void show_to_observer(const Compute& compute, const LinearInput& input,
                       std::span<const Linear* const> linears) {
@@ -48,7 +47,7 @@ PreparedInputs prepare(Compute& compute, const LinearInput& input,
     }
     distinct.at(i) = kernel;
     const size_t bytes = kernel->bytes_per_token(rows.width) * rows.count;
-    prepared[i] = {compute.prepared_inputs[i].reserve(bytes), rows.width, rows.count};
+    prepared[i].whole = {compute.prepared_inputs[i].reserve(bytes), rows.width, rows.count};
   }
   compute.pool.for_each(rows.count, [&](size_t token, size_t thread) {
     float* values = rows[token];
@@ -57,9 +56,13 @@ PreparedInputs prepare(Compute& compute, const LinearInput& input,
       input.norm->apply(compute.kernels, rows[token], values);
     }
     for (size_t i = 0; i < linears.size(); ++i) {
-      if (distinct[i] != nullptr) distinct[i]->prepare(values, token, prepared[i]);
+      if (distinct[i] != nullptr) distinct[i]->prepare(values, token, prepared[i].whole);
     }
   });
+  for (size_t i = 0; i < linears.size(); ++i) {
+    const std::optional<LowRankProduct>& update = linears[i]->update();
+    if (update) prepared[i].reduced = update->reduce(compute, input, compute.reduced_inputs[i]);
+  }
   return prepared;
 }
 
@@ -77,10 +80,10 @@ void for_tiles(const Compute& compute, const Linear& linear, size_t begin, size_
   }
 }
 
-void multiply_strips(Compute& compute, const Product& product, const PreparedInput& input,
+void multiply_strips(Compute& compute, const Product& product, const Linear::Input& input,
                      size_t begin, size_t end, size_t thread) {
   float* sums = compute.thread_scratch[thread].reserve(kTileFloats);
-  for_tiles(compute, product.linear, begin, end, input.tokens, [&](const Linear::Tile& tile) {
+  for_tiles(compute, product.linear, begin, end, input.whole.tokens, [&](const Linear::Tile& tile) {
     product.linear.multiply(compute.kernels, input, tile, sums);
     for (size_t token = 0; token < tile.tokens; ++token) {
       float* out = product.out[tile.first_token + token] + tile.first_output;
@@ -125,12 +128,18 @@ Linear::Linear(Compute& compute, const LinearWeights& weights)
       kernel_.pack(rows.data(), bytes_per_row, packed_.data() + strip * strip_bytes_);
     }
   });
+  if (weights.matrix.update != nullptr)
+    update_.emplace(compute.kernels, LowRankRows(weights.matrix));
 }
 
-void Linear::multiply(const kernels::Kernels& kernels, const PreparedInput& input, const Tile& tile,
+void Linear::multiply(const kernels::Kernels& kernels, const Input& input, const Tile& tile,
                       float* out) const {
-  kernel_.multiply(packed_.data() + tile.first_strip * strip_bytes_, tile.strips, input,
+  kernel_.multiply(packed_.data() + tile.first_strip * strip_bytes_, tile.strips, input.whole,
                    tile.first_token, tile.tokens, out);
+  if (update_) {
+    update_->add_to(kernels, input.reduced, tile.first_strip, tile.strips, tile.first_token,
+                    tile.tokens, out);
+  }
   if (bias_.empty()) return;
   for (size_t token = 0; token < tile.tokens; ++token) {
     float* sums = out + token * kTileRows;

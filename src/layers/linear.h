@@ -1,10 +1,12 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "layers/compute.h"
+#include "layers/low_rank.h"
 #include "layers/norm.h"
 #include "layers/rows.h"
 #include "layers/weight.h"
@@ -25,6 +27,12 @@ class Linear {
   size_t outputs() const { return outputs_; }
   size_t strips() const { return strip_count_; }
   const kernels::InputKernel* input_kernel() const { return kernel_.input; }
+  const std::optional<LowRankProduct>& update() const { return update_; }
+
+  struct Input {
+    kernels::PreparedInput whole;
+    kernels::PreparedInput reduced;  // by the update, if there is one
+  };
 
   // Some strips by some tokens: at most `kernels::kTileRows` outputs.
   struct Tile {
@@ -37,8 +45,8 @@ class Linear {
   };
 
   // Writes a tile's results, bias included, with a stride of `kernels::kTileRows`.
-  void multiply(const kernels::Kernels& kernels, const kernels::PreparedInput& input,
-                const Tile& tile, float* out) const;
+  void multiply(const kernels::Kernels& kernels, const Input& input, const Tile& tile,
+                float* out) const;
 
  private:
   std::string tensor_name_;
@@ -48,6 +56,7 @@ class Linear {
   size_t strip_bytes_;
   Pages packed_;
   std::vector<float> bias_;
+  std::optional<LowRankProduct> update_;
 };
 
 // Rows to multiply, normalised on the way if there is a norm.

@@ -1,5 +1,7 @@
 #include "layers/weight.h"
 
+#include "layers/low_rank.h"
+
 namespace lathe {
 
 size_t paired_index(size_t output, size_t head_size) {
@@ -18,6 +20,10 @@ std::vector<float> Weight::values() const {
   tensor->decode_rows(0, stored);
   std::vector<float> ordered(stored.size());
   for (size_t i = 0; i < ordered.size(); ++i) ordered[i] = stored[stored_index(i)];
+  const LowRankRows change(*this);
+  for (size_t row = 0; row < tensor->rows(); ++row) {
+    change.add_to(row, std::span(ordered).subspan(row * tensor->columns(), tensor->columns()));
+  }
   return ordered;
 }
 

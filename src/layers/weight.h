@@ -7,11 +7,15 @@
 
 namespace lathe {
 
+struct LowRankUpdate;
+
 // A tensor as a layer wants it. Layers rotate channel i of a head with channel i + size / 2, as
 // transformers does; some GGUFs store those two side by side, and are put back in order on loading.
 struct Weight {
-  const Tensor* tensor = nullptr;  // null for an optional weight that is absent
-  size_t paired_head_size = 0;     // not 0 if the file stores its outputs in such pairs
+  const Tensor* tensor = nullptr;         // null for an optional weight that is absent
+  size_t paired_head_size = 0;            // not 0 if the file stores its outputs in such pairs
+  const LowRankUpdate* update = nullptr;  // an adapter's, whose file has an order of its own
+  size_t update_paired_head_size = 0;
 
   explicit operator bool() const { return tensor != nullptr; }
 

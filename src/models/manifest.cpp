@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "models/adapter_fit.h"
 
 namespace lathe {
 
@@ -20,7 +21,8 @@ Weight Manifest::optional(const Name& name, const std::vector<size_t>& shape,
         fmt::join(shape, ", "));
   }
   const bool paired = checkpoint_.container() == Container::kGguf;
-  const Weight weight{tensor, paired ? gguf_paired_head_size : 0};
+  const Weight weight = adapt(checkpoint_, name, shape, gguf_paired_head_size,
+                              {tensor, paired ? gguf_paired_head_size : 0});
   entries_.push_back({name, weight, gguf_paired_head_size});
   return weight;
 }
@@ -37,9 +39,18 @@ Weight Manifest::require(const Name& name, const std::vector<size_t>& shape,
   return weight;
 }
 
+Weight Manifest::tie(const Name& name, const Name& twin) {
+  const Weight shared{checkpoint_.find(twin.in(checkpoint_.container()))};
+  if (!is_adapted(checkpoint_, name) && !is_adapted(checkpoint_, twin)) return shared;
+  entries_.push_back({name, adapt(checkpoint_, name, shared.tensor->shape, 0, shared), 0});
+  return entries_.back().weight;
+}
+
 void Manifest::refuse_undeclared() const {
   std::unordered_set<const Tensor*> declared;
-  for (const Entry& entry : entries_) declared.insert(entry.weight.tensor);
+  for (const Entry& entry : entries_) {
+    declared.insert(checkpoint_.find(entry.name.in(checkpoint_.container())));
+  }
   for (const Tensor& tensor : checkpoint_.tensors()) {
     // Older checkpoints saved their RoPE frequencies, which transformers also computes afresh.
     if (declared.contains(&tensor) || tensor.name.ends_with("rotary_emb.inv_freq")) continue;

@@ -36,6 +36,10 @@ class Manifest {
   Weight optional(const Name& name, const std::vector<size_t>& shape,
                   size_t gguf_paired_head_size = 0);
 
+  // An absent weight that shares the stored values of `twin`, which is declared. The two part ways
+  // if an adapter changes either.
+  Weight tie(const Name& name, const Name& twin);
+
   // Marks the weight that was declared last.
   void keep_floats() { entries_.back().keeps_floats = true; }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "models/adapter_fit.h"
 #include "models/families.h"
 
 namespace lathe {
@@ -29,8 +30,10 @@ std::string_view gguf_architecture(const Checkpoint& checkpoint) {
 
 std::unique_ptr<Architecture> describe(const Checkpoint& checkpoint) {
   const Family& family = find_family(checkpoint.architecture(), checkpoint.path().string());
+  check_adapter_family(checkpoint);
   std::unique_ptr<Architecture> architecture = family.describe(checkpoint);
   architecture->manifest().refuse_undeclared();
+  check_adapter_coverage(checkpoint, *architecture);
   return architecture;
 }
 

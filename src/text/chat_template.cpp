@@ -5,7 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/log.h"
+#include "base/text_file.h"
 #include "base/utf8.h"
+#include "formats/model_folder.h"
 #include "text/jinja/strings.h"
 #include "text/jinja/template.h"
 #include "text/jinja/unicode.h"
@@ -192,6 +195,21 @@ ChatTemplate ChatTemplate::from_source(std::string source, std::string_view orig
                                        SpecialTokens tokens) {
   jinja::Template compiled = compile_template({source, std::string(origin)});
   return ChatTemplate({std::move(source), std::move(compiled), std::nullopt, std::move(tokens)});
+}
+
+ChatTemplate ChatTemplate::from_file(const std::filesystem::path& path, SpecialTokens tokens) {
+  std::string source = read_text_file(path);
+  if (source.find_first_not_of(" \t\n") == std::string::npos) {
+    fail("{} is empty; give a file with a Jinja chat template", path.string());
+  }
+  if (has_extension(path, ".json")) {
+    fail("{} is JSON; save the text of its chat_template as a Jinja file, and give that",
+         path.string());
+  }
+  if (source.find("messages") == std::string::npos) {
+    log::warning("{} never uses `messages`, so every chat gets the same prompt", path.string());
+  }
+  return from_source(std::move(source), path.string(), std::move(tokens));
 }
 
 const std::string& ChatTemplate::source() const { return parts_->source; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <optional>
@@ -34,6 +35,7 @@ class ChatTemplate {
   // A template from elsewhere than a model. Errors about its syntax begin with `origin`.
   static ChatTemplate from_source(std::string source, std::string_view origin,
                                   SpecialTokens tokens);
+  static ChatTemplate from_file(const std::filesystem::path& path, SpecialTokens tokens);
 
   // Of the template that is used without tools, or else of the only one.
   const std::string& source() const;

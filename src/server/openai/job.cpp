@@ -75,6 +75,8 @@ SamplingOptions read_sampling(const Field& body, const Service& service) {
     const int64_t count = window.integer(kUnset);
     sampling.repeat_last_n = count == kUnset ? service.engine.context_size() : count;
   }
+  if (const Field size = body["no_repeat_ngram_size"])
+    sampling.no_repeat_ngram_size = size.integer(0);
   if (const Field seed = body["seed"]) sampling.seed = read_seed(seed);
   if (const Field bias = body["logit_bias"]) sampling.logit_bias = read_logit_bias(bias, service);
   return sampling;

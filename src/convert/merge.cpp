@@ -1,0 +1,50 @@
+#include "convert/merge.h"
+
+#include "base/digest.h"
+#include "base/utf8.h"
+#include "formats/adapter.h"
+#include "layers/low_rank.h"
+
+namespace lathe::convert {
+namespace {
+
+void append_text(Metadata& keys, const std::string& key, std::string text) {
+  std::vector<std::string> texts;
+  if (const std::vector<std::string>* earlier = keys.texts(key)) texts = *earlier;
+  texts.push_back(std::move(text));
+  keys.set(key, std::move(texts));
+}
+
+}  // namespace
+
+void merge_update(const Manifest::Entry& entry, SourceTensor& tensor) {
+  if (entry.weight.update == nullptr) return;
+  const size_t paired = entry.gguf_paired_head_size;
+  std::vector<size_t> output_at(tensor.rows());
+  for (size_t i = 0; i < output_at.size(); ++i) {
+    output_at[paired == 0 ? i : paired_index(i, paired)] = i;
+  }
+  tensor.read = [read_base = std::move(tensor.read), update = LowRankRows(entry.weight),
+                 output_at = std::move(output_at),
+                 columns = tensor.columns()](size_t first_row, std::span<float> rows) {
+    read_base(first_row, rows);
+    for (size_t row = 0; row < rows.size() / columns; ++row) {
+      update.add_to(output_at[first_row + row], rows.subspan(row * columns, columns));
+    }
+  };
+  tensor.is_verbatim = false;
+}
+
+std::string adapter_name(const Adapter& adapter) {
+  const std::filesystem::path path = std::filesystem::absolute(adapter.path()).lexically_normal();
+  return utf8::repair((path.has_filename() ? path : path.parent_path()).filename().string());
+}
+
+void record_merge(const Adapter& adapter, Metadata& keys) {
+  Digest digest = Digest::sha256();
+  for (const std::filesystem::path& file : adapter.files()) digest.update(MappedFile(file).text());
+  append_text(keys, "lathe.lora.names", adapter_name(adapter));
+  append_text(keys, "lathe.lora.sha256", digest.hex());
+}
+
+}  // namespace lathe::convert

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "formats/checkpoint.h"
+
+namespace lathe {
+
+// A low-rank change to a matrix, which becomes matrix + scale * up * down.
+struct LowRankUpdate {
+  struct Factor {
+    const Tensor* tensor = nullptr;
+    bool transposed = false;  // as an embedding's are stored
+
+    size_t rows() const { return transposed ? tensor->columns() : tensor->rows(); }
+    size_t columns() const { return transposed ? tensor->rows() : tensor->columns(); }
+  };
+
+  Factor up;    // {outputs, rank}
+  Factor down;  // {rank, inputs}
+  float scale = 1;
+
+  size_t rank() const { return down.rows(); }
+};
+
+// A LoRA adapter on disk: a PEFT folder, or a GGUF as llama.cpp writes it. Opening reads no
+// weights, and refuses the variants of LoRA that have another arithmetic.
+class Adapter {
+ public:
+  // What the adapter does to one of the base's tensors: either of these, or both.
+  struct Change {
+    const Tensor* replacement = nullptr;
+    LowRankUpdate update;
+
+    bool has_update() const { return update.up.tensor != nullptr; }
+    const Tensor& any_tensor() const { return has_update() ? *update.up.tensor : *replacement; }
+  };
+
+  // One of a folder's files opens the folder.
+  explicit Adapter(const std::filesystem::path& path);
+  Adapter(const Adapter&) = delete;
+  Adapter& operator=(const Adapter&) = delete;
+
+  Container container() const { return container_; }
+  const std::filesystem::path& path() const { return path_; }
+  // All that decides what it does.
+  const std::vector<std::filesystem::path>& files() const { return files_; }
+  // A GGUF's `general.architecture`, or the class that a folder's base had, if it says.
+  const std::string& base_architecture() const { return base_architecture_; }
+  // Whether it is known to have been trained on all layers of its base.
+  bool covers_all_layers() const { return covers_all_layers_; }
+
+  // By the name that the base's tensor has in the adapter's kind of container.
+  const std::map<std::string, Change>& changes() const { return changes_; }
+
+ private:
+  void open_gguf(const std::shared_ptr<const MappedFile>& file);
+  void open_folder(const std::filesystem::path& folder);
+  void sort_tensors();
+  void check_updates() const;
+
+  Container container_ = Container::kGguf;
+  std::filesystem::path path_;
+  std::vector<std::filesystem::path> files_;
+  std::string base_architecture_;
+  bool covers_all_layers_ = false;
+  std::vector<Tensor> tensors_;
+  std::map<std::string, Change> changes_;
+};
+
+// The model with that adapter, or as it is for an empty path.
+Checkpoint with_adapter(Checkpoint base, const std::filesystem::path& adapter);
+
+}  // namespace lathe

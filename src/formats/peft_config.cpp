@@ -1,0 +1,143 @@
+#include "formats/peft_config.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include <array>
+#include <cmath>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+
+namespace lathe {
+namespace {
+
+constexpr double kPeftDefault = 8;  // of both r and lora_alpha
+constexpr std::string_view kMergeInPeft =
+    "merge it with PEFT's merge_and_unload, and give lathe the merged model";
+
+constexpr std::array<std::pair<const char*, const char*>, 12> kLoraVariants{{
+    {"use_dora", "DoRA"},
+    {"use_qalora", "QA-LoRA"},
+    {"use_bdlora", "block-diagonal LoRA"},
+    {"lora_bias", "a bias in the update"},
+    {"alora_invocation_tokens", "activated LoRA"},
+    {"arrow_config", "Arrow routing"},
+    {"kasa_config", "KaSA"},
+    {"monteclora_config", "MonteCLoRA"},
+    {"layer_replication", "repeated layers"},
+    {"trainable_token_indices", "trainable tokens"},
+    {"target_parameters", "updates of bare parameters"},
+    {"ensure_weight_tying", "tied adapters"},
+}};
+
+// These take their first factors out of the base's weights, so they fit only the altered base.
+constexpr std::array kBaseAlteringStarts{"pissa", "olora", "corda", "loftq", "lora_ga", "astra"};
+
+bool peft_sets(const Json& config, const char* key) {
+  const auto value = config.find(key);
+  return value != config.end() && !value->empty() && *value != false;
+}
+
+void refuse_lora_variants(const Json& config, const std::string& path) {
+  if (const Json type = config.value("peft_type", Json("LORA")); type != "LORA") {
+    fail("{}: peft_type is {:.40}, but lathe applies only LORA; {}", path, dump_json(type),
+         kMergeInPeft);
+  }
+  for (const auto& [key, variant] : kLoraVariants) {
+    if (!peft_sets(config, key)) continue;
+    fail("{}: {} asks for {}, which lathe does not apply; {}", path, key, variant, kMergeInPeft);
+  }
+  const Json start = config.value("init_lora_weights", Json());
+  for (const char* altering : kBaseAlteringStarts) {
+    if (!start.is_string() || !start.get<std::string>().starts_with(altering)) continue;
+    fail("{}: init_lora_weights is {:.40}, which alters the base's weights; {}", path,
+         dump_json(start), kMergeInPeft);
+  }
+}
+
+// Names without digits cannot tell one layer from another.
+bool targets_all_layers(const Json& config) {
+  const Json targets = config.value("target_modules", Json());
+  return !peft_sets(config, "layers_to_transform") && !peft_sets(config, "exclude_modules") &&
+         dump_json(targets).find_first_of("0123456789") == std::string::npos;
+}
+
+// As PEFT has it, the pattern must match all of the name after one of its dots, or the whole.
+std::function<bool(const std::string&)> module_matcher(const std::string& pattern,
+                                                       const std::string& subject) {
+  const std::string whole = fmt::format(R"(^(.*\.)?({})$)", pattern);
+  int error = 0;
+  PCRE2_SIZE offset = 0;
+  const std::shared_ptr<pcre2_code> code(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(whole.data()),
+                                                       whole.size(), 0, &error, &offset, nullptr),
+                                         pcre2_code_free);
+  if (!code) fail("{} is not a regular expression", subject);
+  return [code, subject](const std::string& module) {
+    const std::shared_ptr<pcre2_match_data> match(pcre2_match_data_create(1, nullptr),
+                                                  pcre2_match_data_free);
+    const int result = pcre2_match(code.get(), reinterpret_cast<PCRE2_SPTR>(module.data()),
+                                   module.size(), 0, 0, match.get(), nullptr);
+    if (result < PCRE2_ERROR_NOMATCH) fail("{} takes too long to match; simplify it", subject);
+    return result >= 0;
+  };
+}
+
+}  // namespace
+
+PeftConfig::PeftConfig(const std::filesystem::path& path) : path_(path) {
+  const Json config = read_json_file(path);
+  if (!config.is_object()) fail("{} must hold an object", path_);
+  refuse_lora_variants(config, path_);
+  const Json mapping = config.value("auto_mapping", Json());
+  if (mapping.contains("base_model_class") && mapping["base_model_class"].is_string()) {
+    base_class_ = mapping["base_model_class"].get<std::string>();
+  }
+  covers_all_layers_ = targets_all_layers(config);
+  rank_stabilized_ = peft_sets(config, "use_rslora");
+  ranks_ = read_per_module(config, "r", "rank_pattern");
+  alphas_ = read_per_module(config, "lora_alpha", "alpha_pattern");
+}
+
+PeftConfig::PerModule PeftConfig::read_per_module(const Json& config, const char* key,
+                                                  const char* pattern_key) const {
+  const auto number = [](const Json& value, const std::string& subject) {
+    if (!value.is_number() || std::abs(value.get<double>()) > 1e9) {
+      fail("{} must be a number of at most 1e9, not {:.40}", subject, dump_json(value));
+    }
+    return value.get<double>();
+  };
+  PerModule result;
+  result.usual = number(config.value(key, Json(kPeftDefault)), fmt::format("{}: {}", path_, key));
+  if (!peft_sets(config, pattern_key)) return result;
+  const Json& patterns = config[pattern_key];
+  if (!patterns.is_object() || patterns.size() > kMaxPatterns) {
+    fail("{}: {} must be an object of at most {} entries", path_, pattern_key, kMaxPatterns);
+  }
+  for (const auto& [pattern, value] : patterns.get_ref<const Json::object_t&>()) {
+    const std::string subject = fmt::format("{}: \"{:.80}\" in {}", path_, pattern, pattern_key);
+    result.patterns.push_back({module_matcher(pattern, subject), number(value, subject)});
+  }
+  return result;
+}
+
+double PeftConfig::PerModule::of(const std::string& module) const {
+  for (const Pattern& pattern : patterns) {
+    if (pattern.matches(module)) return pattern.value;
+  }
+  return usual;
+}
+
+float PeftConfig::scale(const std::string& module, size_t rank) const {
+  const double stated = ranks_.of(module);
+  if (stated != static_cast<double>(rank)) {
+    fail(
+        "{} gives {} the rank {}, but its tensors have {}; the two files are of different "
+        "adapters, so fetch or save the adapter again",
+        path_, module, stated, rank);
+  }
+  return alphas_.of(module) / (rank_stabilized_ ? std::sqrt(stated) : stated);
+}
+
+}  // namespace lathe
