@@ -137,6 +137,7 @@ void Adapter::sort_tensors() {
     }
     slot = &tensor;
     if (!replaces) factor.transposed = naming.transposed;
+    change.replaces_twin |= naming.ending == ".base_layer.weight";
   }
   check_updates();
 }

@@ -34,6 +34,7 @@ class Adapter {
   // What the adapter does to one of the base's tensors: either of these, or both.
   struct Change {
     const Tensor* replacement = nullptr;
+    bool replaces_twin = false;  // it stands for a weight that the base ties to this one, too
     LowRankUpdate update;
 
     bool has_update() const { return update.up.tensor != nullptr; }

@@ -56,6 +56,14 @@ bool is_adapted(const Checkpoint& checkpoint, const Name& name) {
   return find_change(checkpoint, name) != nullptr;
 }
 
+const Tensor* tied_replacement(const Checkpoint& checkpoint, const Name& name, const Name& twin) {
+  for (const Adapter::Change* change :
+       {find_change(checkpoint, name), find_change(checkpoint, twin)}) {
+    if (change != nullptr && change->replaces_twin) return change->replacement;
+  }
+  return nullptr;
+}
+
 Weight adapt(const Checkpoint& checkpoint, const Name& name, const std::vector<size_t>& shape,
              size_t gguf_paired_head_size, Weight weight) {
   const Adapter::Change* change = find_change(checkpoint, name);

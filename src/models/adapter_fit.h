@@ -11,6 +11,9 @@ namespace lathe {
 // Whether the adapter changes the weight of that name.
 bool is_adapted(const Checkpoint& checkpoint, const Name& name);
 
+// The adapter's own copy of the values that two tied weights share; null if it has none.
+const Tensor* tied_replacement(const Checkpoint& checkpoint, const Name& name, const Name& twin);
+
 // `weight` with the adapter's replacement and update. The other arguments are the manifest's.
 Weight adapt(const Checkpoint& checkpoint, const Name& name, const std::vector<size_t>& shape,
              size_t gguf_paired_head_size, Weight weight);

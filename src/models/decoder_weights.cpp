@@ -170,7 +170,10 @@ DecoderWeights declare_decoder_weights(const Checkpoint& checkpoint, const Decod
   const bool may_tie = stated.flag({"", "tie_word_embeddings"}).value_or(stated.from_gguf());
   weights.head =
       may_tie ? manifest.optional(head, table_shape) : manifest.require(head, table_shape);
-  if (!weights.head) weights.head = manifest.tie(head, kEmbedding);
+  if (!weights.head) {
+    weights.head = manifest.tie(head, kEmbedding);
+    weights.embedding = manifest.declared(kEmbedding);
+  }
   return weights;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "base/error.h"
@@ -39,10 +40,18 @@ Weight Manifest::require(const Name& name, const std::vector<size_t>& shape,
   return weight;
 }
 
+Manifest::Entry& Manifest::entry(const Name& name) {
+  return *std::find_if(entries_.begin(), entries_.end(),
+                       [&](const Entry& entry) { return entry.name.gguf == name.gguf; });
+}
+
 Weight Manifest::tie(const Name& name, const Name& twin) {
-  const Weight shared{checkpoint_.find(twin.in(checkpoint_.container()))};
-  if (!is_adapted(checkpoint_, name) && !is_adapted(checkpoint_, twin)) return shared;
-  entries_.push_back({name, adapt(checkpoint_, name, shared.tensor->shape, 0, shared), 0});
+  const Tensor& stored = *checkpoint_.find(twin.in(checkpoint_.container()));
+  if (!is_adapted(checkpoint_, name) && !is_adapted(checkpoint_, twin)) return {&stored};
+  const Tensor* replacement = tied_replacement(checkpoint_, name, twin);
+  const Weight shared{replacement != nullptr ? replacement : &stored};
+  entry(twin).weight = adapt(checkpoint_, twin, stored.shape, 0, shared);
+  entries_.push_back({name, adapt(checkpoint_, name, stored.shape, 0, shared), 0});
   return entries_.back().weight;
 }
 

@@ -40,6 +40,9 @@ class Manifest {
   // if an adapter changes either.
   Weight tie(const Name& name, const Name& twin);
 
+  // As it was declared, or as `tie` left it.
+  Weight declared(const Name& name) { return entry(name).weight; }
+
   // Marks the weight that was declared last.
   void keep_floats() { entries_.back().keeps_floats = true; }
 
@@ -50,6 +53,8 @@ class Manifest {
   const std::vector<Entry>& entries() const { return entries_; }
 
  private:
+  Entry& entry(const Name& name);
+
   const Checkpoint& checkpoint_;
   std::vector<Entry> entries_;
 };

@@ -11,6 +11,7 @@ struct IdentityCase {
   const char* family;
   CacheType cache = CacheType::kF16;
   std::optional<float> skip_threshold = {};
+  bool adapted = false;
 };
 
 constexpr std::array kIdentityCases{IdentityCase{"llama"},
@@ -19,6 +20,7 @@ constexpr std::array kIdentityCases{IdentityCase{"llama"},
                                     IdentityCase{"ouro"},
                                     IdentityCase{"ouro", CacheType::kQ8_0, 0.6F},
                                     IdentityCase{"nanbeige"},
+                                    IdentityCase{.family = "ouro", .adapted = true},
                                     IdentityCase{"keystone_plt"},
                                     IdentityCase{"iquestpltcoder"}};
 constexpr size_t kIdentityLength = 2 * kernels::kSegmentPositions + 9;
@@ -34,8 +36,11 @@ class Identity : public EachIsa {
     return random_model(family).write(folder_.path() / (family + ".gguf"));
   }
 
-  static EngineOptions options(const IdentityCase& setup, size_t threads, size_t batch) {
+  EngineOptions options(const IdentityCase& setup, size_t threads, size_t batch) const {
     EngineOptions options;
+    if (setup.adapted) {
+      options.lora = random_adapter(random_model(setup.family)).write(folder_.path() / "lora.gguf");
+    }
     options.cache_types = {setup.cache, setup.cache};
     options.exit_threshold = setup.skip_threshold;
     options.exit_skip = setup.skip_threshold.has_value();

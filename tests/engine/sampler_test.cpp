@@ -39,6 +39,22 @@ Token greedy(SamplingOptions options, const std::vector<float>& logits,
   return Sampler(kernels::select(""), options, prompt_tokens).sample(logits, history);
 }
 
+TEST(Sampler, BansWhatWouldRepeatAnNgram) {
+  const auto next = [](size_t size, const std::vector<Token>& history) {
+    SamplingOptions options;
+    options.no_repeat_ngram_size = size;
+    return greedy(options, kFourLogits, history, history.size());
+  };
+  EXPECT_EQ(next(0, {1, 1, 1}), 1);
+  EXPECT_EQ(next(1, {1, 3}), 2);
+  EXPECT_EQ(next(2, {0, 1, 0, 3, 0}), 2);
+  EXPECT_EQ(next(3, {2, 0, 1, 3, 0}), 1);
+  EXPECT_EQ(next(3, {2, 0, 1, 2, 0}), 3);
+  EXPECT_EQ(next(3, {1, 1}), 1);
+  EXPECT_EQ(next(3, {1, 1, 1}), 3);
+  EXPECT_THAT(error_of([&] { next(1, {0, 1, 2, 3}); }), testing::HasSubstr("no_repeat_ngram_size"));
+}
+
 TEST(Sampler, FollowsTheSoftmaxAtEachTemperature) {
   SamplingOptions options = unfiltered();
   expect_shares(options, {0.1, 0.4, 0.2, 0.3});

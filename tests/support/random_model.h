@@ -96,6 +96,26 @@ inline TensorFile random_model(const std::string& architecture) {
   return file;
 }
 
+// For each matrix of a random model. The ranks fill part of a strip, and more than one tile.
+inline TensorFile random_adapter(const TensorFile& base) {
+  TensorFile file;
+  file.metadata.set("general.architecture", base.metadata.text("general.architecture").value());
+  file.metadata.set("general.type", std::string("adapter"));
+  file.metadata.set("adapter.type", std::string("lora"));
+  std::mt19937 random(2);
+  const auto factor = [&](const std::string& name, size_t rows, size_t columns) {
+    file.add({name, BlockType::F32, {rows, columns}},
+             random_blocks(BlockType::F32, rows * columns, random, 0.02F));
+  };
+  for (const TensorDescription& tensor : base.tensors) {
+    if (tensor.shape.size() != 2 || tensor.name == "token_embd.weight") continue;
+    const size_t rank = tensor.name == "blk.0.attn_k.weight" ? 130 : 5;
+    factor(tensor.name + ".lora_a", rank, tensor.shape[1]);
+    factor(tensor.name + ".lora_b", tensor.shape[0], rank);
+  }
+  return file;
+}
+
 inline std::vector<Token> random_tokens(size_t count, uint32_t seed) {
   std::mt19937 random(seed);
   std::vector<Token> tokens(count);
