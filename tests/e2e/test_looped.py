@@ -7,10 +7,10 @@ import sys
 import gguf
 import numpy as np
 import pytest
-from adapters import adapt_every_matrix
+from adapters import adapt_every_matrix, merged_tensors
 from conftest import PATIENCE, ROOT
 from safetensors.numpy import load_file, save_file
-from test_convert import keys_of, make_model, tensors_of
+from test_convert import keys_of, make_model, tensors_of, values_of
 
 TEMPLATE = "{% for m in messages %}### {{ m.role }}:\n{{ m.content }}\n{% endfor %}### reply:\n"
 RENDERED = "### user:\nHello\n### reply:\n"
@@ -106,8 +106,7 @@ def test_no_exit_gate_writes_the_community_layout(convert, oracles, through_gguf
         }
 
     def values(path):
-        tensors = tensors_of(path).items()
-        return {name: gguf.dequantize(t.data, t.tensor_type) for name, t in tensors}
+        return {name: values_of(tensor) for name, tensor in tensors_of(path).items()}
 
     assert model_keys(ours) == model_keys(theirs)
     expected = values(theirs)
@@ -186,18 +185,23 @@ def test_a_fine_tune_goes_through_q4_k_m_to_a_reply(serving, convert, template, 
     assert (types["blk.0.attn_q.weight"], types["exit_gate.weight"]) == ("Q4_K", "F32")
     assert keys_of(tuned)["tokenizer.chat_template"] == TEMPLATE + "\n"
 
-    def scores(server):
-        reply = complete(server, max_tokens=0, echo=True, logprobs=0)
-        return np.array(reply["choices"][0]["logprobs"]["token_logprobs"][1:])
+    # Quantising is the last step, and leaves an error well below what the adapter changed.
+    stepwise = convert(
+        convert(base, *flags, kind="f32", name="1.gguf"), kind="q4_k_m", name="2.gguf"
+    )
+    stored = tensors_of(tuned)
+    assert all(
+        np.array_equal(t.data, stored[name].data) for name, t in tensors_of(stepwise).items()
+    )
+    name = "model.layers.0.mlp.up_proj.weight"
+    merged = merged_tensors(tensors, alpha=8)[name]
+    error = values_of(stored["blk.0.ffn_up.weight"]) - merged
+    assert error.std() < (merged - tensors[name]).std() / 5
 
     with serving(tuned) as server:
         reply = chat(server)
         assert said(reply) == text_of(complete(server, RENDERED)) != ""
         assert reply["timings"]["mean_loops"] == 3
-        quantised = scores(server)
-    with serving(base, *flags) as adapted, serving(base, "--loops", 3) as plain:
-        error, change = (np.abs(quantised - scores(other)).mean() for other in (adapted, plain))
-    assert error < change / 3
 
 
 def test_each_command_takes_a_template_file(serving, run, oracles, ouro, template, tmp_path):
@@ -214,7 +218,7 @@ def test_each_command_takes_a_template_file(serving, run, oracles, ouro, templat
     tasks = tmp_path / "tasks.jsonl"
     tasks.write_text(json.dumps({"prompt": "Hello", "answer": "?", "max_tokens": 8}))
     sides = ["--base", model, "--candidate", model, "--candidate-args", " ".join(map(str, flag))]
-    run("gate", *sides, "--tasks", tasks, "-r", 0, "--report", tmp_path / "report", status=3)
+    run("gate", *sides, "--tasks", tasks, "-r", 0, "--report", tmp_path / "report")
     report = json.loads((tmp_path / "report.json").read_text())
     (item,) = report["tasks"][0]["items"]
     assert item["candidate"]["reply"] == said(reply) != item["base"]["reply"]

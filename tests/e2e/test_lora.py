@@ -196,7 +196,7 @@ def test_refuses_a_config(refusal, tmp_path, changes, message):
     ],
 )
 def test_refuses_tensors(refusal, tmp_path, edit, message):
-    weights = write_case(tmp_path) / "adapter_model.safetensors"
+    weights = write_case(tmp_path, target_modules="all-linear") / "adapter_model.safetensors"
     save_file(edit(load_file(weights)), weights)
     assert message in refusal(weights.parent)
 
