@@ -10,6 +10,7 @@
 #include "cli/quantize_flag.h"
 #include "formats/adapter.h"
 #include "formats/model_folder.h"
+#include "formats/ternary_tensor.h"
 #include "hub/names.h"
 
 namespace lathe::cli {
@@ -49,7 +50,8 @@ void convert_source(const ConvertArguments& arguments) {
     fail<UsageError>("-o needs the name of a file that ends in .gguf, not '{}'", arguments.output);
   }
   if (arguments.calibration_text) {
-    if (options.mix.is_float()) fail<UsageError>("--calibrate has no effect on {}", arguments.type);
+    if (options.mix.is_float() || is_ternary(options.mix.usual))
+      fail<UsageError>("--calibrate has no effect on {}", arguments.type);
     if (arguments.calibration_text->empty()) fail<UsageError>("--calibrate needs a text file");
     options.calibration_text = *arguments.calibration_text;
   }
@@ -84,6 +86,8 @@ void add_convert(CLI::App& app) {
       ->type_name("OUT.gguf")
       ->required();
   add_type_flag(command, "--type", arguments->type, "How to store the weights")->required();
+  add_head_type_flag(command, options.head_type,
+                     "Store the head so, and in a ternary model the embedding too");
   CLI::Option* calibrate =
       command
           .add_option("--calibrate", arguments->calibration_text,

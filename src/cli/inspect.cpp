@@ -85,7 +85,7 @@ std::string template_status(const Checkpoint& checkpoint) {
 
 void print_needs(const Checkpoint& checkpoint, const EngineOptions& options) {
   const Checkpoint adapted = with_adapter(checkpoint, options.lora);
-  const std::unique_ptr<Architecture> architecture = describe(adapted);
+  const std::unique_ptr<Architecture> architecture = describe(adapted, options.head_type);
   const Dimensions dimensions = architecture->dimensions();
   const Plan plan = make_plan(*architecture, options, machine::available_memory());
   print_fact("dimensions", fmt::format("{} layers of width {}, vocabulary {}", dimensions.layers,

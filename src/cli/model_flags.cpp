@@ -178,6 +178,13 @@ void add_chat_template_flag(CLI::App& command, EngineOptions& options) {
       ->group("Engine");
 }
 
+CLI::Option* add_head_type_flag(CLI::App& command, std::optional<BlockType>& type,
+                                const std::string& help) {
+  const Choices<std::optional<BlockType>> types{{"q8_0", BlockType::Q8_0},
+                                                {"q6_k", BlockType::Q6_K}};
+  return add_choice_flag(command, "--head-type", type, types, help)->default_str("");
+}
+
 void add_engine_flags(CLI::App& command, EngineOptions& options) {
   const std::string group = "Engine";
   add_count_flag(command, "-t,--threads", options.threads, -1, kMostThreads,
@@ -200,6 +207,9 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
                   "How values are cached (-ctv)")
       ->group(group);
   add_path_flag(command, "--lora", options.lora, "Apply a PEFT adapter folder or a GGUF adapter")
+      ->group(group);
+  add_head_type_flag(command, options.head_type,
+                     "Quantise the head on loading: faster, and changes answers a little")
       ->group(group);
   add_depth_flags(command, options);
 }

@@ -29,6 +29,8 @@ void add_model_argument(CLI::App& command, std::string& model);
 CLI::Option* add_path_flag(CLI::App& command, const std::string& flag, std::filesystem::path& path,
                            const std::string& help);
 void add_chat_template_flag(CLI::App& command, EngineOptions& options);
+CLI::Option* add_head_type_flag(CLI::App& command, std::optional<BlockType>& type,
+                                const std::string& help);
 void add_engine_flags(CLI::App& command, EngineOptions& options);
 void add_sampling_flags(CLI::App& command, SamplingOptions& sampling);
 

@@ -8,6 +8,7 @@
 #include "hub/inventory.h"
 #include "hub/names.h"
 #include "hub/settings.h"
+#include "models/ternary_settings.h"
 
 namespace lathe::cli {
 namespace {
@@ -46,7 +47,7 @@ std::filesystem::path resolve_quantized(std::string_view model, const std::strin
   std::filesystem::path path = resolve(model);
   const Checkpoint checkpoint(path);
   if (type.empty()) {
-    if (!convert::is_quantized(checkpoint)) {
+    if (!convert::is_quantized(checkpoint) && !holds_master_weights(checkpoint)) {
       log::info("these are float weights; --quantize q4_k_m makes them smaller and faster");
     }
     return path;

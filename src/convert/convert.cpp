@@ -17,7 +17,9 @@
 #include "convert/output.h"
 #include "convert/source.h"
 #include "convert/stream.h"
+#include "convert/ternary.h"
 #include "formats/adapter.h"
+#include "models/head_type.h"
 #include "models/registry.h"
 
 namespace lathe::convert {
@@ -25,6 +27,9 @@ namespace {
 
 std::string options_as_typed(const Options& options, const Adapter* adapter) {
   std::string text = fmt::format("--type {}", options.mix.name);
+  if (options.head_type) {
+    text += options.head_type == BlockType::Q8_0 ? " --head-type q8_0" : " --head-type q6_k";
+  }
   if (!options.calibration_text.empty()) {
     text += fmt::format(" --calibrate {} --calibrate-chunks {}",
                         options.calibration_text.filename().string(), options.calibration_chunks);
@@ -75,6 +80,18 @@ std::vector<TensorDescription> describe_output(const Mix& mix, const MixContext&
   return descriptions;
 }
 
+void set_head_type(const Options& options, const MixContext& model,
+                   std::span<const SourceTensor> tensors,
+                   std::span<TensorDescription> descriptions) {
+  const bool sets_embedding = model.ties_embedding || is_ternary(options.mix.usual);
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const std::string& name = tensors[i].name;
+    if (name != "output.weight" && !(sets_embedding && name == "token_embd.weight")) continue;
+    if (is_ternary(tensors[i].origin->type)) continue;
+    descriptions[i].type = head_type_for(*tensors[i].origin, *options.head_type);
+  }
+}
+
 void refuse_to_replace_source(const Checkpoint& source, const std::filesystem::path& target) {
   std::error_code absent;
   if (source.adapter() != nullptr &&
@@ -101,9 +118,17 @@ void write_tensors(std::span<const SourceTensor> tensors,
                    size_t threads, Output& output) {
   ThreadPool pool(threads);
   Progress progress("converting", output.tensor_bytes(), ProgressState::Unit::kBytes);
+  const ByteSink sink = [&](std::span<const std::byte> bytes) {
+    output.write(bytes);
+    progress.advance(bytes.size());
+  };
   for (size_t i = 0; i < tensors.size(); ++i) {
     const SourceTensor& tensor = tensors[i];
     const BlockType type = descriptions[i].type;
+    if (is_ternary(type)) {
+      stream_ternary(pool, tensor, type, sink);
+      continue;
+    }
     std::vector<float> columns;
     if (block_info(type).weights > 1) {
       const auto found =
@@ -111,10 +136,7 @@ void write_tensors(std::span<const SourceTensor> tensors,
       columns = found != measured.end() ? found->second : guess_importance(pool, tensor);
     }
     const Emphasis emphasis{columns, /*thorough=*/!measured.empty()};
-    stream_tensor(pool, tensor, type, emphasis, [&](std::span<const std::byte> bytes) {
-      output.write(bytes);
-      progress.advance(bytes.size());
-    });
+    stream_tensor(pool, tensor, type, emphasis, sink);
   }
 }
 
@@ -128,7 +150,9 @@ std::vector<std::filesystem::path> convert_model(const Checkpoint& source,
   Metadata keys = model_keys(source, *architecture);
   apply_defaults(options.defaults, architecture->dimensions(), keys, tensors);
   if (source.adapter() != nullptr) record_merge(*source.adapter(), keys);
-  if (is_quantized(source) && !options.mix.is_float()) {
+  record_ternary_inputs(options.mix, tensors, keys);
+  const bool keeps_trits = is_ternary(options.mix.usual);
+  if (is_quantized(source) && !options.mix.is_float() && !keeps_trits) {
     log::warning(
         "{} is quantised already, so the errors will add up; start from the float model if you can",
         options.provenance.name);
@@ -143,7 +167,10 @@ std::vector<std::filesystem::path> convert_model(const Checkpoint& source,
 
   MixContext model = mix_context(keys, tensors, architecture->dimensions().layers);
   model.calibrated = text.has_value();
-  const std::vector<TensorDescription> descriptions = describe_output(options.mix, model, tensors);
+  std::vector<TensorDescription> descriptions = keeps_trits
+                                                    ? describe_ternary_output(options.mix, tensors)
+                                                    : describe_output(options.mix, model, tensors);
+  if (options.head_type) set_head_type(options, model, tensors, descriptions);
   Output output(target, keys, descriptions, options.max_part_bytes);
   for (const std::filesystem::path& path : output.paths()) refuse_to_replace_source(source, path);
 

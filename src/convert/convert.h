@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <vector>
 
 #include "convert/defaults.h"
@@ -11,6 +12,7 @@ namespace lathe::convert {
 
 struct Options {
   Mix mix = kMixes.front();
+  std::optional<BlockType> head_type;  // in place of the mix's choice
   Provenance provenance;
   Defaults defaults;
   std::filesystem::path calibration_text;  // empty for none

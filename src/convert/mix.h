@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/block_type.h"
+#include "formats/ternary_tensor.h"
 
 // Which type each tensor gets. The choices are llama.cpp's, so that a name such as Q4_K_M means
 // the same size and speed everywhere.
@@ -24,6 +24,9 @@ enum class MixId : uint32_t {
   kQ5KM = 17,
   kQ6K = 18,
   kBf16 = 32,
+  kTq10 = 36,
+  kTq20 = 37,
+  kI2s = 40,  // as bitnet.cpp has it
 };
 
 struct Mix {
@@ -40,6 +43,8 @@ inline constexpr std::array kMixes{
     Mix{"q6_k", MixId::kQ6K, BlockType::Q6_K},    Mix{"q5_k_m", MixId::kQ5KM, BlockType::Q5_K},
     Mix{"q4_k_m", MixId::kQ4KM, BlockType::Q4_K}, Mix{"q4_k_s", MixId::kQ4KS, BlockType::Q4_K},
     Mix{"q3_k_m", MixId::kQ3KM, BlockType::Q3_K}, Mix{"q4_0", MixId::kQ40, BlockType::Q4_0},
+    Mix{"i2_s", MixId::kI2s, kI2sType},           Mix{"tq2_0", MixId::kTq20, BlockType::TQ2_0},
+    Mix{"tq1_0", MixId::kTq10, BlockType::TQ1_0},
 };
 
 // Throws `UsageError`, listing the names.

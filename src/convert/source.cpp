@@ -25,7 +25,7 @@ SourceTensor verbatim_source(const std::string& name, const Tensor& tensor) {
       [&tensor](size_t first_row, std::span<float> rows) { tensor.decode_rows(first_row, rows); },
       &tensor,
       /*keeps_floats=*/false,
-      /*is_verbatim=*/true};
+      /*is_verbatim=*/tensor.scale == 1};
 }
 
 // From transformers' order of a head's outputs to the one that `Weight` describes.
@@ -69,6 +69,7 @@ std::vector<SourceTensor> source_tensors(const Checkpoint& checkpoint,
                           ? paired_source(entry.name.gguf, tensor, entry.gguf_paired_head_size)
                           : verbatim_source(entry.name.gguf, tensor));
     tensors.back().keeps_floats = entry.keeps_floats;
+    tensors.back().weight = entry.weight;
     merge_update(entry, tensors.back());
   }
   return tensors;

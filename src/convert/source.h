@@ -19,6 +19,7 @@ struct SourceTensor {
   const Tensor* origin = nullptr;
   bool keeps_floats = false;  // see `Manifest::Entry`
   bool is_verbatim = false;   // `read` gives the rows of `origin` as they are
+  Weight weight = {};         // how the model uses `origin`
 
   size_t columns() const { return shape.back(); }
   size_t rows() const;

@@ -173,7 +173,7 @@ class Engine::Core {
 
 Engine::Engine(const std::filesystem::path& model, const EngineOptions& options) {
   const Checkpoint checkpoint = with_adapter(Checkpoint(model), options.lora);
-  core_ = std::make_unique<Core>(checkpoint, *describe(checkpoint), options);
+  core_ = std::make_unique<Core>(checkpoint, *describe(checkpoint, options.head_type), options);
 }
 
 Engine::~Engine() = default;

@@ -23,6 +23,7 @@ struct EngineOptions {
   size_t parallel = 8;      // requests that run at once; the rest wait their turn
   std::string isa;          // empty: the best that this CPU has
   CacheTypes cache_types;
+  std::optional<BlockType> head_type;  // quantises the head on loading, at a small loss
   Drafting drafting = Drafting::kAuto;
   std::filesystem::path lora;                // an adapter to apply; empty for none
   std::filesystem::path chat_template_file;  // empty: the model's own template

@@ -8,6 +8,7 @@
 #include "base/machine.h"
 #include "base/units.h"
 #include "formats/adapter.h"
+#include "layers/matrix_source.h"
 
 namespace lathe {
 namespace {
@@ -32,7 +33,7 @@ Plan make_plan(const Architecture& architecture, const EngineOptions& options,
   plan.kernels = &kernels::select(options.isa);
   plan.threads = options.threads != 0 ? options.threads : machine::usable_cores();
   for (const Manifest::Entry& entry : architecture.manifest().entries()) {
-    plan.weight_bytes += entry.weight.tensor->bytes;
+    plan.weight_bytes += loaded_bytes(entry.weight);
     if (const LowRankUpdate* update = entry.weight.update) {
       plan.weight_bytes +=
           (update->up.rows() + update->down.columns()) * update->rank() * sizeof(float);

@@ -32,7 +32,7 @@ Plan announce_plan(const Architecture& architecture, const EngineOptions& option
 }  // namespace
 
 Runner::Runner(const Checkpoint& checkpoint, const EngineOptions& options)
-    : Runner(*describe(with_adapter(checkpoint, options.lora)), options) {}
+    : Runner(*describe(with_adapter(checkpoint, options.lora), options.head_type), options) {}
 
 Runner::Runner(const Architecture& architecture, const EngineOptions& options)
     : dimensions_(architecture.dimensions()),

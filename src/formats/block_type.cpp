@@ -8,6 +8,8 @@
 #include "base/half.h"
 #include "formats/blocks.h"
 #include "formats/codebooks.h"
+#include "formats/ternary.h"
+#include "formats/ternary_tensor.h"
 
 namespace lathe {
 namespace {
@@ -194,6 +196,9 @@ const BlockInfo* find_block_info(uint32_t id) {
 }
 
 const BlockInfo& block_info(BlockType type) {
+  static constexpr BlockInfo kI2s{kI2sType, "I2_S", kTritGroup, kTritGroupBytes};
+  static constexpr BlockInfo kPacked{kPackedType, "PACKED", 4, 1};
+  if (has_matrix_scale(type)) return type == kI2sType ? kI2s : kPacked;
   const BlockInfo* info = find_block_info(static_cast<uint32_t>(type));
   if (info == nullptr) fail("there is no block type {}", static_cast<uint32_t>(type));
   return *info;
@@ -202,7 +207,8 @@ const BlockInfo& block_info(BlockType type) {
 void decode_blocks(BlockType type, std::span<const std::byte> blocks, std::span<float> weights) {
   const BlockInfo& info = block_info(type);
   const size_t count = blocks.size() / info.bytes;
-  if (blocks.size() % info.bytes != 0 || weights.size() != count * info.weights) {
+  if (has_matrix_scale(type) || blocks.size() % info.bytes != 0 ||
+      weights.size() != count * info.weights) {
     fail("{} bytes of {} do not hold {} weights", blocks.size(), info.name, weights.size());
   }
   kBlockCodecs[&info - kBlockInfos.data()].decode(blocks.data(), count, weights.data());

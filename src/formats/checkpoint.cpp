@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "formats/bitnet_files.h"
 #include "formats/gguf.h"
 #include "formats/gguf_reader.h"
 #include "formats/model_folder.h"
@@ -43,6 +44,7 @@ void Checkpoint::open_gguf(const std::shared_ptr<const MappedFile>& file) {
   architecture_ = metadata_.text("general.architecture").value_or("");
   if (architecture_.empty())
     fail("{} is not a model: it has no general.architecture", path_.string());
+  repairs_ = repair_bitnet_keys(metadata_);
   for (GgufFile& part : parts) add_file(std::move(part.file), std::move(part.tensors));
 }
 
@@ -57,10 +59,15 @@ void Checkpoint::open_folder(const std::filesystem::path& folder) {
   if (type != config_->end() && type->is_string()) architecture_ = type->get<std::string>();
   if (architecture_.empty()) fail("{} has no 'model_type'", (folder / "config.json").string());
 
+  const bool packs_trits = has_bitnet_quantization(*config_);
   for (const Shard& shard : shards) {
     const auto file = std::make_shared<const MappedFile>(shard.path);
-    add_file(file, read_safetensors(file, shard.listed_tensors));
+    add_file(file, read_safetensors(file, shard.listed_tensors, packs_trits));
   }
+  if (!packs_trits) return;
+  attach_weight_scales(*config_, (folder / "config.json").string(), tensors_);
+  index_.clear();
+  for (size_t i = 0; i < tensors_.size(); ++i) index_[tensors_[i].name] = i;
 }
 
 void Checkpoint::add_file(std::shared_ptr<const MappedFile> file, std::vector<Tensor> tensors) {

@@ -33,6 +33,8 @@ class Checkpoint {
 
   // A GGUF's keys; empty for a folder.
   const Metadata& metadata() const { return metadata_; }
+  // What was supplied or replaced in those keys, for the log.
+  const std::vector<std::string>& repairs() const { return repairs_; }
   // A folder's config.json; an empty object for a GGUF.
   const Json& config() const { return *config_; }
   // A folder's JSON file of that name; null if there is none, as always for a GGUF.
@@ -56,6 +58,7 @@ class Checkpoint {
   std::filesystem::path path_;
   std::string architecture_;
   Metadata metadata_;
+  std::vector<std::string> repairs_;
   std::shared_ptr<const Json> config_;
   std::vector<std::shared_ptr<const MappedFile>> files_;
   std::vector<Tensor> tensors_;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "formats/bitnet_files.h"
 #include "formats/checkpoint.h"
 
 namespace lathe {
@@ -53,6 +54,7 @@ void refuse_foreign_quantization(const Json& config, std::string_view source) {
   for (const char* key : {"quantization_config", "compression_config", "quantization"}) {
     const auto settings = config.find(key);
     if (settings == config.end() || !settings->is_object() || settings->empty()) continue;
+    if (std::string_view(key) == "quantization_config" && has_bitnet_quantization(config)) continue;
     fail(
         "{}: the weights are quantised with {}, which lathe does not read; use the float base "
         "model (F32, F16 or BF16) or a GGUF of it",

@@ -8,6 +8,8 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/placeholder.h"
+#include "formats/bitnet_files.h"
+#include "formats/fork_types.h"
 #include "formats/gguf.h"
 
 namespace lathe {
@@ -147,14 +149,10 @@ Metadata read_gguf_metadata(GgufCursor& cursor, size_t count) {
 
 std::string unsupported_type_name(uint32_t id) {
   constexpr std::pair<uint32_t, std::string_view> kNames[] = {
-      {4, "Q4_2"},        {5, "Q4_3"},        {9, "Q8_1"},
-      {15, "Q8_K"},       {16, "IQ2_XXS"},    {17, "IQ2_XS"},
-      {19, "IQ1_S"},      {22, "IQ2_S"},      {24, "I8"},
-      {25, "I16"},        {26, "I32"},        {27, "I64"},
-      {28, "F64"},        {29, "IQ1_M"},      {31, "Q4_0_4_4"},
-      {32, "Q4_0_4_8"},   {33, "Q4_0_8_8"},   {36, "IQ4_NL_4_4 or I2_S"},
-      {37, "IQ4_NL_4_8"}, {38, "IQ4_NL_8_8"}, {39, "MXFP4"},
-      {40, "NVFP4"},      {41, "Q1_0"},       {42, "Q2_0"},
+      {4, "Q4_2"},      {5, "Q4_3"},      {9, "Q8_1"},   {15, "Q8_K"},  {16, "IQ2_XXS"},
+      {17, "IQ2_XS"},   {19, "IQ1_S"},    {22, "IQ2_S"}, {24, "I8"},    {25, "I16"},
+      {26, "I32"},      {27, "I64"},      {28, "F64"},   {29, "IQ1_M"}, {31, "Q4_0_4_4"},
+      {32, "Q4_0_4_8"}, {33, "Q4_0_8_8"}, {40, "NVFP4"},
   };
   for (const auto& [known, name] : kNames) {
     if (known == id) return std::string(name);
@@ -162,7 +160,8 @@ std::string unsupported_type_name(uint32_t id) {
   return fmt::format("number {}", id);
 }
 
-// The offset is left as the file gives it, from the start of the data.
+// The offset is left as the file gives it, from the start of the data, and a contested type has no
+// size yet.
 Tensor read_gguf_tensor(GgufCursor& cursor, size_t alignment) {
   Tensor tensor;
   tensor.name = cursor.read_name();
@@ -177,14 +176,14 @@ Tensor read_gguf_tensor(GgufCursor& cursor, size_t alignment) {
 
   const auto id = cursor.read<uint32_t>();
   const BlockInfo* info = find_block_info(id);
-  if (info == nullptr) {
+  if (info == nullptr && !is_contested_type(id)) {
     fail(
         "{} has type {}, which lathe does not support; use another quantisation of this model, "
         "such as Q4_K_M or Q8_0",
         subject, unsupported_type_name(id));
   }
-  tensor.type = info->type;
-  tensor.bytes = tensor_bytes(tensor.type, tensor.shape, subject);
+  tensor.type = BlockType{id};
+  if (info != nullptr) tensor.bytes = tensor_bytes(tensor.type, tensor.shape, subject);
 
   tensor.offset = cursor.read<uint64_t>();
   if (tensor.offset % alignment != 0) {
@@ -204,6 +203,7 @@ GgufFile read_gguf(const std::shared_ptr<const MappedFile>& file) {
   const size_t key_count = cursor.read_count("keys", gguf::kMaxKeys);
 
   GgufFile result{file, read_gguf_metadata(cursor, key_count), {}};
+  refuse_rotated_basis(result.metadata);
   const size_t alignment = gguf::alignment(result.metadata);
   for (size_t i = 0; i < tensor_count; ++i) {
     result.tensors.push_back(read_gguf_tensor(cursor, alignment));
@@ -216,7 +216,9 @@ GgufFile read_gguf(const std::shared_ptr<const MappedFile>& file) {
     tensor.file = file;
     tensor.offset = *offset;
   }
+  settle_contested_types(result);
   check_placement(result.tensors, *file);
+  read_i2s_scales(result.tensors);
   file->release_pages();
   return result;
 }

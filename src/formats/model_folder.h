@@ -22,7 +22,7 @@ struct Shard {
   std::vector<std::string> listed_tensors;  // what the index says that it holds
 };
 
-// A folder's config.json, once it is known to describe float weights.
+// A folder's config.json, once it is known to describe float or ternary weights.
 Json read_folder_config(const std::filesystem::path& folder);
 
 // The safetensors files of a folder, in order. All of them exist.

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/placeholder.h"
+#include "formats/ternary_tensor.h"
 
 namespace lathe {
 namespace {
@@ -45,16 +46,23 @@ std::vector<size_t> sizes_in(const Json& entry, const char* key, std::string_vie
 }
 
 // Nothing for a type that holds no weights.
-std::optional<BlockType> safetensors_type(const Json& entry, std::string_view subject) {
+std::optional<BlockType> safetensors_type(const Json& entry, std::string_view subject,
+                                          bool packs_trits) {
   const auto dtype = entry.find("dtype");
   if (dtype == entry.end() || !dtype->is_string()) fail("{} has no 'dtype'", subject);
   const auto& name = dtype->get_ref<const std::string&>();
   for (const BlockType type : {BlockType::F32, BlockType::F16, BlockType::BF16}) {
     if (name == block_info(type).name) return type;
   }
+  if (name == "U8" && packs_trits) return kPackedType;
   if (name == "I64" || name == "BOOL") return std::nullopt;
   fail("{} has type {}, and lathe reads F32, F16 and BF16; use the float base model or a GGUF",
        subject, name.substr(0, 32));
+}
+
+void count_unpacked_rows(std::vector<size_t>& shape, std::string_view subject) {
+  if (shape.size() != 2) fail("{} has type U8, but is not a matrix of packed trits", subject);
+  shape[0] = checked_multiply(shape[0], 4).value_or(SIZE_MAX);
 }
 
 void check_expected_tensors(const Json& header, std::span<const std::string> expected,
@@ -69,7 +77,7 @@ void check_expected_tensors(const Json& header, std::span<const std::string> exp
 }  // namespace
 
 std::vector<Tensor> read_safetensors(const std::shared_ptr<const MappedFile>& file,
-                                     std::span<const std::string> expected) {
+                                     std::span<const std::string> expected, bool packs_trits) {
   const std::string source = file->path().string();
   const std::string_view text = safetensors_header(*file);
   const Json header = parse_json(text, "the header of " + source);
@@ -81,7 +89,7 @@ std::vector<Tensor> read_safetensors(const std::shared_ptr<const MappedFile>& fi
   for (const auto& [name, entry] : header.get_ref<const Json::object_t&>()) {
     if (name == "__metadata__") continue;
     const std::string subject = fmt::format("{}: tensor '{}'", source, name.substr(0, 200));
-    const std::optional<BlockType> type = safetensors_type(entry, subject);
+    const std::optional<BlockType> type = safetensors_type(entry, subject, packs_trits);
     const std::vector<size_t> range = sizes_in(entry, "data_offsets", subject);
     const size_t data_start = kSafetensorsPrefix + text.size();
     if (range.size() != 2 || range[0] > range[1] || !checked_add(data_start, range[1])) {
@@ -95,6 +103,7 @@ std::vector<Tensor> read_safetensors(const std::shared_ptr<const MappedFile>& fi
                   .bytes = range[1] - range[0]};
     all_ranges.push_back(tensor);
     if (!type) continue;
+    if (type == kPackedType) count_unpacked_rows(tensor.shape, subject);
     const size_t needed = tensor_bytes(tensor.type, tensor.shape, subject);
     if (needed != tensor.bytes) {
       fail("{} has {} bytes, but its shape and type need {}", subject, tensor.bytes, needed);

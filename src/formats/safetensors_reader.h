@@ -14,8 +14,10 @@ namespace lathe {
 constexpr size_t kMaxSafetensorsHeaderBytes = 100'000'000;  // the format's own limit
 
 // Reads and checks the header of one file, which must name every `expected` tensor. Leaves out
-// I64 and BOOL tensors: they are saved position ids and attention masks, never weights.
+// I64 and BOOL tensors: they are saved position ids and attention masks, never weights. With
+// `packs_trits`, a U8 matrix is ternary, and gets the shape that it has once unpacked.
 std::vector<Tensor> read_safetensors(const std::shared_ptr<const MappedFile>& file,
-                                     std::span<const std::string> expected);
+                                     std::span<const std::string> expected,
+                                     bool packs_trits = false);
 
 }  // namespace lathe

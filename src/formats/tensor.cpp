@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "formats/ternary_tensor.h"
 
 namespace lathe {
 
@@ -17,8 +18,8 @@ size_t Tensor::rows() const {
 void Tensor::read_rows(size_t first_row, std::span<std::byte> destination) const {
   if (destination.empty()) return;
   const size_t stride = row_bytes(type, columns());
-  if (stride == 0 || destination.size() % stride != 0 || first_row > rows() ||
-      destination.size() / stride > rows() - first_row) {
+  if (has_matrix_scale(type) || stride == 0 || destination.size() % stride != 0 ||
+      first_row > rows() || destination.size() / stride > rows() - first_row) {
     fail("{}: cannot read {} bytes from row {} of tensor '{}', which has {} rows of {} bytes",
          file->path().string(), destination.size(), first_row, name, rows(), stride);
   }
@@ -31,6 +32,7 @@ void Tensor::decode_rows(size_t first_row, std::span<float> destination) const {
     fail("{}: {} weights are not whole rows of tensor '{}', which has {} columns",
          file->path().string(), destination.size(), name, columns());
   }
+  if (has_matrix_scale(type)) return decode_trit_rows(*this, first_row, destination);
   constexpr size_t kChunkBytes = 256 << 10;
   const size_t stride = row_bytes(type, columns());
   const size_t count = destination.size() / columns();
@@ -42,6 +44,8 @@ void Tensor::decode_rows(size_t first_row, std::span<float> destination) const {
     read_rows(first_row + row, stored);
     decode_blocks(type, stored, destination.subspan(row * columns(), taken * columns()));
   }
+  if (scale == 1) return;
+  for (float& weight : destination) weight *= scale;
 }
 
 size_t tensor_bytes(BlockType type, std::span<const size_t> shape, std::string_view subject) {
@@ -60,7 +64,12 @@ size_t tensor_bytes(BlockType type, std::span<const size_t> shape, std::string_v
     if (weights > kMaxWeights) fail("{} has an impossibly large shape", subject);
   }
   const bool empty = std::find(shape.begin(), shape.end(), 0) != shape.end();
-  return empty ? 0 : weights / info.weights * info.bytes;
+  if (empty) return 0;
+  if (type != kI2sType) return weights / info.weights * info.bytes;
+  if (weights % kI2sBlock != 0) {
+    fail("{} has {} weights, but I2_S needs a multiple of {}", subject, weights, kI2sBlock);
+  }
+  return weights / 4 + kI2sTrailerBytes;
 }
 
 void check_placement(std::span<const Tensor> tensors, const MappedFile& file) {

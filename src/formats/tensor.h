@@ -20,6 +20,7 @@ struct Tensor {
   std::shared_ptr<const MappedFile> file;
   size_t offset = 0;
   size_t bytes = 0;
+  float scale = 1;  // multiplies the stored values; only ternary matrices and their biases have one
 
   size_t columns() const { return shape.empty() ? 1 : shape.back(); }
   size_t rows() const;  // the product of the other dimensions

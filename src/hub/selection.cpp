@@ -11,9 +11,10 @@
 namespace lathe::hub {
 namespace {
 
-constexpr std::array kPreferredQuants{"Q4_K_M", "UD-Q4_K_XL", "Q4_K_S", "Q4_K", "Q4_0", "Q5_K_M",
-                                      "Q5_K_S", "Q5_K",       "Q5_0",   "Q6_K", "Q8_0", "IQ4_XS",
-                                      "IQ4_NL", "BF16",       "F16",    "FP16", "F32"};
+// Only a model that was trained ternary is published as I2_S, which then loses nothing.
+constexpr std::array kPreferredQuants{
+    "I2_S", "Q4_K_M", "UD-Q4_K_XL", "Q4_K_S", "Q4_K",  "Q4_0",  "Q5_K_M", "Q5_K_S", "Q5_K", "Q5_0",
+    "Q6_K", "Q8_0",   "IQ4_XS",     "IQ4_NL", "TQ2_0", "TQ1_0", "BF16",   "F16",    "FP16", "F32"};
 
 // Whether `text` starts with `pattern`, in which # stands for a digit.
 bool starts_like(std::string_view text, std::string_view pattern) {
@@ -30,8 +31,8 @@ size_t word_length(std::string_view text) {
 
 // The length of the type name, such as UD-Q4_K_XL, at the start of `text`; 0 if there is none.
 size_t quant_length(std::string_view text) {
-  constexpr std::array<std::string_view, 7> kHeads{"Q#",   "IQ#",  "TQ#",  "F##",
-                                                   "BF##", "FP##", "MXFP#"};
+  constexpr std::array<std::string_view, 9> kHeads{"I2",  "TL#",  "Q#",   "IQ#",  "TQ#",
+                                                   "F##", "BF##", "FP##", "MXFP#"};
   constexpr size_t kLongestSuffix = 3;
   size_t length = text.starts_with("UD-") ? 3 : 0;
   const std::string_view head = text.substr(length, word_length(text.substr(length)));

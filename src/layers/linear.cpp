@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/arithmetic.h"
+#include "layers/matrix_source.h"
 
 namespace lathe {
 namespace {
@@ -31,6 +32,13 @@ void show_to_observer(const Compute& compute, const LinearInput& input,
   for (const Linear* linear : linears) compute.observe_inputs(linear->tensor_name(), rows);
 }
 
+const float* normalise(const kernels::Kernels& kernels, const RmsNorm* norm, const float* values,
+                       float* scratch) {
+  if (norm == nullptr) return values;
+  norm->apply(kernels, values, scratch);
+  return scratch;
+}
+
 // The input in the form that each matrix takes. Matrices that agree on the form share one copy.
 PreparedInputs prepare(Compute& compute, const LinearInput& input,
                        std::span<const Linear* const> linears) {
@@ -41,7 +49,7 @@ PreparedInputs prepare(Compute& compute, const LinearInput& input,
   for (size_t i = 0; i < linears.size(); ++i) {
     const kernels::InputKernel* kernel = linears[i]->input_kernel();
     const size_t twin = std::find(distinct.begin(), distinct.end(), kernel) - distinct.begin();
-    if (twin < i) {
+    if (twin < i && !linears[i]->input_norm() && !linears[twin]->input_norm()) {
       prepared.at(i) = prepared[twin];
       continue;
     }
@@ -50,13 +58,13 @@ PreparedInputs prepare(Compute& compute, const LinearInput& input,
     prepared[i].whole = {compute.prepared_inputs[i].reserve(bytes), rows.width, rows.count};
   }
   compute.pool.for_each(rows.count, [&](size_t token, size_t thread) {
-    float* values = rows[token];
-    if (input.norm != nullptr) {
-      values = compute.thread_scratch[thread].reserve(rows.width);
-      input.norm->apply(compute.kernels, rows[token], values);
-    }
+    float* scratch = compute.thread_scratch[thread].reserve(2 * rows.width);
+    const float* values = normalise(compute.kernels, input.norm, rows[token], scratch);
     for (size_t i = 0; i < linears.size(); ++i) {
-      if (distinct[i] != nullptr) distinct[i]->prepare(values, token, prepared[i].whole);
+      if (distinct[i] == nullptr) continue;
+      const RmsNorm* own = linears[i]->input_norm().if_present();
+      distinct[i]->prepare(normalise(compute.kernels, own, values, scratch + rows.width), token,
+                           prepared[i].whole);
     }
   });
   for (size_t i = 0; i < linears.size(); ++i) {
@@ -96,36 +104,26 @@ void multiply_strips(Compute& compute, const Product& product, const Linear::Inp
   });
 }
 
-// Rows past the matrix's end stay zero, which is a zero weight in every block type.
-void read_strip_rows(const Weight& matrix, size_t first, size_t count, size_t bytes_per_row,
-                     std::span<std::byte> out) {
-  std::fill(out.begin() + count * bytes_per_row, out.end(), std::byte{0});
-  const size_t run = matrix.paired_head_size == 0 ? count : 1;
-  for (size_t row = 0; row < count; row += run) {
-    matrix.tensor->read_rows(matrix.stored_index(first + row),
-                             out.subspan(row * bytes_per_row, run * bytes_per_row));
-  }
-}
-
 }  // namespace
 
 Linear::Linear(Compute& compute, const LinearWeights& weights)
+    : Linear(compute, weights, MatrixSource(compute, weights.matrix)) {}
+
+Linear::Linear(Compute& compute, const LinearWeights& weights, const MatrixSource& source)
     : tensor_name_(weights.matrix.tensor->name),
-      kernel_(compute.kernels.matrix(weights.matrix.tensor->type)),
+      kernel_(source.kernel()),
       outputs_(weights.matrix.tensor->rows()),
       strip_count_(divide_up(outputs_, compute.kernels.strip_rows)),
-      strip_bytes_(weights.matrix.tensor->bytes / outputs_ * compute.kernels.strip_rows),
+      strip_bytes_(source.bytes_per_row() * compute.kernels.strip_rows),
       packed_(strip_count_ * strip_bytes_, Pages::Size::kHuge),
+      scale_(source.scale()),
+      input_norm_(weights.input_norm, weights.input_norm_epsilon),
       bias_(weights.bias.values()) {
-  const size_t strip_rows = compute.kernels.strip_rows;
-  const size_t bytes_per_row = strip_bytes_ / strip_rows;
   compute.pool.for_ranges(strip_count_, [&](size_t begin, size_t end, size_t /*thread*/) {
     std::vector<std::byte> rows(strip_bytes_);
     for (size_t strip = begin; strip < end; ++strip) {
-      const size_t first = strip * strip_rows;
-      read_strip_rows(weights.matrix, first, std::min(strip_rows, outputs_ - first), bytes_per_row,
-                      rows);
-      kernel_.pack(rows.data(), bytes_per_row, packed_.data() + strip * strip_bytes_);
+      source.read(strip * compute.kernels.strip_rows, rows);
+      kernel_.pack(rows.data(), source.bytes_per_row(), packed_.data() + strip * strip_bytes_);
     }
   });
   if (weights.matrix.update != nullptr)
@@ -136,6 +134,9 @@ void Linear::multiply(const kernels::Kernels& kernels, const Input& input, const
                       float* out) const {
   kernel_.multiply(packed_.data() + tile.first_strip * strip_bytes_, tile.strips, input.whole,
                    tile.first_token, tile.tokens, out);
+  for (size_t token = 0; scale_ != 1 && token < tile.tokens; ++token) {
+    kernels.scale(out + token * kTileRows, scale_, tile.outputs, out + token * kTileRows);
+  }
   if (update_) {
     update_->add_to(kernels, input.reduced, tile.first_strip, tile.strips, tile.first_token,
                     tile.tokens, out);
@@ -170,8 +171,10 @@ void project(Compute& compute, const LinearInput& input, std::initializer_list<P
 }
 
 void project_gated(Compute& compute, const LinearInput& input, const Linear& gate, const Linear& up,
-                   Rows out) {
+                   Rows out, Activation activation) {
   if (input.rows.count == 0) return;
+  const auto combine = activation == Activation::kSilu ? compute.kernels.silu_multiply
+                                                       : compute.kernels.relu2_multiply;
   const PreparedInputs prepared = prepare(compute, input, std::array{&gate, &up});
   compute.pool.for_ranges(gate.strips(), [&](size_t begin, size_t end, size_t thread) {
     float* gates = compute.thread_scratch[thread].reserve(2 * kTileFloats);
@@ -180,9 +183,8 @@ void project_gated(Compute& compute, const LinearInput& input, const Linear& gat
       gate.multiply(compute.kernels, prepared[0], tile, gates);
       up.multiply(compute.kernels, prepared[1], tile, ups);
       for (size_t token = 0; token < tile.tokens; ++token) {
-        compute.kernels.silu_multiply(gates + token * kTileRows, ups + token * kTileRows,
-                                      tile.outputs,
-                                      out[tile.first_token + token] + tile.first_output);
+        combine(gates + token * kTileRows, ups + token * kTileRows, tile.outputs,
+                out[tile.first_token + token] + tile.first_output);
       }
     });
   });

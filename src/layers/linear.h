@@ -13,9 +13,13 @@
 
 namespace lathe {
 
+class MatrixSource;
+
 struct LinearWeights {
   Weight matrix;
   Weight bias = {};
+  Weight input_norm = {};  // some ternary linears normalise their input once more
+  float input_norm_epsilon = 0;
 };
 
 // A matrix, repacked without loss for the kernels, and its bias.
@@ -27,6 +31,7 @@ class Linear {
   size_t outputs() const { return outputs_; }
   size_t strips() const { return strip_count_; }
   const kernels::InputKernel* input_kernel() const { return kernel_.input; }
+  const RmsNorm& input_norm() const { return input_norm_; }
   const std::optional<LowRankProduct>& update() const { return update_; }
 
   struct Input {
@@ -49,12 +54,16 @@ class Linear {
                 float* out) const;
 
  private:
+  Linear(Compute& compute, const LinearWeights& weights, const MatrixSource& source);
+
   std::string tensor_name_;
   kernels::MatrixKernel kernel_;
   size_t outputs_;
   size_t strip_count_;
   size_t strip_bytes_;
   Pages packed_;
+  float scale_;
+  RmsNorm input_norm_;
   std::vector<float> bias_;
   std::optional<LowRankProduct> update_;
 };
@@ -74,8 +83,10 @@ struct Product {
 // Multiplies one input by a few matrices, in one parallel loop.
 void project(Compute& compute, const LinearInput& input, std::initializer_list<Product> products);
 
-// out = silu(gate * input) * (up * input), with neither factor leaving the cache.
+enum class Activation { kSilu, kRelu2 };
+
+// out = activation(gate * input) * (up * input), with neither factor leaving the cache.
 void project_gated(Compute& compute, const LinearInput& input, const Linear& gate, const Linear& up,
-                   Rows out);
+                   Rows out, Activation activation = Activation::kSilu);
 
 }  // namespace lathe

@@ -13,6 +13,7 @@ class RmsNorm {
 
   // False if the model has no such norm.
   explicit operator bool() const { return !gain_.empty(); }
+  const RmsNorm* if_present() const { return gain_.empty() ? nullptr : this; }
 
   // `out` may be `values`.
   void apply(const kernels::Kernels& kernels, const float* values, float* out) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "formats/tensor.h"
@@ -16,6 +17,10 @@ struct Weight {
   size_t paired_head_size = 0;            // not 0 if the file stores its outputs in such pairs
   const LowRankUpdate* update = nullptr;  // an adapter's, whose file has an order of its own
   size_t update_paired_head_size = 0;
+
+  bool is_master = false;         // floats that are rounded to trits on loading
+  bool per_token_inputs = false;  // if it is ternary, it was trained on one int8 scale per token
+  std::optional<BlockType> recoded_as = {};  // quantised on loading
 
   explicit operator bool() const { return tensor != nullptr; }
 

@@ -1,6 +1,7 @@
 #include "models/decoder.h"
 
 #include "models/decoder_stack.h"
+#include "models/head_type.h"
 
 namespace lathe {
 namespace {
@@ -34,6 +35,14 @@ DecoderArchitecture::DecoderArchitecture(const Checkpoint& checkpoint, const Dec
 
 CacheLayout DecoderArchitecture::cache_layout(CacheTypes types) const {
   return DecoderStreams(settings_, types).layout;
+}
+
+void DecoderArchitecture::recode_head(BlockType type) {
+  const Tensor& head = *weights_.head.tensor;
+  type = head_type_for(head, type);
+  if (type == head.type) return;
+  weights_.head.recoded_as = type;
+  manifest_.amend(weights_.head);
 }
 
 GgufSettings DecoderArchitecture::gguf_settings() const {

@@ -14,6 +14,7 @@ class DecoderArchitecture : public Architecture {
   Dimensions dimensions() const override { return settings_.dimensions; }
   CacheLayout cache_layout(CacheTypes types) const override;
   const Manifest& manifest() const override { return manifest_; }
+  void recode_head(BlockType type) override;
   GgufSettings gguf_settings() const override;
   std::unique_ptr<Model> load(Compute& compute, CacheTypes types) const override;
 

@@ -33,7 +33,8 @@ DecoderStreams::DecoderStreams(const DecoderSettings& settings, CacheTypes types
   }
 }
 
-DecoderBlock::DecoderBlock(Compute& compute, const BlockWeights& weights, float epsilon)
+DecoderBlock::DecoderBlock(Compute& compute, const BlockWeights& weights, float epsilon,
+                           float sub_norm_epsilon)
     : attention_norm(weights.attention_norm, epsilon),
       query(compute, weights.query),
       key(compute, weights.key),
@@ -47,7 +48,9 @@ DecoderBlock::DecoderBlock(Compute& compute, const BlockWeights& weights, float 
       gate(compute, weights.gate),
       up(compute, weights.up),
       down(compute, weights.down),
-      feed_forward_output_norm(weights.feed_forward_output_norm, epsilon) {}
+      feed_forward_output_norm(weights.feed_forward_output_norm, epsilon),
+      attention_sub_norm(weights.attention_sub_norm, sub_norm_epsilon),
+      feed_forward_sub_norm(weights.feed_forward_sub_norm, sub_norm_epsilon) {}
 
 DecoderStack::DecoderStack(Compute& compute, const DecoderSettings& settings,
                            const DecoderWeights& weights, CacheTypes types)
@@ -58,7 +61,7 @@ DecoderStack::DecoderStack(Compute& compute, const DecoderSettings& settings,
       final_norm_(weights.final_norm, settings.epsilon),
       head_(compute, {weights.head}) {
   for (const BlockWeights& block : weights.blocks)
-    blocks_.emplace_back(compute, block, settings.epsilon);
+    blocks_.emplace_back(compute, block, settings.epsilon, settings.ternary.sub_norm_epsilon);
 }
 
 Trip DecoderStack::begin(std::span<const Row> rows, std::span<const Place> places) {
@@ -78,11 +81,14 @@ void DecoderStack::run(Compute& compute, const Pass& pass, Trip& trip, const Att
     } else {
       streams_.attention[layer].attend(compute, trip.places, block.window, queries, queries);
     }
-    add_branch(compute, queries, block.output, block.attention_output_norm, trip.x);
+    add_branch(compute, {queries, block.attention_sub_norm.if_present()}, block.output,
+               block.attention_output_norm, trip.x);
 
     const Rows hidden = reserve_rows(hidden_, trip.x.count, settings_.feed_forward);
-    project_gated(compute, {trip.x, &block.feed_forward_norm}, block.gate, block.up, hidden);
-    add_branch(compute, hidden, block.down, block.feed_forward_output_norm, trip.x);
+    project_gated(compute, {trip.x, &block.feed_forward_norm}, block.gate, block.up, hidden,
+                  settings_.activation);
+    add_branch(compute, {hidden, block.feed_forward_sub_norm.if_present()}, block.down,
+               block.feed_forward_output_norm, trip.x);
   }
 }
 
@@ -104,11 +110,11 @@ Rows DecoderStack::start_attention(Compute& compute, size_t layer, const Trip& t
 }
 
 // x += norm(linear * input), where the norm may be absent.
-void DecoderStack::add_branch(Compute& compute, Rows input, const Linear& linear,
+void DecoderStack::add_branch(Compute& compute, const LinearInput& input, const Linear& linear,
                               const RmsNorm& norm, Rows x) {
-  if (!norm) return project(compute, {input}, {{linear, x, /*accumulate=*/true}});
+  if (!norm) return project(compute, input, {{linear, x, /*accumulate=*/true}});
   const Rows branch = reserve_rows(branch_, x.count, x.width);
-  project(compute, {input}, {{linear, branch}});
+  project(compute, input, {{linear, branch}});
   compute.pool.for_each(x.count, [&](size_t row, size_t /*thread*/) {
     norm.apply(compute.kernels, branch[row], branch[row]);
     compute.kernels.add(x[row], branch[row], x.width, x[row]);

@@ -28,7 +28,8 @@ struct Trip {
 };
 
 struct DecoderBlock {
-  DecoderBlock(Compute& compute, const BlockWeights& weights, float epsilon);
+  DecoderBlock(Compute& compute, const BlockWeights& weights, float epsilon,
+               float sub_norm_epsilon);
 
   RmsNorm attention_norm;
   Linear query, key, value;
@@ -39,6 +40,7 @@ struct DecoderBlock {
   RmsNorm feed_forward_norm;
   Linear gate, up, down;
   RmsNorm feed_forward_output_norm;
+  RmsNorm attention_sub_norm, feed_forward_sub_norm;
 };
 
 // The loaded embedding, blocks and head of a decoder, for a family to arrange into its pass.
@@ -64,7 +66,8 @@ class DecoderStack {
 
  private:
   Rows start_attention(Compute& compute, size_t layer, const Trip& trip, Rows angles);
-  void add_branch(Compute& compute, Rows input, const Linear& linear, const RmsNorm& norm, Rows x);
+  void add_branch(Compute& compute, const LinearInput& input, const Linear& linear,
+                  const RmsNorm& norm, Rows x);
 
   DecoderSettings settings_;
   DecoderStreams streams_;

@@ -57,9 +57,11 @@ BlockWeights declare_block(const Settings& stated, const DecoderTraits& traits,
   const auto linear = [&](const Name& name, size_t outputs, size_t inputs, bool biased,
                           size_t paired = 0) {
     const Name bias = block + name + kBias;
-    return LinearWeights{manifest.require(block + name + kWeight, {outputs, inputs}, paired),
-                         biased ? manifest.require(bias, {outputs}, paired)
-                                : manifest.optional(bias, {outputs}, paired)};
+    LinearWeights weights{manifest.require(block + name + kWeight, {outputs, inputs}, paired),
+                          biased ? manifest.require(bias, {outputs}, paired)
+                                 : manifest.optional(bias, {outputs}, paired)};
+    declare_ternary(settings.ternary, block + name, weights, manifest);
+    return weights;
   };
   const size_t width = settings.dimensions.width;
   const size_t hidden = settings.feed_forward;
@@ -86,6 +88,10 @@ BlockWeights declare_block(const Settings& stated, const DecoderTraits& traits,
     w.attention_output_norm = norm({"post_attention_norm", "input_layernorm_2"}, width);
     w.feed_forward_output_norm = norm({"post_ffw_norm", "post_attention_layernorm_2"}, width);
   }
+  if (settings.ternary.has_sub_norms) {
+    w.attention_sub_norm = norm(settings.ternary.attention_sub_norm, shape.query_width());
+    w.feed_forward_sub_norm = norm(settings.ternary.feed_forward_sub_norm, hidden);
+  }
   w.window = traits.window(layer);
   return w;
 }
@@ -111,9 +117,11 @@ DecoderSettings read_decoder_settings(const Checkpoint& checkpoint, const Decode
                                       Manifest& manifest) {
   const Settings stated(checkpoint);
   const Name activation{"", "hidden_act"};
-  if (const std::string name = stated.text(activation).value_or("silu");
-      name != "silu" && name != "swish") {
-    stated.refuse(activation, fmt::format("is \"{:.40}\", but this family runs with silu", name));
+  const std::string expected = traits.activation == Activation::kSilu ? "silu" : "relu2";
+  if (const std::string name = stated.text(activation).value_or(expected);
+      (name == "swish" ? "silu" : name) != expected) {
+    stated.refuse(activation,
+                  fmt::format("is \"{:.40}\", but this family runs with {}", name, expected));
   }
   DecoderSettings settings;
   Dimensions& dimensions = settings.dimensions;
@@ -125,6 +133,8 @@ DecoderSettings read_decoder_settings(const Checkpoint& checkpoint, const Decode
   settings.epsilon = stated.from_gguf() ? stated.required_positive(kEpsilonKey)
                                         : stated.positive(kEpsilonKey).value_or(1e-6);
   settings.feed_forward = stated.required_count(kFeedForwardKey);
+  settings.activation = traits.activation;
+  settings.ternary = read_ternary_settings(checkpoint, settings.epsilon);
   settings.attention = read_attention_shape(stated, traits, dimensions.width);
   settings.rope = read_rope_settings(stated, manifest, settings.attention.head_size,
                                      dimensions.trained_context);
@@ -148,6 +158,7 @@ GgufSettings write_decoder_settings(const Settings& stated, const DecoderTraits&
   gguf.set_count(kHeadSizeKey, settings.attention.head_size);
   gguf.set_count(kValueSizeKey, settings.attention.head_size);
   gguf.set_number(kEpsilonKey, settings.epsilon);
+  write_ternary_settings(settings.ternary, gguf);
   write_window(stated, traits, settings.dimensions.layers, gguf);
   write_rope_settings(stated, settings.rope, gguf);
   return gguf;

@@ -8,6 +8,7 @@
 #include "layers/rope.h"
 #include "models/model.h"
 #include "models/settings.h"
+#include "models/ternary_settings.h"
 
 namespace lathe {
 
@@ -16,6 +17,7 @@ struct DecoderTraits {
   bool gguf_pairs_rotary_rows = false;  // see `Weight`
   bool qkv_bias = false;                // required; any other bias is used if it is there
   bool qk_norm = false;
+  Activation activation = Activation::kSilu;
   bool output_norms = false;     // each half of a block is normalised again before it is added
   size_t default_head_size = 0;  // for a folder that states none; 0 divides the width
   // The positions that a layer's rows see, or 0 for all.
@@ -28,8 +30,10 @@ struct DecoderSettings {
   Dimensions dimensions;
   AttentionShape attention;
   size_t feed_forward = 0;
+  Activation activation = Activation::kSilu;
   float epsilon = 0;
   RopeSettings rope;
+  TernarySettings ternary;
 };
 
 struct BlockWeights {
@@ -39,6 +43,7 @@ struct BlockWeights {
   Weight feed_forward_norm;
   LinearWeights gate, up, down;
   Weight attention_output_norm, feed_forward_output_norm;
+  Weight attention_sub_norm, feed_forward_sub_norm;
   size_t window = 0;
 };
 

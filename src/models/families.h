@@ -11,6 +11,8 @@ namespace lathe {
 using Describe = std::unique_ptr<Architecture>(const Checkpoint& checkpoint);
 Describe describe_llama, describe_qwen2, describe_qwen3;
 Describe describe_ouro, describe_nanbeige, describe_keystone_plt, describe_loopcoder;
+Describe describe_bitnet;
+bool is_silu_bitnet(const Checkpoint& checkpoint);
 
 struct Family {
   std::string_view model_type;         // in config.json
@@ -27,6 +29,11 @@ inline constexpr std::array kFamilies{
     Family{"nanbeige", "nanbeige", describe_nanbeige},
     Family{"keystone_plt", "keystone_plt", describe_keystone_plt},
     Family{"iquestpltcoder", "iquestpltcoder", describe_loopcoder},
+    Family{"bitnet", "bitnet-b1.58", describe_bitnet},
+    Family{"bitnet-25", "bitnet-25", describe_bitnet},
 };
+
+// No name marks its folders, so `is_silu_bitnet` finds them.
+inline constexpr Family kSiluBitnet{"bitnet", "bitnet", describe_bitnet};
 
 }  // namespace lathe

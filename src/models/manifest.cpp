@@ -55,6 +55,12 @@ Weight Manifest::tie(const Name& name, const Name& twin) {
   return entries_.back().weight;
 }
 
+void Manifest::amend(const Weight& weight) {
+  std::find_if(entries_.rbegin(), entries_.rend(), [&](const Entry& entry) {
+    return entry.weight.tensor == weight.tensor;
+  })->weight = weight;
+}
+
 void Manifest::refuse_undeclared() const {
   std::unordered_set<const Tensor*> declared;
   for (const Entry& entry : entries_) {

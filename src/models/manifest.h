@@ -43,6 +43,8 @@ class Manifest {
   // As it was declared, or as `tie` left it.
   Weight declared(const Name& name) { return entry(name).weight; }
 
+  // Replaces the last weight that was declared for the same tensor.
+  void amend(const Weight& weight);
   // Marks the weight that was declared last.
   void keep_floats() { entries_.back().keeps_floats = true; }
 

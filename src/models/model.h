@@ -59,6 +59,8 @@ class Architecture {
   virtual Dimensions dimensions() const = 0;
   virtual CacheLayout cache_layout(CacheTypes types) const = 0;
   virtual const Manifest& manifest() const = 0;
+  // Has `load` quantise the head, which changes the answers.
+  virtual void recode_head(BlockType type) = 0;
   // For converting a folder. Throws if a GGUF cannot express one of its settings.
   virtual GgufSettings gguf_settings() const = 0;
   virtual std::unique_ptr<Model> load(Compute& compute, CacheTypes types) const = 0;

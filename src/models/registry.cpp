@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "models/adapter_fit.h"
 #include "models/families.h"
 
@@ -18,6 +19,11 @@ const Family& find_family(std::string_view name, std::string_view source) {
   fail("{}: unknown architecture \"{:.60}\"; lathe runs {}", source, name, fmt::join(known, ", "));
 }
 
+const Family& family_of(const Checkpoint& checkpoint) {
+  const Family& named = find_family(checkpoint.architecture(), checkpoint.path().string());
+  return is_silu_bitnet(checkpoint) ? kSiluBitnet : named;
+}
+
 }  // namespace
 
 void require_known_architecture(std::string_view name, std::string_view source) {
@@ -25,15 +31,20 @@ void require_known_architecture(std::string_view name, std::string_view source) 
 }
 
 std::string_view gguf_architecture(const Checkpoint& checkpoint) {
-  return find_family(checkpoint.architecture(), checkpoint.path().string()).gguf_architecture;
+  return family_of(checkpoint).gguf_architecture;
 }
 
-std::unique_ptr<Architecture> describe(const Checkpoint& checkpoint) {
-  const Family& family = find_family(checkpoint.architecture(), checkpoint.path().string());
+std::unique_ptr<Architecture> describe(const Checkpoint& checkpoint,
+                                       std::optional<BlockType> head_type) {
+  const Family& family = family_of(checkpoint);
+  for (const std::string& repair : checkpoint.repairs()) {
+    log::info("{}: {}", checkpoint.path().filename().string(), repair);
+  }
   check_adapter_family(checkpoint);
   std::unique_ptr<Architecture> architecture = family.describe(checkpoint);
   architecture->manifest().refuse_undeclared();
   check_adapter_coverage(checkpoint, *architecture);
+  if (head_type) architecture->recode_head(*head_type);
   return architecture;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "models/model.h"
@@ -13,7 +14,9 @@ void require_known_architecture(std::string_view name, std::string_view source);
 // What `general.architecture` is in a GGUF of that checkpoint.
 std::string_view gguf_architecture(const Checkpoint& checkpoint);
 
-// Throws if the checkpoint's settings and tensors do not make a model of its family.
-std::unique_ptr<Architecture> describe(const Checkpoint& checkpoint);
+// Throws if the checkpoint's settings and tensors do not make a model of its family. `head_type`
+// is what the head is to be quantised to on loading.
+std::unique_ptr<Architecture> describe(const Checkpoint& checkpoint,
+                                       std::optional<BlockType> head_type = {});
 
 }  // namespace lathe

@@ -22,6 +22,8 @@ MODELS = [
     "qwen3",
     "qwen3/model.gguf",
     "quants/model.gguf",
+    "bitnet",
+    "bitnet/model.gguf",
     "ouro",
     "keystone-plt",
     "loopcoder-v2",

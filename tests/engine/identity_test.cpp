@@ -17,6 +17,7 @@ struct IdentityCase {
 constexpr std::array kIdentityCases{IdentityCase{"llama"},
                                     IdentityCase{"qwen2", CacheType::kQ8_0},
                                     IdentityCase{"qwen3"},
+                                    IdentityCase{"bitnet-b1.58"},
                                     IdentityCase{"ouro"},
                                     IdentityCase{"ouro", CacheType::kQ8_0, 0.6F},
                                     IdentityCase{"nanbeige"},

@@ -28,9 +28,16 @@ TEST(Selection, ReadsTheQuantFromThePublishersSpellings) {
            {"model-BF16-Q6_K.gguf", "Q6_K"},
            {"Q8_0/model-00001-of-00001.gguf", "Q8_0"},
            {"gpt-oss-20b-mxfp4.gguf", "MXFP4"},
+           {"ggml-model-i2_s.gguf", "I2_S"},
+           {"ggml-model-tl2.gguf", "TL2"},
            {"QwQ-32B.gguf", ""}}) {
     EXPECT_EQ(gguf_models({file}).at(0).quant, quant) << file;
   }
+}
+
+TEST(Selection, PrefersTheTernaryFile) {
+  EXPECT_THAT(chosen({"ggml-model-f32.gguf", "ggml-model-i2_s.gguf", "ggml-model-tl1.gguf"}, ""),
+              ElementsAre("ggml-model-i2_s.gguf"));
 }
 
 TEST(Selection, TellsSimilarQuantsApart) {

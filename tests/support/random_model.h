@@ -4,6 +4,7 @@
 
 #include "base/token.h"
 #include "formats/checkpoint.h"
+#include "formats/ternary_tensor.h"
 #include "support/random_weights.h"
 #include "support/support.h"
 #include "support/tensor_file.h"
@@ -12,7 +13,14 @@ namespace lathe::test {
 
 constexpr uint32_t kRandomVocabulary = 320;
 
-// Two layers of width 512 in K-quants, with random weights and the oracles' tokenizer.
+inline std::vector<std::byte> random_i2s(size_t count, std::mt19937& random, float scale) {
+  std::vector<std::byte> bytes(count / 4 + kI2sTrailerBytes);
+  for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
+  std::memcpy(&bytes[count / 4], &scale, sizeof scale);
+  return bytes;
+}
+
+// Two layers of width 512 in K-quants or trits, with random weights and the oracles' tokenizer.
 inline TensorFile random_model(const std::string& architecture) {
   using enum BlockType;
   constexpr uint32_t kWidth = 512;
@@ -38,6 +46,7 @@ inline TensorFile random_model(const std::string& architecture) {
   set("attention.head_count_kv", kKvWidth / kHeadSize);
   set("attention.layer_norm_rms_epsilon", 1e-5F);
 
+  const bool is_bitnet = architecture == "bitnet-b1.58";
   const bool is_plt = architecture == "keystone_plt" || architecture == "iquestpltcoder";
   const bool is_looped = is_plt || architecture == "ouro" || architecture == "nanbeige";
   if (is_looped) set("num_loops", uint32_t{architecture == "ouro" ? 3U : 2U});
@@ -49,8 +58,11 @@ inline TensorFile random_model(const std::string& architecture) {
 
   std::mt19937 random(1);
   const auto matrix = [&](const std::string& name, BlockType type, size_t rows, size_t columns) {
+    const float deviation = 1.5F / std::sqrt(columns);
+    if (is_bitnet && name.starts_with("blk.")) type = type == Q6_K ? TQ2_0 : kI2sType;
     file.add({name + ".weight", type, {rows, columns}},
-             random_blocks(type, rows * columns, random, 1.5F / std::sqrt(columns)));
+             type == kI2sType ? random_i2s(rows * columns, random, deviation)
+                              : random_blocks(type, rows * columns, random, deviation));
   };
   const auto vector = [&](const std::string& name, size_t size) {
     file.add_vector(name, random_floats(size, random));
@@ -82,6 +94,10 @@ inline TensorFile random_model(const std::string& architecture) {
     if (architecture == "ouro") {
       vector(block + "post_attention_norm.weight", kWidth);
       vector(block + "post_ffw_norm.weight", kWidth);
+    }
+    if (is_bitnet) {
+      vector(block + "attn_sub_norm.weight", kWidth);
+      vector(block + "ffn_sub_norm.weight", kHidden);
     }
     if (is_plt) {
       vector(block + "plt_gate_norm.weight", kWidth);

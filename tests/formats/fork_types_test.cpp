@@ -1,0 +1,77 @@
+#include "formats/fork_types.h"
+
+#include "formats/files.h"
+#include "formats/ternary_tensor.h"
+
+namespace lathe::test {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr size_t kContestedWeights = 4096;
+
+// A file whose first tensor has that type id and that much room.
+std::string contested_file(const Metadata& keys, uint32_t id, size_t bytes) {
+  std::string file =
+      gguf_bytes(keys, {{"alpha", BlockType::F16, {1, bytes / 2}}, {"omega", BlockType::F32, {8}}});
+  const size_t shape = file.find("alpha") + 5 + sizeof(uint32_t);
+  const uint64_t columns = kContestedWeights;
+  std::memcpy(&file[shape], &columns, sizeof columns);
+  std::memcpy(&file[shape + 2 * sizeof columns], &id, sizeof id);
+  return file;
+}
+
+TEST(ForkTypes, AreToldApartBySizeAndArchitecture) {
+  struct Case {
+    const char* architecture;
+    uint32_t id;
+    size_t bytes;
+    const char* message;
+  };
+  const TempFolder folder;
+  for (const Case& each : {
+           Case{"llama", 36, 2304, "type IQ4_NL_4_4, which"},
+           Case{"bitnet", 36, 1024, "do not tell whether that means I2_S or IQ4_NL_4_4"},
+           Case{"llama", 37, 2304, "type IQ4_NL_4_8, which"},
+           Case{"bitnet", 38, 1056, "type bitnet.cpp's TL1, which"},
+           Case{"llama", 39, 2176, "type MXFP4, which"},
+           Case{"bitnet-b1.58", 39, 896, "type bitnet.cpp's TL2, which"},
+           Case{"llama", 39, 896, "type MXFP4, or bitnet.cpp's TL2, which"},
+           Case{"qwen3", 41, 576, "type Q1_0, which"},
+           Case{"qwen3", 42, 1152, "type Q2_0, which"},
+           Case{"qwen3", 42, 1088, "type PrismML's 128-wide Q2_0, which"},
+           Case{"bitnet-b1.58", 42, 896, "type bitnet.cpp's TL2, which"},
+           Case{"bitnet", 134, 834, "IQ1_BN, which"},
+           Case{"bitnet", 135, 1028, "IQ2_BN, which"},
+           Case{"qwen3", 142, 1088, "type PrismML's PQ2_0, which"},
+           Case{"llama", 143, 864, "PTQ1_0, or ik_llama.cpp's IQ1_TN, which"},
+           Case{"llama", 36, 1056, "nothing was thrown"},
+       }) {
+    Metadata keys;
+    keys.set("general.architecture", std::string(each.architecture));
+    EXPECT_THAT(error_opening(folder.write("a.gguf", contested_file(keys, each.id, each.bytes))),
+                HasSubstr(each.message));
+  }
+}
+
+TEST(ForkTypes, RefusesARotatedBasis) {
+  Metadata keys = model_metadata();
+  keys.set("prism.hadamard.version", uint32_t{1});
+  const TempFolder folder;
+  EXPECT_THAT(error_opening(folder.write("a.gguf", gguf_bytes(keys, {}))),
+              HasSubstr("rotated Hadamard basis (prism.hadamard.version)"));
+}
+
+TEST(ForkTypes, DamagedI2sIsRefusedOrReadable) {
+  const TempFolder folder;
+  std::string good =
+      gguf_bytes(model_metadata(), {{"a", kI2sType, {2, 64}}, {"b", kI2sType, {2, 192}}});
+  expect_safe_when_damaged(folder, "a.gguf", good, good.find("aaaa"));
+  EXPECT_THAT(error_opening(folder.write("cut.gguf", good.substr(0, good.size() - 40))),
+              HasSubstr("40 more are missing"));
+  good.replace(good.size() - kI2sTrailerBytes, 4, "\xFF\xFF\xFF\x7F");
+  EXPECT_THAT(error_opening(folder.write("nan.gguf", good)), HasSubstr("comes to nan"));
+}
+
+}  // namespace
+}  // namespace lathe::test
