@@ -97,7 +97,9 @@ def contents_of(folder):
 def run(lathe):
     def call(*arguments, status=0, **options):
         command = list(map(str, [lathe, *arguments]))
-        done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **options)
+        done = subprocess.run(
+            command, check=False, capture_output=True, text=True, timeout=PATIENCE, **options
+        )
         assert done.returncode == status, done.stderr
         return done
 
@@ -372,12 +374,24 @@ def test_a_failed_write_harms_nothing(convert, model, over_old_output):
 
 def test_an_interrupt_harms_nothing(lathe, model, out, text, over_old_output):
     text.write_text(TEXT * 100)
-    command = [lathe, "convert", model, "-o", out, "--type", "q8_0", "--calibrate", text]
+    # A shell starts its background jobs with SIGINT ignored.
+    command = [
+        "env",
+        "--default-signal=INT",
+        lathe,
+        "convert",
+        model,
+        "-o",
+        out,
+        "--type",
+        "q8_0",
+        "--calibrate",
+        text,
+    ]
     with subprocess.Popen(
         command + over_old_output,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         # The model is loaded for calibration once all parts are open.
         assert any("of weights" in line for line in process.stderr)
