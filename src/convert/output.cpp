@@ -96,11 +96,11 @@ void Output::require_room() const {
   const std::filesystem::path& path = parts_.front()->file.path();
   std::error_code unknown;
   const auto space = std::filesystem::space(std::filesystem::absolute(path).parent_path(), unknown);
-  if (unknown || space.capacity == 0 || space.free >= tensor_bytes_) return;
+  if (unknown || space.capacity == 0 || space.available >= tensor_bytes_) return;
   fail(
       "cannot write {}: it takes {}, but the disk has {} free; free some space or choose another "
       "place",
-      path.string(), format_bytes(file_bytes()), format_bytes(space.free));
+      path.string(), format_bytes(file_bytes()), format_bytes(space.available));
 }
 
 std::vector<std::filesystem::path> Output::paths() const {
