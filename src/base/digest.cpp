@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/mapped_file.h"
 
 namespace lathe {
 
@@ -39,6 +40,21 @@ std::string Digest::hex() const {
   std::string text;
   for (unsigned i = 0; i < length; ++i) text += fmt::format("{:02x}", bytes[i]);
   return text;
+}
+
+Fingerprint fingerprint(const std::filesystem::path& path,
+                        const std::function<void(std::string_view)>& visit) {
+  constexpr size_t kPieceBytes = size_t{1} << 20;
+  const MappedFile file(path);
+  Digest digest = Digest::sha256();
+  std::string piece;
+  for (size_t offset = 0; offset < file.size(); offset += piece.size()) {
+    piece.resize(std::min(kPieceBytes, file.size() - offset));
+    file.read(offset, std::as_writable_bytes(std::span(piece)));
+    digest.update(piece);
+    visit(piece);
+  }
+  return {file.size(), digest.hex()};
 }
 
 }  // namespace lathe

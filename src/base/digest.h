@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -25,5 +27,14 @@ class Digest {
 
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
+
+struct Fingerprint {
+  size_t bytes = 0;
+  std::string sha256;
+};
+
+// Reads the file once, and shows each piece to `visit`.
+Fingerprint fingerprint(const std::filesystem::path& path,
+                        const std::function<void(std::string_view piece)>& visit);
 
 }  // namespace lathe

@@ -5,10 +5,10 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/shell.h"
 #include "base/units.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
-#include "release/shell.h"
 
 namespace lathe::cli {
 
@@ -21,7 +21,7 @@ void add_verify(CLI::App& app) {
   command->callback([folder] {
     const release::Verification result = release::verify(*folder);
     for (const release::Fault& fault : result.faults) {
-      fmt::print("{}: {}\n", release::quote_word(fault.file), utf8::printable(fault.problem));
+      fmt::print("{}: {}\n", quote_word(fault.file), utf8::printable(fault.problem));
     }
     std::fflush(stdout);
     if (const size_t count = result.faults.size(); count > 0) {

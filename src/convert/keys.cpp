@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <array>
 
-#include "base/mapped_file.h"
+#include "base/log.h"
 #include "base/utf8.h"
+#include "formats/model_card.h"
 #include "models/registry.h"
 #include "text/gguf_keys.h"
 
@@ -31,31 +32,18 @@ Metadata keys_of_gguf(const Checkpoint& checkpoint) {
   return keys;
 }
 
-std::string_view without_quotes(std::string_view text) {
-  constexpr std::string_view kIgnored = " \t\r\"'";
-  text = text.substr(0, text.find(" #"));
-  text.remove_prefix(std::min(text.find_first_not_of(kIgnored), text.size()));
-  return text.substr(0, text.find_last_not_of(kIgnored) + 1);
-}
-
-// From the front matter of the model card, where each is a line such as "license: mit".
 void copy_licence(const std::filesystem::path& card, Metadata& keys) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(card, ignored)) return;
-  const MappedFile file(card);
-  std::string_view text = file.text();
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  if (!text.starts_with("---")) return;
-  text = text.substr(0, text.find("\n---"));
-  for (const auto& [field, key] :
-       {std::pair<std::string_view, const char*>{"\nlicense:", "general.license"},
-        {"\nlicense_name:", "general.license.name"},
-        {"\nlicense_link:", "general.license.link"}}) {
-    const size_t at = text.find(field);
-    if (at == std::string_view::npos) continue;
-    const std::string_view rest = text.substr(at + field.size());
-    const std::string_view value = without_quotes(rest.substr(0, rest.find('\n')));
-    if (!value.empty()) keys.set(key, utf8::repair(value));
+  for (const auto& [field, key] : {std::pair{"license", "general.license"},
+                                   {"license_name", "general.license.name"},
+                                   {"license_link", "general.license.link"}}) {
+    try {
+      const std::vector<std::string> values = front_matter_values(card, field);
+      if (values.size() == 1) keys.set(key, values.front());
+    } catch (const Error& error) {
+      return log::warning("no licence is recorded: {}", error.what());
+    }
   }
 }
 

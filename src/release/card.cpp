@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "base/shell.h"
 #include "base/units.h"
 #include "base/utf8.h"
 #include "release/components.h"
 #include "release/markdown.h"
-#include "release/shell.h"
 
 namespace lathe::release {
 namespace {

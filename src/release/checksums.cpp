@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/digest.h"
-#include "base/mapped_file.h"
 #include "release/folder.h"
 
 namespace lathe::release {
@@ -46,21 +45,6 @@ std::optional<Checksum> split_checksum_line(std::string_view line) {
 }
 
 }  // namespace
-
-Fingerprint fingerprint(const std::filesystem::path& path,
-                        const std::function<void(std::string_view)>& visit) {
-  constexpr size_t kPieceBytes = size_t{1} << 20;
-  const MappedFile file(path);
-  Digest digest = Digest::sha256();
-  std::string piece;
-  for (size_t offset = 0; offset < file.size(); offset += piece.size()) {
-    piece.resize(std::min(kPieceBytes, file.size() - offset));
-    file.read(offset, std::as_writable_bytes(std::span(piece)));
-    digest.update(piece);
-    visit(piece);
-  }
-  return {file.size(), digest.hex()};
-}
 
 std::string checksum_line(const Checksum& checksum) {
   // To sha256sum, a bare "-" is standard input.

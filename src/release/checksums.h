@@ -1,7 +1,5 @@
 #pragma once
 
-#include <filesystem>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,10 +7,6 @@
 #include "release/release.h"
 
 namespace lathe::release {
-
-// Reads the file once, and shows each piece to `visit`.
-Fingerprint fingerprint(const std::filesystem::path& path,
-                        const std::function<void(std::string_view piece)>& visit);
 
 struct Checksum {
   std::string sha256;  // in lower case

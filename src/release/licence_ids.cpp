@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/text_file.h"
 #include "release/folder.h"
 
 namespace lathe::release {
@@ -23,23 +22,6 @@ constexpr std::string_view kHubLicences =
     " llama3 llama3.1 llama3.2 llama3.3 llama4 lppl-1.3c mit mpl-2.0 ms-pl ncsa odbl odc-by"
     " ofl-1.1 openmdw-1.0 openrail openrail++ osl-3.0 pddl postgresql unlicense wtfpl zlib ";
 
-std::string_view without(std::string_view text, std::string_view edges) {
-  text.remove_prefix(std::min(text.find_first_not_of(edges), text.size()));
-  return text.substr(0, text.find_last_not_of(edges) + 1);
-}
-
-// A scalar, or a list in brackets.
-void add_yaml_values(std::string_view text, std::vector<std::string>& values) {
-  text = without(text.substr(0, text.find(" #")), " \t");
-  const bool is_list = text.starts_with('[');
-  while (!text.empty()) {
-    const std::string_view item = is_list ? text.substr(0, text.find(',')) : text;
-    const std::string_view value = without(item, " \t\"'[]");
-    if (!value.empty()) values.emplace_back(value);
-    text.remove_prefix(std::min(item.size() + 1, text.size()));
-  }
-}
-
 }  // namespace
 
 bool is_hub_licence(std::string_view id) {
@@ -52,11 +34,12 @@ std::string licence_slug(std::string_view text) {
   for (const char c : lower_case(text)) {
     if ((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '.') {
       slug += c;
-    } else if (!slug.ends_with('-')) {
+    } else if (!slug.empty() && !slug.ends_with('-')) {
       slug += '-';
     }
   }
-  return std::string(without(slug, "-"));
+  if (slug.ends_with('-')) slug.pop_back();
+  return slug;
 }
 
 void add_declared_id(std::string_view id, std::string_view name, std::set<std::string>& ids) {
@@ -65,27 +48,6 @@ void add_declared_id(std::string_view id, std::string_view name, std::set<std::s
   // "other" with the name "mit" is not a claim to be under the MIT licence as it stands.
   const std::string own = slug == kOtherLicence ? licence_slug(name) : "";
   ids.insert(own.empty() || is_hub_licence(own) ? slug : own);
-}
-
-std::vector<std::string> front_matter_values(const std::filesystem::path& card,
-                                             std::string_view key) {
-  std::vector<std::string> values;
-  size_t fences = 0;
-  bool under_key = false;
-  for_each_line(card, [&](std::string_view line, size_t /*number*/) {
-    const std::string_view bare = without(line, " \t");
-    if (bare == "---") ++fences;
-    if (fences == 0) fences = 2;  // the card begins with something else
-    if (fences != 1 || bare.starts_with('#')) return;
-    if (line.starts_with(' ') || line.starts_with("- ")) {
-      if (under_key) add_yaml_values(bare.substr(bare.starts_with("- ") ? 2 : 0), values);
-      return;
-    }
-    const size_t colon = line.find(':');
-    under_key = colon != std::string::npos && without(line.substr(0, colon), " \t\"'") == key;
-    if (under_key) add_yaml_values(line.substr(colon + 1), values);
-  });
-  return values;
 }
 
 }  // namespace lathe::release

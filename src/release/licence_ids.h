@@ -1,10 +1,8 @@
 #pragma once
 
-#include <filesystem>
 #include <set>
 #include <string>
 #include <string_view>
-#include <vector>
 
 // The names of licences, in the hub's spelling.
 namespace lathe::release {
@@ -19,9 +17,5 @@ std::string licence_slug(std::string_view text);
 
 // Takes a card's or a GGUF's pair of values. `name` counts where `id` is "other".
 void add_declared_id(std::string_view id, std::string_view name, std::set<std::string>& ids);
-
-// The text or the list of texts under a top-level key of a model card's front matter.
-std::vector<std::string> front_matter_values(const std::filesystem::path& card,
-                                             std::string_view key);
 
 }  // namespace lathe::release

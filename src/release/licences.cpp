@@ -7,12 +7,13 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/placeholder.h"
+#include "base/shell.h"
 #include "base/units.h"
 #include "base/utf8.h"
+#include "formats/model_card.h"
 #include "formats/model_folder.h"
 #include "release/folder.h"
 #include "release/licence_ids.h"
-#include "release/shell.h"
 
 namespace lathe::release {
 namespace {

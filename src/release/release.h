@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/digest.h"
+
 // What a release holds. A file's name is its path inside the release.
 namespace lathe::release {
 
@@ -22,10 +24,6 @@ constexpr size_t kMaxFolderDepth = 32;
 
 using Command = std::vector<std::string>;
 
-struct Fingerprint {
-  size_t bytes = 0;
-  std::string sha256;
-};
 using Fingerprints = std::map<std::string, Fingerprint>;
 
 struct Source {

@@ -7,6 +7,7 @@
 #include "base/placeholder.h"
 #include "base/progress.h"
 #include "base/text_file.h"
+#include "formats/model_card.h"
 #include "release/checksums.h"
 #include "release/folder.h"
 #include "release/licence_ids.h"

@@ -1,10 +1,11 @@
 #include <random>
 
+#include "base/shell.h"
+#include "formats/model_card.h"
 #include "release/checksums.h"
 #include "release/components.h"
 #include "release/licence_ids.h"
 #include "release/markdown.h"
-#include "release/shell.h"
 #include "support/support.h"
 
 namespace lathe::release {

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "base/machine.h"
+#include "base/shell.h"
 #include "base/units.h"
 #include "evaluate/gate/plot.h"
 #include "evaluate/gate/report.h"
@@ -169,26 +170,16 @@ std::string changed_items_html(const Task& task, const TaskEvidence& evidence) {
          (changed > kMostItemsShown ? "<p>The JSON report has the rest.</p>\n" : "");
 }
 
-std::string shell_word(const std::string& word) {
-  if (!word.empty() && word.find_first_of(" \t\n\"'\\$`&|;<>()*?[]{}~#!") == std::string::npos) {
-    return word;
-  }
-  std::string quoted = "'";
-  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return quoted + "'";
-}
-
 std::string inputs_html(const Report& report) {
   std::string rows;
   for (const Input& input : report.inputs) {
     rows +=
         html_row(Cells{input.role, format_bytes(input.bytes), input.path.string(), input.sha256});
   }
-  std::string command;
-  for (const std::string& word : report.command) command += shell_word(word) + ' ';
   return fmt::format("<h2>Inputs</h2>\n{}<p><code>{}</code></p>\n<p>lathe {} on {}</p>\n",
                      html_table("texts", Cells{"role", "size", "file", "SHA-256"}, rows),
-                     escape_html(command), LATHE_VERSION, escape_html(machine::cpu_name()));
+                     escape_html(quote_words(report.command)), LATHE_VERSION,
+                     escape_html(machine::cpu_name()));
 }
 
 }  // namespace

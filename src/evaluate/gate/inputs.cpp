@@ -25,18 +25,10 @@ std::vector<fs::path> files_in(const fs::path& folder) {
 }  // namespace
 
 Input identify(std::string role, const fs::path& path) {
-  constexpr size_t kPiece = size_t{1} << 20;
-  const MappedFile file(path);
-  Digest digest = Digest::sha256();
-  Progress progress("hashing", file.size(), ProgressState::Unit::kBytes);
-  std::string piece;
-  for (size_t offset = 0; offset < file.size(); offset += piece.size()) {
-    piece.resize(std::min(kPiece, file.size() - offset));
-    file.read(offset, std::as_writable_bytes(std::span(piece)));
-    digest.update(piece);
-    progress.advance(piece.size());
-  }
-  return {std::move(role), path, file.size(), digest.hex()};
+  Progress progress("hashing", MappedFile(path).size(), ProgressState::Unit::kBytes);
+  Fingerprint print =
+      fingerprint(path, [&](std::string_view piece) { progress.advance(piece.size()); });
+  return {std::move(role), path, print.bytes, std::move(print.sha256)};
 }
 
 std::vector<fs::path> model_files(const fs::path& model) {

@@ -2,13 +2,12 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "release/release.h"
-
-namespace lathe::release {
+namespace lathe {
 
 // As a shell must be given it: on one line, and with no control characters.
 std::string quote_word(std::string_view word);
-std::string quote_words(const Command& words);
+std::string quote_words(const std::vector<std::string>& words);
 
-}  // namespace lathe::release
+}  // namespace lathe

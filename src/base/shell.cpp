@@ -1,10 +1,10 @@
-#include "release/shell.h"
+#include "base/shell.h"
 
 #include <fmt/core.h>
 
 #include "base/utf8.h"
 
-namespace lathe::release {
+namespace lathe {
 
 std::string quote_word(std::string_view word) {
   constexpr std::string_view kPlain =
@@ -26,10 +26,10 @@ std::string quote_word(std::string_view word) {
   return quoted + '\'';
 }
 
-std::string quote_words(const Command& words) {
+std::string quote_words(const std::vector<std::string>& words) {
   std::string line;
   for (const std::string& word : words) line += (line.empty() ? "" : " ") + quote_word(word);
   return line;
 }
 
-}  // namespace lathe::release
+}  // namespace lathe
