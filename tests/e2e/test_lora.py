@@ -204,6 +204,7 @@ def test_refuses_tensors(refusal, tmp_path, edit, message):
 def test_refuses_what_is_no_adapter_for_this_model(refusal, run, oracles, tmp_path):
     other = write_gguf_adapter(tmp_path / "other.gguf", CASES["all-linear"], "qwen2")
     assert "the model that it was trained on" in refusal(other)
+    assert "this as --lora" in run("run", other, "Hi", status=1).stderr
     assert "is not an adapter" in refusal(oracles / "llama/model.gguf")
     assert "has no adapter_config.json" in refusal(oracles / "llama")
     assert "absent" in refusal(tmp_path / "absent")
