@@ -88,7 +88,9 @@ Json read_folder_config(const std::filesystem::path& folder) {
   if (!is_present(path)) {
     refuse_other_weights(folder);
     if (is_present(folder / "adapter_config.json")) {
-      fail("{} is a LoRA adapter, not a whole model; merge it into its base", folder.string());
+      fail(
+          "{} is a LoRA adapter, not a whole model; give its base as the model, and this as --lora",
+          folder.string());
     }
     if (is_present(folder / "snapshots")) {
       fail(

@@ -40,6 +40,10 @@ std::unique_ptr<Architecture> describe(const Checkpoint& checkpoint,
   for (const std::string& repair : checkpoint.repairs()) {
     log::info("{}: {}", checkpoint.path().filename().string(), repair);
   }
+  if (checkpoint.metadata().text("general.type") == "adapter") {
+    fail("{} is a LoRA adapter, not a whole model; give its base as the model, and this as --lora",
+         checkpoint.path().string());
+  }
   check_adapter_family(checkpoint);
   std::unique_ptr<Architecture> architecture = family.describe(checkpoint);
   architecture->manifest().refuse_undeclared();
