@@ -75,7 +75,8 @@ void perplexity(const PerplexityFlags& flags) {
                      Corpus::kSmallestChunk);
   }
   EngineOptions base_options = flags.engine;
-  base_options.lora.clear();  // an adapter belongs to one model
+  base_options.lora.clear();       // an adapter belongs to one model
+  base_options.head_type.reset();  // or its loss could not be measured
   parse_side_flags("--base-args", flags.base_arguments,
                    [&](CLI::App& parser) { add_engine_flags(parser, base_options); });
   if (base_options.context_size != corpus.chunk_size) {
