@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import ternary_models as models
 from conftest import PATIENCE, ROOT
+from safetensors.numpy import save_file
 from test_oracles import CHECK_ORACLE, CPU_FLAGS, cpu_flags
 
 EXPECTED = json.loads((ROOT / "tests/data/ternary_variants.json").read_text())
@@ -41,8 +42,9 @@ def convert(run, tmp_path):
 
 @pytest.fixture
 def refusal(run, tmp_path):
-    def call(source, kind):
-        message = run("convert", source, "-o", tmp_path / "out.gguf", "--type", kind, status=1)
+    def call(source, kind, *flags):
+        target = tmp_path / "out.gguf"
+        message = run("convert", source, "-o", target, "--type", kind, *flags, status=1)
         assert not list(tmp_path.glob("*out.gguf*"))
         return message
 
@@ -158,6 +160,26 @@ def test_convert_refuses_to_lose_anything(refusal, oracles, tmp_path):
         message = refusal(models.save(tmp_path / "model", config, tensors), "i2_s")
         assert DOWN in message
         assert cause in message
+
+
+def test_an_adapter_runs_beside_the_trits_and_is_never_merged(score, refusal, tmp_path):
+    adapter = tmp_path / "adapter"
+    adapter.mkdir()
+    settings = {"peft_type": "LORA", "r": 4, "lora_alpha": 4, "target_modules": ["down_proj"]}
+    (adapter / "adapter_config.json").write_text(json.dumps(settings))
+    random = np.random.RandomState(1)
+    stem = "base_model.model." + DOWN.removesuffix("weight")
+    factors = {
+        f"{stem}lora_{name}.weight": random.normal(0, 0.2, shape).astype(np.float32)
+        for name, shape in (("A", (4, 256)), ("B", (256, 4)))
+    }
+    save_file(factors, adapter / "adapter_model.safetensors")
+    packed = models.save(tmp_path / "packed", *models.make("llama", models.MULTIPLY, {}))
+    floats = models.save(tmp_path / "floats", *models.make("llama", {}, {}))
+    adapted = score(packed, "--lora", adapter)
+    assert_close(adapted, score(floats, "--lora", adapter))
+    assert np.median(np.abs(np.subtract(adapted, score(packed)))) > 0.2
+    assert "give --lora when you run" in refusal(packed, "i2_s", "--lora", adapter)
 
 
 def test_head_type_on_loading_and_in_convert(run, score, convert, tmp_path):
