@@ -13,11 +13,18 @@ namespace lathe::test {
 
 constexpr uint32_t kRandomVocabulary = 320;
 
-inline std::vector<std::byte> random_i2s(size_t count, std::mt19937& random, float scale) {
+// TQ2_0 in place of Q6_K, and I2_S in place of the other types.
+inline void add_random_trits(TensorFile& file, const TensorDescription& matrix,
+                             std::mt19937& random, float scale) {
+  const size_t count = matrix.shape[0] * matrix.shape[1];
+  if (matrix.type == BlockType::Q6_K) {
+    return file.add({matrix.name, BlockType::TQ2_0, matrix.shape},
+                    random_blocks(BlockType::TQ2_0, count, random, scale));
+  }
   std::vector<std::byte> bytes(count / 4 + kI2sTrailerBytes);
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
   std::memcpy(&bytes[count / 4], &scale, sizeof scale);
-  return bytes;
+  file.add({matrix.name, kI2sType, matrix.shape}, bytes);
 }
 
 // Two layers of width 512 in K-quants or trits, with random weights and the oracles' tokenizer.
@@ -59,10 +66,10 @@ inline TensorFile random_model(const std::string& architecture) {
   std::mt19937 random(1);
   const auto matrix = [&](const std::string& name, BlockType type, size_t rows, size_t columns) {
     const float deviation = 1.5F / std::sqrt(columns);
-    if (is_bitnet && name.starts_with("blk.")) type = type == Q6_K ? TQ2_0 : kI2sType;
+    if (is_bitnet && name.starts_with("blk."))
+      return add_random_trits(file, {name + ".weight", type, {rows, columns}}, random, deviation);
     file.add({name + ".weight", type, {rows, columns}},
-             type == kI2sType ? random_i2s(rows * columns, random, deviation)
-                              : random_blocks(type, rows * columns, random, deviation));
+             random_blocks(type, rows * columns, random, deviation));
   };
   const auto vector = [&](const std::string& name, size_t size) {
     file.add_vector(name, random_floats(size, random));
