@@ -152,7 +152,9 @@ Superblock quantize_superblock(const EncoderInput& input, size_t first) {
   const float scale_unit = half_to_float(block.scale);
   const float offset_unit = half_to_float(block.offset);
   const auto multiple = [](float value, float unit) {
-    return static_cast<int>(value * fitting::inverse_or_zero(unit) - Using.lowest_multiple + 0.5F);
+    const auto whole = fitting::nearest_whole<float>(value * fitting::inverse_or_zero(unit),
+                                                     Using.lowest_multiple, Using.highest_multiple);
+    return static_cast<int>(whole) - Using.lowest_multiple;
   };
   for (size_t i = 0; i < groups.size(); ++i) {
     const Fit fit = best_storable<Using>(groups[i], ideal[i], scale_unit, offset_unit);
