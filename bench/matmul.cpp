@@ -43,7 +43,7 @@ void time_tile(benchmark::State& state, const kernels::Kernels* table, BlockType
 
 int main(int argc, char** argv) {
   for (const lathe::kernels::Kernels* table : lathe::kernels::supported()) {
-    for (const lathe::BlockInfo& info : lathe::block_types()) {
+    for (const lathe::BlockInfo& info : lathe::test::matrix_types()) {
       const std::string name = fmt::format("{}/{}", table->name, info.name);
       benchmark::RegisterBenchmark(name.c_str(), lathe::time_tile, table, info.type)
           ->Arg(1)

@@ -19,6 +19,7 @@ struct BenchFlags {
   std::vector<size_t> depths{0};
   std::vector<size_t> threads{0};
   size_t repetitions = 5;
+  size_t top_k = 0;
   std::string output = "md";
 };
 
@@ -26,7 +27,9 @@ std::vector<SpeedTest> speed_tests(const BenchFlags& flags) {
   std::vector<SpeedTest> tests;
   for (const size_t depth : flags.depths) {
     for (const size_t prompt : flags.prompts) tests.push_back({prompt, 0, depth});
-    for (const size_t generated : flags.generations) tests.push_back({0, generated, depth});
+    for (const size_t generated : flags.generations) {
+      tests.push_back({0, generated, depth, static_cast<uint8_t>(flags.top_k)});
+    }
   }
   std::erase_if(tests, [](const SpeedTest& test) { return test.prompt + test.generated == 0; });
   if (tests.empty()) fail<UsageError>("nothing to time: -p and -n are both 0");
@@ -39,8 +42,8 @@ Json speed_json(const BenchFlags& flags, const Plan& plan, const SpeedResult& re
           {"model_size", plan.weight_bytes}, {"n_batch", plan.batch_size},
           {"n_threads", plan.threads},       {"n_prompt", result.test.prompt},
           {"n_gen", result.test.generated},  {"n_depth", result.test.depth},
-          {"avg_ts", result.mean()},         {"stddev_ts", result.deviation()},
-          {"samples_ts", result.rates}};
+          {"top_k", result.test.likeliest},  {"avg_ts", result.mean()},
+          {"stddev_ts", result.deviation()}, {"samples_ts", result.rates}};
 }
 
 void print_speed_row(const Plan& plan, const SpeedResult& result, bool first) {
@@ -52,6 +55,7 @@ void print_speed_row(const Plan& plan, const SpeedResult& result, bool first) {
   const SpeedTest& test = result.test;
   std::string name =
       fmt::format("{}{}", test.prompt > 0 ? "pp" : "tg", test.prompt + test.generated);
+  if (test.likeliest > 0) name += fmt::format(" top {}", test.likeliest);
   if (test.depth > 0) name += fmt::format(" @ d{}", test.depth);
   fmt::print(kRow, plan.kernels->name, plan.threads, name,
              fmt::format("{:.2f} ± {:.2f}", result.mean(), result.deviation()));
@@ -103,6 +107,9 @@ void add_bench(CLI::App& app) {
   command.add_option("-r,--repetitions", flags->repetitions, "Timed runs of each test")
       ->check(CLI::Range(1, 1 << 20))
       ->capture_default_str();
+  add_count_flag(
+      command, "--top-k", flags->top_k, 0, UINT8_MAX,
+      "Find only that many of a generated token's logits, as sampling does; 0 computes all");
   command.add_option("-o,--output", flags->output, "Format of the results")
       ->transform(CLI::IsMember({"md", "json"}, CLI::ignore_case))
       ->capture_default_str();

@@ -8,7 +8,7 @@
 namespace lathe {
 
 void feed(Runner& runner, std::span<const Token> tokens, size_t position, size_t readouts,
-          const LogitsHandler& handle) {
+          const LogitsHandler& handle, uint8_t likeliest) {
   const Plan& plan = runner.plan();
   const Depth& depth = plan.depths.usual();
   const size_t end = position + tokens.size();
@@ -26,7 +26,8 @@ void feed(Runner& runner, std::span<const Token> tokens, size_t position, size_t
       if (wanted && read_out.size() == plan.max_readouts) return false;
       if (wanted) read_out.push_back(at - position);
       pass.rows.push_back({0, static_cast<uint32_t>(at), tokens[at - position],
-                           wanted ? Readout::kLogits : Readout::kNone, static_cast<uint8_t>(loop)});
+                           wanted ? Readout::kLogits : Readout::kNone, static_cast<uint8_t>(loop),
+                           likeliest});
       return true;
     });
     const Rows logits = runner.run(pass).logits;

@@ -13,7 +13,8 @@ using LogitsHandler = std::function<void(size_t index, std::span<const float> lo
 
 // Computes `tokens` as the positions from `position` on of the runner's only sequence, whose
 // earlier positions were fed before. Reads out the last `readouts` of them, for `handle` if any.
+// For `likeliest`, see `Row`.
 void feed(Runner& runner, std::span<const Token> tokens, size_t position, size_t readouts = 0,
-          const LogitsHandler& handle = {});
+          const LogitsHandler& handle = {}, uint8_t likeliest = 0);
 
 }  // namespace lathe

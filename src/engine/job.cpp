@@ -15,6 +15,7 @@ Job::Job(Request request, std::shared_ptr<Channel> channel, const Tokenizer& tok
   tokens = request_.prompt;
   first_readout = request_.score_prompt ? 0 : tokens.size() - 1;
   reuse_prefix = request_.reuse_prefix;
+  likeliest = request_.top_logprobs || request_.score_prompt ? 0 : sampler_.likeliest_needed();
   depth = plan.depths.for_request(request_);
 }
 

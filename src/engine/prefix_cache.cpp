@@ -93,13 +93,14 @@ void PrefixCache::record(std::span<const PageId> pages, size_t position, Token t
 }
 
 void PrefixCache::release(std::span<const PageId> pages) {
-  for (auto id = pages.rbegin(); id != pages.rend(); ++id) {
-    Page& page = pages_[*id];
+  for (size_t i = pages.size(); i-- > 0;) {
+    const PageId id = pages[i];
+    Page& page = pages_[id];
     if (--page.users > 0) continue;
     if (page.tokens.empty()) {
-      discard(*id);
+      discard(id);
     } else {
-      page.idle_entry = idle_.insert(idle_.end(), *id);
+      page.idle_entry = idle_.insert(idle_.end(), id);
     }
   }
 }

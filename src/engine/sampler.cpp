@@ -81,6 +81,11 @@ bool Sampler::adjusts_logits() const {
          options_.no_repeat_ngram_size != 0;
 }
 
+uint8_t Sampler::likeliest_needed() const {
+  const size_t count = options_.temperature == 0 ? 1 : options_.top_k;
+  return adjusts_logits() || count > UINT8_MAX ? 0 : count;
+}
+
 void Sampler::adjust(std::span<float> logits, std::span<const Token> history) const {
   for (const auto& [token, bias] : options_.logit_bias) logits[token] += bias;
   const auto recent = history.last(std::min(options_.repeat_last_n, history.size()));

@@ -18,6 +18,9 @@ class Sampler {
   // The token that follows `history`, which is the prompt and then what was generated.
   Token sample(std::span<const float> logits, std::span<const Token> history) const;
 
+  // How many of the largest logits decide the choice, or 0 if it may depend on any.
+  uint8_t likeliest_needed() const;
+
  private:
   bool adjusts_logits() const;
   void adjust(std::span<float> logits, std::span<const Token> history) const;

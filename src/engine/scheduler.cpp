@@ -72,7 +72,7 @@ void Scheduler::add_rows(Sequence& sequence, Step& step, size_t& readouts) const
     readouts += read_out ? 1 : 0;
     rows.push_back({static_cast<uint32_t>(step.sequences.size()), static_cast<uint32_t>(position),
                     sequence.tokens[position], read_out ? Readout::kLogits : Readout::kNone,
-                    static_cast<uint8_t>(loop)});
+                    static_cast<uint8_t>(loop), sequence.likeliest});
     return true;
   });
   if (rows.size() == before) return;

@@ -19,6 +19,7 @@ struct Sequence {
   size_t first_readout = 0;
   // The newest positions want logits from their earlier loops too.
   bool wants_drafts = false;
+  uint8_t likeliest = 0;  // see `Row`
   bool reuse_prefix = true;
   Depth depth;
 

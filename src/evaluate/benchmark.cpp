@@ -13,19 +13,22 @@ namespace {
 
 class RandomSequence {
  public:
-  explicit RandomSequence(Runner& runner)
-      : runner_(runner), ids_(0, static_cast<Token>(runner.dimensions().vocabulary - 1)) {}
+  RandomSequence(Runner& runner, uint8_t likeliest)
+      : runner_(runner),
+        likeliest_(likeliest),
+        ids_(0, static_cast<Token>(runner.dimensions().vocabulary - 1)) {}
 
   // Computes `count` positions and reads out the last.
   void extend(size_t first, size_t count) {
     if (count == 0) return;
     std::vector<Token> tokens(count);
     for (Token& token : tokens) token = ids_(random_);
-    feed(runner_, tokens, first, 1);
+    feed(runner_, tokens, first, 1, {}, likeliest_);
   }
 
  private:
   Runner& runner_;
+  uint8_t likeliest_;
   std::mt19937 random_;
   std::uniform_int_distribution<Token> ids_;
 };
@@ -44,7 +47,7 @@ double SpeedResult::deviation() const {
 }
 
 SpeedResult measure_speed(Runner& runner, const SpeedTest& test, size_t repetitions) {
-  RandomSequence sequence(runner);
+  RandomSequence sequence(runner, test.likeliest);
   sequence.extend(0, test.depth);
   sequence.extend(test.depth, std::clamp<size_t>(test.prompt, 1, runner.plan().batch_size));
 

@@ -12,6 +12,7 @@ struct SpeedTest {
   size_t prompt = 0;
   size_t generated = 0;
   size_t depth = 0;
+  uint8_t likeliest = 0;  // see `Row`
 
   size_t positions() const { return depth + prompt + generated; }
 };

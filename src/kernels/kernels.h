@@ -85,7 +85,7 @@ struct Kernels {
   size_t strip_rows;
   size_t max_queries;  // in one call of `attend`
 
-  MatrixKernel (*matrix)(BlockType type);
+  MatrixKernel (*matrix)(BlockType type);  // for any type but the ternary ones
   MatrixKernel (*ternary)(TernaryScales scales, TernaryInputs inputs);
 
   void (*cache)(const float* key, const float* value, size_t position, const CachedHead& head);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -22,6 +23,8 @@ struct Row {
   Token token = 0;
   Readout readout = Readout::kNone;
   uint8_t loop = 0;
+  // If not 0, only this many of its largest logits are wanted; others may be minus infinity.
+  uint8_t likeliest = 0;
 };
 
 // How far the positions of a sequence go. An ordinary model has one loop.
@@ -53,6 +56,16 @@ struct Pass {
   std::vector<Row> rows;
 
   const Depth& depth_of(const Row& row) const { return sequences[row.sequence].depth; }
+  // The `likeliest` that serves every row that is read out.
+  size_t likeliest() const {
+    size_t most = 0;
+    for (const Row& row : rows) {
+      if (row.readout == Readout::kNone) continue;
+      if (row.likeliest == 0) return 0;
+      most = std::max<size_t>(most, row.likeliest);
+    }
+    return most;
+  }
   bool at_last_loop(const Row& row) const { return row.loop + size_t{1} == depth_of(row).loops; }
 };
 

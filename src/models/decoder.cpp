@@ -17,7 +17,7 @@ class Decoder : public Model {
       stack_.embed(trip.rows[row].token, trip.x.span(row));
     });
     stack_.run(compute, pass, trip);
-    stack_.read_out(compute, trip.x, readouts.logits);
+    stack_.read_out(compute, pass, trip.x, readouts.logits);
   }
 
  private:

@@ -59,7 +59,7 @@ DecoderStack::DecoderStack(Compute& compute, const DecoderSettings& settings,
       embedding_(weights.embedding),
       rope_(settings.rope),
       final_norm_(weights.final_norm, settings.epsilon),
-      head_(compute, {weights.head}) {
+      head_(compute, weights.head) {
   for (const BlockWeights& block : weights.blocks)
     blocks_.emplace_back(compute, block, settings.epsilon, settings.ternary.sub_norm_epsilon);
 }

@@ -6,6 +6,7 @@
 
 #include "layers/carried.h"
 #include "layers/embedding.h"
+#include "layers/head.h"
 #include "models/decoder_weights.h"
 
 namespace lathe {
@@ -60,8 +61,8 @@ class DecoderStack {
   void embed(Token token, std::span<float> out) const { embedding_.look_up(token, out); }
   // Takes the trip through every block. It keeps the rows that are read out or go round again.
   void run(Compute& compute, const Pass& pass, Trip& trip, const Attend& attend = {});
-  void read_out(Compute& compute, Rows x, Rows logits) const {
-    project(compute, {x, &final_norm_}, {{head_, logits}});
+  void read_out(Compute& compute, const Pass& pass, Rows x, Rows logits) {
+    head_.read_out(compute, {x, &final_norm_}, pass.likeliest(), logits);
   }
 
  private:
@@ -75,7 +76,7 @@ class DecoderStack {
   Rope rope_;
   std::vector<DecoderBlock> blocks_;
   RmsNorm final_norm_;
-  Linear head_;
+  Head head_;
   Scratch<float> residual_, queries_, keys_, values_, hidden_, branch_;
 };
 

@@ -41,7 +41,7 @@ class Ouro : public Model {
       std::copy(output.begin(), output.end(), finished[next]);
       readouts.loops[next++] = loop + 1;
     }
-    stack_.read_out(compute, finished, readouts.logits);
+    stack_.read_out(compute, pass, finished, readouts.logits);
   }
 
  private:

@@ -59,7 +59,7 @@ class Plt : public Model {
       if (trip.rows[row].readout == Readout::kNone) continue;
       std::copy_n(trip.x[row], trip.x.width, finished[next++]);
     }
-    stack_.read_out(compute, finished, readouts.logits);
+    stack_.read_out(compute, pass, finished, readouts.logits);
   }
 
  private:

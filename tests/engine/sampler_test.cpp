@@ -108,6 +108,20 @@ TEST(Sampler, PresenceAndFrequencyCountOnlyTheReply) {
   EXPECT_EQ(greedy(options, {3, 2}, {0, 0, 0}, 2), 0);
 }
 
+TEST(Sampler, NeedsEveryLogitUnlessTheLargestFewDecide) {
+  const auto needed = [](const SamplingOptions& options) {
+    return Sampler(kernels::select(""), options, 0).likeliest_needed();
+  };
+  SamplingOptions options;
+  EXPECT_EQ(needed(options), 40);
+  options.top_k = 256;
+  EXPECT_EQ(needed(options), 0);
+  options.temperature = 0;
+  EXPECT_EQ(needed(options), 1);
+  options.presence_penalty = 1;
+  EXPECT_EQ(needed(options), 0);
+}
+
 TEST(Sampler, NoiseDependsOnlyOnSeedAndPosition) {
   SamplingOptions options = unfiltered();
   options.seed = 7;

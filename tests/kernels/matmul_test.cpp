@@ -52,7 +52,7 @@ std::vector<float> exact_inputs(size_t count, size_t block, std::mt19937& random
 
 TEST_P(Matmul, EqualsThePlainProductOfTheDecodedWeights) {
   std::mt19937 random(1);
-  for (const BlockInfo& info : block_types()) {
+  for (const BlockInfo& info : matrix_types()) {
     for (const size_t columns : {info.weights, awkward_columns(info)}) {
       expect_plain_product(info.type, random_blocks(info.type, rows() * columns, random),
                            exact_inputs(7 * columns, info.weights, random), columns);
@@ -64,7 +64,7 @@ TEST_P(Matmul, NoSumOverflowsOnExtremeCodesAndActivations) {
   constexpr size_t kColumns = 256;
   std::vector<float> inputs(2 * kColumns, 127);
   std::fill_n(inputs.begin(), kColumns, -127);
-  for (const BlockInfo& info : block_types()) {
+  for (const BlockInfo& info : matrix_types()) {
     if (info.weights == 1) continue;
     for (const int fill : {0x00, 0x7F, 0x80, 0xFF}) {
       std::vector blocks(row_bytes(info.type, rows() * kColumns), static_cast<std::byte>(fill));
@@ -79,7 +79,7 @@ TEST_P(Matmul, NoSumOverflowsOnExtremeCodesAndActivations) {
 TEST_P(Matmul, ATokensBitsDoNotDependOnItsCompany) {
   constexpr size_t kTokens = 37;
   std::mt19937 random(2);
-  for (const BlockInfo& info : block_types()) {
+  for (const BlockInfo& info : matrix_types()) {
     const size_t columns = awkward_columns(info);
     const std::vector<std::byte> blocks = random_blocks(info.type, rows() * columns, random);
     const std::vector<float> inputs = random_floats(kTokens * columns, random);
@@ -109,7 +109,7 @@ TEST_P(Matmul, RoundsActivationsToTheNearestCode) {
 
 TEST_P(Matmul, ZerosGiveZeroAndNanIsNotHidden) {
   std::mt19937 random(4);
-  for (const BlockInfo& info : block_types()) {
+  for (const BlockInfo& info : matrix_types()) {
     const std::vector<std::byte> blocks = random_blocks(info.type, rows() * 256, random);
     std::vector<float> inputs(256, 0);
     EXPECT_EQ(multiply(info.type, blocks, inputs, 256), std::vector<float>(rows(), 0));

@@ -8,8 +8,16 @@
 
 #include "base/half.h"
 #include "formats/block_type.h"
+#include "formats/ternary_tensor.h"
 
 namespace lathe::test {
+
+// The types that `Kernels::matrix` takes.
+inline std::vector<BlockInfo> matrix_types() {
+  std::vector types(block_types().begin(), block_types().end());
+  std::erase_if(types, [](const BlockInfo& info) { return is_ternary(info.type); });
+  return types;
+}
 
 inline std::vector<float> random_floats(size_t count, std::mt19937& random, float deviation = 1) {
   std::normal_distribution<float> normal(0, deviation);

@@ -196,32 +196,4 @@ struct Iq3S {
   }
 };
 
-struct Tq10 {
-  static constexpr Layout kLayout{256, 54, 52, 54};
-  static constexpr Form kForm{.span = 256, .group = 32, .zero = 1};
-  // A byte is a base-3 fraction. Runs of 32, 16 and 4 bytes hold five, five and four digits each.
-  static Words codes(Block block, size_t group, size_t step) {
-    const size_t weight = 32 * group + 4 * step;
-    if (weight < 160) return digits(block.word(weight % 32), weight / 32);
-    if (weight < 240) return digits(block.word(32 + weight % 16), (weight - 160) / 16);
-    return digits(block.word(48), (weight - 240) / 4);
-  }
-  static Floats scale(Block block, size_t /*group*/) { return block.half(52); }
-
-  static Words digits(Words fractions, size_t place) {
-    constexpr uint8_t kPowers[] = {1, 3, 9, 27, 81};
-    const Bytes shifted = cast_bits<Bytes>(fractions) * kPowers[place];
-    return cast_bits<Words>(-(shifted > 85) - (shifted > 170));
-  }
-};
-
-struct Tq20 {
-  static constexpr Layout kLayout{256, 66, 64, 66};
-  static constexpr Form kForm = Tq10::kForm;
-  static Words codes(Block block, size_t group, size_t step) {
-    return two_bit_codes(block, 0, 32 * group + 4 * step);
-  }
-  static Floats scale(Block block, size_t /*group*/) { return block.half(64); }
-};
-
 }  // namespace lathe::kernels::LATHE_ISA

@@ -46,8 +46,8 @@ inline MatrixKernel matrix(BlockType type) {
     case BlockType::IQ3_S: return kQuantized<Iq3S>;
     case BlockType::IQ4_NL: return kQuantized<Iq4Nl>;
     case BlockType::IQ4_XS: return kQuantized<Iq4Xs>;
-    case BlockType::TQ1_0: return kQuantized<Tq10>;
-    case BlockType::TQ2_0: return kQuantized<Tq20>;
+    case BlockType::TQ1_0:
+    case BlockType::TQ2_0: break;
   }
   // clang-format on
   __builtin_trap();

@@ -1,0 +1,47 @@
+#include "layers/head.h"
+
+#include <algorithm>
+
+namespace lathe {
+namespace {
+
+// Rows share one reading of the whole head, but each has its own candidates to read.
+constexpr size_t kMostShortlistRows = 4;
+constexpr size_t kLongestSkip = 256;
+
+}  // namespace
+
+Head::Head(Compute& compute, const Weight& matrix) {
+  if (matrix.update == nullptr && !matrix.recoded_as && Shortlist::suits(*matrix.tensor)) {
+    floats_ = *matrix.tensor;
+  } else {
+    whole_.emplace(compute, LinearWeights{matrix});
+  }
+}
+
+void Head::read_out(Compute& compute, const LinearInput& input, size_t likeliest, Rows logits) {
+  if (logits.count == 0 || try_shortlist(compute, input, likeliest, logits)) return;
+  if (!whole_) whole_.emplace(compute, LinearWeights{{&*floats_}});
+  project(compute, input, {{*whole_, logits}});
+}
+
+bool Head::try_shortlist(Compute& compute, const LinearInput& input, size_t likeliest,
+                         Rows logits) {
+  if (!floats_ || likeliest == 0 || logits.count > kMostShortlistRows) return false;
+  if (passes_to_skip_ > 0) {
+    --passes_to_skip_;
+    return false;
+  }
+  if (!shortlist_) shortlist_.emplace(compute, *floats_);
+  const Rows inputs = reserve_rows(normalised_, logits.count, input.rows.width);
+  for (size_t row = 0; row < inputs.count; ++row) {
+    input.norm->apply(compute.kernels, input.rows[row], inputs[row]);
+  }
+  const bool found = shortlist_->score(compute, inputs, likeliest, logits);
+  // A failure costs half a head, so failures in a row make the attempts rarer.
+  passes_to_skip_ = found ? 0 : next_skip_;
+  next_skip_ = found ? next_skip_ / 2 : std::min(2 * next_skip_ + 1, kLongestSkip);
+  return found;
+}
+
+}  // namespace lathe
