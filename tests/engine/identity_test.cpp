@@ -14,16 +14,12 @@ struct IdentityCase {
   bool adapted = false;
 };
 
-constexpr std::array kIdentityCases{IdentityCase{"llama"},
-                                    IdentityCase{"qwen2", CacheType::kQ8_0},
-                                    IdentityCase{"qwen3"},
-                                    IdentityCase{"bitnet-b1.58"},
-                                    IdentityCase{"ouro"},
-                                    IdentityCase{"ouro", CacheType::kQ8_0, 0.6F},
-                                    IdentityCase{"nanbeige"},
-                                    IdentityCase{.family = "ouro", .adapted = true},
-                                    IdentityCase{"keystone_plt"},
-                                    IdentityCase{"iquestpltcoder"}};
+constexpr std::array kIdentityCases{
+    IdentityCase{"llama"},        IdentityCase{"qwen2", CacheType::kQ8_0},
+    IdentityCase{"qwen3"},        IdentityCase{"bitnet-b1.58"},
+    IdentityCase{"ouro"},         IdentityCase{"ouro", CacheType::kQ8_0, 0.6F},
+    IdentityCase{"nanbeige"},     IdentityCase{.family = "ouro", .adapted = true},
+    IdentityCase{"keystone_plt"}, IdentityCase{"iquestpltcoder"}};
 constexpr size_t kIdentityLength = 2 * kernels::kSegmentPositions + 9;
 static_assert(kIdentityLength > 2 * kPagePositions);
 
