@@ -74,9 +74,12 @@ void perplexity(const PerplexityFlags& flags) {
     fail<UsageError>("-c is the length of a chunk, and must be at least {}",
                      Corpus::kSmallestChunk);
   }
-  EngineOptions base_options = flags.engine;
-  base_options.lora.clear();       // an adapter belongs to one model
-  base_options.head_type.reset();  // or its loss could not be measured
+  // A flag that changes the answers is not passed on, or its cost could not be measured.
+  EngineOptions base_options;
+  base_options.threads = flags.engine.threads;
+  base_options.context_size = flags.engine.context_size;
+  base_options.batch_size = flags.engine.batch_size;
+  base_options.isa = flags.engine.isa;
   parse_side_flags("--base-args", flags.base_arguments,
                    [&](CLI::App& parser) { add_engine_flags(parser, base_options); });
   if (base_options.context_size != corpus.chunk_size) {

@@ -49,6 +49,13 @@ def test_a_model_does_not_diverge_from_itself(perplexity, oracles):
     assert "top-token agreement  100.00%" in perplexity("llama", *flags)
 
 
+@pytest.mark.parametrize("flags", ["-ctk q8_0", "--loops 3", "--exit-threshold 0.5 --exit-skip"])
+def test_a_flag_that_changes_answers_is_not_the_bases(perplexity, oracles, flags):
+    compare = ["ouro", *flags.split(), "--base", oracles / "ouro", "-o", "json"]
+    assert perplexity(*compare)["kl_mean"] > 0
+    assert perplexity(*compare, "--base-args", flags)["kl_mean"] == 0
+
+
 def test_a_base_leaves_each_perplexity_unchanged(perplexity, oracles):
     both = perplexity("qwen2", "--base", oracles / "llama", "-o", "json")
     assert both["perplexity"] == perplexity("qwen2", "-o", "json")["perplexity"]
