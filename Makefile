@@ -16,7 +16,9 @@ TOOLS := .venv/bin
 VENV := .venv/installed
 PYTEST := $(TOOLS)/python -m pytest -rs
 CXX_FILES = $(shell find $(wildcard src tests bench) -name '*.cpp' -o -name '*.h')
-THREADED_TESTS := base_tests engine_tests server_tests
+THREADED_TESTS := base_tests layers_tests engine_tests server_tests
+# These repeat the same threading for each family, at minutes apiece under ThreadSanitizer.
+SLOW_UNDER_TSAN := Identity.*
 
 .PHONY: build run test test-full lint format build-packages test-packages lint-packages
 # The tools below are parallel themselves, and two apt-get runs would collide.
@@ -47,7 +49,8 @@ test-full: test
 	LATHE_BIN=build-asan/lathe $(PYTEST) tests/e2e
 	cmake --preset tsan --log-level=WARNING
 	cmake --build --preset tsan -j $(JOBS) --target $(THREADED_TESTS)
-	for tests in $(THREADED_TESTS); do build-tsan/tests/$$tests --gtest_brief=1 || exit; done
+	for tests in $(THREADED_TESTS); do \
+	  build-tsan/tests/$$tests --gtest_brief=1 --gtest_filter='-$(SLOW_UNDER_TSAN)' || exit; done
 
 lint: lint-packages $(VENV)
 	@echo clang-format --dry-run -Werror && clang-format --dry-run -Werror $(CXX_FILES)
