@@ -21,6 +21,9 @@ using testing::StartsWith;
 
 class HttpTest : public testing::Test, public HttpHandler {
  protected:
+  // The server's threads call this handler, so they must end before it starts to be destroyed.
+  void TearDown() override { server.reset(); }
+
   void handle(Exchange& exchange) override {
     const HttpRequest& request = exchange.request();
     if (request.path == "/stream") {
