@@ -39,6 +39,22 @@ def shared():
     return path
 
 
+@pytest.fixture
+def run(lathe):
+    """Runs one command with empty input, checks its exit status and returns the process."""
+
+    def call(*arguments, status=0, **options):
+        command = list(map(str, [lathe, *arguments]))
+        options.setdefault("input", "")
+        done = subprocess.run(
+            command, capture_output=True, text=True, timeout=PATIENCE, check=False, **options
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return call
+
+
 @contextlib.contextmanager
 def private_hub(home):
     with pytest.MonkeyPatch.context() as patch:

@@ -94,19 +94,6 @@ def contents_of(folder):
 
 
 @pytest.fixture
-def run(lathe):
-    def call(*arguments, status=0, **options):
-        command = list(map(str, [lathe, *arguments]))
-        done = subprocess.run(
-            command, check=False, capture_output=True, text=True, timeout=PATIENCE, **options
-        )
-        assert done.returncode == status, done.stderr
-        return done
-
-    return call
-
-
-@pytest.fixture
 def model(tmp_path):
     return make_model(tmp_path / "tiny")
 

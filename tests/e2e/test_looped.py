@@ -8,7 +8,7 @@ import gguf
 import numpy as np
 import pytest
 from adapters import adapt_every_matrix, merged_tensors
-from conftest import PATIENCE, ROOT
+from conftest import ROOT
 from safetensors.numpy import load_file, save_file
 from test_convert import keys_of, make_model, tensors_of, values_of
 
@@ -17,19 +17,6 @@ RENDERED = "### user:\nHello\n### reply:\n"
 CHAT = {"messages": [{"role": "user", "content": "Hello"}]}
 GREEDY = {"temperature": 0, "max_tokens": 24, "ignore_eos": True}
 CASES = json.loads((ROOT / "tests/data/oracles/ouro/expected.json").read_text())
-
-
-@pytest.fixture
-def run(lathe):
-    def call(*arguments, status=0):
-        command = list(map(str, [lathe, *arguments]))
-        done = subprocess.run(
-            command, capture_output=True, text=True, timeout=PATIENCE, input="", check=False
-        )
-        assert done.returncode == status, done.stderr
-        return done
-
-    return call
 
 
 @pytest.fixture

@@ -3,32 +3,18 @@
 import hashlib
 import json
 import shutil
-import subprocess
 
 import gguf
 import numpy as np
 import pytest
 from adapters import PREFIX, adapt_every_matrix, merged_tensors, seeded_tensor, write_peft
-from conftest import PATIENCE, ROOT
+from conftest import ROOT
 from safetensors.numpy import load_file, save_file
 from test_models import copy_folder, prompt_logprobs, read_bf16
 
 CASES = {case["name"]: case for case in json.loads((ROOT / "tests/data/adapters.json").read_text())}
 PROMPT = CASES["all-linear"]["prompt"]
 QUERY = f"{PREFIX}model.layers.0.self_attn.q_proj"
-
-
-@pytest.fixture
-def run(lathe):
-    def call(*arguments, status=0):
-        command = list(map(str, [lathe, *arguments]))
-        done = subprocess.run(
-            command, capture_output=True, text=True, timeout=PATIENCE, input="", check=False
-        )
-        assert done.returncode == status, done.stderr
-        return done
-
-    return call
 
 
 @pytest.fixture

@@ -81,19 +81,6 @@ def _workplace(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def run(lathe):
-    def call(*words, status=0, **options):
-        command = [lathe, *map(str, words)]
-        result = subprocess.run(
-            command, capture_output=True, text=True, timeout=60, check=False, **options
-        )
-        assert result.returncode == status, result.stdout + result.stderr
-        return result
-
-    return call
-
-
-@pytest.fixture
 def pack(run):
     """Packs into `out`, which both checkers must accept. Returns the log."""
 
