@@ -2,7 +2,8 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # One program per layer, from the folder that mirrors it.
-foreach(layer base formats kernels layers text models engine server hub convert evaluate release)
+foreach(layer base formats kernels layers text models vision engine server hub convert evaluate
+              release)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   if(NOT sources)
     continue()

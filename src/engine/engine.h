@@ -15,6 +15,18 @@ namespace lathe {
 class Channel;
 class ChatTemplate;
 class Tokenizer;
+struct Dimensions;
+struct Plan;
+namespace vision {
+class Vision;
+}
+
+struct EngineLoad {
+  size_t running = 0;
+  size_t waiting = 0;
+  size_t cached_tokens = 0;  // positions that pages hold, in use or not
+  Usage totals;              // of every request that has ended
+};
 
 // The caller's end of a running request. Destroying it cancels the request.
 class Generation {
@@ -39,12 +51,17 @@ class Engine {
   // Cancels what is still running.
   ~Engine();
 
-  // Throws `RequestError` before any work starts.
+  // Throws `RequestError` or `QueueFull` before any work starts.
   Generation submit(Request request);
 
   const Tokenizer& tokenizer() const;
   // Throws `RequestError` if the model has no usable template.
   const ChatTemplate& chat_template() const;
+  // Null if the model cannot see.
+  const vision::Vision* vision() const;
+  const Plan& plan() const;
+  const Dimensions& dimensions() const;
+  EngineLoad load() const;
   size_t context_size() const;
   size_t trained_context_size() const;
   size_t vocabulary_size() const;

@@ -37,11 +37,17 @@ struct Generated {
   std::optional<TokenScore> score;
 };
 
+// One vector for each position of the prompt, or one for all if they were pooled.
+struct Embedded {
+  std::vector<std::vector<float>> vectors;
+};
+
 enum class FinishReason { kEndToken, kStopString, kMaxTokens, kContextFull, kCancelled };
 
 struct Usage {
   size_t prompt_tokens = 0;  // includes the cached ones
   size_t cached_tokens = 0;
+  size_t encoded_images = 0;  // those that no cache held
   size_t generated_tokens = 0;
   double prompt_seconds = 0;      // from leaving the queue to the first token
   double generation_seconds = 0;  // from the first token to the last
@@ -57,6 +63,7 @@ struct Usage {
 struct Finished {
   FinishReason reason = FinishReason::kEndToken;
   Usage usage;
+  std::string stop_string = {};  // the one that matched
 };
 
 struct Failed {
@@ -64,6 +71,6 @@ struct Failed {
 };
 
 // A request's last event is `Finished` or `Failed`.
-using Event = std::variant<PromptScored, Generated, Finished, Failed>;
+using Event = std::variant<PromptScored, Generated, Embedded, Finished, Failed>;
 
 }  // namespace lathe

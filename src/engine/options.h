@@ -27,6 +27,17 @@ struct EngineOptions {
   Drafting drafting = Drafting::kAuto;
   std::filesystem::path lora;                // an adapter to apply; empty for none
   std::filesystem::path chat_template_file;  // empty: the model's own template
+  // Weights past this many bytes stay in their files; by default, what free memory holds.
+  std::optional<size_t> weights_budget;
+  bool lock_memory = false;  // keeps resident weights out of swap
+
+  size_t queue_limit = 0;              // requests that may wait for their turn; 0 for any number
+  std::optional<size_t> cache_bytes;   // the most that finished requests keep cached
+  std::filesystem::path cache_folder;  // keeps prefixes across restarts; empty for none
+
+  std::filesystem::path projector;  // empty: the model's own, if it has one
+  size_t image_max_tokens = 0;      // 0: the publisher's limit
+  bool int8_projector = false;
 
   // For looped models; see `Depth`. The file's own values hold where these are absent.
   std::optional<size_t> loops;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -11,6 +12,11 @@
 #include "base/token.h"
 
 namespace lathe {
+
+class Grammar;
+namespace vision {
+struct PreparedImage;
+}
 
 // Applied in this order: bias, penalties, top-k, top-p, min-p, temperature. The order and the
 // defaults are llama.cpp's.
@@ -33,8 +39,21 @@ constexpr size_t kMaxTopLogprobs = 100;
 constexpr size_t kMaxStopStrings = 64;
 constexpr size_t kMaxStopStringBytes = 1024;
 
+// Asks for the prompt's hidden states, as an `Embedded` event, in place of a reply.
+struct Probe {
+  enum class Pooling { kMean, kLast, kNone };
+
+  Pooling pooling = Pooling::kMean;
+  // How many blocks they have been through. After all, the default, they are also normalised.
+  std::optional<size_t> layer;
+};
+
 struct Request {
   std::vector<Token> prompt;
+  // Their rows take the places of the prompt's placeholder tokens, in order.
+  std::vector<std::shared_ptr<const vision::PreparedImage>> images;
+  std::shared_ptr<const Grammar> grammar;  // of the whole reply; null allows any
+  std::optional<Probe> probe;
   SamplingOptions sampling;
   std::optional<size_t> max_tokens;  // clamped to the room left; 0 only reads the prompt
   std::vector<std::string> stop;
@@ -71,6 +90,12 @@ class ContextOverflow : public RequestError {
  private:
   size_t prompt_tokens_;
   size_t context_size_;
+};
+
+// Too many requests are waiting. The same one may succeed later.
+class QueueFull : public Error {
+ public:
+  using Error::Error;
 };
 
 // Each throws `RequestError` for the first value that is out of range.

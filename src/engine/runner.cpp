@@ -44,9 +44,12 @@ Runner::Runner(const Architecture& architecture, const EngineOptions& options)
 
 Readouts Runner::run(const Pass& pass) {
   Readouts readouts;
+  size_t probes = 0;
   for (const Row& row : pass.rows) {
     if (row.readout != Readout::kNone) readouts.loops.push_back(row.loop + 1);
+    probes += row.probe != Row::kNoProbe ? 1 : 0;
   }
+  readouts.hidden = reserve_rows(hidden_, probes, dimensions_.width);
   readouts.logits = reserve_rows(logits_, readouts.loops.size(), dimensions_.vocabulary);
   model_->forward(compute_, pass, cache_.begin(pass), readouts);
   return readouts;

@@ -17,7 +17,7 @@ class Runner {
   const Dimensions& dimensions() const { return dimensions_; }
   Compute& compute() { return compute_; }
 
-  // The logits are valid until the next pass.
+  // The readouts are valid until the next pass.
   Readouts run(const Pass& pass);
 
  private:
@@ -26,7 +26,7 @@ class Runner {
   Compute compute_;
   PagedCache cache_;
   std::unique_ptr<Model> model_;
-  Scratch<float> logits_;
+  Scratch<float> logits_, hidden_;
 };
 
 }  // namespace lathe

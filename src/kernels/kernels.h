@@ -95,6 +95,9 @@ struct Kernels {
 
   // In these, `out` may be one of the inputs.
   void (*rms_norm)(const float* values, const float* gain, size_t count, float epsilon, float* out);
+  void (*layer_norm)(const float* values, const float* gain, const float* bias, size_t count,
+                     float epsilon, float* out);
+  void (*gelu_tanh)(const float* values, size_t count, float* out);
   void (*add)(const float* a, const float* b, size_t count, float* out);
   void (*scale)(const float* values, float factor, size_t count, float* out);
   void (*silu_multiply)(const float* gate, const float* up, size_t count, float* out);

@@ -25,4 +25,20 @@ class RmsNorm {
   float epsilon_;
 };
 
+class LayerNorm {
+ public:
+  LayerNorm(const Weight& gain, const Weight& bias, float epsilon)
+      : gain_(gain.values()), bias_(bias.values()), epsilon_(epsilon) {}
+
+  // `out` may be `values`.
+  void apply(const kernels::Kernels& kernels, const float* values, float* out) const {
+    kernels.layer_norm(values, gain_.data(), bias_.data(), gain_.size(), epsilon_, out);
+  }
+
+ private:
+  std::vector<float> gain_;
+  std::vector<float> bias_;
+  float epsilon_;
+};
+
 }  // namespace lathe

@@ -18,6 +18,9 @@ enum class Readout : uint8_t { kNone, kLogits };
 // One position's trip through the stored layers. The first loop starts from the token; a later
 // one starts from what the loop before it left in the cache.
 struct Row {
+  static constexpr uint32_t kNoActivation = UINT32_MAX;
+  static constexpr uint16_t kNoProbe = UINT16_MAX;
+
   uint32_t sequence = 0;  // an index into `Pass::sequences`
   uint32_t position = 0;
   Token token = 0;
@@ -25,6 +28,10 @@ struct Row {
   uint8_t loop = 0;
   // If not 0, only this many of its largest logits are wanted; others may be minus infinity.
   uint8_t likeliest = 0;
+  // Asks for its hidden state after this many blocks. After all of them, it is also normalised.
+  uint16_t probe = kNoProbe;
+  // Where in `Pass::activations` its input starts, if that replaces the token's embedding.
+  uint32_t activation = kNoActivation;
 };
 
 // How far the positions of a sequence go. An ordinary model has one loop.
@@ -54,6 +61,7 @@ struct Pass {
   std::vector<PassSequence> sequences;
   // For each row, its loop of every earlier position is in the cache or in this pass.
   std::vector<Row> rows;
+  std::vector<float> activations;  // inputs that are no tokens, such as an image's rows
 
   const Depth& depth_of(const Row& row) const { return sequences[row.sequence].depth; }
   // The `likeliest` that serves every row that is read out.

@@ -14,9 +14,9 @@ class Decoder : public Model {
                Readouts& readouts) override {
     Trip trip = stack_.begin(pass.rows, places);
     compute.pool.for_each(trip.rows.size(), [&](size_t row, size_t /*thread*/) {
-      stack_.embed(trip.rows[row].token, trip.x.span(row));
+      stack_.embed(pass, trip.rows[row], trip.x.span(row));
     });
-    stack_.run(compute, pass, trip);
+    stack_.run(compute, pass, trip, readouts.hidden);
     stack_.read_out(compute, pass, trip.x, readouts.logits);
   }
 

@@ -9,7 +9,9 @@ namespace {
 void keep_wanted(const Pass& pass, Trip& trip, Rows& queries) {
   size_t kept = 0;
   for (size_t row = 0; row < trip.rows.size(); ++row) {
-    if (trip.rows[row].readout == Readout::kNone && pass.at_last_loop(trip.rows[row])) continue;
+    const Row& candidate = trip.rows[row];
+    const bool is_read = candidate.readout != Readout::kNone || candidate.probe != Row::kNoProbe;
+    if (!is_read && pass.at_last_loop(candidate)) continue;
     if (kept != row) {
       trip.rows[kept] = trip.rows[row];
       trip.places[kept] = trip.places[row];
@@ -70,10 +72,28 @@ Trip DecoderStack::begin(std::span<const Row> rows, std::span<const Place> place
           reserve_rows(residual_, rows.size(), settings_.dimensions.width)};
 }
 
-void DecoderStack::run(Compute& compute, const Pass& pass, Trip& trip, const Attend& attend) {
+void DecoderStack::embed(const Pass& pass, const Row& row, std::span<float> out) const {
+  if (row.activation == Row::kNoActivation) return embedding_.look_up(row.token, out);
+  std::copy_n(pass.activations.data() + row.activation, out.size(), out.begin());
+}
+
+void DecoderStack::probe(const kernels::Kernels& kernels, size_t blocks, const Trip& trip,
+                         Rows probed) const {
+  for (size_t row = 0, next = 0; next < probed.count && row < trip.rows.size(); ++row) {
+    if (trip.rows[row].probe == Row::kNoProbe) continue;
+    float* out = probed[next++];
+    if (trip.rows[row].probe != blocks) continue;
+    std::copy_n(trip.x[row], trip.x.width, out);
+    if (blocks == blocks_.size()) final_norm_.apply(kernels, out, out);
+  }
+}
+
+void DecoderStack::run(Compute& compute, const Pass& pass, Trip& trip, Rows probed,
+                       const Attend& attend) {
   const Rows angles = rope_.angles(compute, trip.rows);
   for (size_t layer = 0; layer < blocks_.size(); ++layer) {
     const DecoderBlock& block = blocks_[layer];
+    probe(compute.kernels, layer, trip, probed);
     Rows queries = start_attention(compute, layer, trip, angles);
     if (layer + 1 == blocks_.size()) keep_wanted(pass, trip, queries);
     if (attend) {
@@ -90,6 +110,10 @@ void DecoderStack::run(Compute& compute, const Pass& pass, Trip& trip, const Att
     add_branch(compute, {hidden, block.feed_forward_sub_norm.if_present()}, block.down,
                block.feed_forward_output_norm, trip.x);
   }
+  probe(compute.kernels, blocks_.size(), trip, probed);
+  for (Row& row : trip.rows) row.probe = Row::kNoProbe;
+  Rows none;
+  keep_wanted(pass, trip, none);
 }
 
 // Stores the rows' keys and values, and returns their queries.

@@ -58,14 +58,16 @@ class DecoderStack {
 
   // The caller fills `x`.
   Trip begin(std::span<const Row> rows, std::span<const Place> places);
-  void embed(Token token, std::span<float> out) const { embedding_.look_up(token, out); }
-  // Takes the trip through every block. It keeps the rows that are read out or go round again.
-  void run(Compute& compute, const Pass& pass, Trip& trip, const Attend& attend = {});
+  void embed(const Pass& pass, const Row& row, std::span<float> out) const;
+  // Takes the trip through every block, and fills `probed`. It keeps the rows that are read out or
+  // go round again.
+  void run(Compute& compute, const Pass& pass, Trip& trip, Rows probed, const Attend& attend = {});
   void read_out(Compute& compute, const Pass& pass, Rows x, Rows logits) {
     head_.read_out(compute, {x, &final_norm_}, pass.likeliest(), logits);
   }
 
  private:
+  void probe(const kernels::Kernels& kernels, size_t blocks, const Trip& trip, Rows probed) const;
   Rows start_attention(Compute& compute, size_t layer, const Trip& trip, Rows angles);
   void add_branch(Compute& compute, const LinearInput& input, const Linear& linear,
                   const RmsNorm& norm, Rows x);

@@ -14,10 +14,11 @@
 
 namespace lathe {
 
-// One entry for each row of a pass that asks for logits, in order.
+// One entry for each row of a pass that asks for one, in order.
 struct Readouts {
   Rows logits;
-  std::vector<size_t> loops;  // how many it had been through where it was read out
+  std::vector<size_t> loops;  // how many each of those had been through where it was read out
+  Rows hidden;                // see `Row::probe`
 };
 
 // A family's loaded weights and its arithmetic.

@@ -27,7 +27,7 @@ class Ouro : public Model {
   void forward(Compute& compute, const Pass& pass, std::span<const Place> places,
                Readouts& readouts) override {
     Trip trip = start_loop(compute, pass, places);
-    stack_.run(compute, pass, trip);
+    stack_.run(compute, pass, trip, readouts.hidden);
     compute.pool.for_each(trip.rows.size(), [&](size_t row, size_t /*thread*/) {
       finish_loop(compute.kernels, trip.x.span(row), trip.places[row]);
     });
@@ -78,7 +78,7 @@ class Ouro : public Model {
 
     Trip trip = stack_.begin(rows, places);
     compute.pool.for_each(rows.size(), [&](size_t row, size_t /*thread*/) {
-      if (rows[row].loop == 0) return stack_.embed(rows[row].token, trip.x.span(row));
+      if (rows[row].loop == 0) return stack_.embed(pass, rows[row], trip.x.span(row));
       const std::span<const float> carried =
           stack_.streams().output.at(places[row].loops_earlier(1));
       std::copy(carried.begin(), carried.end(), trip.x[row]);

@@ -47,11 +47,13 @@ class Plt : public Model {
     Trip trip = stack_.begin(pass.rows, places);
     const Rows carried = reserve_rows(gathered_, trip.x.count, trip.x.width);
     compute.pool.for_each(trip.rows.size(), [&](size_t row, size_t /*thread*/) {
+      stack_.embed(pass, trip.rows[row], trip.x.span(row));
       start_loop(compute.kernels, trip.rows[row], places[row], carried.span(row), trip.x.span(row));
     });
-    stack_.run(compute, pass, trip, [&](size_t layer, const Trip& at_layer, Rows queries) {
-      attend(compute, layer, at_layer, queries);
-    });
+    stack_.run(compute, pass, trip, readouts.hidden,
+               [&](size_t layer, const Trip& at_layer, Rows queries) {
+                 attend(compute, layer, at_layer, queries);
+               });
 
     const Rows finished = reserve_rows(gathered_, readouts.logits.count, trip.x.width);
     for (size_t row = 0, next = 0; row < trip.rows.size(); ++row) {
@@ -70,7 +72,6 @@ class Plt : public Model {
 
   void start_loop(const kernels::Kernels& kernels, const Row& row, const Place& place,
                   std::span<float> carried, std::span<float> x) const {
-    stack_.embed(row.token, x);
     if (row.loop == 0) return;
     for (float& value : x) value *= settings_.embedding_scale;
     if (settings_.shifted && row.position == 0) return;

@@ -56,6 +56,32 @@ LATHE_INLINE void for_slices(size_t count, const Body& body) {
   for_slices(count, [&](Slice at) { at.write(out, at.read(values) * scale * at.read(gain)); });
 }
 
+[[gnu::flatten]] inline void layer_norm(const float* values, const float* gain, const float* bias,
+                                        size_t count, float epsilon, float* out) {
+  Floats sums{};
+  for_slices(count, [&](Slice at) { sums += at.read(values); });
+  const float mean = fold<float>(sums, kAdd) / static_cast<float>(count);
+  Floats squares{};
+  for_slices(count, [&](Slice at) {
+    const Floats centred = at.read(values, mean) - mean;
+    squares = fused(centred, centred, squares);
+  });
+  const float variance = fold<float>(squares, kAdd) / static_cast<float>(count);
+  const float scale = 1 / __builtin_sqrtf(variance + epsilon);
+  for_slices(count, [&](Slice at) {
+    at.write(out, fused((at.read(values) - mean) * scale, at.read(gain), at.read(bias)));
+  });
+}
+
+// x (1 + tanh u) / 2 is x times the sigmoid of 2 u.
+[[gnu::flatten]] inline void gelu_tanh(const float* values, size_t count, float* out) {
+  constexpr float kTwiceRootOfTwoOverPi = 1.59576912F;
+  for_slices(count, [&](Slice at) {
+    const Floats x = at.read(values);
+    at.write(out, x / (1 + exponential(-kTwiceRootOfTwoOverPi * (x + 0.044715F * x * x * x))));
+  });
+}
+
 [[gnu::flatten]] inline void add(const float* a, const float* b, size_t count, float* out) {
   for_slices(count, [&](Slice at) { at.write(out, at.read(a) + at.read(b)); });
 }

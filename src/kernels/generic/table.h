@@ -63,6 +63,8 @@ constexpr Kernels make_table(const char* name) {
           .repeat_cached = repeat_cached,
           .attend = attend,
           .rms_norm = rms_norm,
+          .layer_norm = layer_norm,
+          .gelu_tanh = gelu_tanh,
           .add = add,
           .scale = scale,
           .silu_multiply = silu_multiply,

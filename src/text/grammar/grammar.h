@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "base/token.h"
+#include "text/grammar/pattern.h"
+
+namespace lathe {
+
+class Tokenizer;
+
+// A pattern, compiled for one vocabulary. Safe to share between threads. It sees a token as the
+// bytes that it adds to a reply.
+class Grammar {
+ public:
+  // Throws `SchemaError` past the limits of size. `drops_first_space` is for SentencePiece; see
+  // `Request::starts_text`.
+  Grammar(const Pattern& pattern, const Tokenizer& tokenizer, bool drops_first_space = false);
+  ~Grammar();
+
+ private:
+  friend class GrammarState;
+  struct Parts;
+  std::unique_ptr<const Parts> parts_;
+};
+
+// How far one reply has come through a grammar. Some token is always allowed, and one that ends
+// generation only where the text so far is in the pattern.
+class GrammarState {
+ public:
+  explicit GrammarState(std::shared_ptr<const Grammar> grammar);
+  GrammarState(GrammarState&&) noexcept;
+  ~GrammarState();
+
+  // Sets the logits of the tokens that may not come next to minus infinity.
+  void mask(std::span<float> logits);
+  // The token must be allowed.
+  void advance(Token token);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace lathe

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace lathe::vision {
+
+// An image that cannot be used. The message gives the cause and the remedy.
+class ImageError : public Error {
+ public:
+  using Error::Error;
+};
+
+// Eight-bit RGB, row by row from the top.
+struct Image {
+  static constexpr size_t kChannels = 3;
+
+  size_t width = 0;
+  size_t height = 0;
+  std::vector<uint8_t> pixels;
+};
+
+constexpr size_t kMaxImagePixels = 64'000'000;
+
+// Publishers differ in what becomes of transparent pixels.
+enum class Alpha { kDrop, kOverWhite };
+
+// Decodes PNG, JPEG or WebP, whatever its name or stated type, and turns it as its EXIF data says.
+// Throws `ImageError`; for too many pixels, before decoding any.
+Image decode_image(std::string_view file, Alpha alpha);
+
+}  // namespace lathe::vision

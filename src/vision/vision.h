@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/token.h"
+#include "vision/image.h"
+
+namespace lathe {
+class Checkpoint;
+class Tokenizer;
+struct Compute;
+}  // namespace lathe
+
+namespace lathe::vision {
+
+// An image that is decoded and resized for one encoder.
+struct PreparedImage {
+  // Stands for it in a prompt: its delimiters, and a placeholder token for each row.
+  std::string framing;
+  size_t rows = 0;
+  std::string digest;  // SHA-256 of all that its rows depend on, given the projector
+  std::vector<Image> tiles;
+};
+
+// An image on its way through the encoder, in steps short enough to interleave with other work.
+class Encoding {
+ public:
+  virtual ~Encoding() = default;
+
+  // Returns whether that was the last step. Nothing is left in `compute` between steps.
+  virtual bool step(Compute& compute) = 0;
+  // After the last step: the image's rows, each as wide as the text model.
+  virtual std::vector<float> take_rows() = 0;
+};
+
+struct VisionOptions {
+  std::filesystem::path projector;  // empty: the one that comes with the text model, if any
+  size_t max_tokens = 0;            // for one image; 0 keeps the publisher's limit
+  bool int8 = false;
+};
+
+// A loaded encoder with its projector, for one text model. Safe to share between threads.
+class Vision {
+ public:
+  virtual ~Vision() = default;
+
+  // Throws `ImageError`.
+  virtual PreparedImage prepare(std::string_view file) const = 0;
+  virtual std::unique_ptr<Encoding> begin(std::shared_ptr<const PreparedImage> image) const = 0;
+  virtual Token placeholder() const = 0;
+  // Differs between projectors and options that give other rows for the same `digest`.
+  virtual std::string identity() const = 0;
+};
+
+// Null if there is no projector. Throws if it is not for a text model of that width and vocabulary.
+std::unique_ptr<Vision> load_vision(Compute& compute, const Checkpoint& text_model,
+                                    const Tokenizer& tokenizer, size_t text_width,
+                                    const VisionOptions& options);
+
+}  // namespace lathe::vision
