@@ -1,7 +1,9 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "base/json.h"
@@ -13,6 +15,12 @@ namespace lathe::server {
 struct ServiceOptions {
   std::string model_name;
   Request defaults;  // for whatever a request leaves out
+  // The next four are for every chat that does not say otherwise; see `Chat`.
+  std::string template_variables;  // a JSON object, or empty
+  std::optional<bool> reasoning;
+  std::optional<size_t> reasoning_budget;
+  bool separates_reasoning = true;
+  Probe::Pooling pooling = Probe::Pooling::kMean;  // for embeddings
   // The longest that a stream stays silent, so that clients outlast a long queue or prefill.
   std::chrono::milliseconds heartbeat = std::chrono::seconds(10);
 };
