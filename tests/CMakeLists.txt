@@ -22,3 +22,9 @@ add_executable(render_template tools/render_template.cpp)
 target_compile_options(render_template PRIVATE -O0)
 target_link_libraries(render_template PRIVATE lathe_text)
 set_target_properties(render_template PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Lets tests/e2e/test_images.py compare our decoders and resizing with Pillow.
+add_executable(decode_image tools/decode_image.cpp)
+target_compile_options(decode_image PRIVATE -O0)
+target_link_libraries(decode_image PRIVATE lathe_vision)
+set_target_properties(decode_image PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

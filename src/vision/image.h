@@ -25,6 +25,7 @@ struct Image {
 };
 
 constexpr size_t kMaxImagePixels = 64'000'000;
+constexpr size_t kMaxImageSide = 65'535;
 
 // Publishers differ in what becomes of transparent pixels.
 enum class Alpha { kDrop, kOverWhite };

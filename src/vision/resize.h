@@ -6,7 +6,7 @@ namespace lathe::vision {
 
 enum class Filter { kBicubic, kLanczos };
 
-// Gives the same bytes as Pillow's `Image.resize`.
+// Gives the same bytes as `Image.resize` of Pillow 13. No side may be 0.
 Image resize(const Image& image, size_t width, size_t height, Filter filter);
 
 }  // namespace lathe::vision
