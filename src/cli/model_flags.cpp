@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "formats/halves.h"
 #include "hub/resolve.h"
 #include "models/registry.h"
 
@@ -252,8 +253,9 @@ void add_sampling_flags(CLI::App& command, SamplingOptions& sampling) {
 }
 
 void check_config(const Json& config, std::string_view source) {
-  const auto type = config.find("model_type");
-  if (type == config.end() || !type->is_string()) fail("{} names no model_type", source);
+  const Json text = text_half_config(config);
+  const auto type = text.find("model_type");
+  if (type == text.end() || !type->is_string()) fail("{} names no model_type", source);
   require_known_architecture(type->get<std::string>(), source);
 }
 

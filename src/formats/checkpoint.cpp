@@ -6,6 +6,7 @@
 #include "formats/bitnet_files.h"
 #include "formats/gguf.h"
 #include "formats/gguf_reader.h"
+#include "formats/halves.h"
 #include "formats/model_folder.h"
 #include "formats/safetensors_reader.h"
 
@@ -21,15 +22,21 @@ bool stands_for_its_folder(const MappedFile& file) {
 
 }  // namespace
 
-Checkpoint::Checkpoint(const std::filesystem::path& path) {
+Checkpoint::Checkpoint(const std::filesystem::path& path) : Checkpoint(path, Half::kText) {}
+
+Checkpoint Checkpoint::vision_half(const std::filesystem::path& path) {
+  return {path, Half::kVision};
+}
+
+Checkpoint::Checkpoint(const std::filesystem::path& path, Half half) {
   std::error_code ignored;  // opening the path as a file reports it
   if (std::filesystem::is_directory(path, ignored)) {
-    open_folder(path);
+    open_folder(path, half);
     return;
   }
   const auto file = std::make_shared<const MappedFile>(path);
   if (stands_for_its_folder(*file)) {
-    open_folder(path.has_parent_path() ? path.parent_path() : ".");
+    open_folder(path.has_parent_path() ? path.parent_path() : ".", half);
   } else {
     open_gguf(file);
   }
@@ -48,12 +55,19 @@ void Checkpoint::open_gguf(const std::shared_ptr<const MappedFile>& file) {
   for (GgufFile& part : parts) add_file(std::move(part.file), std::move(part.tensors));
 }
 
-void Checkpoint::open_folder(const std::filesystem::path& folder) {
+void Checkpoint::open_folder(const std::filesystem::path& folder, Half half) {
   container_ = Container::kFolder;
   path_ = folder;
   metadata_ = Metadata(folder.string());
-  config_ = std::make_shared<const Json>(read_folder_config(folder));
-  const std::vector<Shard> shards = find_shards(folder);
+  const Json whole = read_folder_config(folder);
+  if (half == Half::kText) refuse_quantized_folder(folder, whole);
+  has_vision_half_ = has_two_halves(whole);
+  config_ = std::make_shared<const Json>(half == Half::kText ? text_half_config(whole) : whole);
+  const bool renames = half == Half::kText && has_vision_half_;
+  const TensorFilter wanted = [&](std::string_view name) {
+    return half == Half::kVision ? is_vision_tensor(name) : !renames || !is_vision_tensor(name);
+  };
+  const std::vector<Shard> shards = find_shards(folder, wanted);
 
   const auto type = config_->find("model_type");
   if (type != config_->end() && type->is_string()) architecture_ = type->get<std::string>();
@@ -62,7 +76,11 @@ void Checkpoint::open_folder(const std::filesystem::path& folder) {
   const bool packs_trits = has_bitnet_quantization(*config_);
   for (const Shard& shard : shards) {
     const auto file = std::make_shared<const MappedFile>(shard.path);
-    add_file(file, read_safetensors(file, shard.listed_tensors, packs_trits));
+    std::vector<Tensor> tensors = read_safetensors(file, shard.listed_tensors, packs_trits, wanted);
+    if (renames) {
+      for (Tensor& tensor : tensors) tensor.name = text_half_name(tensor.name);
+    }
+    add_file(file, std::move(tensors));
   }
   if (!packs_trits) return;
   attach_weight_scales(*config_, (folder / "config.json").string(), tensors_);

@@ -22,8 +22,11 @@ enum class Container { kGguf, kFolder };
 class Checkpoint {
  public:
   // Any part of a split GGUF opens all of it. A folder's config.json or one of its safetensors
-  // files opens the folder.
+  // files opens the folder. Of a folder with two halves, this is the text model alone.
   explicit Checkpoint(const std::filesystem::path& path);
+  // A folder's vision tensors, with its whole config.json. Opens only the shards that hold them,
+  // whatever type the other weights have. A GGUF opens as usual.
+  static Checkpoint vision_half(const std::filesystem::path& path);
 
   Container container() const { return container_; }
   // The folder, or the first part.
@@ -37,6 +40,8 @@ class Checkpoint {
   const std::vector<std::string>& repairs() const { return repairs_; }
   // A folder's config.json; an empty object for a GGUF.
   const Json& config() const { return *config_; }
+  // Whether the folder also holds a vision encoder; see `vision_half`.
+  bool has_vision_half() const { return has_vision_half_; }
   // A folder's JSON file of that name; null if there is none, as always for a GGUF.
   Json side_file(std::string_view name) const;
 
@@ -50,13 +55,17 @@ class Checkpoint {
   void set_adapter(std::shared_ptr<const Adapter> adapter) { adapter_ = std::move(adapter); }
 
  private:
+  enum class Half { kText, kVision };
+
+  Checkpoint(const std::filesystem::path& path, Half half);
   void open_gguf(const std::shared_ptr<const MappedFile>& file);
-  void open_folder(const std::filesystem::path& folder);
+  void open_folder(const std::filesystem::path& folder, Half half);
   void add_file(std::shared_ptr<const MappedFile> file, std::vector<Tensor> tensors);
 
   Container container_ = Container::kGguf;
   std::filesystem::path path_;
   std::string architecture_;
+  bool has_vision_half_ = false;
   Metadata metadata_;
   std::vector<std::string> repairs_;
   std::shared_ptr<const Json> config_;

@@ -43,7 +43,8 @@ void refuse_other_weights(const std::filesystem::path& folder) {
   }
 }
 
-std::vector<Shard> shards_in_index(const std::filesystem::path& index_path) {
+std::vector<Shard> shards_in_index(const std::filesystem::path& index_path,
+                                   const TensorFilter& wanted) {
   const Json index = read_json_file(index_path);
   const auto map = index.find("weight_map");
   if (map == index.end() || !map->is_object() || map->empty()) {
@@ -56,7 +57,7 @@ std::vector<Shard> shards_in_index(const std::filesystem::path& index_path) {
       fail("{}: the place of tensor '{}' is not the name of a file in the same folder",
            index_path.string(), tensor);
     }
-    tensors_by_file[name].push_back(tensor);
+    if (!wanted || wanted(tensor)) tensors_by_file[name].push_back(tensor);
   }
   std::vector<Shard> shards;
   for (auto& [name, tensors] : tensors_by_file) {
@@ -103,19 +104,22 @@ Json read_folder_config(const std::filesystem::path& folder) {
   }
   Json config = read_json_file(path);
   if (!config.is_object()) fail("{} is not a JSON object", path.string());
-  refuse_foreign_quantization(config, path.string());
-  if (const auto side = folder / "hf_quant_config.json"; is_present(side)) {
-    refuse_foreign_quantization(read_json_file(side), side.string());
-  }
   return config;
 }
 
-std::vector<Shard> find_shards(const std::filesystem::path& folder) {
+void refuse_quantized_folder(const std::filesystem::path& folder, const Json& config) {
+  refuse_foreign_quantization(config, (folder / "config.json").string());
+  if (const auto side = folder / "hf_quant_config.json"; is_present(side)) {
+    refuse_foreign_quantization(read_json_file(side), side.string());
+  }
+}
+
+std::vector<Shard> find_shards(const std::filesystem::path& folder, const TensorFilter& wanted) {
   // In transformers' order of preference.
   const std::filesystem::path single = folder / "model.safetensors";
   if (is_present(single)) return {{single, {}}};
   const std::filesystem::path index = folder / "model.safetensors.index.json";
-  if (is_present(index)) return shards_in_index(index);
+  if (is_present(index)) return shards_in_index(index, wanted);
 
   refuse_other_weights(folder);
   const std::vector<std::filesystem::path> files = files_ending(folder, ".safetensors");

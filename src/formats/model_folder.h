@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "formats/tensor.h"
 
 // The layout of a Hugging Face model folder. In the hub's cache its files are links into blobs/,
 // so no path here is ever resolved.
@@ -22,10 +23,12 @@ struct Shard {
   std::vector<std::string> listed_tensors;  // what the index says that it holds
 };
 
-// A folder's config.json, once it is known to describe float or ternary weights.
 Json read_folder_config(const std::filesystem::path& folder);
+// Throws unless the folder with that config.json has float or ternary weights.
+void refuse_quantized_folder(const std::filesystem::path& folder, const Json& config);
 
-// The safetensors files of a folder, in order. All of them exist.
-std::vector<Shard> find_shards(const std::filesystem::path& folder);
+// The safetensors files of a folder that may hold a wanted tensor, in order. All of them exist.
+std::vector<Shard> find_shards(const std::filesystem::path& folder,
+                               const TensorFilter& wanted = {});
 
 }  // namespace lathe

@@ -77,7 +77,8 @@ void check_expected_tensors(const Json& header, std::span<const std::string> exp
 }  // namespace
 
 std::vector<Tensor> read_safetensors(const std::shared_ptr<const MappedFile>& file,
-                                     std::span<const std::string> expected, bool packs_trits) {
+                                     std::span<const std::string> expected, bool packs_trits,
+                                     const TensorFilter& wanted) {
   const std::string source = file->path().string();
   const std::string_view text = safetensors_header(*file);
   const Json header = parse_json(text, "the header of " + source);
@@ -87,7 +88,7 @@ std::vector<Tensor> read_safetensors(const std::shared_ptr<const MappedFile>& fi
   std::vector<Tensor> tensors;
   std::vector<Tensor> all_ranges;
   for (const auto& [name, entry] : header.get_ref<const Json::object_t&>()) {
-    if (name == "__metadata__") continue;
+    if (name == "__metadata__" || (wanted && !wanted(name))) continue;
     const std::string subject = fmt::format("{}: tensor '{}'", source, name.substr(0, 200));
     const std::optional<BlockType> type = safetensors_type(entry, subject, packs_trits);
     const std::vector<size_t> range = sizes_in(entry, "data_offsets", subject);

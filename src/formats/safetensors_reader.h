@@ -18,6 +18,6 @@ constexpr size_t kMaxSafetensorsHeaderBytes = 100'000'000;  // the format's own 
 // `packs_trits`, a U8 matrix is ternary, and gets the shape that it has once unpacked.
 std::vector<Tensor> read_safetensors(const std::shared_ptr<const MappedFile>& file,
                                      std::span<const std::string> expected,
-                                     bool packs_trits = false);
+                                     bool packs_trits = false, const TensorFilter& wanted = {});
 
 }  // namespace lathe

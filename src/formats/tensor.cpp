@@ -15,6 +15,15 @@ size_t Tensor::rows() const {
   return product;
 }
 
+Tensor Tensor::slice(size_t first_row, size_t count) const {
+  if (has_matrix_scale(type)) {
+    fail("{}: tensor '{}' has the type {}, which lathe reads only in plain matrices",
+         file->path().string(), name, block_info(type).name);
+  }
+  const size_t stride = row_bytes(type, columns());
+  return {name, type, {count, columns()}, file, offset + first_row * stride, count * stride, scale};
+}
+
 void Tensor::read_rows(size_t first_row, std::span<std::byte> destination) const {
   if (destination.empty()) return;
   const size_t stride = row_bytes(type, columns());

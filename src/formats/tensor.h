@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -25,11 +26,17 @@ struct Tensor {
   size_t columns() const { return shape.empty() ? 1 : shape.back(); }
   size_t rows() const;  // the product of the other dimensions
 
+  // Some of its rows, as a matrix.
+  Tensor slice(size_t first_row, size_t count) const;
+
   // Copies whole rows as they are stored, as many as fill `destination`.
   void read_rows(size_t first_row, std::span<std::byte> destination) const;
   // Decodes whole rows, as many as fill `destination`.
   void decode_rows(size_t first_row, std::span<float> destination) const;
 };
+
+// Picks tensors by name. An empty one takes all.
+using TensorFilter = std::function<bool(std::string_view name)>;
 
 // The size of a tensor's data. Throws if its rows are not whole blocks or if the size overflows;
 // the error begins with `subject`.

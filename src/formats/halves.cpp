@@ -1,0 +1,48 @@
+#include "formats/halves.h"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+namespace lathe {
+namespace {
+
+constexpr std::array kTwoHalfTypes{"glm5v", "kimi_k25", "idefics3", "smolvlm"};
+constexpr std::array kVisionPrefixes{"vision_tower.", "mm_projector.", "multi_modal_projector.",
+                                     "vision_model.", "connector."};
+
+}  // namespace
+
+bool is_vision_tensor(std::string_view name) {
+  if (name.starts_with("model.")) name.remove_prefix(name.find('.') + 1);
+  return std::any_of(kVisionPrefixes.begin(), kVisionPrefixes.end(),
+                     [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
+bool has_two_halves(const Json& config) {
+  const auto type = config.find("model_type");
+  const auto text = config.find("text_config");
+  return type != config.end() && text != config.end() && text->is_object() &&
+         std::any_of(kTwoHalfTypes.begin(), kTwoHalfTypes.end(),
+                     [&](const char* name) { return *type == name; });
+}
+
+Json text_half_config(const Json& config) {
+  if (!has_two_halves(config)) return config;
+  Json text = config.at("text_config");
+  if (!text.contains("model_type")) text["model_type"] = "llama";  // as Idefics3 has it
+  for (const char* key : {"tie_word_embeddings", "bos_token_id", "eos_token_id"}) {
+    if (config.contains(key) && !config.at(key).is_null()) text[key] = config.at(key);
+  }
+  return text;
+}
+
+std::string text_half_name(std::string_view name) {
+  for (const std::string_view prefix : {"model.text_model.", "model.language_model."}) {
+    if (name.starts_with(prefix)) return "model." + std::string(name.substr(prefix.size()));
+  }
+  constexpr std::string_view kWrapper = "language_model.";
+  return std::string(name.substr(name.starts_with(kWrapper) ? kWrapper.size() : 0));
+}
+
+}  // namespace lathe
