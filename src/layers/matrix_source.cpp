@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "formats/encode.h"
 #include "formats/ternary.h"
@@ -17,9 +18,15 @@ BlockType loaded_type(const Weight& weight) {
   return weight.is_master ? kI2sType : weight.recoded_as.value_or(weight.tensor->type);
 }
 
+// Recoding pads a row with zeros to whole blocks, and its inputs must be padded likewise.
+size_t loaded_columns(const Weight& weight) {
+  const size_t block = weight.recoded_as ? block_info(*weight.recoded_as).weights : 1;
+  return round_up(weight.tensor->columns(), block);
+}
+
 size_t loaded_row_bytes(const Weight& weight) {
   const BlockType type = loaded_type(weight);
-  return (is_ternary(type) ? trit_row_bytes : row_bytes)(type, weight.tensor->columns());
+  return (is_ternary(type) ? trit_row_bytes : row_bytes)(type, loaded_columns(weight));
 }
 
 kernels::MatrixKernel kernel_for(const kernels::Kernels& table, const Weight& matrix) {
@@ -61,8 +68,14 @@ void MatrixSource::read_stored(size_t first, std::span<std::byte> rows) const {
     if (is_ternary(tensor.type)) return read_trit_rows(tensor, first, rows);
     return tensor.read_rows(first, rows);
   }
-  std::vector<float> weights(rows.size() / bytes_per_row_ * tensor.columns());
-  tensor.decode_rows(first, weights);
+  const size_t count = rows.size() / bytes_per_row_;
+  const size_t columns = loaded_columns(matrix_);
+  std::vector<float> weights(count * columns);
+  const size_t run = columns == tensor.columns() ? count : 1;
+  for (size_t row = 0; row < count; row += run) {
+    tensor.decode_rows(first + row,
+                       std::span(weights).subspan(row * columns, run * tensor.columns()));
+  }
   if (matrix_.is_master) {
     std::vector<int8_t> trits(weights.size());
     round_to_trits(weights, scale_, trits);

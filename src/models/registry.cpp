@@ -11,6 +11,10 @@ namespace lathe {
 namespace {
 
 const Family& find_family(std::string_view name, std::string_view source) {
+  if (name == "clip") {
+    fail("{} is a projector, not a whole model; give its text model as MODEL, and this as --mmproj",
+         source);
+  }
   std::vector<std::string_view> known;
   for (const Family& family : kFamilies) {
     if (name == family.model_type || name == family.gguf_architecture) return family;

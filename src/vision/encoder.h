@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/checkpoint.h"
+#include "vision/tower_weights.h"
+#include "vision/vision.h"
+
+namespace lathe::vision {
+
+// The tokens that stand for an image in one vocabulary.
+struct Delimiters {
+  std::string_view opening;
+  std::string_view placeholder;
+  std::string_view closing;
+  std::string_view label = {};  // text that follows the opening
+
+  std::string placeholders(size_t count) const;
+};
+
+// Cuts an image into tiles whose sides are whole groups of patches, and frames their rows, of
+// which there are at most `max_rows`. Leaves the digest empty.
+using Preprocessor =
+    std::function<PreparedImage(const Image& image, size_t max_rows, const Delimiters& delimiters)>;
+
+// Takes a row for each group of the tower's results to the text model's width.
+class Projector {
+ public:
+  virtual ~Projector() = default;
+
+  // May overwrite `groups`.
+  virtual void apply(Compute& compute, Rows groups, Rows out) const = 0;
+};
+
+// What a checkpoint holds, checked without reading its weights. It refers to the checkpoint; its
+// preprocessor and what is loaded from it do not.
+struct Encoder {
+  explicit Encoder(const Checkpoint& checkpoint) : manifest(checkpoint) {}
+
+  std::string_view name;
+  Manifest manifest;
+  TowerWeights tower;
+  size_t output_width = 0;
+  std::function<std::unique_ptr<const Projector>(Compute& compute)> load_projector;
+
+  Alpha alpha = Alpha::kDrop;
+  size_t least_rows = 1;               // that an image can be reduced to
+  std::vector<Delimiters> delimiters;  // the first that the text model's vocabulary has are used
+  Preprocessor preprocess;
+
+  // For converting.
+  std::vector<std::string_view> projector_types;  // the labels that suit it, the usual one first
+  Metadata own_keys;
+  // For each output of a GGUF's `attn_qkv`, that of this checkpoint; empty if they are the same.
+  std::vector<size_t> fused_order;
+
+  // All `clip.` keys of its GGUF, with the usual label.
+  Metadata gguf_keys() const;
+};
+
+// Takes a GGUF or what `Checkpoint::vision_half` opens. Throws unless it is a known encoder.
+Encoder describe_encoder(const Checkpoint& checkpoint);
+
+}  // namespace lathe::vision

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "models/settings.h"
+#include "vision/tower_weights.h"
+
+namespace lathe::vision {
+
+// How the publisher prepares images: a GGUF's keys, or a folder's preprocessor_config.json. A
+// folder's key is a JSON pointer, such as "/size/longest_edge".
+class ImageSettings {
+ public:
+  explicit ImageSettings(const Checkpoint& checkpoint);
+
+  std::optional<size_t> count(const Name& key) const;
+  std::optional<bool> flag(const Name& key) const;
+  PixelScale pixel_scale() const;
+  // Throws if a folder gives the key another value than this JSON text.
+  void expect(const std::string& folder_key, std::string_view wanted) const;
+
+ private:
+  Json value(const Name& key) const;
+  [[noreturn]] void refuse(const Name& key, std::string_view problem) const;
+
+  Settings settings_;
+  std::string source_;
+  std::shared_ptr<const Json> config_;
+};
+
+}  // namespace lathe::vision

@@ -1,0 +1,79 @@
+#include "vision/tower_weights.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "formats/ternary_tensor.h"
+
+namespace lathe::vision {
+namespace {
+
+bool holds_floats(const Tensor& tensor) {
+  return !is_ternary(tensor.type) && block_info(tensor.type).weights == 1;
+}
+
+[[noreturn]] void refuse_type(const Tensor& tensor) {
+  fail("{}: tensor {} has the type {}, which a projector cannot use there; get the F16 projector",
+       tensor.file->path().string(), tensor.name, block_info(tensor.type).name);
+}
+
+// A row for each output: a convolution's kernel is flattened, and a bias is one column.
+Tensor outputs_of(const Tensor& tensor, const Affine& affine) {
+  Tensor matrix = tensor;
+  matrix.shape = {tensor.shape.front(), tensor.rows() * tensor.columns() / tensor.shape.front()};
+  return matrix.slice(affine.first_output, affine.outputs);
+}
+
+}  // namespace
+
+size_t read_size(const Settings& settings, const char* gguf_key,
+                 std::initializer_list<const char*> folder_keys, size_t usual) {
+  if (settings.from_gguf()) return settings.required_count({gguf_key, ""});
+  for (const char* key : folder_keys) {
+    if (const std::optional<size_t> size = settings.count({"", key})) return *size;
+  }
+  return usual;
+}
+
+void check_shape(const Checkpoint& checkpoint, const TowerShape& shape) {
+  const size_t multiple = shape.rotation == Rotation::kNone ? 1 : 4;
+  if (shape.width % (shape.heads * multiple) != 0 || shape.head_size() > kernels::kMaxHeadSize) {
+    fail("{}: the vision encoder's width of {} does not make {} heads of at most {} channels{}",
+         checkpoint.path().string(), shape.width, shape.heads, kernels::kMaxHeadSize,
+         multiple == 1 ? "" : ", in fours");
+  }
+  if (shape.merge > TowerShape::kMaxMerge) {
+    fail("{}: the projector merges {} patches on a side, and the limit is {}",
+         checkpoint.path().string(), shape.merge, TowerShape::kMaxMerge);
+  }
+}
+
+size_t stored_extent(const Checkpoint& checkpoint, const Name& name, size_t dimension) {
+  const Tensor* tensor = checkpoint.find(name.in(checkpoint.container()));
+  if (tensor == nullptr || dimension >= tensor->shape.size()) return 1;
+  return std::max<size_t>(tensor->shape[dimension], 1);
+}
+
+Affine require_matrix(Manifest& manifest, const Name& name, const std::vector<size_t>& shape) {
+  const Weight weight = manifest.require(name + Name{".weight", ".weight"}, shape);
+  if (is_ternary(weight.tensor->type)) refuse_type(*weight.tensor);
+  return {weight, {}, 0, shape.front()};
+}
+
+Affine require_affine(Manifest& manifest, const Name& name, const std::vector<size_t>& shape) {
+  Affine affine = require_matrix(manifest, name, shape);
+  affine.bias = manifest.require(name + Name{".bias", ".bias"}, {shape.front()});
+  if (!holds_floats(*affine.bias.tensor)) refuse_type(*affine.bias.tensor);
+  return affine;
+}
+
+Linear load_linear(Compute& compute, const Affine& affine, bool int8, size_t paired_head_size) {
+  const Tensor matrix = outputs_of(*affine.weight.tensor, affine);
+  const Tensor bias = affine.bias ? outputs_of(*affine.bias.tensor, affine) : Tensor();
+  LinearWeights weights{{&matrix, paired_head_size}};
+  if (affine.bias) weights.bias = {&bias, paired_head_size};
+  if (int8 && holds_floats(matrix)) weights.matrix.recoded_as = BlockType::Q8_0;
+  return {compute, weights};
+}
+
+}  // namespace lathe::vision

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <initializer_list>
+#include <optional>
+#include <vector>
+
+#include "layers/linear.h"
+#include "models/manifest.h"
+#include "models/settings.h"
+#include "vision/image.h"
+
+// What the encoders' shared transformer is made of, and how a family declares it.
+namespace lathe::vision {
+
+// Two-dimensional RoPE turns adjacent channels: half of a head's pairs by the patch's column, and
+// half by its row.
+enum class Rotation {
+  kNone,
+  kAlternating,  // a column pair, then a row pair
+  kByAxis,       // all column pairs first
+};
+
+// A byte becomes (byte / 255 - mean) / deviation.
+struct PixelScale {
+  std::array<float, Image::kChannels> mean{0.5F, 0.5F, 0.5F};
+  std::array<float, Image::kChannels> deviation{0.5F, 0.5F, 0.5F};
+};
+
+struct TowerShape {
+  static constexpr size_t kMaxMerge = 16;
+
+  size_t width = 0;
+  size_t hidden = 0;
+  size_t heads = 0;
+  size_t blocks = 0;
+  size_t patch = 0;  // pixels on a side
+  size_t merge = 0;  // patches on a side of the group that becomes one row of the prompt
+  float epsilon = 0;
+  Rotation rotation = Rotation::kNone;
+  PixelScale pixels;
+  size_t table_rows = 0;  // of learned positions, which are resampled to a tile's patches
+  size_t table_columns = 0;
+
+  size_t head_size() const { return width / heads; }
+  size_t group_width() const { return merge * merge * width; }
+  size_t group_side() const { return merge * patch; }  // in pixels
+};
+
+// A matrix or a norm's gain, with its bias; or some of a fused matrix's outputs.
+struct Affine {
+  Weight weight;
+  Weight bias;
+  size_t first_output = 0;
+  size_t outputs = 0;
+
+  Affine part(size_t index, size_t parts) const {
+    return {weight, bias, index * (outputs / parts), outputs / parts};
+  }
+};
+
+struct TowerBlockWeights {
+  Affine attention_norm, query, key, value, attention_out;
+  Affine feed_norm, up, down;
+};
+
+struct TowerWeights {
+  TowerShape shape;
+  Affine patch;
+  Weight positions;
+  std::vector<TowerBlockWeights> blocks;
+  Affine final_norm;
+};
+
+// A size that a GGUF must state. A folder's is the first of its keys that is there, or `usual`.
+size_t read_size(const Settings& settings, const char* gguf_key,
+                 std::initializer_list<const char*> folder_keys, size_t usual);
+// Throws if the tower cannot run these sizes.
+void check_shape(const Checkpoint& checkpoint, const TowerShape& shape);
+// One dimension of a tensor, where no setting gives it. If there is none, `Manifest` will say so.
+size_t stored_extent(const Checkpoint& checkpoint, const Name& name, size_t dimension);
+
+// NAME.weight, with the outputs first in `shape`, and NAME.bias.
+Affine require_affine(Manifest& manifest, const Name& name, const std::vector<size_t>& shape);
+Affine require_matrix(Manifest& manifest, const Name& name, const std::vector<size_t>& shape);
+
+// With `int8`, float weights become Q8_0 and their rows are padded to whole blocks. For
+// `paired_head_size`, see `Weight`.
+Linear load_linear(Compute& compute, const Affine& affine, bool int8 = false,
+                   size_t paired_head_size = 0);
+
+}  // namespace lathe::vision

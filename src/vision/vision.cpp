@@ -1,0 +1,133 @@
+#include "vision/vision.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "base/digest.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "text/tokenizer.h"
+#include "vision/network.h"
+
+namespace lathe::vision {
+namespace {
+
+std::optional<Token> single_token(const Tokenizer& tokenizer, std::string_view text) {
+  const std::vector<Token> tokens = tokenizer.encode(text, Tokenizer::Specials::kParse);
+  return tokens.size() == 1 ? std::optional(tokens.front()) : std::nullopt;
+}
+
+Delimiters choose_delimiters(const Encoder& encoder, const Checkpoint& text_model,
+                             const Tokenizer& tokenizer) {
+  std::vector<std::string> wanted;
+  for (const Delimiters& marks : encoder.delimiters) {
+    if (single_token(tokenizer, marks.opening) && single_token(tokenizer, marks.placeholder) &&
+        single_token(tokenizer, marks.closing)) {
+      return marks;
+    }
+    wanted.push_back(fmt::format("{}{}{}", marks.opening, marks.placeholder, marks.closing));
+  }
+  fail(
+      "{} lacks the tokens that frame an image for {} ({}); use the text model that the projector "
+      "was made for",
+      text_model.path().string(), encoder.name, fmt::join(wanted, " or "));
+}
+
+// Both ends of every tensor tell trained projectors apart, without reading a gigabyte again.
+std::string identity_of(const Encoder& encoder, bool int8) {
+  constexpr size_t kSampleBytes = 4096;
+  Digest digest = Digest::sha256();
+  digest.update(int8 ? "int8" : "stored");
+  const Metadata keys = encoder.gguf_keys();
+  for (const Metadata::Entry& key : keys.entries()) {
+    digest.update(key.first + dump_json(to_json(key.second)));
+  }
+  for (const Manifest::Entry& entry : encoder.manifest.entries()) {
+    const Tensor& tensor = *entry.weight.tensor;
+    std::string sample(std::min(kSampleBytes, tensor.bytes), '\0');
+    for (const size_t start : {size_t{0}, tensor.bytes - sample.size()}) {
+      tensor.file->read(tensor.offset + start, std::as_writable_bytes(std::span(sample)));
+      digest.update(sample);
+    }
+  }
+  return digest.hex();
+}
+
+class LoadedVision : public Vision {
+ public:
+  LoadedVision(Compute& compute, const Encoder& encoder, const Delimiters& delimiters, Token token,
+               const VisionOptions& options)
+      : network_(compute, encoder, options.int8),
+        preprocess_(encoder.preprocess),
+        alpha_(encoder.alpha),
+        max_rows_(options.max_tokens == 0 ? SIZE_MAX : options.max_tokens),
+        delimiters_(delimiters),
+        placeholder_(token),
+        identity_(identity_of(encoder, options.int8)) {}
+
+  PreparedImage prepare(std::string_view file) const override {
+    PreparedImage prepared = preprocess_(decode_image(file, alpha_), max_rows_, delimiters_);
+    Digest digest = Digest::sha256();
+    for (const Image& tile : prepared.tiles) {
+      digest.update(fmt::format("{}x{}:", tile.width, tile.height));
+      digest.update({reinterpret_cast<const char*>(tile.pixels.data()), tile.pixels.size()});
+    }
+    prepared.digest = digest.hex();
+    return prepared;
+  }
+
+  std::unique_ptr<Encoding> begin(std::shared_ptr<const PreparedImage> image) const override {
+    return network_.begin(std::move(image));
+  }
+  Token placeholder() const override { return placeholder_; }
+  std::string identity() const override { return identity_; }
+
+ private:
+  Network network_;
+  Preprocessor preprocess_;
+  Alpha alpha_;
+  size_t max_rows_;
+  Delimiters delimiters_;
+  Token placeholder_;
+  std::string identity_;
+};
+
+}  // namespace
+
+std::unique_ptr<Vision> load_vision(Compute& compute, const Checkpoint& text_model,
+                                    const Tokenizer& tokenizer, size_t text_width,
+                                    const VisionOptions& options) {
+  const bool is_own = options.projector.empty();
+  if (is_own && !text_model.has_vision_half()) return nullptr;
+  const Checkpoint source = Checkpoint::vision_half(is_own ? text_model.path() : options.projector);
+  if (is_own && source.tensors().empty()) {
+    log::warning("{} has no vision weights, so it takes no images", source.path().string());
+    return nullptr;
+  }
+  const Encoder encoder = describe_encoder(source);
+  if (encoder.output_width != text_width) {
+    fail(
+        "{} is a projector for a text model of width {}, but {} has width {}; use the projector "
+        "that was made for this model",
+        source.path().string(), encoder.output_width, text_model.path().string(), text_width);
+  }
+  const Delimiters delimiters = choose_delimiters(encoder, text_model, tokenizer);
+  if (options.max_tokens != 0 && options.max_tokens < encoder.least_rows) {
+    fail<UsageError>("--image-max-tokens {} is too few: this encoder gives an image at least {}",
+                     options.max_tokens, encoder.least_rows);
+  }
+  auto vision = std::make_unique<LoadedVision>(
+      compute, encoder, delimiters, single_token(tokenizer, delimiters.placeholder).value(),
+      options);
+  size_t bytes = 0;
+  for (const Tensor& tensor : source.tensors()) bytes += tensor.bytes;
+  log::info("images go through {}: {} of weights{}", encoder.name, format_bytes(bytes),
+            options.int8 ? ", run as int8" : "");
+  return vision;
+}
+
+}  // namespace lathe::vision
