@@ -84,7 +84,8 @@ void sync_folder(const std::filesystem::path& folder) {
 
 }  // namespace
 
-AtomicFile::AtomicFile(std::filesystem::path target) : target_(std::move(target)) {
+AtomicFile::AtomicFile(std::filesystem::path target, unsigned most_permissions)
+    : target_(std::move(target)) {
   struct stat existing {};
   const bool replaces = stat(target_.c_str(), &existing) == 0;
   if (!replaces && errno != ENOENT) fail_system("cannot write {}", target_.string());
@@ -96,7 +97,7 @@ AtomicFile::AtomicFile(std::filesystem::path target) : target_(std::move(target)
       ".{}.{:08x}.tmp", target_.filename().string().substr(0, kNameKept), std::random_device()());
   temporary_ = std::filesystem::absolute(target_).parent_path() / name;
   slot_ = register_unfinished_file(temporary_.string());
-  const mode_t mode = replaces ? existing.st_mode & 0777 : 0666;
+  const mode_t mode = (replaces ? existing.st_mode : 0666) & most_permissions;
   descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   if (descriptor_ < 0) abandon();
 }

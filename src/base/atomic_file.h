@@ -15,7 +15,8 @@ class AtomicFile {
  public:
   static constexpr size_t kMaxOpen = 256;  // in one process
 
-  explicit AtomicFile(std::filesystem::path target);
+  // A file that is replaced keeps its permissions, as far as `most_permissions` allows them.
+  explicit AtomicFile(std::filesystem::path target, unsigned most_permissions = 0777);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();

@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdint>
 
@@ -35,6 +36,14 @@ Pages& Pages::operator=(Pages&& other) noexcept {
   std::swap(data_, other.data_);
   std::swap(size_, other.size_);
   return *this;
+}
+
+void Pages::release(std::span<std::byte> part) {
+  const size_t page = sysconf(_SC_PAGESIZE);
+  const size_t offset = part.data() - data_;
+  const size_t begin = round_up(offset, page);
+  const size_t end = (offset + part.size()) / page * page;
+  if (begin < end) madvise(data_ + begin, end - begin, MADV_DONTNEED);
 }
 
 Pages::~Pages() {

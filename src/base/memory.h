@@ -21,6 +21,8 @@ class Pages {
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
+  // Gives the system back the whole pages within a part of this memory, whose contents are lost.
+  void release(std::span<std::byte> part);
 
  private:
   std::span<std::byte> mapping_;

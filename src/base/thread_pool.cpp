@@ -56,6 +56,7 @@ void ThreadPool::stop() {
 }
 
 void ThreadPool::run(const Loop& loop) {
+  if (before_loop) before_loop();
   if (loop.count == 0) return;
   if (loop.count == 1 || threads_ == 1) return loop.call(loop.body, 0, loop.count, 0);
   loop_ = loop;

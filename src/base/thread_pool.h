@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <cstddef>
 #include <exception>
+#include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -36,6 +37,10 @@ class ThreadPool {
       for (size_t index = begin; index < end; ++index) body(index, thread);
     });
   }
+
+  // If set, is called on the caller's thread before each loop. It may throw, to end long work
+  // early.
+  std::function<void()> before_loop;
 
  private:
   struct Loop {

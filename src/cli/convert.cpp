@@ -1,8 +1,6 @@
 #include "convert/convert.h"
 
 #include <CLI/CLI.hpp>
-#include <charconv>
-#include <cmath>
 
 #include "base/error.h"
 #include "cli/commands.h"
@@ -24,24 +22,6 @@ struct ConvertArguments {
   std::filesystem::path lora;
   convert::Options options;
 };
-
-// "500M" or "4.5GB", in the decimal units that hubs set their limits in.
-size_t read_part_size(const std::string& text) {
-  double number = 0;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
-  std::string unit = hub::upper_case(end);
-  if (unit.ends_with('B')) unit.pop_back();
-  const size_t power = unit.empty() ? 0 : std::string_view(" KMGT").find(unit);
-  const double bytes = unit.size() > 1 || power == std::string_view::npos
-                           ? 0
-                           : std::round(number * std::pow(1000, power));
-  if (!(bytes >= 1000 && bytes <= 1e18)) {
-    throw CLI::ValidationError(
-        "--split-max-size",
-        fmt::format("expected a size of 1K or more, such as 500M or 4G, not '{}'", text));
-  }
-  return static_cast<size_t>(bytes);
-}
 
 void convert_source(const ConvertArguments& arguments) {
   convert::Options options = arguments.options;
@@ -96,12 +76,10 @@ void add_convert(CLI::App& app) {
   add_count_flag(command, "--calibrate-chunks", options.calibration_chunks, 1, 1 << 20,
                  "Use at most this many chunks of 512 tokens")
       ->needs(calibrate);
-  command
-      .add_option_function<std::string>(
-          "--split-max-size",
-          [&options](const std::string& text) { options.max_part_bytes = read_part_size(text); },
-          "Write parts of at most this size, such as 500M or 4G")
-      ->type_name("SIZE");
+  add_size_flag(
+      command, "--split-max-size", 1000,
+      [&options](size_t bytes) { options.max_part_bytes = bytes; },
+      "Write parts of at most this size, such as 500M or 4G");
   add_count_flag(command, "-t,--threads", options.threads, -1, 1024,
                  "Threads; 0 or -1 for the cores that this process may use");
   add_fine_tune_flags(command, *arguments);

@@ -8,7 +8,9 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "base/units.h"
 #include "formats/halves.h"
+#include "hub/names.h"
 #include "hub/resolve.h"
 #include "models/registry.h"
 
@@ -17,6 +19,8 @@ namespace {
 
 constexpr int64_t kMostThreads = 1024;
 constexpr int64_t kMostRowsInBatch = 1 << 16;
+constexpr int64_t kMostMebibytes = int64_t{1} << 32;
+constexpr size_t kSmallestCacheFolder = 1'000'000;
 constexpr int64_t kMostPositions = std::numeric_limits<int32_t>::max();
 
 // Decimal and nothing else: CLI11 would read 010 as octal, and wrap -1 around.
@@ -88,6 +92,19 @@ void add_depth_flags(CLI::App& command, EngineOptions& options) {
   }
 }
 
+std::optional<size_t> read_size(const std::string& text) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  std::string unit = hub::upper_case(end);
+  if (unit.ends_with('B')) unit.pop_back();
+  const size_t power = unit.empty() ? 0 : std::string_view(" KMGT").find(unit);
+  if (error != std::errc() || unit.size() > 1 || power == std::string_view::npos)
+    return std::nullopt;
+  const double bytes = std::round(number * std::pow(1000, power));
+  if (!(bytes >= 0 && bytes <= 1e18)) return std::nullopt;
+  return static_cast<size_t>(bytes);
+}
+
 std::optional<uint64_t> read_seed(const std::string& text) {
   if (text == "-1") return std::nullopt;
   return number_in_range<uint64_t>("--seed", text, 0, std::numeric_limits<uint64_t>::max());
@@ -139,6 +156,19 @@ CLI::Option* add_loops_flag(CLI::App& command, std::optional<size_t>& loops,
     loops = number_in_range<size_t>("--loops", text, 1, Looping::kMaxLoops);
   };
   return command.add_option_function<std::string>("--loops", store, help)->type_name("N");
+}
+
+CLI::Option* add_size_flag(CLI::App& command, const std::string& flag, size_t least,
+                           const std::function<void(size_t bytes)>& store,
+                           const std::string& help) {
+  const auto read = [flag, least, store](const std::string& text) {
+    const std::optional<size_t> bytes = read_size(text);
+    if (bytes && *bytes >= least) return store(*bytes);
+    throw CLI::ValidationError(
+        flag, fmt::format("expected a size of {} or more, such as 500M or 4G, not '{}'",
+                          format_bytes(least), text));
+  };
+  return command.add_option_function<std::string>(flag, read, help)->type_name("SIZE");
 }
 
 void add_reply_limit_flag(CLI::App& command, std::optional<size_t>& max_tokens) {
@@ -198,7 +228,8 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
                  "Tokens in one pass")
       ->group(group);
   command.add_option("--isa", options.isa, "Instruction set; by default the best of this CPU")
-      ->transform(CLI::IsMember({"portable", "avx2", "avx512", "neon"}, CLI::ignore_case))
+      ->transform(
+          CLI::IsMember({"portable", "avx2", "avx512bw", "avx512", "neon"}, CLI::ignore_case))
       ->group(group);
   const Choices<CacheType> cache_types{{"f16", CacheType::kF16}, {"q8_0", CacheType::kQ8_0}};
   add_choice_flag(command, "--cache-type-k", options.cache_types.keys, cache_types,
@@ -212,7 +243,61 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
   add_head_type_flag(command, options.head_type,
                      "Quantise the head on loading: faster, and changes answers a little")
       ->group(group);
+  add_size_flag(
+      command, "--weights-budget", 0, [&options](size_t bytes) { options.weights_budget = bytes; },
+      "Memory for weights, such as 20G; the rest stay in their files. By default, what is free")
+      ->group(group);
+  command
+      .add_flag("--mlock", options.lock_memory, "Keep the weights that are in memory out of swap")
+      ->group(group);
   add_depth_flags(command, options);
+}
+
+void add_vision_flags(CLI::App& command, EngineOptions& options) {
+  const auto store_projector = [&options](const std::string& text) {
+    if (text.empty()) throw CLI::ValidationError("--mmproj", "the value is empty");
+    options.projector = hub::resolve_model(text);
+  };
+  CLI::Option* projector = command.add_option_function<std::string>(
+      "--mmproj", store_projector,
+      "The projector that lets the model see (-mm): a file, a folder or a hub name");
+  for (CLI::Option* option : {
+           projector->type_name("PATH"),
+           command
+               .add_flag("--no-mmproj", options.text_only, "Leave out the model's own projector")
+               ->excludes(projector),
+           add_count_flag(command, "--image-max-tokens", options.image_max_tokens, -1,
+                          kMostPositions, "Tokens for one image; 0 for the publisher's limit"),
+           command.add_flag(
+               "--mmproj-int8", options.int8_projector,
+               "Quantise the encoder on loading: faster, and changes answers a little"),
+       }) {
+    option->group("Vision");
+  }
+}
+
+void add_cache_flags(CLI::App& command, EngineOptions& options) {
+  const auto store_room = [&options](const std::string& text) {
+    const auto mebibytes = number_in_range<int64_t>("--cache-ram", text, -1, kMostMebibytes);
+    options.cache_bytes = mebibytes < 0 ? SIZE_MAX : static_cast<size_t>(mebibytes) << 20;
+  };
+  const auto store_bound = [&options](size_t bytes) { options.cache_folder_bytes = bytes; };
+  CLI::Option* folder = add_path_flag(command, "--cache-dir,--slot-save-path", options.cache_folder,
+                                      "A folder that keeps prefixes across restarts");
+  for (CLI::Option* option : {
+           command
+               .add_option_function<std::string>(
+                   "--cache-ram", store_room,
+                   "MiB beyond the context for earlier conversations; 0 for none, -1 for no limit")
+               ->type_name("N"),
+           folder,
+           add_size_flag(command, "--cache-dir-size", kSmallestCacheFolder, store_bound,
+                         "The most that the folder holds")
+               ->default_str(format_bytes(options.cache_folder_bytes))
+               ->needs(folder),
+       }) {
+    option->group("Cache");
+  }
 }
 
 void add_sampling_flags(CLI::App& command, SamplingOptions& sampling) {

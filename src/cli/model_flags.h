@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,9 @@ CLI::Option* add_count_flag(CLI::App& command, const std::string& flag, size_t& 
                             int64_t high, const std::string& help);
 CLI::Option* add_loops_flag(CLI::App& command, std::optional<size_t>& loops,
                             const std::string& help);
+// "500M" or "4.5GB", in the decimal units that hubs and disks count in.
+CLI::Option* add_size_flag(CLI::App& command, const std::string& flag, size_t least,
+                           const std::function<void(size_t bytes)>& store, const std::string& help);
 void add_reply_limit_flag(CLI::App& command, std::optional<size_t>& max_tokens);
 
 // MODEL, as the first positional argument or as -m. Call it before adding other positionals.
@@ -32,6 +36,8 @@ void add_chat_template_flag(CLI::App& command, EngineOptions& options);
 CLI::Option* add_head_type_flag(CLI::App& command, std::optional<BlockType>& type,
                                 const std::string& help);
 void add_engine_flags(CLI::App& command, EngineOptions& options);
+void add_vision_flags(CLI::App& command, EngineOptions& options);
+void add_cache_flags(CLI::App& command, EngineOptions& options);
 void add_sampling_flags(CLI::App& command, SamplingOptions& sampling);
 
 // Refuses a config.json whose model could not run, before its weights are downloaded.

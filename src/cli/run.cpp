@@ -86,6 +86,8 @@ void add_run(CLI::App& app) {
   command->add_flag("--raw", chat.raw, "Continue the text as it is, with no chat template")
       ->excludes(system);
   add_engine_flags(*command, options->engine);
+  add_vision_flags(*command, options->engine);
+  add_cache_flags(*command, options->engine);
   add_chat_template_flag(*command, options->engine);
   add_quantize_flag(*command, options->quantize);
   add_sampling_flags(*command, chat.request.sampling);

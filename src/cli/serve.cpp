@@ -68,6 +68,8 @@ void add_serve(CLI::App& app) {
                  "Requests that run at once; also spelled -np");
   add_reply_limit_flag(command, service.defaults.max_tokens);
   add_engine_flags(command, arguments->engine);
+  add_vision_flags(command, arguments->engine);
+  add_cache_flags(command, arguments->engine);
   add_chat_template_flag(command, arguments->engine);
   add_quantize_flag(command, arguments->quantize);
   add_sampling_flags(command, service.defaults.sampling);

@@ -59,6 +59,7 @@ Depth DepthRules::for_request(const Request& request) const {
     }
     depth.exit_threshold = *request.exit_threshold;
   }
+  if (request.probe) depth.exit_threshold = 1;  // its states are those of the last loop
   depth.skips_after_exit = skips_ && depth.exit_threshold < 1;
   return depth;
 }

@@ -2,6 +2,19 @@
 
 namespace lathe {
 
+Usage& Usage::operator+=(const Usage& other) {
+  prompt_tokens += other.prompt_tokens;
+  cached_tokens += other.cached_tokens;
+  encoded_images += other.encoded_images;
+  generated_tokens += other.generated_tokens;
+  prompt_seconds += other.prompt_seconds;
+  generation_seconds += other.generation_seconds;
+  drafted_tokens += other.drafted_tokens;
+  accepted_tokens += other.accepted_tokens;
+  loops += other.loops;
+  return *this;
+}
+
 double Usage::prompt_rate() const {
   return prompt_seconds > 0 ? (prompt_tokens - cached_tokens) / prompt_seconds : 0;
 }

@@ -55,6 +55,7 @@ struct Usage {
   size_t accepted_tokens = 0;     // those whose guess was right
   size_t loops = 0;  // the generated tokens' exit loops added up; 0 unless the model loops
 
+  Usage& operator+=(const Usage& other);
   double prompt_rate() const;  // tokens per second, or 0 if nothing was timed
   double generation_rate() const;
   std::optional<double> mean_loops() const;

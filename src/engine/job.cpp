@@ -1,15 +1,33 @@
 #include "engine/job.h"
 
-namespace lathe {
+#include <algorithm>
+#include <cmath>
+#include <utility>
 
-Job::Job(Request request, std::shared_ptr<Channel> channel, const Tokenizer& tokenizer,
-         const Plan& plan)
+namespace lathe {
+namespace {
+
+// Nothing can follow the end of a constrained reply, so there `ignore_eos` only puts it off.
+SamplingOptions sampling_of(const Request& request, const Tokenizer& tokenizer, size_t vocabulary) {
+  SamplingOptions sampling = request.sampling;
+  if (!request.grammar || !request.ignore_eos) return sampling;
+  for (Token token = 0; static_cast<size_t>(token) < vocabulary; ++token) {
+    if (tokenizer.ends_generation(token)) sampling.logit_bias.emplace_back(token, -HUGE_VALF);
+  }
+  return sampling;
+}
+
+}  // namespace
+
+Job::Job(Request request, PromptImages images, std::shared_ptr<Channel> channel,
+         const Tokenizer& tokenizer, const Plan& plan, size_t vocabulary)
     : request_(std::move(request)),
+      images_(std::move(images)),
       channel_(std::move(channel)),
       tokenizer_(tokenizer),
       plan_(plan),
       governor_(plan.drafting, request_.loops.value_or(plan.depths.usual().loops)),
-      sampler_(*plan.kernels, request_.sampling, request_.prompt.size()),
+      sampler_(*plan.kernels, sampling_of(request_, tokenizer, vocabulary), request_.prompt.size()),
       text_(request_.stop),
       drop_space_(request_.starts_text && tokenizer.adds_space_prefix()) {
   tokens = request_.prompt;
@@ -17,22 +35,31 @@ Job::Job(Request request, std::shared_ptr<Channel> channel, const Tokenizer& tok
   reuse_prefix = request_.reuse_prefix;
   likeliest = request_.top_logprobs || request_.score_prompt ? 0 : sampler_.likeliest_needed();
   depth = plan.depths.for_request(request_);
+  if (request_.probe) {
+    states_.emplace(request_.probe->pooling);
+    probe = static_cast<uint16_t>(request_.probe->layer.value_or(0));
+    first_readout = request_.probe->pooling == Probe::Pooling::kLast ? tokens.size() - 1 : 0;
+  } else if (request_.grammar) {
+    constraint_.emplace(request_.grammar, tokenizer, vocabulary);
+    text_ = ReplyText(request_.stop,
+                      [this](std::string_view text) { return constraint_->may_end(text); });
+    likeliest = 0;
+  }
 }
 
-void Job::note_pass(Clock::time_point now, size_t rows, size_t plain_rows) {
-  start_time_ = start_time_.value_or(now);
+void Job::note_pass(size_t rows, size_t plain_rows) {
   if (wants_drafts) governor_.note_pass(rows, plain_rows);
 }
 
 void Job::accept(const Row& row, std::span<const float> logits, size_t loops) {
   // An earlier row of the pass may have ended the reply, or shown this row's token to be wrong.
-  if (ended_ || !frontier.has_computed(row)) return;
+  if (ended() || !frontier.has_computed(row)) return;
   const size_t position = row.position;
   const float normalizer = log_normalizer(*plan_.kernels, logits);
   if (row.loop + size_t{1} < depth.loops) return draft(position, logits);
   if (position + 1 < request_.prompt.size()) {
-    prompt_scores_.scores.push_back(
-        score_token(logits, normalizer, tokens[position + 1], request_.top_logprobs.value_or(0)));
+    prompt_scores_.scores.push_back(score_token(logits, normalizer, request_.prompt[position + 1],
+                                                request_.top_logprobs.value_or(0)));
     return;
   }
   last_token_time_ = Clock::now();
@@ -45,6 +72,23 @@ void Job::accept(const Row& row, std::span<const float> logits, size_t loops) {
   generate(logits, normalizer);
 }
 
+void Job::accept_state(const Row& row, std::span<const float> state) {
+  states_->add(state);
+  if (row.position + size_t{1} < tokens.size()) return;
+  first_token_time_ = last_token_time_ = Clock::now();
+  channel_->send(states_->take());
+  finish(FinishReason::kMaxTokens);
+}
+
+// The grammar stands at the last committed token, so a guess that follows a guess goes unmasked.
+Token Job::sample(std::span<const float> logits, size_t position) {
+  const std::span<const Token> history = std::span(tokens).first(position);
+  if (!constraint_) return sampler_.sample(logits, history);
+  return sampler_.sample(logits, history, [&](std::span<float> masked) {
+    if (position == committed()) constraint_->mask(masked);
+  });
+}
+
 // Guesses the token after `position`, or corrects the guess of an earlier loop. The sampler's noise
 // is that of the final choice, so the two agree whenever their logits nearly do.
 void Job::draft(size_t position, std::span<const float> logits) {
@@ -53,7 +97,7 @@ void Job::draft(size_t position, std::span<const float> logits) {
   const size_t longest =
       request_.prompt.size() + std::min(request_.max_tokens.value_or(reply_room), reply_room);
   if (next + 1 >= longest) return;  // a reply's last token is never fed back
-  const Token guess = sampler_.sample(logits, std::span(tokens).first(next));
+  const Token guess = sample(logits, next);
   if (next < tokens.size() && tokens[next] == guess) return;
   rewind(next);
   tokens.push_back(guess);
@@ -76,12 +120,14 @@ void Job::commit(Token token) {
 
 void Job::generate(std::span<const float> logits, float normalizer) {
   Generated event;
-  event.token = sampler_.sample(logits, std::span(tokens).first(committed()));
+  event.token = sample(logits, committed());
   commit(event.token);
   if (request_.top_logprobs) {
     event.score = score_token(logits, normalizer, event.token, *request_.top_logprobs);
   }
-  event.text = text_.add(visible_bytes(event.token));
+  const std::string_view bytes = visible_bytes(event.token);
+  if (constraint_) constraint_->advance(event.token, bytes);
+  event.text = text_.add(bytes);
   const std::optional<FinishReason> reason = reason_to_finish(event.token);
   if (reason) event.text += text_.finish();
   channel_->send(std::move(event));
@@ -97,13 +143,14 @@ std::string_view Job::visible_bytes(Token token) {
 
 std::optional<FinishReason> Job::reason_to_finish(Token token) const {
   if (text_.stopped()) return FinishReason::kStopString;
-  if (!request_.ignore_eos && tokenizer_.ends_generation(token)) return FinishReason::kEndToken;
+  const bool heeds_end = !request_.ignore_eos || constraint_;
+  if (heeds_end && tokenizer_.ends_generation(token)) return FinishReason::kEndToken;
   if (request_.max_tokens == generated()) return FinishReason::kMaxTokens;
   if (committed() >= plan_.context_size) return FinishReason::kContextFull;
   return std::nullopt;
 }
 
-void Job::finish(FinishReason reason) {
+Usage Job::usage() const {
   Usage usage = usage_;
   usage.prompt_tokens = request_.prompt.size();
   usage.cached_tokens = cached;
@@ -113,13 +160,11 @@ void Job::finish(FinishReason reason) {
     usage.prompt_seconds = Seconds(*first_token_time_ - *start_time_).count();
     usage.generation_seconds = Seconds(last_token_time_ - *first_token_time_).count();
   }
-  ended_ = true;
-  channel_->send(Finished{reason, usage});
+  return usage;
 }
 
-void Job::abort(const std::string& message) {
-  ended_ = true;
-  channel_->send(Failed{message});
+void Job::finish(FinishReason reason) {
+  last_event_ = Finished{reason, usage(), text_.stop_string()};
 }
 
 }  // namespace lathe

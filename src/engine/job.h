@@ -6,7 +6,10 @@
 #include <span>
 
 #include "engine/channel.h"
+#include "engine/constraint.h"
 #include "engine/plan.h"
+#include "engine/pooled_states.h"
+#include "engine/prompt_images.h"
 #include "engine/reply_text.h"
 #include "engine/request.h"
 #include "engine/sampler.h"
@@ -21,38 +24,53 @@ class Job : public Sequence {
  public:
   using Clock = std::chrono::steady_clock;
 
-  Job(Request request, std::shared_ptr<Channel> channel, const Tokenizer& tokenizer,
-      const Plan& plan);
+  // A probe's layer must be set.
+  Job(Request request, PromptImages images, std::shared_ptr<Channel> channel,
+      const Tokenizer& tokenizer, const Plan& plan, size_t vocabulary);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
 
+  // Call while it has a turn.
+  void note_running(Clock::time_point now) { start_time_ = start_time_.value_or(now); }
+  void note_encoded_image() { ++usage_.encoded_images; }
   // Call before each pass that has a row of it; see `WavefrontGovernor::note_pass`.
-  void note_pass(Clock::time_point now, size_t rows, size_t plain_rows);
+  void note_pass(size_t rows, size_t plain_rows);
   // Takes the logits of one of its rows, which were read out after `loops` loops.
   void accept(const Row& row, std::span<const float> logits, size_t loops);
+  void accept_state(const Row& row, std::span<const float> state);
   void finish(FinishReason reason);
-  void abort(const std::string& message);
+  void abort(const std::string& message) { last_event_ = Failed{message}; }
+  // Tells the caller how it ended.
+  void close() { channel_->send(*last_event_); }
 
   bool cancelled() const { return channel_->cancelled(); }
-  bool ended() const { return ended_; }
+  bool ended() const { return last_event_.has_value(); }
+  Usage usage() const;
+  PromptImages& images() { return images_; }
 
  private:
   void draft(size_t position, std::span<const float> logits);
   void generate(std::span<const float> logits, float normalizer);
+  Token sample(std::span<const float> logits, size_t position);
   void commit(Token token);
   std::string_view visible_bytes(Token token);
   std::optional<FinishReason> reason_to_finish(Token token) const;
   size_t generated() const { return committed() - request_.prompt.size(); }
 
   Request request_;
+  PromptImages images_;
   std::shared_ptr<Channel> channel_;
   const Tokenizer& tokenizer_;
   const Plan& plan_;
   WavefrontGovernor governor_;
   Usage usage_;
   Sampler sampler_;
+  std::optional<Constraint> constraint_;
+  std::optional<PooledStates> states_;
   ReplyText text_;
   PromptScored prompt_scores_;
   bool drop_space_;
-  bool ended_ = false;
+  std::optional<Event> last_event_;
   std::optional<Clock::time_point> start_time_, first_token_time_;
   Clock::time_point last_token_time_;
 };

@@ -26,13 +26,14 @@ std::vector<Candidate> likeliest(std::span<const float> logits, size_t count) {
   return best;
 }
 
+void require_finite_result(float value) {
+  if (std::isfinite(value)) return;
+  fail("the model computed NaN or infinity, so its weights are damaged; fetch or convert it again");
+}
+
 float log_normalizer(const kernels::Kernels& kernels, std::span<const float> logits) {
   const float normalizer = kernels.log_sum_exp(logits.data(), logits.size());
-  if (!std::isfinite(normalizer)) {
-    fail(
-        "the model computed NaN or infinity, so its weights are damaged; fetch or convert it "
-        "again");
-  }
+  require_finite_result(normalizer);
   return normalizer;
 }
 

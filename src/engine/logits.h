@@ -22,6 +22,9 @@ inline bool likelier(const Candidate& a, const Candidate& b) {
 // The `count` largest logits, likeliest first.
 std::vector<Candidate> likeliest(std::span<const float> logits, size_t count);
 
+// Throws, blaming the weights, if the model's result is NaN or infinite.
+void require_finite_result(float value);
+
 // The logarithm of the softmax's denominator. Throws if any logit is NaN or infinitely large.
 float log_normalizer(const kernels::Kernels& kernels, std::span<const float> logits);
 

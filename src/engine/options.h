@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -32,12 +34,18 @@ struct EngineOptions {
   bool lock_memory = false;  // keeps resident weights out of swap
 
   size_t queue_limit = 0;              // requests that may wait for their turn; 0 for any number
-  std::optional<size_t> cache_bytes;   // the most that finished requests keep cached
+  std::optional<size_t> cache_bytes;   // room beyond the context, for what ended requests leave
   std::filesystem::path cache_folder;  // keeps prefixes across restarts; empty for none
+  size_t cache_folder_bytes = 10'000'000'000;
+  std::function<size_t()> available_memory;  // asked as the cache grows; empty: the machine's
+  // A pass that is mostly for cancelled requests is broken off once it has run for this long.
+  std::chrono::milliseconds cancelled_pass_grace{1000};
 
   std::filesystem::path projector;  // empty: the model's own, if it has one
   size_t image_max_tokens = 0;      // 0: the publisher's limit
   bool int8_projector = false;
+  bool text_only = false;                        // loads no projector
+  size_t image_cache_bytes = size_t{256} << 20;  // of encoded rows
 
   // For looped models; see `Depth`. The file's own values hold where these are absent.
   std::optional<size_t> loops;

@@ -7,6 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/machine.h"
 #include "base/units.h"
+#include "engine/cache_room.h"
 #include "formats/adapter.h"
 #include "layers/matrix_source.h"
 
@@ -48,8 +49,7 @@ Plan make_plan(const Architecture& architecture, const EngineOptions& options,
   plan.context_size = options.context_size != 0 ? options.context_size
                                                 : default_context(plan, dimensions.trained_context);
   plan.parallel = std::max<size_t>(options.parallel, 1);
-  // Each further request may leave most of its last page empty.
-  plan.pages = divide_up(plan.context_size, kPagePositions) + plan.parallel - 1;
+  plan.pages = context_pages(plan) + further_pages(plan, options.cache_bytes);
   plan.batch_size = std::max<size_t>(options.batch_size, 1);
   plan.max_readouts =
       std::max(kLogitBytes / (dimensions.vocabulary * sizeof(float)), plan.parallel);

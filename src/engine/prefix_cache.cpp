@@ -5,16 +5,9 @@
 #include "base/arithmetic.h"
 
 namespace lathe {
-namespace {
 
-// Where a token is read out changes nothing in the cache, unless its later loops are skipped.
-bool same_contents(const Depth& a, const Depth& b) {
-  return a.skips_after_exit || b.skips_after_exit ? a == b : a.loops == b.loops;
-}
-
-}  // namespace
-
-PrefixCache::PrefixCache(size_t pages) : page_count_(pages) {}
+PrefixCache::PrefixCache(size_t pages, size_t further)
+    : most_in_use_(pages), page_count_(pages + further) {}
 
 std::vector<PageId>& PrefixCache::children_of(PageId parent) {
   return parent == kRoot ? roots_ : pages_[parent].children;
@@ -24,7 +17,7 @@ PrefixCache::Match PrefixCache::best_child(PageId parent, std::span<const Token>
                                            const Depth& depth) {
   Match best;
   for (const PageId child : children_of(parent)) {
-    if (!same_contents(pages_[child].depth, depth)) continue;
+    if (cached_depth(pages_[child].depth) != cached_depth(depth)) continue;
     const std::vector<Token>& held = pages_[child].tokens;
     const size_t length =
         std::mismatch(held.begin(), held.end(), tokens.begin(), tokens.end()).first - held.begin();
@@ -66,6 +59,7 @@ void PrefixCache::continue_from(Match partial, Claim& claim, const Depth& depth)
   std::vector<Token> tokens(source.tokens.begin(), source.tokens.begin() + partial.length);
   extend(claim.pages, depth);
   pages_[claim.pages.back()].tokens = std::move(tokens);
+  recorded_tokens_ += partial.length;
   copies_.push_back({partial.page, claim.pages.back(), depth.loops});
 }
 
@@ -75,8 +69,7 @@ bool PrefixCache::extend(std::vector<PageId>& pages, const Depth& depth) {
     free_.push_back(pages_.size());
     pages_.emplace_back();
   } else if (free_.empty()) {
-    discard(idle_.front());
-    idle_.pop_front();
+    evict();
   }
   const PageId page = free_.back();
   free_.pop_back();
@@ -90,6 +83,7 @@ bool PrefixCache::extend(std::vector<PageId>& pages, const Depth& depth) {
 
 void PrefixCache::record(std::span<const PageId> pages, size_t position, Token token) {
   pages_[pages[position / kPagePositions]].tokens.push_back(token);
+  ++recorded_tokens_;
 }
 
 void PrefixCache::release(std::span<const PageId> pages) {
@@ -105,13 +99,23 @@ void PrefixCache::release(std::span<const PageId> pages) {
   }
 }
 
+std::optional<PageId> PrefixCache::evict() {
+  if (idle_.empty()) return std::nullopt;
+  const PageId page = idle_.front();
+  idle_.pop_front();
+  discard(page);
+  return page;
+}
+
 void PrefixCache::use(PageId page) {
   if (pages_[page].users++ == 0) idle_.erase(pages_[page].idle_entry);
 }
 
 void PrefixCache::discard(PageId page) {
   std::erase(children_of(pages_[page].parent), page);
+  recorded_tokens_ -= pages_[page].tokens.size();
   pages_[page].tokens.clear();
+  ++pages_[page].stamp;
   free_.push_back(page);
 }
 

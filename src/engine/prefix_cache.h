@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <list>
 #include <optional>
 #include <span>
@@ -11,12 +12,18 @@
 
 namespace lathe {
 
+// Where a token is read out changes nothing in the cache, unless its later loops are skipped.
+inline Depth cached_depth(const Depth& depth) {
+  return depth.skips_after_exit ? depth : Depth{depth.loops};
+}
+
 // Hands out pages and remembers which tokens each holds. The pages form a tree, in which a path
 // from the root spells a prefix at one depth. A page that no sequence uses keeps its contents until
 // its room is needed, least recently used first.
 class PrefixCache {
  public:
-  explicit PrefixCache(size_t pages);
+  // Sequences may use `pages` at once. There are `further` more, so that unused ones last longer.
+  explicit PrefixCache(size_t pages, size_t further = 0);
 
   struct Claim {
     std::vector<PageId> pages;
@@ -31,10 +38,15 @@ class PrefixCache {
   // Notes that the next position of a claim has been computed.
   void record(std::span<const PageId> pages, size_t position, Token token);
   void release(std::span<const PageId> pages);
+  // Forgets the unused page that has waited longest, if there is one.
+  std::optional<PageId> evict();
 
   // The copies that must be made before the next pass.
   std::vector<PageCopy> take_copies() { return std::exchange(copies_, {}); }
-  size_t spare_pages() const { return page_count_ - pages_.size() + free_.size() + idle_.size(); }
+  size_t spare_pages() const { return most_in_use_ + free_.size() + idle_.size() - pages_.size(); }
+  size_t recorded_tokens() const { return recorded_tokens_; }
+  // Stays the same for as long as the page keeps the positions that were recorded in it.
+  uint64_t stamp(PageId page) const { return pages_[page].stamp; }
 
  private:
   static constexpr PageId kRoot = UINT32_MAX;
@@ -45,6 +57,7 @@ class PrefixCache {
     std::vector<Token> tokens;
     std::vector<PageId> children;
     size_t users = 0;
+    uint64_t stamp = 0;
     std::list<PageId>::iterator idle_entry;  // valid while it has tokens and no users
   };
 
@@ -59,7 +72,9 @@ class PrefixCache {
   void use(PageId page);
   void discard(PageId page);
 
+  size_t most_in_use_;
   size_t page_count_;
+  size_t recorded_tokens_ = 0;
   std::vector<Page> pages_;  // those ever handed out
   std::vector<PageId> roots_;
   std::vector<PageId> free_;

@@ -17,22 +17,37 @@ size_t ReplyText::possible_stop_length() const {
   return 0;
 }
 
+// Where in `held_` the reply ends, if it does.
+size_t ReplyText::find_stop() {
+  size_t first = std::string::npos;
+  for (const std::string& stop : stops_) {
+    size_t at = held_.find(stop);
+    while (at < first && may_end_ && !may_end_(shown_ + held_.substr(0, at))) {
+      at = held_.find(stop, at + 1);
+    }
+    if (at >= first) continue;
+    first = at;
+    stop_string_ = stop;
+  }
+  return first;
+}
+
 std::string ReplyText::add(std::string_view bytes) {
   unfinished_ += bytes;
   const size_t whole = unfinished_.size() - utf8::unfinished_suffix(unfinished_);
   held_ += utf8::repair(std::string_view(unfinished_).substr(0, whole));
   unfinished_.erase(0, whole);
 
-  size_t stop_at = std::string::npos;
-  for (const std::string& stop : stops_) stop_at = std::min(stop_at, held_.find(stop));
-  stopped_ = stop_at != std::string::npos;
-  std::string settled = held_.substr(0, stopped_ ? stop_at : held_.size() - possible_stop_length());
+  const size_t stop_at = find_stop();
+  std::string settled =
+      held_.substr(0, stopped() ? stop_at : held_.size() - possible_stop_length());
   held_.erase(0, settled.size());
+  if (may_end_) shown_ += settled;
   return settled;
 }
 
 std::string ReplyText::finish() {
-  if (stopped_) return {};
+  if (stopped()) return {};
   return std::exchange(held_, {}) + utf8::repair(std::exchange(unfinished_, {}));
 }
 

@@ -16,6 +16,7 @@ class Runner {
   const Plan& plan() const { return plan_; }
   const Dimensions& dimensions() const { return dimensions_; }
   Compute& compute() { return compute_; }
+  PagedCache& cache() { return cache_; }
 
   // The readouts are valid until the next pass.
   Readouts run(const Pass& pass);

@@ -29,7 +29,9 @@ uint64_t random_seed() {
 
 std::unordered_map<Token, size_t> count_tokens(std::span<const Token> tokens) {
   std::unordered_map<Token, size_t> counts;
-  for (const Token token : tokens) ++counts[token];
+  for (const Token token : tokens) {
+    if (token >= 0) ++counts[token];
+  }
   return counts;
 }
 
@@ -38,8 +40,9 @@ void ban_repeated_ngrams(size_t size, std::span<const Token> history, std::span<
   if (size == 0 || size > history.size()) return;
   const std::span<const Token> start = history.last(size - 1);
   for (size_t at = 0; at + size <= history.size(); ++at) {
-    if (!std::equal(start.begin(), start.end(), history.begin() + at)) continue;
-    logits[history[at + size - 1]] = -HUGE_VALF;
+    const Token next = history[at + size - 1];
+    if (next < 0 || !std::equal(start.begin(), start.end(), history.begin() + at)) continue;
+    logits[next] = -HUGE_VALF;
   }
 }
 
@@ -125,18 +128,28 @@ std::vector<Candidate> Sampler::truncate(std::span<const float> logits) const {
   return candidates;
 }
 
-Token Sampler::sample(std::span<const float> logits, std::span<const Token> history) const {
-  std::vector<float> adjusted;
-  if (adjusts_logits()) {
-    adjusted.assign(logits.begin(), logits.end());
-    adjust(adjusted, history);
-    logits = adjusted;
+Token Sampler::sample(std::span<const float> logits, std::span<const Token> history,
+                      const Mask& mask) const {
+  std::vector<float> masked;
+  if (mask) {
+    masked.assign(logits.begin(), logits.end());
+    mask(masked);
+    logits = masked;
   }
+  if (!adjusts_logits()) return choose(logits, history.size());
+  std::vector<float> adjusted(logits.begin(), logits.end());
+  adjust(adjusted, history);
+  const auto possible = [](float logit) { return logit > -HUGE_VALF; };
+  const bool bans_give_way = mask && std::none_of(adjusted.begin(), adjusted.end(), possible);
+  return choose(bans_give_way ? masked : adjusted, history.size());
+}
+
+Token Sampler::choose(std::span<const float> logits, size_t position) const {
   const std::vector<Candidate> candidates = truncate(logits);
   Token chosen = candidates.front().token;
   double best = -HUGE_VAL;
   for (const Candidate& candidate : candidates) {
-    const double noise = gumbel_noise(seed_, history.size(), candidate.token);
+    const double noise = gumbel_noise(seed_, position, candidate.token);
     const double score = candidate.logit + options_.temperature * noise;
     if (score <= best) continue;
     best = score;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -15,8 +16,13 @@ class Sampler {
  public:
   Sampler(const kernels::Kernels& kernels, SamplingOptions options, size_t prompt_tokens);
 
-  // The token that follows `history`, which is the prompt and then what was generated.
-  Token sample(std::span<const float> logits, std::span<const Token> history) const;
+  // Sets the logits of the tokens that are not allowed to minus infinity.
+  using Mask = std::function<void(std::span<float> logits)>;
+
+  // The token that follows `history`, which is the prompt and then what was generated; its negative
+  // entries are no tokens. Where bans leave none that `mask` allows, the bans give way.
+  Token sample(std::span<const float> logits, std::span<const Token> history,
+               const Mask& mask = {}) const;
 
   // How many of the largest logits decide the choice, or 0 if it may depend on any.
   uint8_t likeliest_needed() const;
@@ -24,6 +30,7 @@ class Sampler {
  private:
   bool adjusts_logits() const;
   void adjust(std::span<float> logits, std::span<const Token> history) const;
+  Token choose(std::span<const float> logits, size_t position) const;
   std::vector<Candidate> truncate(std::span<const float> logits) const;
 
   const kernels::Kernels& kernels_;

@@ -1,8 +1,22 @@
 #include "engine/scheduler.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace lathe {
+namespace {
+
+constexpr size_t kOldestPromptsShare = 4;  // one row in this many
+
+}  // namespace
+
+size_t Sequence::ready() const {
+  if (restoring) return 0;
+  for (const Range& range : absent) {
+    if (range.end > frontier.complete()) return range.begin;
+  }
+  return tokens.size();
+}
 
 void Sequence::rewind(size_t length) {
   drafts -= tokens.size() - length;
@@ -61,18 +75,25 @@ void Scheduler::admit() {
   }
 }
 
-void Scheduler::add_rows(Sequence& sequence, Step& step, size_t& readouts) const {
+void Scheduler::skip_to(Sequence& sequence, size_t length) const {
+  sequence.frontier = Frontier(sequence.depth.loops, limits_.shifted_loops, length);
+  sequence.cached = length;
+}
+
+void Scheduler::add_rows(Sequence& sequence, size_t most_rows, Step& step, size_t& readouts) const {
   std::vector<Row>& rows = step.pass.rows;
   const size_t before = rows.size();
-  sequence.frontier.offer(sequence.tokens.size(), [&](size_t position, size_t loop) {
-    const bool read_out = loop + 1 == sequence.depth.loops
-                              ? position >= sequence.first_readout
-                              : sequence.wants_drafts && position + 1 >= sequence.committed();
-    if (rows.size() == limits_.rows || (read_out && readouts == limits_.readouts)) return false;
+  sequence.frontier.offer(sequence.ready(), [&](size_t position, size_t loop) {
+    const bool wanted = loop + 1 == sequence.depth.loops
+                            ? position >= sequence.first_readout
+                            : sequence.wants_drafts && position + 1 >= sequence.committed();
+    const bool read_out = wanted && sequence.probe == Row::kNoProbe;
+    if (rows.size() >= most_rows || (read_out && readouts == limits_.readouts)) return false;
     readouts += read_out ? 1 : 0;
     rows.push_back({static_cast<uint32_t>(step.sequences.size()), static_cast<uint32_t>(position),
                     sequence.tokens[position], read_out ? Readout::kLogits : Readout::kNone,
-                    static_cast<uint8_t>(loop), sequence.likeliest});
+                    static_cast<uint8_t>(loop), sequence.likeliest,
+                    wanted ? sequence.probe : Row::kNoProbe});
     return true;
   });
   if (rows.size() == before) return;
@@ -80,17 +101,43 @@ void Scheduler::add_rows(Sequence& sequence, Step& step, size_t& readouts) const
   step.pass.sequences.push_back({sequence.pages, sequence.depth});
 }
 
-Scheduler::Step Scheduler::plan() {
+// The oldest prompt keeps a share of the rows, so that no stream of shorter ones can starve it.
+void Scheduler::add_prompts(std::vector<Sequence*> prompts, size_t most_rows, Step& step,
+                            size_t& readouts) const {
+  if (prompts.empty()) return;
+  const auto unread = [](const Sequence* sequence) {
+    return sequence->committed() - sequence->frontier.complete();
+  };
+  const Sequence* oldest = prompts.front();
+  size_t kept = (most_rows - step.pass.rows.size()) / kOldestPromptsShare;
+  std::stable_sort(prompts.begin(), prompts.end(),
+                   [&](const Sequence* a, const Sequence* b) { return unread(a) < unread(b); });
+  for (Sequence* sequence : prompts) {
+    if (sequence == oldest) kept = 0;
+    add_rows(*sequence, most_rows - kept, step, readouts);
+  }
+}
+
+Scheduler::Step Scheduler::plan(size_t most_prompt_rows) {
   for (Sequence* sequence : running_) record(*sequence);
   make_room();
   admit();
-  std::vector<Sequence*> order = running_;
-  std::stable_partition(order.begin(), order.end(), [](const Sequence* sequence) {
-    return sequence->frontier.complete() + 1 == sequence->committed();
-  });
   Step step;
   size_t readouts = 0;
-  for (Sequence* sequence : order) add_rows(*sequence, step, readouts);
+  std::vector<Sequence*> prompts;
+  for (Sequence* sequence : running_) {
+    const size_t complete = sequence->frontier.complete();
+    if (sequence->ready() <= complete) continue;
+    if (complete + 1 == sequence->committed()) {
+      add_rows(*sequence, limits_.rows, step, readouts);
+    } else {
+      prompts.push_back(sequence);
+    }
+  }
+  step.reply_rows = step.pass.rows.size();
+  const size_t room = limits_.rows - step.reply_rows;
+  const size_t prompt_rows = step.reply_rows == 0 ? room : std::min(room, most_prompt_rows);
+  add_prompts(std::move(prompts), step.reply_rows + prompt_rows, step, readouts);
   step.pass.copies = cache_.take_copies();
   return step;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <vector>
 
@@ -11,7 +12,13 @@
 namespace lathe {
 
 struct Sequence {
-  // Its owner appends each sampled token. The last `drafts` of them are only guesses.
+  struct Range {
+    size_t begin;
+    size_t end;
+  };
+
+  // Its owner appends each sampled token. The last `drafts` of them are only guesses. A negative
+  // one is no token, but names another input, such as an image.
   std::vector<Token> tokens;
   size_t drafts = 0;
   // Positions from here on want logits from their last loop, so they are computed even if they are
@@ -19,9 +26,12 @@ struct Sequence {
   size_t first_readout = 0;
   // The newest positions want logits from their earlier loops too.
   bool wants_drafts = false;
-  uint8_t likeliest = 0;  // see `Row`
+  uint8_t likeliest = 0;           // see `Row`
+  uint16_t probe = Row::kNoProbe;  // if set, rows ask for hidden states in place of logits
   bool reuse_prefix = true;
   Depth depth;
+  std::vector<Range> absent;  // positions whose inputs are not at hand yet, in order
+  bool restoring = false;     // its owner is filling its pages, so it gets no rows
 
   // The rest is the scheduler's.
   std::vector<PageId> pages;
@@ -31,6 +41,8 @@ struct Sequence {
   bool started = false;
 
   size_t committed() const { return tokens.size() - drafts; }
+  // How many positions may have rows now.
+  size_t ready() const;
   // Drops the drafts from `length` on, with whatever was computed from them.
   void rewind(size_t length);
 };
@@ -44,31 +56,43 @@ class Scheduler {
     size_t readouts;
     size_t sequences;
     bool shifted_loops = false;  // see `Looping::shifted`
+    size_t further_pages = 0;    // see `PrefixCache`
   };
 
   struct Step {
     Pass pass;
     std::vector<Sequence*> sequences;  // by `Row::sequence`
+    size_t reply_rows = 0;             // the first rows, which are of sequences that are generating
   };
 
-  explicit Scheduler(const Limits& limits) : limits_(limits), cache_(limits.pages) {}
+  explicit Scheduler(const Limits& limits)
+      : limits_(limits), cache_(limits.pages, limits.further_pages) {}
 
   // The sequence must stay where it is until it is removed.
   void add(Sequence& sequence) { waiting_.push_back(&sequence); }
   // What it computed stays cached.
   void remove(Sequence& sequence);
 
-  // Sequences that are generating get their rows first; prompts fill the rest, oldest first.
-  Step plan();
+  // Sequences that are generating get their rows first; prompts fill the rest, shortest first.
+  // While any is generating, prompts get no more than `most_prompt_rows`.
+  Step plan(size_t most_prompt_rows = SIZE_MAX);
   // Call once the step's pass has run, before its logits change the sequences.
   static void advance(const Step& step);
+  // Tells it that a restoring sequence's pages now hold its first `length` positions.
+  void skip_to(Sequence& sequence, size_t length) const;
+  // Brings the prefix cache up to date with what a running sequence has computed.
+  void record(Sequence& sequence);
+
+  const std::vector<Sequence*>& running() const { return running_; }
+  PrefixCache& cache() { return cache_; }
 
  private:
-  void record(Sequence& sequence);
   void make_room();
   void admit();
   void suspend(Sequence& sequence);
-  void add_rows(Sequence& sequence, Step& step, size_t& readouts) const;
+  void add_rows(Sequence& sequence, size_t most_rows, Step& step, size_t& readouts) const;
+  void add_prompts(std::vector<Sequence*> prompts, size_t most_rows, Step& step,
+                   size_t& readouts) const;
 
   Limits limits_;
   PrefixCache cache_;

@@ -23,10 +23,14 @@ std::byte* PagedCache::address(PageId page) const {
   return memory_.data() + page * loops_ * loop_bytes_;
 }
 
-std::vector<Place> PagedCache::begin(const Pass& pass) {
-  for (const PageCopy& copy : pass.copies) {
-    std::memmove(address(copy.to), address(copy.from), copy.loops * loop_bytes_);
+void PagedCache::copy(std::span<const PageCopy> copies) {
+  for (const PageCopy& each : copies) {
+    std::memmove(address(each.to), address(each.from), each.loops * loop_bytes_);
   }
+}
+
+std::vector<Place> PagedCache::begin(const Pass& pass) {
+  copy(pass.copies);
   tables_.clear();
   for (const PassSequence& sequence : pass.sequences) {
     std::vector<std::byte*>& table = tables_.emplace_back();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <vector>
 
 #include "base/memory.h"
@@ -52,6 +53,15 @@ class PagedCache {
 
   // Makes the pass's copies and finds the place of each row, valid until the next call.
   std::vector<Place> begin(const Pass& pass);
+  void copy(std::span<const PageCopy> copies);
+
+  size_t loop_bytes() const { return loop_bytes_; }
+  // The part of a page that its first `loops` loops take.
+  std::span<std::byte> contents(PageId page, size_t loops) const {
+    return {address(page), loops * loop_bytes_};
+  }
+  // Its contents are lost, and it costs nothing until it is written again.
+  void release(PageId page) { memory_.release(contents(page, loops_)); }
 
  private:
   std::byte* address(PageId page) const;

@@ -10,6 +10,7 @@ struct Reply {
   std::vector<Token> tokens;
   std::vector<TokenScore> scores;
   std::string text;
+  std::vector<std::vector<float>> vectors;
   Finished finished;
 };
 
@@ -22,6 +23,8 @@ inline Reply collect(Generation generation) {
       reply.tokens.push_back(generated->token);
       reply.text += generated->text;
       if (generated->score) reply.scores.push_back(*generated->score);
+    } else if (const auto* embedded = std::get_if<Embedded>(&*event)) {
+      reply.vectors = embedded->vectors;
     } else if (const auto* failed = std::get_if<Failed>(&*event)) {
       throw Error(failed->message);
     } else {

@@ -16,10 +16,10 @@ class HashingModel {
   static constexpr size_t kMostLoops = 3;
 
   explicit HashingModel(const Scheduler::Limits& limits)
-      : scheduler(limits), limits_(limits), pages_(limits.pages) {}
+      : scheduler(limits), limits_(limits), pages_(limits.pages + limits.further_pages) {}
 
-  Scheduler::Step step() {
-    Scheduler::Step step = scheduler.plan();
+  Scheduler::Step step(size_t most_prompt_rows = SIZE_MAX) {
+    Scheduler::Step step = scheduler.plan(most_prompt_rows);
     const Pass& pass = step.pass;
     EXPECT_LE(pass.rows.size(), limits_.rows);
     for (const PageCopy& copy : pass.copies) {
@@ -147,6 +147,37 @@ TEST(Scheduler, AReplyKeepsMovingDuringAnothersLongPrompt) {
   EXPECT_EQ(reading.frontier.complete(), 13 + 9 * 15);
 }
 
+TEST(Scheduler, BoundsPromptRowsOnlyBesideAReply) {
+  HashingModel model({.pages = 20, .rows = 100, .readouts = 8, .sequences = 2});
+  model.add(counting(500, 1000));
+  EXPECT_EQ(model.step(5).pass.rows.size(), 100);
+  model.add(counting(1));
+  const Scheduler::Step step = model.step(5);
+  EXPECT_EQ(step.reply_rows, 1);
+  EXPECT_EQ(step.pass.rows.size(), 6);
+}
+
+TEST(Scheduler, AShortPromptOvertakesALongOneButCannotStarveIt) {
+  HashingModel model({.pages = 30, .rows = 100, .readouts = 8, .sequences = 3});
+  const Sequence& longest = model.add(counting(900, 1000));
+  const Sequence& middling = model.add(counting(200, 2000));
+  const Sequence& shortest = model.add(counting(30));
+  model.step();
+  EXPECT_EQ(shortest.tokens.size(), 31);
+  EXPECT_EQ(middling.frontier.complete(), 45);
+  EXPECT_EQ(longest.frontier.complete(), 25);
+}
+
+TEST(Scheduler, KeepsSeveralPromptsInFurtherPagesButRunsNoMoreAtOnce) {
+  HashingModel model({.pages = 2, .rows = 512, .readouts = 8, .sequences = 2, .further_pages = 5});
+  for (const Token first : {1000, 2000, 3000}) model.read(counting(120, first));
+  EXPECT_EQ(model.scheduler.cache().recorded_tokens(), 360);
+  for (const Token first : {1000, 2000, 3000}) EXPECT_EQ(model.read(counting(121, first)), 120);
+  model.add(counting(100));
+  model.add(counting(100, 500));
+  EXPECT_EQ(model.step().sequences.size(), 1);
+}
+
 TEST(Scheduler, KeepsTheWorkOfACancelledPrompt) {
   HashingModel model({.pages = 20, .rows = 100, .readouts = 8, .sequences = 2});
   Sequence& cancelled = model.add(counting(500));
@@ -191,7 +222,8 @@ TEST(Scheduler, NeverMixesUpPagesOrStallsUnderPressure) {
                         .rows = 1 + seed * 7,
                         .readouts = 4,
                         .sequences = 4,
-                        .shifted_loops = seed % 3 == 2});
+                        .shifted_loops = seed % 3 == 2,
+                        .further_pages = seed % 5});
     for (int round = 0; round < 700; ++round) {
       if (model.sequences.size() < 6) {
         std::vector<Token> prompt(1 + random() % 200, 1);

@@ -1,0 +1,104 @@
+#include "engine/saved/identity.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <span>
+#include <vector>
+
+#include "base/digest.h"
+#include "formats/adapter.h"
+
+namespace lathe::saved {
+namespace {
+
+// Raise it with any change to the bits or the layout of a page. The trials catch most that forget.
+constexpr int kArithmeticVersion = 1;
+
+constexpr size_t kFileHeadBytes = size_t{1} << 20;
+constexpr size_t kFileSamples = 256;
+constexpr size_t kFileSampleBytes = 4096;
+
+template <class Element>
+void add_bits(Digest& digest, std::span<Element> values) {
+  digest.update({reinterpret_cast<const char*>(values.data()), values.size_bytes()});
+}
+
+// Reading hundreds of gigabytes would take longer than any prompt. The time catches an edit between
+// the samples, and the samples catch other weights where a packager has reset the time.
+void add_file(Digest& digest, const MappedFile& file) {
+  const auto changed = std::filesystem::last_write_time(file.path()).time_since_epoch().count();
+  digest.update(fmt::format("{} {} ", file.size(), changed));
+  std::vector<std::byte> sample;
+  for (size_t i = 0; i < kFileSamples; ++i) {
+    const size_t offset = file.size() / kFileSamples * i;
+    sample.resize(std::min(i == 0 ? kFileHeadBytes : kFileSampleBytes, file.size() - offset));
+    file.read(offset, sample);
+    add_bits(digest, std::span(sample));
+  }
+}
+
+std::string identify_model(const Checkpoint& checkpoint, CacheTypes types) {
+  Digest digest = Digest::sha256();
+  digest.update(fmt::format("{} {} {} ", static_cast<int>(types.keys),
+                            static_cast<int>(types.values), checkpoint.config().dump()));
+  for (const auto& file : checkpoint.files()) add_file(digest, *file);
+  if (const Adapter* adapter = checkpoint.adapter()) {
+    for (const std::filesystem::path& path : adapter->files()) add_file(digest, MappedFile(path));
+  }
+  return digest.hex();
+}
+
+// One page stands for all of a long sequence's, so that a few rows reach far positions, several
+// segments of attention, and more positions than sparse attention picks.
+void add_model_trial(Digest& digest, Runner& runner) {
+  constexpr std::array<uint32_t, 6> kPositions{0, 1, 2, 2211, 2212, 2213};
+  const Dimensions& dimensions = runner.dimensions();
+  const Depth depth{std::min<size_t>(runner.plan().depths.most_loops(), 2)};
+  const std::span<std::byte> page = runner.cache().contents(0, depth.loops);
+  std::fill(page.begin(), page.end(), std::byte{0});
+  Pass pass;
+  pass.sequences.push_back({std::vector<PageId>(kPositions.back() / kPagePositions + 1, 0), depth});
+  for (size_t loop = 0; loop < depth.loops; ++loop) {
+    pass.rows.clear();
+    for (const uint32_t position : kPositions) {
+      pass.rows.push_back({.position = position,
+                           .token = static_cast<Token>((position + 100) % dimensions.vocabulary),
+                           .loop = static_cast<uint8_t>(loop),
+                           .probe = static_cast<uint16_t>(dimensions.layers)});
+    }
+    const Rows hidden = runner.run(pass).hidden;
+    add_bits(digest, std::span(hidden.data, hidden.count * hidden.width));
+  }
+  add_bits(digest, page);
+}
+
+// The kernels that only image encoders call.
+void add_encoder_trial(Digest& digest, const kernels::Kernels& kernels) {
+  std::array<float, 75> values{};
+  std::array<float, values.size()> out{};
+  for (size_t i = 0; i < values.size(); ++i) values[i] = 4 * std::sin(static_cast<float>(i));
+  kernels.layer_norm(values.data(), values.data(), values.data(), values.size(), 1e-5F, out.data());
+  kernels.gelu_tanh(out.data(), out.size(), out.data());
+  add_bits(digest, std::span<const float>(out));
+}
+
+std::string identify_arithmetic(Runner& runner) {
+  const kernels::Kernels& kernels = *runner.plan().kernels;
+  Digest digest = Digest::sha256();
+  digest.update(fmt::format("{} {} ", kArithmeticVersion, kernels.name));
+  add_model_trial(digest, runner);
+  add_encoder_trial(digest, kernels);
+  return digest.hex();
+}
+
+}  // namespace
+
+Identity identify(Runner& runner, const Checkpoint& checkpoint, const vision::Vision* vision,
+                  CacheTypes types) {
+  return {identify_model(checkpoint, types), vision == nullptr ? "" : vision->identity(),
+          identify_arithmetic(runner)};
+}
+
+}  // namespace lathe::saved

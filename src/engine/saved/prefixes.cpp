@@ -1,0 +1,107 @@
+#include "engine/saved/prefixes.h"
+
+#include <algorithm>
+
+namespace lathe::saved {
+namespace {
+
+// A kill loses about this much of a running request's work.
+constexpr size_t kPositionsBetweenSaves = 4 * kPagePositions;
+// Past this the disk is not keeping up, and the oldest are left out.
+constexpr size_t kMostUnsavedPrefixes = 256;
+constexpr size_t kMostPagesAtOnce = 64;
+
+// Embeddings come by the thousand and are never continued.
+bool is_worth_saving(const Sequence& sequence) {
+  return sequence.reuse_prefix && sequence.probe == Row::kNoProbe && !sequence.pages.empty();
+}
+
+}  // namespace
+
+Prefixes::Prefixes(PagedCache& memory, Identity identity, const EngineOptions& options)
+    : memory_(memory),
+      identity_(std::move(identity)),
+      folder_(options.cache_folder, options.cache_folder_bytes, identity_.arithmetic),
+      writer_(folder_) {}
+
+Trail Prefixes::trail_of(Job& job, size_t length) const {
+  return {identity_, job.depth, std::span(job.tokens).first(length), job.images().digests()};
+}
+
+// The page at a sequence's frontier is not full, so no other sequence shares it.
+bool Prefixes::restore_page(Job& job, Scheduler& scheduler, MemoryGuard& guard) {
+  const size_t complete = job.frontier.complete();
+  if (complete >= job.first_readout) return false;
+  std::optional<Trail>& reusable = progress_[&job].reusable;
+  if (!reusable) reusable = trail_of(job, job.first_readout);
+
+  const size_t index = complete / kPagePositions;
+  const std::span<std::byte> page = memory_.contents(job.pages[index], job.depth.loops);
+  checked_state_.resize(page.size());
+  const size_t length =
+      folder_.read(reusable->page(index), complete % kPagePositions, checked_state_);
+  if (length == 0 || !guard.allows(job.pages[index], job.depth.loops, scheduler.cache()))
+    return false;
+  std::copy(checked_state_.begin(), checked_state_.end(), page.begin());
+  scheduler.skip_to(job, index * kPagePositions + length);
+  return length == kPagePositions;
+}
+
+void Prefixes::list(Job& job, size_t length, const PrefixCache& cache) {
+  const size_t most_pages = folder_.most_bytes() / (job.depth.loops * memory_.loop_bytes());
+  length = std::min(length, most_pages * kPagePositions);
+  if (length == 0) return;
+  if (unsaved_.size() == kMostUnsavedPrefixes) unsaved_.pop_front();
+  Unsaved prefix{trail_of(job, length), job.depth.loops, {}};
+  for (const PageId page : std::span(job.pages).first(prefix.trail.pages())) {
+    prefix.stamped_pages.emplace_back(page, cache.stamp(page));
+  }
+  unsaved_.push_back(std::move(prefix));
+}
+
+void Prefixes::note_progress(Job& job, Scheduler& scheduler) {
+  if (job.restoring || !is_worth_saving(job)) return;
+  size_t& listed = progress_[&job].listed;
+  if (job.recorded < std::max(listed, job.cached) + kPositionsBetweenSaves) return;
+  listed = job.recorded / kPagePositions * kPagePositions;
+  list(job, listed, scheduler.cache());
+}
+
+void Prefixes::note_end(Job& job, Scheduler& scheduler) {
+  progress_.erase(&job);
+  if (!is_worth_saving(job)) return;
+  scheduler.record(job);
+  list(job, job.recorded, scheduler.cache());
+}
+
+void Prefixes::save_next(const PrefixCache& cache) {
+  Unsaved& prefix = unsaved_.front();
+  const size_t index = prefix.next++;
+  const auto [page, stamp] = prefix.stamped_pages[index];
+  const bool is_last = prefix.next == prefix.stamped_pages.size();
+  const bool is_intact = cache.stamp(page) == stamp;
+  PageInputs inputs = prefix.trail.page(index);
+  if (folder_.holds(inputs)) {
+    if (is_last) folder_.touch(inputs);
+  } else if (is_intact) {
+    const std::span<const std::byte> state = memory_.contents(page, prefix.loops);
+    writer_.add({std::move(inputs),
+                 index == 0 ? "" : PageFolder::name_of(prefix.trail.page(index - 1)),
+                 std::vector<std::byte>(state.begin(), state.end())});
+  }
+  if (is_last || !is_intact) unsaved_.pop_front();
+}
+
+void Prefixes::save_some(const PrefixCache& cache) {
+  for (size_t i = 0; i < kMostPagesAtOnce && has_unsaved() && writer_.has_room(); ++i)
+    save_next(cache);
+}
+
+void Prefixes::save_all(const PrefixCache& cache) {
+  while (has_unsaved()) {
+    writer_.wait_for_room();
+    save_next(cache);
+  }
+}
+
+}  // namespace lathe::saved

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "engine/job.h"
+#include "engine/memory_guard.h"
+#include "engine/saved/identity.h"
+#include "engine/saved/page_writer.h"
+#include "engine/saved/trail.h"
+
+namespace lathe::saved {
+
+// Moves pages between the cache and a folder, a few at a time, for the engine's thread. Saving
+// holds no page back: one that is evicted before its turn is not saved.
+class Prefixes {
+ public:
+  Prefixes(PagedCache& memory, Identity identity, const EngineOptions& options);
+
+  // Fills the job's next page from the folder. Returns whether the one after may be there too.
+  bool restore_page(Job& job, Scheduler& scheduler, MemoryGuard& guard);
+
+  // These list a job's pages for saving: now and then while it runs, and before it is removed.
+  void note_progress(Job& job, Scheduler& scheduler);
+  void note_end(Job& job, Scheduler& scheduler);
+
+  bool has_unsaved() const { return !unsaved_.empty(); }
+  // Never waits for the disk.
+  void save_some(const PrefixCache& cache);
+  // All is on the disk once this object has been destroyed.
+  void save_all(const PrefixCache& cache);
+  // For when the prefix cache is replaced.
+  void forget_unsaved() { unsaved_.clear(); }
+
+ private:
+  struct Progress {
+    std::optional<Trail> reusable;  // while it is being restored
+    size_t listed = 0;              // positions
+  };
+
+  struct Unsaved {
+    Trail trail;
+    size_t loops;
+    std::vector<std::pair<PageId, uint64_t>> stamped_pages;
+    size_t next = 0;
+  };
+
+  Trail trail_of(Job& job, size_t length) const;
+  void list(Job& job, size_t length, const PrefixCache& cache);
+  void save_next(const PrefixCache& cache);
+
+  PagedCache& memory_;
+  const Identity identity_;
+  PageFolder folder_;
+  PageWriter writer_;
+  std::map<const Job*, Progress> progress_;
+  std::deque<Unsaved> unsaved_;
+  std::vector<std::byte> checked_state_;
+};
+
+}  // namespace lathe::saved

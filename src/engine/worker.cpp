@@ -1,0 +1,247 @@
+#include "engine/worker.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "engine/cache_room.h"
+#include "engine/turn.h"
+
+namespace lathe {
+namespace {
+
+// With no pass to share time with, chores pause this often to look for new requests.
+constexpr double kChoreSliceSeconds = 0.02;
+constexpr std::chrono::milliseconds kSavingInterval{2};
+
+Scheduler::Limits scheduler_limits(const Plan& plan) {
+  const size_t pages = context_pages(plan);
+  return {pages,         plan.batch_size,       plan.max_readouts,
+          plan.parallel, plan.depths.shifted(), plan.pages - pages};
+}
+
+double seconds_since(Job::Clock::time_point start) {
+  return std::chrono::duration<double>(Job::Clock::now() - start).count();
+}
+
+void settle_layer(Probe& probe, size_t layers) {
+  if (probe.layer > layers) {
+    throw RequestError("layer", fmt::format("layer must be from 0 to {}", layers));
+  }
+  probe.layer = probe.layer.value_or(layers);
+}
+
+}  // namespace
+
+Worker::Worker(Runner& runner, const Tokenizer& tokenizer, const vision::Vision* vision,
+               std::unique_ptr<saved::Prefixes> saved, const EngineOptions& options)
+    : runner_(runner),
+      tokenizer_(tokenizer),
+      vision_(vision),
+      options_(options),
+      scheduler_(scheduler_limits(runner.plan())),
+      guard_(runner.cache(), runner.plan(), options.available_memory),
+      images_(vision, runner.dimensions().width, options.image_cache_bytes),
+      saved_(std::move(saved)),
+      thread_([this] { serve(); }) {}
+
+Worker::~Worker() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  work_arrived_.notify_one();
+  thread_.join();
+}
+
+Generation Worker::submit(Request request) {
+  const Plan& plan = runner_.plan();
+  const Dimensions& dimensions = runner_.dimensions();
+  if (request.probe) settle_layer(*request.probe, dimensions.layers);
+  PromptImages images(request, vision_);
+  auto channel = std::make_shared<Channel>();
+  std::list<Job> arrival;
+  arrival.emplace_back(std::move(request), std::move(images), channel, tokenizer_, plan,
+                       dimensions.vocabulary);
+
+  const std::lock_guard lock(mutex_);
+  if (options_.queue_limit != 0 && unfinished_ >= plan.parallel + options_.queue_limit) {
+    fail<QueueFull>("the queue is full ({} waiting); try again later", options_.queue_limit);
+  }
+  ++unfinished_;
+  arrivals_.splice(arrivals_.end(), arrival);
+  work_arrived_.notify_one();
+  return Generation(std::move(channel));
+}
+
+EngineLoad Worker::load() const {
+  const std::lock_guard lock(mutex_);
+  EngineLoad load = load_;
+  load.waiting = unfinished_ - load.running;
+  return load;
+}
+
+void Worker::publish_load() {
+  const std::lock_guard lock(mutex_);
+  load_.running = scheduler_.running().size();
+  load_.cached_tokens = scheduler_.cache().recorded_tokens();
+}
+
+void Worker::serve() {
+  for (bool more = true; more;) {
+    try {
+      more = take_arrivals();
+      for (Job& job : jobs_) {
+        if (job.cancelled() || !more) job.finish(FinishReason::kCancelled);
+      }
+      retire_ended();
+      if (!jobs_.empty()) step();
+      retire_ended();
+      if (saved_) saved_->save_some(scheduler_.cache());
+      if (saved_ && !more) saved_->save_all(scheduler_.cache());
+    } catch (const std::exception& error) {
+      start_afresh(error.what());
+    }
+  }
+}
+
+// A pass may have stopped anywhere, so no page can be trusted.
+void Worker::start_afresh(const std::string& problem) {
+  scheduler_ = Scheduler(scheduler_limits(runner_.plan()));
+  if (saved_) saved_->forget_unsaved();
+  for (Job& job : jobs_) {
+    if (!job.ended()) job.abort(problem);
+    job.pages.clear();
+    job.frontier = {};
+  }
+  retire_ended();
+}
+
+// Sleeps while there is nothing to do. Returns false when the engine is to stop.
+bool Worker::take_arrivals() {
+  std::unique_lock lock(mutex_);
+  const auto has_work = [this] { return stopping_ || !jobs_.empty() || !arrivals_.empty(); };
+  if (saved_ && saved_->has_unsaved()) {
+    work_arrived_.wait_for(lock, kSavingInterval, has_work);
+  } else {
+    work_arrived_.wait(lock, has_work);
+  }
+  while (!arrivals_.empty()) {
+    jobs_.splice(jobs_.end(), arrivals_, arrivals_.begin());
+    Job& job = jobs_.back();
+    job.images().mark(job, images_);
+    job.restoring = saved_ && job.reuse_prefix;
+    scheduler_.add(job);
+  }
+  return !stopping_;
+}
+
+// A caller who sees a request end finds it counted in the load, and its place in the queue free.
+void Worker::retire_ended() {
+  jobs_.remove_if([this](Job& job) {
+    if (!job.ended()) return false;
+    if (saved_) saved_->note_end(job, scheduler_);
+    scheduler_.remove(job);
+    publish_load();
+    {
+      const std::lock_guard lock(mutex_);
+      --unfinished_;
+      load_.totals += job.usage();
+    }
+    job.close();
+    return true;
+  });
+  if (jobs_.empty()) images_.drop_encoding();
+}
+
+// Passes and chores get equal time.
+void Worker::step() {
+  const double pass_seconds = run_pass();
+  chore_seconds_ =
+      pass_seconds > 0 ? std::min(chore_seconds_, 0.0) + pass_seconds : kChoreSliceSeconds;
+  while (chore_seconds_ > 0 && !stopping_) {
+    const Job::Clock::time_point start = Job::Clock::now();
+    if (!do_chore()) return;
+    chore_seconds_ -= seconds_since(start);
+  }
+}
+
+// Returns how long it took, or 0 if none ran.
+double Worker::run_pass() {
+  Scheduler::Step step = scheduler_.plan(pace_.prompt_rows());
+  publish_load();
+  const Job::Clock::time_point start = Job::Clock::now();
+  for (Sequence* sequence : scheduler_.running()) {
+    Job& job = *static_cast<Job*>(sequence);
+    job.note_running(start);
+    if (saved_) saved_->note_progress(job, scheduler_);
+  }
+  // At once, since chores write to their targets and the guard may free their sources.
+  runner_.cache().copy(std::exchange(step.pass.copies, {}));
+  if (step.pass.rows.empty()) return 0;
+  if (!guard_.allows(step.pass, scheduler_.cache())) {
+    end_longest_job();
+    return 0;
+  }
+  const auto stopping = [this] { return stopping_.load(); };
+  if (!take_turn(runner_, step, options_.cancelled_pass_grace, stopping)) return 0;
+  const double seconds = seconds_since(start);
+  pace_.note_pass(step.reply_rows, step.pass.rows.size() - step.reply_rows, seconds);
+  return seconds;
+}
+
+// Its pages then make room for the others.
+void Worker::end_longest_job() {
+  const std::vector<Sequence*>& running = scheduler_.running();
+  const auto shorter = [](const Sequence* a, const Sequence* b) {
+    return a->committed() < b->committed();
+  };
+  Job& job = *static_cast<Job*>(*std::max_element(running.begin(), running.end(), shorter));
+  const std::string message = fmt::format(
+      "memory ran out after {} tokens of this request, at {} a token; shorten it, free some "
+      "memory, or use --cache-type-k q8_0 --cache-type-v q8_0",
+      job.frontier.complete(), format_bytes(runner_.plan().cache_bytes_per_token));
+  log::warning("{}", message);
+  job.abort(message);
+}
+
+// Returns false if there was none.
+bool Worker::do_chore() {
+  Job* restoring = nullptr;
+  Job* waiting = nullptr;
+  ImagePointer wanted;
+  for (Sequence* sequence : scheduler_.running()) {
+    Job& job = *static_cast<Job*>(sequence);
+    if (job.ended() || job.cancelled()) continue;
+    if (job.restoring) {
+      restoring = restoring == nullptr ? &job : restoring;
+      continue;
+    }
+    const ImagePointer missing = job.images().gather(job, images_, runner_.plan().batch_size);
+    // An encoding that is under way is finished first.
+    if (missing && (!wanted || (images_.is_encoding(*missing) && !images_.is_encoding(*wanted)))) {
+      wanted = missing;
+      waiting = &job;
+    }
+  }
+  if (restoring != nullptr) {
+    restoring->restoring = saved_->restore_page(*restoring, scheduler_, guard_);
+  } else if (wanted) {
+    encode(*waiting, wanted);
+  } else {
+    images_.drop_encoding();
+  }
+  return restoring != nullptr || wanted;
+}
+
+void Worker::encode(Job& job, const ImagePointer& image) {
+  try {
+    if (images_.encode(image, runner_.compute())) job.note_encoded_image();
+  } catch (const std::exception& error) {
+    job.abort(error.what());
+  }
+}
+
+}  // namespace lathe

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "engine/engine.h"
+#include "engine/image_cache.h"
+#include "engine/job.h"
+#include "engine/memory_guard.h"
+#include "engine/pace.h"
+#include "engine/runner.h"
+#include "engine/saved/prefixes.h"
+
+namespace lathe {
+
+// The engine's thread. It takes turns between passes and the chores that make a prompt ready for
+// them: restoring its saved pages, and encoding its images.
+class Worker {
+ public:
+  // `vision` and `saved` may be null.
+  Worker(Runner& runner, const Tokenizer& tokenizer, const vision::Vision* vision,
+         std::unique_ptr<saved::Prefixes> saved, const EngineOptions& options);
+  // Cancels what is still running, and finishes saving.
+  ~Worker();
+
+  // Any thread may call these two. The request must have passed `validate`.
+  Generation submit(Request request);
+  EngineLoad load() const;
+
+ private:
+  void serve();
+  void start_afresh(const std::string& problem);
+  bool take_arrivals();
+  void step();
+  double run_pass();
+  bool do_chore();
+  void encode(Job& job, const ImagePointer& image);
+  void end_longest_job();
+  void retire_ended();
+  void publish_load();
+
+  Runner& runner_;
+  const Tokenizer& tokenizer_;
+  const vision::Vision* vision_;
+  const EngineOptions options_;
+
+  // Only the thread touches these.
+  Scheduler scheduler_;
+  std::list<Job> jobs_;
+  Pace pace_;
+  MemoryGuard guard_;
+  ImageCache images_;
+  std::unique_ptr<saved::Prefixes> saved_;
+  double chore_seconds_ = 0;  // how long chores may go on before the next pass
+
+  mutable std::mutex mutex_;
+  std::condition_variable work_arrived_;
+  std::list<Job> arrivals_;
+  size_t unfinished_ = 0;
+  EngineLoad load_;
+  std::atomic<bool> stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace lathe

@@ -1,0 +1,127 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <future>
+
+#include "engine/cache_room.h"
+#include "engine/token_vision.h"
+#include "models/registry.h"
+
+namespace lathe::test {
+namespace {
+
+class Limits : public testing::Test {
+ protected:
+  Limits() { options.threads = 1; }
+
+  static size_t cached_tokens(Engine& engine, size_t length, uint32_t seed) {
+    return collect(engine.submit(seeded_request(random_tokens(length, seed), 1)))
+        .finished.usage.cached_tokens;
+  }
+
+  const std::filesystem::path model = data_path("oracles/llama/model.gguf");
+  EngineOptions options;
+};
+
+TEST_F(Limits, AFullQueueRefusesUntilARequestEnds) {
+  options.context_size = 1 << 20;
+  options.parallel = 1;
+  options.queue_limit = 1;
+  Engine engine(model, options);
+  Generation running = engine.submit(seeded_request({1}, 1 << 20));
+  ASSERT_TRUE(running.next(std::chrono::minutes(1)));
+  Generation waiting = engine.submit(seeded_request({2, 3}, 4));
+  EXPECT_THROW(engine.submit(seeded_request({4}, 1)), QueueFull);
+  EXPECT_EQ(engine.load().running, 1);
+  EXPECT_EQ(engine.load().waiting, 1);
+  running.cancel();
+  collect(std::move(waiting));
+  const EngineLoad load = engine.load();
+  EXPECT_EQ(load.running + load.waiting, 0);
+  EXPECT_EQ(load.totals.prompt_tokens, 3);
+  EXPECT_EQ(load.cached_tokens, 3 + load.totals.generated_tokens - 2);
+  EXPECT_NO_THROW(engine.submit(seeded_request({4}, 1)));
+}
+
+TEST_F(Limits, ConversationsThatEachFillTheContextStayCachedWithinTheBudget) {
+  options.context_size = 128;
+  options.parallel = 1;
+  for (const bool has_budget : {true, false}) {
+    if (!has_budget) options.cache_bytes = 0;
+    Engine engine(model, options);
+    for (const uint32_t seed : {1, 2, 3}) cached_tokens(engine, 120, seed);
+    EXPECT_EQ(cached_tokens(engine, 120, 1), has_budget ? 119 : 0);
+  }
+}
+
+TEST_F(Limits, TheBudgetGivesWayToMemory) {
+  const Checkpoint checkpoint(model);
+  const std::unique_ptr<Architecture> architecture = describe(checkpoint);
+  options.context_size = 1024;
+  const Plan roomy = make_plan(*architecture, options, size_t{1} << 30);
+  const size_t page_bytes = roomy.cache_bytes_per_token * kPagePositions;
+  EXPECT_EQ(further_pages(roomy, 3 * page_bytes + 1), 3);
+  EXPECT_EQ(further_pages(roomy, SIZE_MAX), (size_t{1} << 30) / page_bytes);
+  const Plan tight = make_plan(*architecture, options, roomy.weight_bytes);
+  EXPECT_EQ(tight.pages, context_pages(tight));
+}
+
+size_t resident_bytes(PagedCache& cache, size_t pages) {
+  const size_t system_page = sysconf(_SC_PAGESIZE);
+  std::vector<unsigned char> flags(pages * cache.loop_bytes() / system_page);
+  EXPECT_EQ(mincore(cache.contents(0, 1).data(), flags.size() * system_page, flags.data()), 0);
+  return system_page *
+         std::count_if(flags.begin(), flags.end(), [](auto flag) { return flag & 1; });
+}
+
+// The machine has room for five pages, and knows what the cache has really taken.
+TEST_F(Limits, RunningOutOfMemoryEndsTheLongestRequestAlone) {
+  options.context_size = 524288;
+  options.batch_size = 64;
+  const Checkpoint checkpoint(model);
+  const Tokenizer tokenizer(checkpoint);
+  Runner runner(checkpoint, options);
+  const size_t pages = runner.plan().pages;
+  const size_t room = 5 * runner.cache().loop_bytes();
+  options.available_memory = [&] {
+    return MemoryGuard::margin(runner.plan()) + room -
+           std::min(room, resident_bytes(runner.cache(), pages));
+  };
+  Worker worker(runner, tokenizer, nullptr, nullptr, options);
+  EXPECT_EQ(resident_bytes(runner.cache(), pages), 0);
+
+  const Request modest = seeded_request(random_tokens(20, 1), 150);
+  const Reply alone = collect(worker.submit(modest));
+  Generation greedy = worker.submit(seeded_request(random_tokens(2000, 2), 1));
+  Generation beside = worker.submit(modest);
+  EXPECT_THAT(error_of([&] { collect(std::move(greedy)); }),
+              testing::HasSubstr("memory ran out after"));
+  EXPECT_TRUE(collect(std::move(beside)).scores == alone.scores);
+  EXPECT_EQ(collect(worker.submit(seeded_request(random_tokens(250, 3), 2))).tokens.size(), 2);
+  EXPECT_LE(resident_bytes(runner.cache(), pages), room + runner.cache().loop_bytes());
+}
+
+TEST_F(Limits, ACancelledPassIsBrokenOffAndEarlierOnesAreKept) {
+  std::promise<Generation*> submitted;
+  size_t passes = 0;
+  options.batch_size = 64;
+  options.cancelled_pass_grace = {};
+  options.available_memory = [&] {
+    if (++passes == 3) submitted.get_future().get()->cancel();
+    return SIZE_MAX;
+  };
+  Engine engine(model, options);
+  Request request = seeded_request(random_tokens(250, 1), 3);
+  Generation cancelled = engine.submit(request);
+  submitted.set_value(&cancelled);
+  const std::optional<Event> event = cancelled.next(std::chrono::minutes(1));
+  EXPECT_TRUE(event && std::get<Finished>(*event).reason == FinishReason::kCancelled);
+
+  const Reply retry = collect(engine.submit(request));
+  EXPECT_EQ(retry.finished.usage.cached_tokens, 128);
+  request.reuse_prefix = false;
+  EXPECT_TRUE(retry.scores == collect(engine.submit(request)).scores);
+}
+
+}  // namespace
+}  // namespace lathe::test
