@@ -13,6 +13,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow)
 
 include(cmake/Dependencies.cmake)
+include(cmake/EmbedFolder.cmake)
 add_subdirectory(src)
 
 if(LATHE_TESTS)
