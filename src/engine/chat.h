@@ -12,6 +12,13 @@
 
 namespace lathe {
 
+namespace chat {
+class ImageCache;
+}
+
+constexpr size_t kMaxChatImages = 64;
+constexpr size_t kMaxChatTools = 1024;
+
 struct ToolChoice {
   enum class Kind { kAuto, kNone, kRequired, kNamed };
 
@@ -50,5 +57,15 @@ struct PreparedChat {
 
 // Gives `request` its prompt, images and grammar. Throws `RequestError`, naming the field.
 PreparedChat prepare_chat(const Engine& engine, Chat chat, Request request);
+
+// The parts of an engine that preparing a chat needs.
+struct ChatModel {
+  const ChatTemplate& chat_template;
+  const Tokenizer& tokenizer;
+  const vision::Vision* vision = nullptr;
+  chat::ImageCache* image_cache = nullptr;
+};
+
+PreparedChat prepare_chat(const ChatModel& model, Chat chat, Request request);
 
 }  // namespace lathe

@@ -15,6 +15,11 @@ constexpr std::array<std::string_view, 8> kEndOfTurnMarkers = {
     "<|im_end|>",    "<|eot_id|>",    "<|eom_id|>",      "<|end|>",
     "<end_of_turn>", "<|endoftext|>", "<|end_of_text|>", "<｜end▁of▁sentence｜>"};
 
+// Some vocabularies make these control tokens, but a reply cannot be taken apart without them.
+constexpr std::array<std::string_view, 8> kReplyMarkers = {
+    "<think>",   "</think>",   "<tool_call>", "</tool_call>",
+    "<arg_key>", "</arg_key>", "<arg_value>", "</arg_value>"};
+
 bpe::TracedText trace_as(std::string_view text, char origin) {
   if (text.size() > Tokenizer::kMaxTextBytes) {
     fail("the text is longer than the {} that can be tokenized at once; split it",
@@ -111,7 +116,8 @@ std::optional<Token> Tokenizer::eos() const { return parts_->eos; }
 bool Tokenizer::is_control(Token token) const {
   if (!parts_->holds(token)) return false;
   const bpe::TokenType type = parts_->vocabulary.type(token);
-  return type == bpe::TokenType::kControl || type == bpe::TokenType::kUnknown;
+  if (type != bpe::TokenType::kControl) return type == bpe::TokenType::kUnknown;
+  return std::find(kReplyMarkers.begin(), kReplyMarkers.end(), piece(token)) == kReplyMarkers.end();
 }
 
 bool Tokenizer::ends_generation(Token token) const {

@@ -25,6 +25,7 @@ std::span<const NamedPreTokenizer> known_pre_tokenizers() {
       {"llama-bpe", {.patterns = {kLlama3Pattern}, .ignore_merges = true}, kAddBos},
       {"llama3", {.patterns = {kLlama3Pattern}, .ignore_merges = true}, kAddBos},
       {"llama-v3", {.patterns = {kLlama3Pattern}, .ignore_merges = true}, kAddBos},
+      {"glm4", {.patterns = {kLlama3Pattern}, .ignore_merges = true}},
       {"smaug-bpe", {.patterns = {kLlama3Pattern}}},
       {"tekken", {.patterns = {kTekkenPattern}, .ignore_merges = true}, kAddBos},
       {"qwen2", {.patterns = {kQwen2Pattern}, .nfc = true}},

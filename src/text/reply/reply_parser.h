@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,13 +21,46 @@ struct ReplyPiece {
   bool operator==(const ReplyPiece&) const = default;
 };
 
+namespace reply {
+
+struct Syntax;
+using Pieces = std::vector<ReplyPiece>;
+// Reads a reply from its first call on. It takes what it can from the front of `text`, and is shown
+// the rest again with what follows. A copy has a state of its own.
+using CallReader = std::function<void(std::string_view& text, Pieces& pieces)>;
+
+}  // namespace reply
+
 // Splits a reply into reasoning, answer and tool calls as it arrives. Joined by kind, the pieces
 // are the same however the text was cut. By default, everything is answer.
 class ReplyParser {
  public:
+  ReplyParser() = default;
+  explicit ReplyParser(const reply::Syntax& syntax);
+
   std::vector<ReplyPiece> add(std::string_view text);
   // Gives what was held back as the possible start of a marker.
   std::vector<ReplyPiece> finish();
+
+ private:
+  enum class Phase { kStart, kReasoning, kAnswerStart, kAnswer, kCalls };
+
+  reply::Pieces read(std::string_view characters);
+  void read_start(std::string_view& text, reply::Pieces& pieces);
+  void read_reasoning(std::string_view& text, reply::Pieces& pieces);
+  void read_answer_start(std::string_view& text);
+  void read_answer(std::string_view& text, reply::Pieces& pieces);
+
+  bool separates_reasoning_ = true;
+  bool requires_call_ = false;
+  bool answer_is_json_ = false;
+  std::vector<std::string> call_markers_;
+  reply::CallReader read_calls_;
+
+  Phase phase_ = Phase::kAnswer;
+  bool skips_space_ = false;
+  std::string held_;
+  std::string unfinished_;  // the start of a character
 };
 
 }  // namespace lathe

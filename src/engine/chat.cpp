@@ -1,0 +1,174 @@
+#include "engine/chat.h"
+
+#include <utility>
+
+#include "engine/chat/history.h"
+#include "engine/chat/images.h"
+#include "engine/chat/probe.h"
+#include "engine/chat/reasoning.h"
+#include "engine/chat/tools.h"
+#include "text/chat_template.h"
+#include "text/grammar/grammar.h"
+#include "text/reply/generic.h"
+#include "text/tokenizer.h"
+
+namespace lathe {
+namespace chat {
+namespace {
+
+class Preparation {
+ public:
+  Preparation(const ChatModel& model, Chat chat)
+      : model_(model), chat_(std::move(chat)), images_(model, chat_.images) {}
+
+  PreparedChat run(Request request) {
+    if (chat_.variables.is_null()) chat_.variables = Json::object();
+    read_tools(chat_, syntax_);
+    read_response_schema();
+    read_messages();
+    set_reasoning_variables(chat_);
+    offer_tools();
+
+    MarkedText prompt = render();
+    request.images = images_.frame(prompt);
+    syntax_.reasoning =
+        prefix_ ? continue_reasoning(prompt, *prefix_) : begin_reasoning(chat_, model_, prompt);
+    syntax_.reasoning_budget = chat_.reasoning_budget;
+    syntax_.separates_reasoning = chat_.separates_reasoning;
+
+    request.prompt = tokens_of(prompt);
+    request.starts_text = !prefix_;
+    constrain(request);
+    return {std::move(request), std::move(prompt.text), ReplyParser(syntax_)};
+  }
+
+ private:
+  void read_response_schema() {
+    if (!chat_.response_schema) return;
+    const Json& schema = *chat_.response_schema;
+    try {
+      syntax_.json_answer = Pattern::json(schema, schema, Pattern::Strictness::kStrict);
+    } catch (const SchemaError& error) {
+      refuse("response_format", error.what());
+    }
+  }
+
+  void read_messages() {
+    Json& messages = chat_.messages;
+    images_.flatten(messages);
+    drop_billing_header(messages);
+    parse_arguments(messages);
+    if (!messages.empty() && messages.back().at("role") == "assistant" &&
+        !messages.back().contains("tool_calls")) {
+      const auto& text = messages.back().at("content").get_ref<const std::string&>();
+      if (text.empty()) {
+        messages.erase(messages.size() - 1);
+      } else {
+        prefix_ = text;
+      }
+    }
+    if (messages.empty()) throw RequestError("messages", "messages hold nothing to answer");
+  }
+
+  // Chooses the format, and tells the model of tools that it may call.
+  void offer_tools() {
+    if (!chat_.tools.empty()) {
+      syntax_.format = TemplateProbe(model_.chat_template, true).call_format();
+      if (syntax_.format == nullptr) syntax_.format = &reply::generic_format();
+    }
+    Json& messages = chat_.messages;
+    if (syntax_.calls == reply::Syntax::Calls::kForbidden) {
+      if (has_tool_turns(messages) && !TemplateProbe(model_.chat_template, false).shows_calls()) {
+        write_tool_turns_as_text(messages);
+      }
+    } else if (syntax_.format == &reply::generic_format()) {
+      write_tool_turns_as_text(messages);
+      add_instructions(messages, reply::generic_instructions(chat_.tools));
+    } else {
+      chat_.variables["tools"] = chat_.tools;
+    }
+  }
+
+  MarkedText render() {
+    using Ending = ChatTemplate::Ending;
+    const TemplateProbe probe(model_.chat_template, chat_.variables.contains("tools"));
+    place_system_messages(chat_.messages, probe);
+    std::string first_refusal;
+    for (size_t attempt = 0;; ++attempt) {
+      try {
+        return model_.chat_template.render(images_.shaped(chat_.messages, probe), chat_.variables,
+                                           prefix_ ? Ending::kContinueLast : Ending::kNewReply);
+      } catch (const Error& error) {
+        if (attempt == 0) first_refusal = error.what();
+      }
+      if (!repair()) throw RequestError("messages", first_refusal);
+    }
+  }
+
+  // Makes the mildest change that is left, for a template that refused. Returns whether any was.
+  bool repair() {
+    if (!chat_.tools.empty() && chat_.variables.value("tools", Json()) == chat_.tools) {
+      Json tools = chat_.tools;
+      complete_tools(tools);
+      if (std::exchange(chat_.variables["tools"], tools) != tools) return true;
+    }
+    for (const auto change :
+         {wrap_malformed_arguments, give_each_call_a_turn, write_tool_turns_as_text}) {
+      const Json before = chat_.messages;
+      change(chat_.messages);
+      if (chat_.messages != before) return true;
+    }
+    return false;
+  }
+
+  std::vector<Token> tokens_of(const MarkedText& prompt) const {
+    std::vector<Token> tokens;
+    try {
+      tokens = model_.tokenizer.with_bos(model_.tokenizer.encode(prompt));
+    } catch (const Error& error) {
+      throw RequestError("messages", error.what());
+    }
+    if (tokens.empty()) throw RequestError("messages", "messages render to an empty prompt");
+    return tokens;
+  }
+
+  void constrain(Request& request) const {
+    if (syntax_.json_answer && prefix_ &&
+        syntax_.reasoning != reply::Syntax::Reasoning::kContinued) {
+      refuse("response_format", "the answer has begun already; remove the last assistant message");
+    }
+    try {
+      if (const std::optional<Pattern> pattern = reply::pattern_of(syntax_)) {
+        request.grammar = std::make_shared<const Grammar>(
+            *pattern, model_.tokenizer,
+            request.starts_text && model_.tokenizer.adds_space_prefix());
+      }
+    } catch (const SchemaError& error) {
+      refuse(chat_.tools.empty() ? "response_format" : "tools", error.what());
+    }
+  }
+
+  [[noreturn]] static void refuse(const char* field, std::string_view reason) {
+    throw RequestError(field, fmt::format("{} cannot be enforced: {}", field, reason));
+  }
+
+  const ChatModel& model_;
+  Chat chat_;
+  ImageMarkers images_;
+  reply::Syntax syntax_;
+  std::optional<std::string> prefix_;  // that the reply continues
+};
+
+}  // namespace
+}  // namespace chat
+
+PreparedChat prepare_chat(const ChatModel& model, Chat chat, Request request) {
+  return chat::Preparation(model, std::move(chat)).run(std::move(request));
+}
+
+PreparedChat prepare_chat(const Engine& engine, Chat chat, Request request) {
+  const ChatModel model{engine.chat_template(), engine.tokenizer(), engine.vision()};
+  return prepare_chat(model, std::move(chat), std::move(request));
+}
+
+}  // namespace lathe

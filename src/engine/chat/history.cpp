@@ -1,0 +1,208 @@
+#include "engine/chat/history.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <string_view>
+#include <utility>
+
+#include "base/error.h"
+#include "engine/chat/probe.h"
+#include "text/reply/generic.h"
+#include "text/reply/scanning.h"
+
+namespace lathe::chat {
+namespace {
+
+bool is_system(const Json& message) { return message.at("role") == "system"; }
+bool is_result(const Json& message) { return message.at("role") == "tool"; }
+std::string& content_of(Json& message) { return message["content"].get_ref<std::string&>(); }
+
+void extend(std::string& text, std::string_view separator, std::string_view more) {
+  if (!text.empty() && !more.empty()) text += separator;
+  text += more;
+}
+
+// A conversation in which other text is put on the user's side. Many templates want the roles to
+// alternate, so such text joins the user's turns on either side of it.
+class Rewritten {
+ public:
+  void add(Json message) {
+    if (std::exchange(joins_next_, false) && message.at("role") == "user") {
+      extend(content_of(messages_.back()), "\n\n", content_of(message));
+    } else {
+      messages_.push_back(std::move(message));
+    }
+  }
+
+  void add_as_user(const std::string& text) {
+    joins_next_ = !messages_.empty() && messages_.back().at("role") == "user";
+    add({{"role", "user"}, {"content", text}});
+    joins_next_ = true;
+  }
+
+  Json take() { return std::move(messages_); }
+
+ private:
+  Json messages_ = Json::array();
+  bool joins_next_ = false;
+};
+
+// Returns whether there was any.
+bool erase_billing_lines(std::string& text) {
+  constexpr std::string_view kHeader = "x-anthropic-billing-header:";
+  if (!reply::contains(text, kHeader)) return false;
+  std::string kept;
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string_view line = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
+    rest.remove_prefix(line.size());
+    if (!line.starts_with(kHeader)) {
+      kept += line;
+    } else if (kept.empty()) {
+      rest = reply::without_leading_space(rest);
+    } else if (!line.ends_with('\n')) {
+      kept.pop_back();
+    }
+  }
+  return std::exchange(text, kept) != kept;
+}
+
+Json as_object_if_possible(const Json& arguments) {
+  if (arguments.is_null()) return Json::object();
+  if (!arguments.is_string()) return arguments.is_object() ? arguments : Json(dump_json(arguments));
+  const auto& text = arguments.get_ref<const std::string&>();
+  if (reply::without_leading_space(text).empty()) return Json::object();
+  try {
+    Json parsed = parse_json(text, "the arguments");
+    return parsed.is_object() ? parsed : arguments;
+  } catch (const Error&) {
+    return arguments;
+  }
+}
+
+template <class Visit>
+void for_each_arguments(Json& messages, Visit visit) {
+  for (Json& message : messages) {
+    if (!message.contains("tool_calls")) continue;
+    for (Json& call : message["tool_calls"]) visit(call["function"]["arguments"]);
+  }
+}
+
+// Removes the result that names the call from `results`, or else the first; null if there is none.
+Json take_result(Json::array_t& results, const Json& call) {
+  if (results.empty()) return nullptr;
+  // Results nearly always come in order, and a bound keeps the search linear.
+  const auto last = results.begin() + static_cast<ptrdiff_t>(std::min<size_t>(results.size(), 64));
+  auto found = std::find_if(results.begin(), last, [&](const Json& result) {
+    return call.contains("id") && result.value("tool_call_id", Json()) == call["id"];
+  });
+  if (found == last) found = results.begin();
+  Json result = std::move(*found);
+  results.erase(found);
+  return result;
+}
+
+}  // namespace
+
+void drop_billing_header(Json& messages) {
+  Json kept = Json::array();
+  for (Json& message : messages) {
+    const bool emptied = is_system(message) && erase_billing_lines(content_of(message)) &&
+                         content_of(message).empty();
+    if (!emptied) kept.push_back(std::move(message));
+  }
+  messages = std::move(kept);
+}
+
+void parse_arguments(Json& messages) {
+  for (Json& message : messages) {
+    if (message.contains("tool_calls") && message["tool_calls"].empty())
+      message.erase("tool_calls");
+  }
+  for_each_arguments(messages, [](Json& value) { value = as_object_if_possible(value); });
+}
+
+bool has_tool_turns(const Json& messages) {
+  return std::any_of(messages.begin(), messages.end(), [](const Json& message) {
+    return is_result(message) || message.contains("tool_calls");
+  });
+}
+
+void add_instructions(Json& messages, const std::string& text) {
+  if (!is_system(messages.front())) {
+    messages.insert(messages.begin(), Json{{"role", "system"}, {"content", ""}});
+  }
+  extend(content_of(messages.front()), "\n\n", text);
+}
+
+void place_system_messages(Json& messages, const TemplateProbe& probe) {
+  if (std::none_of(messages.begin(), messages.end(), is_system)) return;
+  const bool opens = is_system(messages.front()) && !probe.lacks_system();
+  const auto rest = messages.begin() + (opens ? 1 : 0);
+  if (std::none_of(rest, messages.end(), is_system) || probe.keeps_late_system_in_place()) return;
+
+  Rewritten rewritten;
+  auto next = rest;
+  if (opens) {
+    for (; next != messages.end() && is_system(*next); ++next) {
+      extend(content_of(messages.front()), "\n\n", content_of(*next));
+    }
+    rewritten.add(std::move(messages.front()));
+  }
+  for (; next != messages.end(); ++next) {
+    if (is_system(*next)) {
+      rewritten.add_as_user(content_of(*next));
+    } else {
+      rewritten.add(std::move(*next));
+    }
+  }
+  messages = rewritten.take();
+}
+
+void wrap_malformed_arguments(Json& messages) {
+  for_each_arguments(messages, [](Json& value) {
+    if (!value.is_object()) value = Json::object({{"malformed_arguments", value}});
+  });
+}
+
+void give_each_call_a_turn(Json& messages) {
+  Json turns = Json::array();
+  for (size_t next = 0; next < messages.size();) {
+    Json message = std::move(messages[next++]);
+    if (!message.contains("tool_calls") || message["tool_calls"].size() < 2) {
+      turns.push_back(std::move(message));
+      continue;
+    }
+    Json::array_t results;
+    while (next < messages.size() && is_result(messages[next])) {
+      results.push_back(std::move(messages[next++]));
+    }
+    const Json calls = std::move(message["tool_calls"]);
+    for (const Json& call : calls) {
+      message["tool_calls"] = Json::array({call});
+      turns.push_back(std::exchange(message, {{"role", "assistant"}, {"content", ""}}));
+      if (Json result = take_result(results, call); !result.is_null()) turns.push_back(result);
+    }
+    for (Json& surplus : results) turns.push_back(std::move(surplus));
+  }
+  messages = std::move(turns);
+}
+
+void write_tool_turns_as_text(Json& messages) {
+  Rewritten rewritten;
+  for (Json& message : messages) {
+    if (is_result(message)) {
+      rewritten.add_as_user(reply::generic_result(content_of(message)));
+      continue;
+    }
+    for (const Json& call : message.value("tool_calls", Json::array())) {
+      const Json& function = call.at("function");
+      extend(content_of(message), "\n",
+             reply::generic_call(function.value("name", ""), function.at("arguments")));
+    }
+    message.erase("tool_calls");
+    rewritten.add(std::move(message));
+  }
+  messages = rewritten.take();
+}
+
+}  // namespace lathe::chat

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "base/json.h"
+
+// Changes that fit a conversation to a template. Each message's `content` is a string by now.
+namespace lathe::chat {
+
+class TemplateProbe;
+
+// Claude Code sends a line that differs in every request, which would defeat the prefix cache.
+void drop_billing_header(Json& messages);
+// Templates iterate over a call's arguments. Malformed ones stay a string.
+void parse_arguments(Json& messages);
+bool has_tool_turns(const Json& messages);
+
+// Adds to the system message that opens the conversation, or makes one.
+void add_instructions(Json& messages, const std::string& text);
+// A system message that the template would refuse, move or drop becomes a user's text in its place.
+void place_system_messages(Json& messages, const TemplateProbe& probe);
+
+// A model once wrote the calls and the client will keep resending them, so these give a template
+// that refuses them another try.
+void wrap_malformed_arguments(Json& messages);
+void give_each_call_a_turn(Json& messages);
+void write_tool_turns_as_text(Json& messages);
+
+}  // namespace lathe::chat

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+
+#include "base/json.h"
+#include "text/chat_template.h"
+#include "text/reply/call_format.h"
+
+namespace lathe::chat {
+
+// Learns what a template can do by rendering tiny conversations, which says more than its source.
+class TemplateProbe {
+ public:
+  // A model may have another template for chats that have tools.
+  TemplateProbe(const ChatTemplate& chat_template, bool with_tools);
+
+  // Whether a message's content must be a list of parts.
+  bool needs_parts() const { return needs_parts_; }
+  // Whether it refuses or drops even a system message that comes first.
+  bool lacks_system() const;
+  bool keeps_late_system_in_place() const;
+  // What it writes for an image part; empty if it has no such parts.
+  std::string image_text() const;
+  // Whether it shows the calls that an assistant has made, in whatever form.
+  bool shows_calls() const;
+  // Null unless it describes tools, and shows calls in a format that lathe reads.
+  const reply::CallFormat* call_format() const;
+
+ private:
+  Json message(std::string_view role, std::string_view text) const;
+  // Empty if the template refuses.
+  std::string render(const Json& messages) const;
+  std::string render_call() const;
+
+  const ChatTemplate& template_;
+  Json variables_ = Json::object();
+  bool needs_parts_ = false;
+};
+
+Json text_part(std::string_view text);
+
+}  // namespace lathe::chat

@@ -1,0 +1,42 @@
+// GLM-4.5 to GLM-5.2, the older ones with a line break after the name and each closing tag:
+//
+//   <tool_call>weather<arg_key>city</arg_key><arg_value>Oslo</arg_value></tool_call>
+
+#include "text/reply/scanning.h"
+#include "text/reply/tagged_calls.h"
+
+namespace lathe::reply {
+namespace {
+
+constexpr CallTags kGlmTags{.name_open = kCallOpen,
+                            .key_open = "<arg_key>",
+                            .key_close = "</arg_key>",
+                            .value_open = "<arg_value>",
+                            .value_close = "</arg_value>",
+                            .arguments_close = kCallClose};
+
+Pattern glm_call(Tools tools) {
+  const auto name_and_arguments = [](const Tool& tool) {
+    return Pattern::sequence(
+        {literal(tool.name), Pattern::whitespace(), tagged_arguments(tool, kGlmTags)});
+  };
+  return Pattern::sequence(
+      {literal(kCallOpen), any_tool(tools, name_and_arguments), literal(kCallClose)});
+}
+
+}  // namespace
+
+const CallFormat& glm_format() {
+  static constexpr CallFormat kFormat{
+      .name = "glm",
+      .recognizes =
+          [](std::string_view prompt) {
+            return contains(prompt, "<tool_call>probe") && contains(prompt, kGlmTags.key_open);
+          },
+      .markers = [](Tools) { return std::vector{std::string(kCallOpen)}; },
+      .call = glm_call,
+      .reader = [](Tools tools) { return tagged_call_reader(tools, kGlmTags); }};
+  return kFormat;
+}
+
+}  // namespace lathe::reply

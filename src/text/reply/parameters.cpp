@@ -1,0 +1,142 @@
+#include "text/reply/parameters.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+
+namespace lathe::reply {
+namespace {
+
+const Json& keyword(const Json& schema, std::string_view name) {
+  static const Json absent;
+  const auto found = schema.find(name);
+  return found == schema.end() ? absent : *found;
+}
+
+// Null if the schema has no reference that leads anywhere.
+const Json* referent(const Json& schema, const Json& root) {
+  const Json& reference = keyword(schema, "$ref");
+  if (!reference.is_string()) return nullptr;
+  const auto& text = reference.get_ref<const std::string&>();
+  try {
+    return text.starts_with('#') ? &root.at(Json::json_pointer(text.substr(1))) : nullptr;
+  } catch (const Json::exception&) {
+    return nullptr;
+  }
+}
+
+const Json& member_schema(const Json& schema, const std::string& name) {
+  static const Json anything = Json::object();
+  for (const Json* found :
+       {&keyword(keyword(schema, "properties"), name), &keyword(schema, "additionalProperties")}) {
+    if (!found->is_null()) return *found;
+  }
+  return anything;
+}
+
+bool has_type(const Json& value, const Json& type) {
+  if (type != "integer") return type == value.type_name();
+  return value.is_number() && std::floor(value.get<double>()) == value.get<double>();
+}
+
+bool is_within(const Json& amount, const Json& schema, const char* least, const char* most) {
+  const Json& low = keyword(schema, least);
+  const Json& high = keyword(schema, most);
+  return !(low.is_number() && amount < low) && !(high.is_number() && amount > high);
+}
+
+// Checks the keywords that tell one reading of a text from the other. It is no full validator: the
+// grammar has made sure that one of the two is valid.
+class Admission {
+ public:
+  explicit Admission(const Json& root) : root_(root) {}
+
+  bool admits(const Json& schema, const Json& value) {
+    if (schema.is_boolean()) return schema.get<bool>();
+    if (visits_left_ == 0 || !schema.is_object()) return true;
+    --visits_left_;
+    const Json* target = referent(schema, root_);
+    return admits_itself(schema, value) && (target == nullptr || admits(*target, value)) &&
+           admits_by_branches(schema, value) && admits_members(schema, value);
+  }
+
+ private:
+  static bool admits_itself(const Json& schema, const Json& value) {
+    const Json& types = keyword(schema, "type");
+    const Json& options = keyword(schema, "enum");
+    const auto is_its_type = [&](const Json& type) { return has_type(value, type); };
+    if (!types.is_null() && std::none_of(types.begin(), types.end(), is_its_type)) return false;
+    if (options.is_array() && std::count(options.begin(), options.end(), value) == 0) return false;
+    if (schema.contains("const") && schema["const"] != value) return false;
+    if (value.is_array()) return is_within(value.size(), schema, "minItems", "maxItems");
+    return !value.is_number() ||
+           (is_within(value, schema, "minimum", "maximum") &&
+            is_within(value, schema, "exclusiveMinimum", "exclusiveMaximum") &&
+            value != keyword(schema, "exclusiveMinimum") &&
+            value != keyword(schema, "exclusiveMaximum"));
+  }
+
+  bool admits_by_branches(const Json& schema, const Json& value) {
+    const auto passes = [&](const Json& branch) { return admits(branch, value); };
+    for (const char* name : {"anyOf", "oneOf"}) {
+      const Json& any = keyword(schema, name);
+      if (any.is_array() && std::none_of(any.begin(), any.end(), passes)) return false;
+    }
+    const Json& all = keyword(schema, "allOf");
+    return std::all_of(all.begin(), all.end(), passes);
+  }
+
+  bool admits_members(const Json& schema, const Json& value) {
+    if (value.is_array()) {
+      return std::all_of(value.begin(), value.end(),
+                         [&](const Json& item) { return admits(keyword(schema, "items"), item); });
+    }
+    if (!value.is_object()) return true;
+    for (const Json& name : keyword(schema, "required")) {
+      if (name.is_string() && !value.contains(name.get<std::string>())) return false;
+    }
+    const auto& members = value.get_ref<const Json::object_t&>();
+    return std::all_of(members.begin(), members.end(), [&](const auto& member) {
+      return admits(member_schema(schema, member.first), member.second);
+    });
+  }
+
+  const Json& root_;
+  size_t visits_left_ = 500;  // references may form cycles
+};
+
+}  // namespace
+
+const Json& parameter_list(const Json& root) {
+  constexpr size_t kLongestChain = 32;
+  const Json* list = &root;
+  for (size_t step = 0; step < kLongestChain && !list->contains("properties"); ++step) {
+    const Json* target = referent(*list, root);
+    if (target == nullptr || !target->is_object()) break;
+    list = target;
+  }
+  return *list;
+}
+
+const Json& parameter_schema(const Json& root, const std::string& name) {
+  return member_schema(parameter_list(root), name);
+}
+
+std::string typed_value(std::string_view text, const Json& schema, const Json& root) {
+  const Json as_string = text;
+  try {
+    const Json value = parse_json(text, "an argument");
+    const bool is_other = !value.is_string() && !text.starts_with("\xEF\xBB\xBF");
+    if (is_other &&
+        (Admission(root).admits(schema, value) || !Admission(root).admits(schema, as_string))) {
+      return std::string(text);
+    }
+  } catch (const Error&) {
+    // It is no JSON, so it is a string.
+  }
+  return dump_json(as_string);
+}
+
+}  // namespace lathe::reply

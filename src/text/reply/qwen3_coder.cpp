@@ -1,0 +1,56 @@
+// Qwen3-Coder and Qwen3.5:
+//
+//   <tool_call>
+//   <function=weather>
+//   <parameter=city>
+//   Oslo
+//   </parameter>
+//   </function>
+//   </tool_call>
+
+#include "text/reply/scanning.h"
+#include "text/reply/tagged_calls.h"
+
+namespace lathe::reply {
+namespace {
+
+constexpr CallTags kCoderTags{.name_open = "<function=",
+                              .key_open = "<parameter=",
+                              .key_close = ">\n",
+                              .value_open = "",
+                              .value_close = "\n</parameter>",
+                              .arguments_close = "</function>"};
+
+// The models sometimes leave out the opening <tool_call>.
+std::vector<std::string> coder_markers(Tools /*tools*/) {
+  return {std::string(kCallOpen), std::string(kCoderTags.name_open)};
+}
+
+Pattern coder_call(Tools tools) {
+  const auto name_and_arguments = [](const Tool& tool) {
+    return Pattern::sequence(
+        {literal(tool.name + ">"), Pattern::whitespace(), tagged_arguments(tool, kCoderTags)});
+  };
+  return Pattern::sequence(
+      {Pattern::optional(Pattern::sequence({literal(kCallOpen), Pattern::whitespace()})),
+       literal(kCoderTags.name_open), any_tool(tools, name_and_arguments),
+       literal(kCoderTags.arguments_close), Pattern::whitespace(), literal(kCallClose)});
+}
+
+}  // namespace
+
+const CallFormat& qwen3_coder_format() {
+  static constexpr CallFormat kFormat{
+      .name = "qwen3-coder",
+      .recognizes =
+          [](std::string_view prompt) {
+            return contains(prompt, kCallOpen) && contains(prompt, "<function=probe>") &&
+                   contains(prompt, kCoderTags.key_open);
+          },
+      .markers = coder_markers,
+      .call = coder_call,
+      .reader = [](Tools tools) { return tagged_call_reader(tools, kCoderTags); }};
+  return kFormat;
+}
+
+}  // namespace lathe::reply

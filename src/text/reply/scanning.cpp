@@ -1,0 +1,67 @@
+#include "text/reply/scanning.h"
+
+#include <algorithm>
+#include <string>
+
+namespace lathe::reply {
+namespace {
+
+constexpr std::string_view kSpace = " \t\r\n";
+
+}  // namespace
+
+std::string_view without_leading_space(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of(kSpace), text.size()));
+}
+
+std::string_view without_trailing_space(std::string_view text) {
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);  // npos wraps to 0
+}
+
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+void emit(Pieces& pieces, ReplyPiece::Kind kind, std::string_view text) {
+  if (text.empty()) return;
+  if (!pieces.empty() && pieces.back().kind == kind && kind != ReplyPiece::Kind::kCallName) {
+    pieces.back().text += text;
+  } else {
+    pieces.push_back({kind, std::string(text)});
+  }
+}
+
+size_t possible_start(std::string_view text, std::string_view marker) {
+  if (const size_t whole = text.find(marker); whole != std::string_view::npos) return whole;
+  size_t start = text.size() - std::min(text.size(), marker.size());
+  while (!marker.starts_with(text.substr(start))) ++start;
+  return start;
+}
+
+Found take_through(std::string_view& text, std::initializer_list<std::string_view> markers) {
+  const Found found = find_marker(text, markers);
+  text.remove_prefix(found.before.size() + found.marker.size());
+  return found;
+}
+
+std::string_view JsonExtent::take(std::string_view& text) {
+  size_t size = 0;
+  while (size < text.size() && !ended_) {
+    const char c = text[size++];
+    if (in_string_) {
+      in_string_ = escaped_ || c != '"';
+      escaped_ = !escaped_ && c == '\\';
+    } else if (c == '"') {
+      in_string_ = true;
+    } else if (c == '{' || c == '[') {
+      ++depth_;
+    } else if (c == '}' || c == ']') {
+      ended_ = --depth_ == 0;
+    }
+  }
+  const std::string_view taken = text.substr(0, size);
+  text.remove_prefix(size);
+  return taken;
+}
+
+}  // namespace lathe::reply
