@@ -8,40 +8,19 @@ This measures the schedule, and says nothing of how often a trained model's draf
 """
 
 import argparse
-import contextlib
-import json
-import re
 import shutil
 import statistics
-import subprocess
 import tempfile
-import urllib.request
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import gguf
-
-OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+from serving import post_completion, serving
 
 
 def set_final_gain(model: Path, gain: float) -> None:
     tensors = gguf.GGUFReader(model, "r+").tensors
     next(tensor for tensor in tensors if tensor.name == "output_norm.weight").data[:] = gain
-
-
-@contextlib.contextmanager
-def serving(lathe: str, model: Path, flags: list[str]) -> Iterator[str]:
-    command = [lathe, "serve", "-m", str(model), "--port", "0", *flags]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            for line in server.stderr or ():
-                if found := re.search(r"serving .* on (http://\S+)", line):
-                    yield found[1]
-                    return
-            raise SystemExit(f"{' '.join(command)} did not start")
-        finally:
-            server.terminate()
 
 
 def complete(url: str, first_token: int, tokens: int) -> Any:
@@ -53,8 +32,7 @@ def complete(url: str, first_token: int, tokens: int) -> Any:
         "repeat_penalty": 2,
         "ignore_eos": True,
     }
-    with OPENER.open(f"{url}/v1/completions", json.dumps(request).encode()) as reply:
-        return json.load(reply)
+    return post_completion(url, request)
 
 
 def compare(plain_url: str, drafting_url: str, tokens: int, rounds: int) -> str:
