@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 
 #include "base/units.h"
 #include "formats/checkpoint.h"
 #include "text/bpe/encoder.h"
+#include "text/grammar/token_index.h"
 
 namespace lathe {
 namespace {
@@ -56,6 +58,8 @@ struct Tokenizer::Parts {
   std::vector<Token> endings;
   bool add_bos;
   bool adds_space_prefix;
+  mutable std::once_flag indexing;
+  mutable std::shared_ptr<const grammar::TokenIndex> token_index;
 };
 
 Tokenizer::Tokenizer(const Checkpoint& checkpoint)
@@ -122,6 +126,12 @@ bool Tokenizer::is_control(Token token) const {
 
 bool Tokenizer::ends_generation(Token token) const {
   return std::find(parts_->endings.begin(), parts_->endings.end(), token) != parts_->endings.end();
+}
+
+std::shared_ptr<const grammar::TokenIndex> Tokenizer::token_index() const {
+  std::call_once(parts_->indexing,
+                 [&] { parts_->token_index = std::make_shared<const grammar::TokenIndex>(*this); });
+  return parts_->token_index;
 }
 
 }  // namespace lathe

@@ -16,6 +16,9 @@ class Checkpoint;
 namespace bpe {
 struct Spec;
 }
+namespace grammar {
+struct TokenIndex;
+}
 
 // Byte-level or SentencePiece BPE, from either container. Safe to share between threads.
 class Tokenizer {
@@ -52,6 +55,9 @@ class Tokenizer {
   bool is_control(Token token) const;
   // Whether the token ends a reply: any EOS that the model declares, or an end-of-turn marker.
   bool ends_generation(Token token) const;
+
+  // For grammars. It is built by the first call.
+  std::shared_ptr<const grammar::TokenIndex> token_index() const;
 
  private:
   struct Parts;

@@ -33,7 +33,8 @@ class GrammarState {
   GrammarState(GrammarState&&) noexcept;
   ~GrammarState();
 
-  // Sets the logits of the tokens that may not come next to minus infinity.
+  // Sets the logits of the tokens that may not come next to minus infinity. Throws `Error` if the
+  // vocabulary cannot spell what must come, or if too many alternatives are open at once.
   void mask(std::span<float> logits);
   // The token must be allowed.
   void advance(Token token);

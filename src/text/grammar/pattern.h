@@ -48,6 +48,7 @@ class Pattern {
 
  private:
   explicit Pattern(std::shared_ptr<const Node> node) : node_(std::move(node)) {}
+  static std::vector<std::shared_ptr<const Node>> nodes_of(std::vector<Pattern> patterns);
 
   std::shared_ptr<const Node> node_;
 };

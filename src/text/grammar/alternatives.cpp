@@ -1,0 +1,181 @@
+#include "text/grammar/alternatives.h"
+
+#include <algorithm>
+#include <functional>
+#include <iterator>
+#include <utility>
+
+namespace lathe::grammar {
+namespace {
+
+constexpr size_t kMaxAlternatives = 4096;
+constexpr size_t kMaxIndirections = 128;
+constexpr int kMaxComparedDepth = 3;
+
+AllOf joined(const AllOf& a, const AllOf& b) {
+  AllOf both;
+  std::set_union(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(both), std::less<>());
+  return both;
+}
+
+void check_count(size_t alternatives) {
+  if (alternatives > kMaxAlternatives) {
+    fail<SchemaError>("`anyOf` and `oneOf` give a value more than {} alternatives; use fewer",
+                      kMaxAlternatives);
+  }
+}
+
+bool apart(Counts a, Counts b) { return a.max < b.min || b.max < a.min; }
+
+bool is_below(const Rules& a, const Rules& b) {
+  if (!a.maximum || !b.minimum) return false;
+  if (a.maximum->value == b.minimum->value) return a.maximum->exclusive || b.minimum->exclusive;
+  return a.maximum->value < b.minimum->value;
+}
+
+}  // namespace
+
+std::vector<const Rules*> Alternatives::of(const AllOf& schemas, bool exact) {
+  Terms terms(1);
+  for (const Schema* schema : schemas) terms = multiply(terms, expand(*schema, exact, 0));
+  std::vector<const Rules*> alternatives;
+  for (const AllOf& term : terms) alternatives.push_back(&merge(term));
+  return alternatives;
+}
+
+const Alternatives::Terms& Alternatives::expand(const Schema& schema, bool exact, size_t depth) {
+  const auto [entry, is_new] = expanded_[exact ? 1 : 0].try_emplace(&schema);
+  std::optional<Terms>& result = entry->second;
+  if (result) return *result;
+  if (!is_new) {
+    document_.refuse(schema.source, "$ref",
+                     "it leads back here without entering an array or object");
+  }
+  if (depth > kMaxIndirections) {
+    document_.refuse(schema.source, "",
+                     fmt::format("it lies behind more than {} references", kMaxIndirections));
+  }
+  Terms terms = {schema.has_rules ? AllOf{&schema} : AllOf{}};
+  for (const Schema* part : schema.all_of) terms = multiply(terms, expand(*part, exact, depth + 1));
+  const auto choose = [&](const std::vector<const Schema*>& list, bool exclusive) {
+    std::vector<Terms> options;
+    size_t count = 0;
+    for (const Schema* option : list) {
+      options.push_back(multiply(terms, expand(*option, exact, depth + 1)));
+      check_count(count += options.back().size());
+    }
+    if (exclusive) separate(schema, options);
+    terms.clear();
+    for (const Terms& option : options) terms.insert(terms.end(), option.begin(), option.end());
+  };
+  for (const std::vector<const Schema*>& list : schema.any_of) choose(list, false);
+  if (!schema.one_of.empty()) choose(schema.one_of, exact);
+  return result.emplace(std::move(terms));
+}
+
+Alternatives::Terms Alternatives::multiply(const Terms& left, const Terms& right) {
+  Terms product;
+  for (const AllOf& a : left) {
+    for (const AllOf& b : right) {
+      budget_.spend(4 + a.size() + b.size());
+      AllOf both = joined(a, b);
+      unsigned types = kAnyType;
+      for (const Schema* schema : both) types &= schema->rules.types;
+      if (types != 0) product.push_back(std::move(both));
+    }
+  }
+  std::sort(product.begin(), product.end());
+  product.erase(std::unique(product.begin(), product.end()), product.end());
+  check_count(product.size());
+  return product;
+}
+
+const Rules& Alternatives::merge(const AllOf& term) {
+  if (term.size() == 1) return term.front()->rules;
+  const auto [entry, is_new] = merged_.try_emplace(term);
+  if (!is_new) return entry->second;
+  for (const Schema* schema : term) {
+    entry->second.intersect(schema->rules);
+    budget_.spend(entry->second.size());
+  }
+  return entry->second;
+}
+
+void Alternatives::separate(const Schema& schema, std::vector<Terms>& options) {
+  struct Candidate {
+    size_t option;
+    AllOf* term;
+    const Rules* rules;
+  };
+  std::vector<Candidate> candidates;
+  for (size_t option = 0; option < options.size(); ++option) {
+    for (AllOf& term : options[option]) candidates.push_back({option, &term, &merge(term)});
+  }
+  for (const Candidate& b : candidates) {
+    for (const Candidate& a : candidates) {
+      if (a.option == b.option) break;
+      // A shallow look settles most pairs.
+      if (disjoint(*a.rules, *b.rules, 1) || disjoint(*a.rules, *b.rules, kMaxComparedDepth))
+        continue;
+      const Schema* tag = tag_between(*a.rules, *b.rules);
+      if (tag == nullptr) {
+        document_.refuse(
+            schema.source, "oneOf",
+            fmt::format("a value might match both option {} and option {}; use `anyOf`", a.option,
+                        b.option));
+      }
+      *a.term = joined(*a.term, {tag});
+      *b.term = joined(*b.term, {tag});
+    }
+  }
+}
+
+// A schema that has both objects write an optional property in which they differ.
+const Schema* Alternatives::tag_between(const Rules& a, const Rules& b) {
+  if ((a.types & b.types) != kObject) return nullptr;
+  for (const auto& [name, mine] : a.properties) {
+    const auto theirs = b.properties.find(name);
+    if (theirs == b.properties.end() || !disjoint(mine, theirs->second, 0)) continue;
+    if (of(mine, false).empty() || of(theirs->second, false).empty()) continue;
+    Schema& tag = tags_[name];
+    tag.rules.tags = {name};
+    return &tag;
+  }
+  return nullptr;
+}
+
+// These three may miss that two schemas are disjoint, but never claim it wrongly.
+bool Alternatives::disjoint(const AllOf& a, const AllOf& b, int depth) {
+  const std::vector<const Rules*> others = of(b, false);
+  for (const Rules* mine : of(a, false)) {
+    for (const Rules* theirs : others) {
+      if (!disjoint(*mine, *theirs, depth)) return false;
+    }
+  }
+  return true;
+}
+
+bool Alternatives::disjoint(const Rules& a, const Rules& b, int depth) {
+  if (const auto& values = a.values ? a.values : b.values) {
+    budget_.spend(values->size());
+    return std::none_of(values->begin(), values->end(),
+                        [&](const Scalar& value) { return b.admits(value) && a.admits(value); });
+  }
+  budget_.spend(1);
+  unsigned shared = a.types & b.types;
+  if (is_below(a, b) || is_below(b, a)) shared &= ~kNumber;
+  if (apart(a.length, b.length)) shared &= ~kString;
+  if (apart(a.item_count, b.item_count)) shared &= ~kArray;
+  if (shared == 0 || depth == 0) return shared == 0;
+  if (shared == kObject) return objects_disjoint(a, b, depth) || objects_disjoint(b, a, depth);
+  return shared == kArray && std::max(a.item_count.min, b.item_count.min) > 0 &&
+         disjoint(a.item(0), b.item(0), depth - 1);
+}
+
+bool Alternatives::objects_disjoint(const Rules& a, const Rules& b, int depth) {
+  return std::any_of(a.required.begin(), a.required.end(), [&](const std::string& name) {
+    return disjoint(a.property(name), b.property(name), depth - 1);
+  });
+}
+
+}  // namespace lathe::grammar

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "text/grammar/budget.h"
+#include "text/grammar/document.h"
+#include "text/grammar/schema.h"
+
+namespace lathe::grammar {
+
+// Multiplies out `$ref`, `allOf`, `anyOf` and `oneOf`. What is left is a list of alternatives, each
+// of which is plain rules.
+class Alternatives {
+ public:
+  Alternatives(const Document& document, Budget& budget) : document_(document), budget_(budget) {}
+
+  // If `exact`, a `oneOf` is refused unless no value can match two of its options. Otherwise it is
+  // read as `anyOf`. The same rules are always at the same address.
+  std::vector<const Rules*> of(const AllOf& schemas, bool exact);
+
+ private:
+  // In each term, the schemas whose own rules all apply, sorted.
+  using Terms = std::vector<AllOf>;
+
+  const Terms& expand(const Schema& schema, bool exact, size_t depth);
+  Terms multiply(const Terms& left, const Terms& right);
+  const Rules& merge(const AllOf& term);
+
+  void separate(const Schema& schema, std::vector<Terms>& options);
+  const Schema* tag_between(const Rules& a, const Rules& b);
+  bool disjoint(const AllOf& a, const AllOf& b, int depth);
+  bool disjoint(const Rules& a, const Rules& b, int depth);
+  bool objects_disjoint(const Rules& a, const Rules& b, int depth);
+
+  const Document& document_;
+  Budget& budget_;
+  // Inexact, then exact. An entry is empty while it is being expanded.
+  std::array<std::map<const Schema*, std::optional<Terms>>, 2> expanded_;
+  std::map<AllOf, Rules> merged_;
+  std::map<std::string, Schema> tags_;
+};
+
+}  // namespace lathe::grammar

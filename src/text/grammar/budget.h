@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+
+#include "text/grammar/pattern.h"
+
+namespace lathe::grammar {
+
+// In steps, each of which takes some tens of nanoseconds and at most some tens of bytes.
+constexpr size_t kMaxRegexSteps = 1'000'000;
+constexpr size_t kMaxSchemaSteps = 8'000'000;
+constexpr size_t kMaxGrammarSteps = 32'000'000;
+
+// Bounds the time and memory of compiling. A short schema can describe a vast automaton.
+class Budget {
+ public:
+  explicit Budget(size_t limit, Budget* whole = nullptr) : limit_(limit), whole_(whole) {}
+
+  void spend(size_t steps) {
+    spent_ += steps;
+    if (whole_ != nullptr) whole_->spend(steps);
+    if (spent_ > limit_) {
+      fail<SchemaError>("the {} is too complex to enforce; simplify it",
+                        whole_ != nullptr ? "pattern" : "schema");
+    }
+  }
+  size_t spent() const { return spent_; }
+
+ private:
+  size_t limit_;
+  Budget* whole_;
+  size_t spent_ = 0;
+};
+
+}  // namespace lathe::grammar

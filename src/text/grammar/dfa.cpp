@@ -1,0 +1,181 @@
+#include "text/grammar/dfa.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace lathe::grammar {
+namespace {
+
+constexpr uint32_t kNoText = UINT32_MAX;
+constexpr size_t kMaxMarkerCharacters = 32768;
+
+struct Prefix {
+  std::map<char32_t, uint32_t> longer;
+  bool is_marker = false;
+};
+
+std::vector<Prefix> trie_of(const std::vector<std::u32string>& markers) {
+  std::vector<Prefix> trie(1);
+  size_t characters = 0;
+  for (const std::u32string& marker : markers) {
+    characters += marker.size();
+    if (characters > kMaxMarkerCharacters) {
+      fail<SchemaError>("the names have more than {} characters in all", kMaxMarkerCharacters);
+    }
+    uint32_t at = 0;
+    for (const char32_t character : marker) {
+      at = trie[at].longer.try_emplace(character, trie.size()).first->second;
+      if (at == trie.size()) trie.emplace_back();
+    }
+    trie[at].is_marker = true;
+  }
+  return trie;
+}
+
+std::vector<uint32_t> distances_to_accept(const Dfa& dfa) {
+  std::vector<std::vector<uint32_t>> sources(dfa.states.size());
+  std::vector<uint32_t> distances(dfa.states.size(), kNoText);
+  std::vector<uint32_t> queue;
+  for (uint32_t state = 0; state < dfa.states.size(); ++state) {
+    for (const Dfa::Edge& edge : dfa.states[state].edges) sources[edge.target].push_back(state);
+    if (!dfa.states[state].accepts) continue;
+    distances[state] = 0;
+    queue.push_back(state);
+  }
+  for (size_t at = 0; at < queue.size(); ++at) {
+    for (const uint32_t source : sources[queue[at]]) {
+      if (distances[source] != kNoText) continue;
+      distances[source] = distances[queue[at]] + 1;
+      queue.push_back(source);
+    }
+  }
+  return distances;
+}
+
+}  // namespace
+
+void Dfa::State::add(Edge edge) {
+  if (!edges.empty() && edges.back().target == edge.target && edges.back().last + 1 == edge.first) {
+    edges.back().last = edge.last;
+  } else {
+    edges.push_back(edge);
+  }
+}
+
+Dfa Dfa::over(const CharSet& alphabet) {
+  State only{{}, true};
+  for (const CharSet::Range range : alphabet.ranges()) only.add({range.first, range.last, 0});
+  return {{std::move(only)}};
+}
+
+// Aho and Corasick's: a prefix goes where its longest end that is also a prefix goes, or grows.
+Dfa Dfa::avoiding(const std::vector<std::u32string>& markers, const CharSet& alphabet) {
+  const std::vector<Prefix> trie = trie_of(markers);
+  const Dfa any = over(alphabet);
+  std::vector<std::pair<uint32_t, uint32_t>> found = {{0, 0}};  // a prefix, and its end's state
+  Dfa dfa;
+  while (dfa.states.size() < found.size()) {
+    const auto [prefix, end] = found[dfa.states.size()];
+    const std::map<char32_t, uint32_t>& longer = trie[prefix].longer;
+    State state{{}, true};
+    for (Edge edge : (prefix == 0 ? any : dfa).states[end].edges) {
+      const auto stop = longer.upper_bound(edge.last);
+      for (auto at = longer.lower_bound(edge.first); at != stop; ++at) {
+        const auto [character, grown] = *at;
+        if (edge.first < character) state.add({edge.first, character - 1, edge.target});
+        edge.first = character + 1;
+        if (trie[grown].is_marker) continue;
+        state.add({character, character, static_cast<uint32_t>(found.size())});
+        found.emplace_back(grown, edge.target);
+      }
+      if (edge.first <= edge.last) state.add(edge);
+    }
+    dfa.states.push_back(std::move(state));
+  }
+  return dfa;
+}
+
+Dfa Dfa::intersect(const Dfa& other, Budget& budget) const {
+  Dfa both;
+  std::vector<std::pair<uint32_t, uint32_t>> pairs = {{0, 0}};
+  std::map<std::pair<uint32_t, uint32_t>, uint32_t> ids = {{pairs[0], 0}};
+  while (both.states.size() < pairs.size()) {
+    const auto [mine, theirs] = pairs[both.states.size()];
+    State& state = both.states.emplace_back();
+    state.accepts = states[mine].accepts && other.states[theirs].accepts;
+    for (const Edge& a : states[mine].edges) {
+      for (const Edge& b : other.edges_within(theirs, a.first, a.last)) {
+        const auto [entry, is_new] = ids.try_emplace({a.target, b.target}, pairs.size());
+        if (is_new) pairs.push_back(entry->first);
+        state.add({std::max(a.first, b.first), std::min(a.last, b.last), entry->second});
+      }
+    }
+    budget.spend(4 + states[mine].edges.size() + other.states[theirs].edges.size());
+  }
+  return both;
+}
+
+std::span<const Dfa::Edge> Dfa::edges_within(uint32_t state, char32_t first, char32_t last) const {
+  const std::vector<Edge>& edges = states[state].edges;
+  const auto begin = std::partition_point(edges.begin(), edges.end(),
+                                          [&](const Edge& edge) { return edge.last < first; });
+  return {begin,
+          std::find_if(begin, edges.end(), [&](const Edge& edge) { return edge.first > last; })};
+}
+
+std::optional<uint32_t> Dfa::next(uint32_t state, char32_t character) const {
+  const std::span<const Edge> edges = edges_within(state, character, character);
+  return edges.empty() ? std::nullopt : std::optional(edges.front().target);
+}
+
+std::optional<uint32_t> Dfa::walk(uint32_t state, std::u32string_view text) const {
+  for (const char32_t character : text) {
+    const std::optional<uint32_t> target = next(state, character);
+    if (!target) return std::nullopt;
+    state = *target;
+  }
+  return state;
+}
+
+bool Dfa::matches(std::u32string_view text) const {
+  const std::optional<uint32_t> end = walk(0, text);
+  return end && states[*end].accepts;
+}
+
+std::vector<bool> Dfa::open_to(const CharSet& characters) const {
+  // A state is open if these characters cannot lead from it to a refusal.
+  Dfa refusals;
+  for (uint32_t state = 0; state < states.size(); ++state) {
+    State& mirror = refusals.states.emplace_back();
+    mirror.accepts = !states[state].accepts;
+    for (const CharSet::Range range : characters.ranges()) {
+      char32_t uncovered = range.first;
+      for (const Edge& edge : edges_within(state, range.first, range.last)) {
+        if (edge.first <= uncovered) uncovered = edge.last + 1;
+        mirror.edges.push_back(edge);
+      }
+      if (uncovered <= range.last) mirror.accepts = true;
+    }
+  }
+  std::vector<bool> open;
+  for (const uint32_t distance : distances_to_accept(refusals)) open.push_back(distance == kNoText);
+  return open;
+}
+
+std::vector<uint32_t> Dfa::shortest_texts(uint32_t longest, Budget& budget) const {
+  std::vector<uint32_t> table = distances_to_accept(*this);
+  for (size_t length = 0; length < longest; ++length) {
+    for (const State& state : states) {
+      budget.spend(1 + state.edges.size() / 8);
+      uint32_t shortest = kNoText;
+      for (const Edge& edge : state.edges) {
+        shortest = std::min(shortest, table[length * states.size() + edge.target]);
+      }
+      table.push_back(shortest == kNoText ? kNoText : shortest + 1);
+    }
+  }
+  return table;
+}
+
+}  // namespace lathe::grammar

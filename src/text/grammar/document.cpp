@@ -1,0 +1,96 @@
+#include "text/grammar/document.h"
+
+#include <algorithm>
+#include <charconv>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "base/utf8.h"
+#include "text/grammar/pattern.h"
+
+namespace lathe::grammar {
+namespace {
+
+std::string shortened(std::string_view text) {
+  constexpr size_t kLongest = 80;
+  return utf8::printable(text.substr(0, kLongest)) + (text.size() > kLongest ? "..." : "");
+}
+
+std::string decode_percents(std::string_view text) {
+  std::string decoded;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char* digits = text.data() + at + 1;
+    auto byte = static_cast<uint8_t>(text[at]);
+    uint8_t escaped = 0;
+    if (byte == '%' && at + 2 < text.size() &&
+        std::from_chars(digits, digits + 2, escaped, 16).ptr == digits + 2) {
+      byte = escaped;
+      at += 2;
+    }
+    decoded += static_cast<char>(byte);
+  }
+  return decoded;
+}
+
+std::string decode_tildes(std::string_view text) {
+  std::string decoded;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const std::string_view pair = text.substr(at, 2);
+    decoded += pair == "~1" ? '/' : text[at];
+    if (pair == "~0" || pair == "~1") ++at;
+  }
+  return decoded;
+}
+
+std::optional<std::string> path_within(const Json& parent, const Json* target) {
+  if (&parent == target) return "";
+  if (!parent.is_structured()) return std::nullopt;
+  for (const auto& entry : parent.items()) {
+    if (const std::optional<std::string> rest = path_within(entry.value(), target)) {
+      return "/" + shortened(entry.key()) + *rest;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+const Json& Document::resolve(std::string_view reference) {
+  if (reference != "#" && !reference.starts_with("#/")) {
+    fail<SchemaError>("only `#` and references that start with `#/` are supported");
+  }
+  const std::string pointer = decode_percents(reference.substr(1));
+  const Json* target = &root_;
+  for (size_t slash = 0; slash < pointer.size();) {
+    const size_t end = std::min(pointer.find('/', slash + 1), pointer.size());
+    target = child(*target, decode_tildes(pointer.substr(slash + 1, end - slash - 1)));
+    if (target == nullptr) fail<SchemaError>("there is nothing at {}", shortened(reference));
+    slash = end;
+  }
+  return *target;
+}
+
+const Json* Document::child(const Json& parent, const std::string& name) {
+  if (parent.is_array()) {
+    size_t index = SIZE_MAX;
+    const char* end = name.data() + name.size();
+    const bool whole = std::from_chars(name.data(), end, index).ptr == end;
+    return whole && index < parent.size() ? &parent[index] : nullptr;
+  }
+  if (!parent.is_object()) return nullptr;
+  auto& members = members_[&parent];
+  if (members.empty()) {
+    for (auto at = parent.begin(); at != parent.end(); ++at) members[at.key()] = &at.value();
+  }
+  const auto found = members.find(name);
+  return found != members.end() ? found->second : nullptr;
+}
+
+void Document::refuse(const Json* schema, std::string_view keyword, std::string_view why) const {
+  std::optional<std::string> path = path_within(root_, schema);
+  if (!path) path = path_within(schema_, schema);
+  const std::string subject = keyword.empty() ? "the schema" : "`" + shortened(keyword) + "`";
+  fail<SchemaError>("cannot enforce {} at #{}: {}", subject, path.value_or(""), why);
+}
+
+}  // namespace lathe::grammar

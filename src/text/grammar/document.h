@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "base/json.h"
+
+namespace lathe::grammar {
+
+// The JSON that a schema is part of.
+class Document {
+ public:
+  Document(const Json& schema, const Json& root) : schema_(schema), root_(root) {}
+
+  // The target of a `$ref`. Throws `SchemaError`.
+  const Json& resolve(std::string_view reference);
+  // Throws a `SchemaError` that names the keyword, if any, and the path of the schema that has it.
+  [[noreturn]] void refuse(const Json* schema, std::string_view keyword,
+                           std::string_view why) const;
+
+ private:
+  const Json* child(const Json& parent, const std::string& name);
+
+  const Json& schema_;
+  const Json& root_;
+  // A look-up in the JSON itself is linear, and `$defs` may be long.
+  std::unordered_map<const Json*, std::unordered_map<std::string_view, const Json*>> members_;
+};
+
+}  // namespace lathe::grammar

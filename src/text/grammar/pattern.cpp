@@ -1,0 +1,80 @@
+#include "text/grammar/pattern.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "text/grammar/budget.h"
+#include "text/grammar/combinators.h"
+#include "text/grammar/free_text.h"
+#include "text/grammar/schema_compiler.h"
+
+namespace lathe::grammar {
+namespace {
+
+template <class Kind>
+std::shared_ptr<const Node> combine(std::vector<std::shared_ptr<const Node>> parts) {
+  auto whole = std::make_shared<Kind>();
+  for (const std::shared_ptr<const Node>& part : parts) {
+    whole->parts.push_back(part.get());
+    whole->steps = std::min(whole->steps + part->steps, kMaxGrammarSteps + 1);
+  }
+  whole->owned = std::move(parts);
+  whole->nesting = whole->least_nesting();
+  return whole;
+}
+
+}  // namespace
+}  // namespace lathe::grammar
+
+namespace lathe {
+
+std::vector<std::shared_ptr<const Pattern::Node>> Pattern::nodes_of(std::vector<Pattern> patterns) {
+  std::vector<std::shared_ptr<const Node>> nodes;
+  nodes.reserve(patterns.size());
+  for (Pattern& pattern : patterns) nodes.push_back(std::move(pattern.node_));
+  return nodes;
+}
+
+Pattern Pattern::literal(std::string text) {
+  return Pattern(std::make_shared<grammar::Literals>(std::vector{std::move(text)}));
+}
+
+Pattern Pattern::sequence(std::vector<Pattern> parts) {
+  return Pattern(grammar::combine<grammar::Sequence>(nodes_of(std::move(parts))));
+}
+
+Pattern Pattern::choice(std::vector<Pattern> options) {
+  return Pattern(grammar::combine<grammar::Choice>(nodes_of(std::move(options))));
+}
+
+Pattern Pattern::optional(Pattern part) { return choice({std::move(part), sequence({})}); }
+
+Pattern Pattern::repeated(Pattern part) {
+  return Pattern(grammar::combine<grammar::Repetition>({std::move(part.node_)}));
+}
+
+Pattern Pattern::whitespace() {
+  // One node for all, so that alternatives which start with it share a thread.
+  static const Pattern shared(std::make_shared<grammar::Whitespace>());
+  return shared;
+}
+
+Pattern Pattern::text_without(std::vector<std::string> markers) {
+  return Pattern(std::make_shared<grammar::TextWithout>(std::move(markers)));
+}
+
+Pattern Pattern::text_through(std::string marker, size_t token_budget) {
+  const auto tokens = static_cast<uint32_t>(std::min<size_t>(token_budget, grammar::kUnbounded));
+  return Pattern(std::make_shared<grammar::TextThrough>(std::move(marker), tokens));
+}
+
+Pattern Pattern::json(const Json& schema, const Json& root, Strictness strictness) {
+  return Pattern(grammar::compile_schema(schema, root, strictness, std::nullopt));
+}
+
+Pattern Pattern::bare_json(const Json& schema, const Json& root, Strictness strictness,
+                           std::string terminator) {
+  return Pattern(grammar::compile_schema(schema, root, strictness, std::move(terminator)));
+}
+
+}  // namespace lathe

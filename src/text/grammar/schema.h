@@ -1,0 +1,81 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "text/grammar/dfa.h"
+#include "text/grammar/node.h"
+#include "text/grammar/numbers.h"
+
+namespace lathe::grammar {
+
+// Bits of a set. A number is an integer or a fraction.
+constexpr unsigned kNull = 1, kBoolean = 2, kInteger = 4, kFraction = 8, kString = 16, kArray = 32,
+                   kObject = 64;
+constexpr unsigned kNumber = kInteger | kFraction;
+constexpr unsigned kAnyType = 127;
+
+struct Scalar {
+  explicit Scalar(const Json& value);
+  // By value, so that 1 is 1.0.
+  bool operator<(const Scalar& other) const;
+
+  unsigned type = kNull;
+  long double number = 0;
+  std::string text;  // of a string
+  std::string json;
+};
+
+struct Schema;
+// A value must be valid under each of them.
+using AllOf = std::vector<const Schema*>;
+using Patterns = std::vector<std::shared_ptr<const Dfa>>;
+
+// What a schema asks of a value, apart from the other schemas that it applies to the same value.
+struct Rules {
+  // Adds the other's demands.
+  void intersect(const Rules& other);
+  void raise_minimum(Bound bound);
+  void lower_maximum(Bound bound);
+
+  // Leaves out the patterns.
+  bool admits(const Scalar& value) const;
+  const AllOf& item(size_t index) const;
+  const AllOf& property(const std::string& name) const;
+  // A measure of the work of copying them.
+  size_t size() const;
+
+  unsigned types = kAnyType;
+  std::optional<std::set<Scalar>> values;
+  std::optional<Bound> minimum;
+  std::optional<Bound> maximum;
+  Counts length;
+  Patterns patterns;
+  const Json* pattern_source = nullptr;  // for errors
+
+  Counts item_count;
+  std::vector<AllOf> first_items;
+  AllOf other_items;
+
+  std::map<std::string, AllOf> properties;
+  std::set<std::string> required;
+  std::set<std::string> tags;  // optional, but always written to tell a `oneOf`'s options apart
+  AllOf other_properties;
+  bool mentions_others = false;
+};
+
+struct Schema {
+  const Json* source = nullptr;  // for errors
+  bool has_rules = false;
+  Rules rules;
+  AllOf all_of;
+  std::vector<std::vector<const Schema*>> any_of;  // one of each list
+  std::vector<const Schema*> one_of;
+};
+
+}  // namespace lathe::grammar

@@ -1,0 +1,302 @@
+#include "text/grammar/schema_reader.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "text/grammar/regex.h"
+
+namespace lathe::grammar {
+namespace {
+
+constexpr size_t kMaxSchemas = 50'000;
+
+// Annotations, and keywords that are read with another or through a `$ref`.
+constexpr auto kPassedOver = std::to_array<std::string_view>({"$anchor",
+                                                              "$comment",
+                                                              "$defs",
+                                                              "$id",
+                                                              "$schema",
+                                                              "$vocabulary",
+                                                              "additionalItems",
+                                                              "contentEncoding",
+                                                              "contentMediaType",
+                                                              "contentSchema",
+                                                              "default",
+                                                              "definitions",
+                                                              "deprecated",
+                                                              "description",
+                                                              "discriminator",
+                                                              "enumDescriptions",
+                                                              "enumNames",
+                                                              "example",
+                                                              "examples",
+                                                              "externalDocs",
+                                                              "id",
+                                                              "markdownDescription",
+                                                              "name",
+                                                              "nullable",
+                                                              "propertyOrdering",
+                                                              "readOnly",
+                                                              "strict",
+                                                              "title",
+                                                              "writeOnly",
+                                                              "xml"});
+
+constexpr std::array<std::pair<std::string_view, unsigned>, 7> kTypeNames = {{{"null", kNull},
+                                                                              {"boolean", kBoolean},
+                                                                              {"integer", kInteger},
+                                                                              {"number", kNumber},
+                                                                              {"string", kString},
+                                                                              {"array", kArray},
+                                                                              {"object", kObject}}};
+
+void expect(bool holds, std::string_view what) {
+  if (!holds) fail<SchemaError>("it must be {}", what);
+}
+
+bool is_true(const Json& schema, const char* keyword) {
+  const auto found = schema.find(keyword);
+  return found != schema.end() && found->is_boolean() && found->get<bool>();
+}
+
+const std::string& text_of(const Json& value) {
+  expect(value.is_string(), "a string");
+  return value.get_ref<const std::string&>();
+}
+
+uint32_t count_of(const Json& value) {
+  const double count = value.is_number() ? value.get<double>() : -1;
+  expect(count >= 0 && count == std::trunc(count), "a whole number that is not negative");
+  return static_cast<uint32_t>(std::min(count, 2e9));  // more than any reply can hold
+}
+
+unsigned type_named(const Json& name) {
+  for (const auto& [known, type] : kTypeNames) {
+    if (name.is_string() && text_of(name) == known) return type;
+  }
+  fail<SchemaError>("it must be null, boolean, integer, number, string, array or object");
+}
+
+bool read_type(Schema& schema, std::string_view keyword, const Json& value) {
+  if (keyword != "type") return false;
+  unsigned types = value.is_array() ? 0 : type_named(value);
+  if (value.is_array()) {
+    for (const Json& name : value) types |= type_named(name);
+  }
+  schema.rules.types = types | (is_true(*schema.source, "nullable") ? kNull : 0);
+  return true;
+}
+
+bool read_bound(Schema& schema, std::string_view keyword, const Json& value) {
+  const bool lower = keyword == "minimum" || keyword == "exclusiveMinimum";
+  if (!lower && keyword != "maximum" && keyword != "exclusiveMaximum") return false;
+  // In draft 4, a flag makes the plain bound exclusive.
+  const char* flag = lower ? "exclusiveMinimum" : "exclusiveMaximum";
+  if (keyword == flag && value.is_boolean()) return true;
+  expect(value.is_number(), "a number");
+  const Bound bound{value.get<long double>(), keyword == flag || is_true(*schema.source, flag)};
+  lower ? schema.rules.raise_minimum(bound) : schema.rules.lower_maximum(bound);
+  return true;
+}
+
+// Generators of schemas write some unsupported keywords with values that ask for nothing.
+bool asks_nothing(std::string_view keyword, const Json& value) {
+  if (keyword == "uniqueItems") return value == false;
+  if (keyword == "minProperties") return value == 0;
+  if (keyword == "propertyNames") return value == Json{{"type", "string"}};
+  return keyword.starts_with("x-") ||
+         std::find(kPassedOver.begin(), kPassedOver.end(), keyword) != kPassedOver.end();
+}
+
+}  // namespace
+
+const Schema& SchemaReader::read(const Json& json) {
+  const Schema* schema = schema_of(json);
+  for (; !unread_.empty(); unread_.pop_front()) {
+    fill(*unread_.front());
+    if (schemas_.size() > kMaxSchemas) {
+      fail<SchemaError>("the schema has more than {} parts; simplify it", kMaxSchemas);
+    }
+  }
+  return *schema;
+}
+
+Schema& SchemaReader::add(const Json* source) {
+  budget_.spend(32);
+  Schema& schema = schemas_.emplace_back();
+  schema.source = source;
+  return schema;
+}
+
+const Schema* SchemaReader::schema_of(const Json& json) {
+  if (const auto found = known_.find(&json); found != known_.end()) return found->second;
+  unread_.push_back(&add(&json));
+  return known_[&json] = unread_.back();
+}
+
+std::vector<const Schema*> SchemaReader::schemas_of(const Json& list) {
+  expect(list.is_array(), "a list of schemas");
+  std::vector<const Schema*> schemas;
+  for (const Json& json : list) schemas.push_back(schema_of(json));
+  return schemas;
+}
+
+void SchemaReader::fill(Schema& schema) {
+  const Json& json = *schema.source;
+  if (json.is_boolean() && !json.get<bool>()) {
+    schema.has_rules = true;
+    schema.rules.types = 0;
+  }
+  if (!json.is_object()) {
+    if (strict_ && !json.is_boolean()) document_.refuse(&json, "", "it must be an object");
+    return;
+  }
+  for (auto entry = json.begin(); entry != json.end(); ++entry) {
+    const std::string& keyword = entry.key();
+    const Json& value = entry.value();
+    budget_.spend(4);
+    try {
+      if (asks_nothing(keyword, value) || read_applicator(schema, keyword, value)) continue;
+      schema.has_rules = true;
+      if (read_type(schema, keyword, value) || read_bound(schema, keyword, value) ||
+          read_string_rule(schema.rules, keyword, value) ||
+          read_array_rule(schema, keyword, value) || read_object_rule(schema, keyword, value)) {
+        continue;
+      }
+      if (strict_) fail<SchemaError>("this keyword is not supported; remove it");
+    } catch (const SchemaError& error) {
+      if (strict_) document_.refuse(&json, keyword, error.what());
+      budget_.spend(1000);
+    }
+  }
+  if (!schema.rules.patterns.empty()) schema.rules.pattern_source = &json;
+}
+
+bool SchemaReader::read_applicator(Schema& schema, std::string_view keyword, const Json& value) {
+  if (keyword == "$ref") {
+    schema.all_of.push_back(schema_of(document_.resolve(text_of(value))));
+  } else if (keyword == "allOf") {
+    for (const Schema* part : schemas_of(value)) schema.all_of.push_back(part);
+  } else if (keyword == "anyOf" || keyword == "oneOf") {
+    expect(!value.empty(), "a list of at least one schema");
+    std::vector<const Schema*> options = schemas_of(value);
+    (keyword == "oneOf" ? schema.one_of : schema.any_of.emplace_back()) = std::move(options);
+  } else if (keyword == "const") {
+    schema.all_of.push_back(constant(value));
+  } else if (keyword == "enum") {
+    expect(value.is_array() && !value.empty(), "a list of at least one value");
+    std::vector<const Json*> values;
+    for (const Json& option : value) values.push_back(&option);
+    schema.any_of.push_back(constants(values));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool SchemaReader::read_string_rule(Rules& rules, std::string_view keyword, const Json& value) {
+  if (keyword == "minLength" || keyword == "maxLength") {
+    (keyword == "minLength" ? rules.length.min : rules.length.max) = count_of(value);
+  } else if (keyword == "pattern") {
+    std::shared_ptr<const Dfa>& dfa = patterns_[text_of(value)];
+    Budget budget(kMaxRegexSteps, &budget_);
+    if (!dfa)
+      dfa = std::make_shared<Dfa>(compile_regex(parse_regex(text_of(value), budget), budget));
+    rules.patterns.push_back(dfa);
+  } else if (keyword == "format") {
+    if (auto dfa = compile_format(text_of(value))) rules.patterns.push_back(std::move(dfa));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool SchemaReader::read_array_rule(Schema& schema, std::string_view keyword, const Json& value) {
+  Rules& rules = schema.rules;
+  if (keyword == "minItems" || keyword == "maxItems") {
+    (keyword == "minItems" ? rules.item_count.min : rules.item_count.max) = count_of(value);
+  } else if (keyword == "prefixItems" || (keyword == "items" && value.is_array())) {
+    rules.first_items.clear();
+    for (const Schema* item : schemas_of(value)) rules.first_items.push_back({item});
+    const auto others = schema.source->find("additionalItems");
+    if (keyword == "items" && others != schema.source->end()) {
+      rules.other_items = {schema_of(*others)};
+    }
+  } else if (keyword == "items") {
+    rules.other_items = {schema_of(value)};
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool SchemaReader::read_object_rule(Schema& schema, std::string_view keyword, const Json& value) {
+  Rules& rules = schema.rules;
+  if (keyword == "properties") {
+    expect(value.is_object(), "an object of schemas");
+    for (const auto& entry : value.items())
+      rules.properties[entry.key()] = {schema_of(entry.value())};
+  } else if (keyword == "required") {
+    expect(value.is_array(), "a list of names");
+    for (const Json& name : value) {
+      expect(name.is_string(), "a list of names");
+      rules.required.insert(text_of(name));
+    }
+  } else if (keyword == "additionalProperties") {
+    rules.mentions_others = true;
+    // It does not apply to the names that an ignored pattern matches.
+    if (!schema.source->contains("patternProperties")) rules.other_properties = {schema_of(value)};
+  } else if (keyword == "patternProperties" && !strict_) {
+    rules.mentions_others = true;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+// One schema for all the scalars, and one for each other value, which may then be laid out freely.
+std::vector<const Schema*> SchemaReader::constants(const std::vector<const Json*>& values) {
+  std::vector<const Schema*> options;
+  std::set<Scalar> scalars;
+  unsigned types = 0;
+  for (const Json* value : values) {
+    budget_.spend(8);
+    if (value->is_structured()) {
+      options.push_back(container_constant(*value));
+    } else {
+      types |= scalars.emplace(*value).first->type;
+    }
+  }
+  if (scalars.empty()) return options;
+  Schema& schema = add(values.front());
+  schema.has_rules = true;
+  schema.rules.types = types;
+  schema.rules.values = std::move(scalars);
+  options.push_back(&schema);
+  return options;
+}
+
+const Schema* SchemaReader::container_constant(const Json& value) {
+  static const Json nothing = false;
+  Schema& schema = add(&value);
+  schema.has_rules = true;
+  Rules& rules = schema.rules;
+  if (value.is_array()) {
+    rules.types = kArray;
+    rules.item_count.min = rules.item_count.max = value.size();
+    for (const Json& item : value) rules.first_items.push_back({constant(item)});
+    return &schema;
+  }
+  rules.types = kObject;
+  rules.other_properties = {schema_of(nothing)};
+  for (const auto& entry : value.items()) {
+    rules.properties[entry.key()] = {constant(entry.value())};
+    rules.required.insert(entry.key());
+  }
+  return &schema;
+}
+
+}  // namespace lathe::grammar

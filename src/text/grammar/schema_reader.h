@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "text/grammar/budget.h"
+#include "text/grammar/document.h"
+#include "text/grammar/schema.h"
+
+namespace lathe::grammar {
+
+// Checks the keywords of a schema and of all that it reaches. It owns the results.
+class SchemaReader {
+ public:
+  SchemaReader(Document& document, bool strict, Budget& budget)
+      : document_(document), strict_(strict), budget_(budget) {}
+
+  const Schema& read(const Json& json);
+
+ private:
+  Schema& add(const Json* source);
+  const Schema* schema_of(const Json& json);
+  std::vector<const Schema*> schemas_of(const Json& list);
+  void fill(Schema& schema);
+
+  // These return whether the keyword is one of theirs, and throw if its value is malformed.
+  bool read_applicator(Schema& schema, std::string_view keyword, const Json& value);
+  bool read_string_rule(Rules& rules, std::string_view keyword, const Json& value);
+  bool read_array_rule(Schema& schema, std::string_view keyword, const Json& value);
+  bool read_object_rule(Schema& schema, std::string_view keyword, const Json& value);
+
+  std::vector<const Schema*> constants(const std::vector<const Json*>& values);
+  const Schema* container_constant(const Json& value);
+  const Schema* constant(const Json& value) { return constants({&value}).back(); }
+
+  Document& document_;
+  bool strict_;
+  Budget& budget_;
+  std::deque<Schema> schemas_;
+  std::unordered_map<const Json*, const Schema*> known_;
+  std::deque<Schema*> unread_;
+  std::unordered_map<std::string_view, std::shared_ptr<const Dfa>> patterns_;
+};
+
+}  // namespace lathe::grammar

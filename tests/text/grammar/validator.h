@@ -1,0 +1,117 @@
+#pragma once
+
+#ifndef PCRE2_CODE_UNIT_WIDTH
+#define PCRE2_CODE_UNIT_WIDTH 8
+#endif
+#include <pcre2.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <string>
+#include <vector>
+
+// Checks finished values against a schema, sharing no code with the grammars. Formats are left to
+// tests/e2e/test_structured.py.
+namespace lathe::grammar {
+
+class Validator {
+ public:
+  using Value = nlohmann::json;
+
+  explicit Validator(const std::string& schema) : root_(Value::parse(schema)) {}
+
+  // Throws unless the text is JSON in UTF-8.
+  bool accepts(const std::string& text) const {
+    std::vector<std::set<std::string>> keys;
+    bool repeats = false;
+    const Value value = Value::parse(text, [&](int, Value::parse_event_t event, Value& part) {
+      if (event == Value::parse_event_t::object_start) keys.emplace_back();
+      if (event == Value::parse_event_t::object_end) keys.pop_back();
+      if (event == Value::parse_event_t::key) repeats |= !keys.back().insert(part).second;
+      return true;
+    });
+    return !repeats && holds(root_, value);
+  }
+
+ private:
+  bool holds(const Value& schema, const Value& value) const {
+    if (schema.is_boolean()) return schema;
+    for (const auto& entry : schema.items()) {
+      if (!holds_for_any(entry.key(), entry.value(), value)) return false;
+    }
+    if (value.is_string()) return string_holds(schema, value);
+    if (value.is_array()) return array_holds(schema, value);
+    if (value.is_object()) return object_holds(schema, value);
+    if (!value.is_number()) return true;
+    const long double number = value;
+    return number >= schema.value("minimum", -HUGE_VALL) &&
+           number <= schema.value("maximum", HUGE_VALL) &&
+           number > schema.value("exclusiveMinimum", -HUGE_VALL) &&
+           number < schema.value("exclusiveMaximum", HUGE_VALL);
+  }
+
+  bool holds_for_any(const std::string& keyword, const Value& rule, const Value& value) const {
+    if (keyword == "const") return value == rule;
+    if (keyword == "enum") return std::find(rule.begin(), rule.end(), value) != rule.end();
+    if (keyword == "$ref") {
+      return holds(root_.at(Value::json_pointer(rule.get<std::string>().substr(1))), value);
+    }
+    if (keyword == "type") {
+      const bool whole = value.is_number() && std::fmod(value.get<double>(), 1) == 0;
+      return std::any_of(rule.begin(), rule.end(), [&](const Value& name) {
+        return name == value.type_name() || (name == "integer" && whole);
+      });
+    }
+    if (!keyword.ends_with("Of")) return true;
+    const size_t count = std::count_if(rule.begin(), rule.end(),
+                                       [&](const Value& option) { return holds(option, value); });
+    return keyword == "anyOf" ? count > 0 : count == (keyword == "oneOf" ? 1 : rule.size());
+  }
+
+  static bool string_holds(const Value& schema, const std::string& text) {
+    const size_t length =
+        std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
+    if (length < schema.value("minLength", 0U) || length > schema.value("maxLength", SIZE_MAX)) {
+      return false;
+    }
+    const std::string pattern = schema.value("pattern", "");
+    int error = 0;
+    size_t offset = 0;
+    pcre2_code* code =
+        pcre2_compile(reinterpret_cast<PCRE2_SPTR>(pattern.c_str()), pattern.size(),
+                      PCRE2_UTF | PCRE2_UCP | PCRE2_DOLLAR_ENDONLY, &error, &offset, nullptr);
+    pcre2_match_data* match = pcre2_match_data_create(1, nullptr);
+    const int found = pcre2_match(code, reinterpret_cast<PCRE2_SPTR>(text.c_str()), text.size(), 0,
+                                  0, match, nullptr);
+    pcre2_match_data_free(match);
+    pcre2_code_free(code);
+    return found >= 0;
+  }
+
+  bool array_holds(const Value& schema, const Value& items) const {
+    const Value first = schema.value("prefixItems", Value::array());
+    const Value others = schema.value("items", Value(true));
+    for (size_t at = 0; at < items.size(); ++at) {
+      if (!holds(at < first.size() ? first[at] : others, items[at])) return false;
+    }
+    return items.size() >= schema.value("minItems", 0U) &&
+           items.size() <= schema.value("maxItems", SIZE_MAX);
+  }
+
+  bool object_holds(const Value& schema, const Value& object) const {
+    const Value properties = schema.value("properties", Value::object());
+    const Value others = schema.value("additionalProperties", Value(true));
+    for (const auto& entry : object.items()) {
+      if (!holds(properties.value(entry.key(), others), entry.value())) return false;
+    }
+    const Value required = schema.value("required", Value::array());
+    return std::all_of(required.begin(), required.end(),
+                       [&](const Value& name) { return object.contains(name.get<std::string>()); });
+  }
+
+  Value root_;
+};
+
+}  // namespace lathe::grammar
