@@ -8,6 +8,9 @@ ApiError to_api_error(const std::exception& exception) {
   if (const auto* http_error = dynamic_cast<const HttpError*>(&exception)) {
     error.status = http_error->status();
     error.headers = http_error->headers();
+  } else if (dynamic_cast<const QueueFull*>(&exception) != nullptr) {
+    error.status = 429;
+    error.headers = {{"retry-after", "1"}};
   } else if (const auto* request_error = dynamic_cast<const RequestError*>(&exception)) {
     error.status = 400;
     error.field = request_error->field();
@@ -16,6 +19,10 @@ ApiError to_api_error(const std::exception& exception) {
     }
   }
   return error;
+}
+
+HttpReply error_reply(const ApiError& error, const Json& body) {
+  return {error.status, "application/json", dump_json(body), error.headers};
 }
 
 }  // namespace lathe::server

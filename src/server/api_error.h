@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "base/json.h"
 #include "engine/request.h"
 #include "server/http.h"
 
@@ -20,5 +21,8 @@ struct ApiError {
 
 // What the request got wrong is a 4xx, which clients do not retry; anything unforeseen is a 500.
 ApiError to_api_error(const std::exception& exception);
+
+// `body` with the error's status and headers.
+HttpReply error_reply(const ApiError& error, const Json& body);
 
 }  // namespace lathe::server

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <optional>
 
 #include "engine/request.h"
 
@@ -80,8 +79,17 @@ const std::string& Field::string() const {
   return value_->get_ref<const std::string&>();
 }
 
+const Json& Field::object() const {
+  expect(is_object(), "an object");
+  return *value_;
+}
+
 void Field::reject(std::string_view complaint) const {
   throw RequestError(name_, fmt::format("{} {}", name_, complaint));
+}
+
+void Field::refuse(std::string_view complaint) const {
+  if (!is_empty() && *value_ != false) reject(complaint);
 }
 
 void Field::expect(bool holds, std::string_view kind) const {
@@ -101,6 +109,14 @@ Json parse_body(std::string_view text) {
   }
   if (!body.is_object()) throw RequestError("", "the request body must be a JSON object");
   return body;
+}
+
+std::optional<Json> parse_object(std::string_view text) {
+  try {
+    return parse_body(text);
+  } catch (const RequestError&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace lathe::server

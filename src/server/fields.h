@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -16,6 +17,15 @@ namespace lathe::server {
 // as absent. Reading a value as what it is not throws a `RequestError` with that name.
 class Field {
  public:
+  struct Iterator {
+    const Field* list;
+    size_t index;
+
+    Field operator*() const { return list->at(index); }
+    void operator++() { ++index; }
+    bool operator==(const Iterator&) const = default;
+  };
+
   // `body` must outlive every field taken from it.
   explicit Field(const Json& body) : value_(&body) {}
 
@@ -32,6 +42,9 @@ class Field {
   // An item of a list, below `size()`.
   Field at(size_t index) const;
   size_t size() const;
+  // The items of a list. An absent list has none.
+  Iterator begin() const { return {this, 0}; }
+  Iterator end() const { return {this, *this ? size() : 0}; }
   std::vector<std::pair<std::string_view, Field>> members() const;
 
   bool boolean() const;
@@ -41,11 +54,17 @@ class Field {
   // Also takes a whole number that is written as 5.0.
   int64_t integer(int64_t lowest, int64_t highest = std::numeric_limits<int64_t>::max()) const;
   const std::string& string() const;
+  // As `string`, but empty if absent.
+  std::string text() const { return *this ? string() : ""; }
+  // The value, which must be an object.
+  const Json& object() const;
   // The value as it is. The field must be present.
   const Json& json() const { return *value_; }
 
   // `complaint` follows the name: "must be a string".
   [[noreturn]] void reject(std::string_view complaint) const;
+  // Rejects the field unless it is empty or false.
+  void refuse(std::string_view complaint) const;
   // Unless `holds`, rejects the field for not being `kind`: "a string".
   void expect(bool holds, std::string_view kind) const;
 
@@ -59,5 +78,7 @@ class Field {
 
 // Throws a `RequestError` unless the text is a JSON object.
 Json parse_body(std::string_view text);
+// The same for what a model wrote, which may be anything.
+std::optional<Json> parse_object(std::string_view text);
 
 }  // namespace lathe::server

@@ -23,8 +23,12 @@ Delivery deliver(size_t index, Event event, EventSink& sink) {
     sink.on_prompt_scored(index, std::move(*scored));
     return Delivery::kSilent;
   }
-  if (auto* generated = std::get_if<Generated>(&event)) {
-    return sink.on_generated(index, std::move(*generated)) ? Delivery::kHeard : Delivery::kSilent;
+  if (auto* embedded = std::get_if<Embedded>(&event)) {
+    sink.on_embedded(index, std::move(*embedded));
+    return Delivery::kSilent;
+  }
+  if (const auto* generated = std::get_if<Generated>(&event)) {
+    return sink.on_generated(index, *generated) ? Delivery::kHeard : Delivery::kSilent;
   }
   const Finished& finished = std::get<Finished>(event);
   if (finished.reason == FinishReason::kCancelled) throw stopping_error();

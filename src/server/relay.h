@@ -14,9 +14,10 @@ class EventSink {
  public:
   virtual ~EventSink() = default;
 
-  virtual void on_prompt_scored(size_t index, PromptScored scored) = 0;
+  virtual void on_prompt_scored(size_t /*index*/, PromptScored&& /*scored*/) {}
+  virtual void on_embedded(size_t /*index*/, Embedded&& /*embedded*/) {}
   // Returns whether the client was sent anything.
-  virtual bool on_generated(size_t index, Generated generated) = 0;
+  virtual bool on_generated(size_t index, const Generated& generated) = 0;
   virtual void on_finished(size_t index, const Finished& finished) = 0;
   // The client has heard nothing for a heartbeat's time, and `index` is still running.
   virtual void on_silence(size_t index) = 0;

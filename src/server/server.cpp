@@ -1,36 +1,32 @@
 #include "server/server.h"
 
-#include <array>
+#include <span>
+#include <vector>
 
 #include "base/log.h"
+#include "server/anthropic/api.h"
 #include "server/api_error.h"
 #include "server/browser_guard.h"
+#include "server/llama_server/api.h"
+#include "server/ollama/api.h"
 #include "server/openai/api.h"
 #include "server/stop_signals.h"
 
 namespace lathe::server {
 namespace {
 
-struct Route {
-  std::string_view method;
-  std::string_view path;
-  void (*answer)(const Service&, Exchange&);
-};
-
-void health(const Service& /*service*/, Exchange& exchange) {
-  exchange.reply({200, "application/json", R"({"status":"ok"})", {}});
+std::vector<Route> list_routes() {
+  std::vector<Route> all;
+  for (const std::span<const Route> routes :
+       {llama_server::routes(), openai::routes(), anthropic::routes(), ollama::routes()}) {
+    all.insert(all.end(), routes.begin(), routes.end());
+  }
+  return all;
 }
 
-constexpr std::array kRoutes{
-    Route{"GET", "/health", health},
-    Route{"GET", "/v1/health", health},
-    Route{"GET", "/v1/models", openai::list_models},
-    Route{"POST", "/v1/chat/completions", openai::complete_chat},
-    Route{"POST", "/v1/completions", openai::complete_text},
-};
-
 const Route& find_route(const HttpRequest& request) {
-  for (const Route& route : kRoutes) {
+  static const std::vector<Route> routes = list_routes();
+  for (const Route& route : routes) {
     if (route.path != request.path) continue;
     const bool is_get = route.method == "GET";
     if (request.method == route.method || (is_get && request.method == "HEAD")) return route;
@@ -38,15 +34,15 @@ const Route& find_route(const HttpRequest& request) {
                     {{"allow", is_get ? "GET, HEAD" : std::string(route.method)}});
   }
   std::string paths;
-  for (const Route& route : kRoutes) paths += fmt::format(" {}", route.path);
+  for (const Route& route : routes) paths += fmt::format(" {}", route.path);
   throw HttpError(404, fmt::format("{:.200} is not a route; there are{}", request.path, paths));
 }
 
 // The message stays out of the log where it could quote a prompt.
-void report(Exchange& exchange, const ApiError& error) {
+void report(Exchange& exchange, const ApiError& error, const Route* route = nullptr) {
   if (error.status == 500) log::error("a request failed: {}", error.message);
   if (error.status < 500) log::info("refused a request with status {}", error.status);
-  openai::send_error(exchange, error);
+  (route != nullptr ? route->send_error : openai::send_error)(exchange, error);
 }
 
 }  // namespace
@@ -61,17 +57,18 @@ void Server::attach(std::unique_ptr<Engine> engine) {
 }
 
 void Server::handle(Exchange& exchange) {
+  const Route* route = nullptr;
   try {
     if (exchange.server_is_loopback()) check_host(exchange.request(), options_.host);
     check_origin(exchange.request());
-    const Route& route = find_route(exchange.request());
+    route = &find_route(exchange.request());
     if (!ready_) throw HttpError(503, "the model is loading", {{"retry-after", "1"}});
-    route.answer(*service_, exchange);
+    route->answer(*service_, exchange);
   } catch (const PeerGone&) {
     log::info("a client left, so its request is cancelled");
     throw;
   } catch (const std::exception& error) {
-    report(exchange, to_api_error(error));
+    report(exchange, to_api_error(error), route);
   }
 }
 

@@ -1,6 +1,9 @@
 #include "server/service.h"
 
+#include <nlohmann/json.hpp>
 #include <random>
+
+#include "text/chat_template.h"
 
 namespace lathe::server {
 
@@ -15,6 +18,23 @@ std::string random_id() {
 
 HttpReply json_reply(const Json& body, int status) {
   return {status, "application/json", dump_json(body), {}};
+}
+
+void send_event(Exchange& exchange, const Json& data) {
+  exchange.write(fmt::format("data: {}\n\n", dump_json(data)));
+}
+
+void send_named_event(Exchange& exchange, const Json& data) {
+  const auto& name = data.at("type").get_ref<const std::string&>();
+  exchange.write(fmt::format("event: {}\ndata: {}\n\n", name, dump_json(data)));
+}
+
+std::string template_source(const Engine& engine) {
+  try {
+    return engine.chat_template().source();
+  } catch (const RequestError&) {
+    return {};
+  }
 }
 
 }  // namespace lathe::server

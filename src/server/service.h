@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/json.h"
 #include "engine/engine.h"
@@ -36,5 +37,13 @@ int64_t unix_time();
 // Letters and digits that no other reply has.
 std::string random_id();
 HttpReply json_reply(const Json& body, int status = 200);
+
+constexpr std::string_view kEventStream = "text/event-stream";
+// One server-sent event. A named one takes its name from the `type` of its data.
+void send_event(Exchange& exchange, const Json& data);
+void send_named_event(Exchange& exchange, const Json& data);
+
+// Empty if the model has no chat template.
+std::string template_source(const Engine& engine);
 
 }  // namespace lathe::server

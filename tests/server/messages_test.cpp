@@ -9,7 +9,9 @@ namespace {
 
 std::string normalised(std::string_view messages) {
   const Json body = parse_body(fmt::format(R"({{"messages":{}}})", messages));
-  return dump_json(read_messages(Field(body)["messages"]));
+  Chat chat;
+  read_messages(Field(body)["messages"], chat);
+  return dump_json(chat.messages);
 }
 
 TEST(Messages, BecomeStandardRolesAndPlainText) {
@@ -23,8 +25,8 @@ TEST(Messages, CarryArgumentsAsAnObjectUnlessTheyAreMalformed) {
                             {"id":"1","function":{"name":"f","arguments":"{\"b\":1,\"a\":2}"}},
                             {"id":"2","function":{"name":"g","arguments":"{cut"}}]}])"),
             R"([{"role":"assistant","content":"","tool_calls":[)"
-            R"({"id":"1","function":{"name":"f","arguments":{"b":1,"a":2}}},)"
-            R"({"id":"2","function":{"name":"g","arguments":"{cut"}}]}])");
+            R"({"id":"1","type":"function","function":{"name":"f","arguments":{"b":1,"a":2}}},)"
+            R"({"id":"2","type":"function","function":{"name":"g","arguments":"{cut"}}]}])");
 }
 
 TEST(Messages, ErrorsGiveThePathOfTheField) {

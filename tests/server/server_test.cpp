@@ -1,5 +1,6 @@
 #include "server/server.h"
 
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "server/client.h"
@@ -27,6 +28,13 @@ std::unique_ptr<Engine> engine_with_one_place() {
   return std::make_unique<Engine>(test::data_path("oracles/llama/model.gguf"), options);
 }
 
+Request endless_request() {
+  Request request;
+  request.prompt = {10};
+  request.ignore_eos = true;
+  return request;
+}
+
 std::string next_event(test::Client& client) {
   client.read_through("data: ");
   return client.read_through("\n\n");
@@ -45,10 +53,7 @@ TEST(Server, IsUnavailableUntilItHasAnEngine) {
 TEST(Server, SendsEmptyChunksWhileARequestIsQueued) {
   Server server(quick_heartbeat());
   std::unique_ptr<Engine> engine = engine_with_one_place();
-  Request endless;
-  endless.prompt = {10};
-  endless.ignore_eos = true;
-  Generation occupant = engine->submit(endless);
+  Generation occupant = engine->submit(endless_request());
   server.attach(std::move(engine));
 
   test::Client client(server.http().port());
@@ -60,6 +65,26 @@ TEST(Server, SendsEmptyChunksWhileARequestIsQueued) {
             R"({"index":0,"delta":{"content":""},"finish_reason":null,"logprobs":null})");
   occupant.cancel();
   EXPECT_THAT(client.read_through("[DONE]"), HasSubstr(R"("finish_reason":"length")"));
+}
+
+TEST(Server, EachApiHasItsOwnHeartbeat) {
+  Server server(quick_heartbeat());
+  std::unique_ptr<Engine> engine = engine_with_one_place();
+  const Generation occupant = engine->submit(endless_request());
+  server.attach(std::move(engine));
+
+  const std::string body = R"({"stream": true, "prompt": "Hi", "input": "Hi",
+      "messages": [{"role": "user", "content": "Hi"}]})";
+  for (const auto& [path, heartbeat] : std::map<std::string, std::string>{
+           {"/v1/responses", "event: response.in_progress\n"},
+           {"/v1/messages", "event: ping\ndata: {\"type\":\"ping\"}\n\n"},
+           {"/api/chat", R"("message":{"role":"assistant","content":""},"done":false})"},
+           {"/api/generate", R"("response":"","done":false})"},
+           {"/completion", R"(data: {"index":0,"content":"","tokens":[],"stop":false})"}}) {
+    test::Client client(server.http().port());
+    client.send(test::post(path, body));
+    for (int i = 0; i < 3; ++i) EXPECT_THAT(client.read_through(heartbeat), HasSubstr(heartbeat));
+  }
 }
 
 }  // namespace

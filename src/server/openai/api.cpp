@@ -1,21 +1,22 @@
 #include "server/openai/api.h"
 
+#include <array>
 #include <nlohmann/json.hpp>
 
-#include "server/openai/reply.h"
+#include "server/openai/handlers.h"
 
 namespace lathe::server::openai {
 namespace {
 
 const char* error_type(const ApiError& error) {
   if (error.overflow) return "exceed_context_size_error";
+  if (error.status == 401) return "authentication_error";
   if (error.status == 403) return "permission_error";
   if (error.status == 404) return "not_found_error";
+  if (error.status == 429) return "rate_limit_error";
   if (error.status == 503) return "unavailable_error";
   return error.status < 500 ? "invalid_request_error" : "server_error";
 }
-
-}  // namespace
 
 void list_models(const Service& service, Exchange& exchange) {
   const Engine& engine = service.engine;
@@ -28,8 +29,39 @@ void list_models(const Service& service, Exchange& exchange) {
                        {{"n_ctx", engine.context_size()},
                         {"n_ctx_train", engine.trained_context_size()},
                         {"n_vocab", engine.vocabulary_size()}}}};
-  exchange.reply(json_reply({{"object", "list"}, {"data", Json::array({model})}}));
+  // Codex needs `models`. An entry there would have to replace its system prompt.
+  exchange.reply(
+      json_reply({{"object", "list"}, {"data", Json::array({model})}, {"models", Json::array()}}));
 }
+
+// The engine knows only of a prompt.
+void send_error_about(const char* input_field, Exchange& exchange, ApiError error) {
+  if (error.overflow) error.field = input_field;
+  send_error(exchange, error);
+}
+
+void send_chat_error(Exchange& exchange, const ApiError& error) {
+  send_error_about("messages", exchange, error);
+}
+
+void send_input_error(Exchange& exchange, const ApiError& error) {
+  if (!exchange.is_streaming()) send_error_about("input", exchange, error);
+}
+
+constexpr std::array kRoutes{
+    Route{"GET", "/v1/models", list_models, send_error},
+    Route{"GET", "/models", list_models, send_error},
+    Route{"POST", "/v1/chat/completions", complete_chat, send_chat_error},
+    Route{"POST", "/chat/completions", complete_chat, send_chat_error},
+    Route{"POST", "/v1/completions", complete_text, send_error},
+    Route{"POST", "/v1/responses", create_response, send_input_error},
+    Route{"POST", "/responses", create_response, send_input_error},
+    Route{"POST", "/v1/embeddings", create_embeddings, send_input_error},
+};
+
+}  // namespace
+
+std::span<const Route> routes() { return kRoutes; }
 
 void send_error(Exchange& exchange, const ApiError& error) {
   Json details = {{"message", error.message},
@@ -42,10 +74,8 @@ void send_error(Exchange& exchange, const ApiError& error) {
     details["n_ctx"] = error.overflow->context_size();
   }
   const Json body = {{"error", details}};
-  if (exchange.is_streaming()) return send_event(exchange, dump_json(body));
-  HttpReply reply = json_reply(body, error.status);
-  reply.headers = error.headers;
-  exchange.reply(std::move(reply));
+  if (exchange.is_streaming()) return send_event(exchange, body);
+  exchange.reply(error_reply(error, body));
 }
 
 }  // namespace lathe::server::openai

@@ -17,7 +17,7 @@ size_t count_characters(std::string_view bytes) {
 }  // namespace
 
 Choice::Choice(const Prompt& prompt, const Tokenizer& tokenizer)
-    : prompt_(prompt), tokenizer_(tokenizer) {
+    : prompt_(prompt), tokenizer_(tokenizer), splitter_(prompt.parser) {
   // A scored prompt's text waits to go out with its scores.
   if (prompt.echo && !prompt.request.score_prompt) part_.text = *prompt.echo;
 }
@@ -40,15 +40,37 @@ void Choice::add(PromptScored scored) {
   unfinished_.clear();
 }
 
-void Choice::add(Generated generated) {
-  part_.text += generated.text;
+void Choice::add(const Generated& generated) {
+  splitter_.add(generated.text, *this);
   if (!generated.score) return;
   const Token token = generated.token;
-  add_token(token, std::move(generated.score),
-            tokenizer_.is_control(token) ? "" : tokenizer_.piece(token));
+  add_token(token, generated.score, tokenizer_.is_control(token) ? "" : tokenizer_.piece(token));
+}
+
+void Choice::add(const Finished& finished) {
+  part_.finish = splitter_.finish(finished.reason, *this);
+}
+
+bool Choice::has_news() const {
+  return !part_.text.empty() || !part_.reasoning.empty() || !part_.calls.empty() ||
+         !part_.tokens.empty();
 }
 
 Part Choice::take() { return std::exchange(part_, {}); }
+
+void Choice::open(const ReplyBlock& block) {
+  if (block.kind != ReplyBlock::Kind::kCall) return;
+  part_.calls.push_back({block.call_index, "call_" + block.id, block.name, {}});
+}
+
+void Choice::append(const ReplyBlock& block, const std::string& text) {
+  if (block.kind == ReplyBlock::Kind::kCall) {
+    if (part_.calls.empty()) part_.calls.push_back({block.call_index, {}, {}, {}});
+    part_.calls.back().arguments += text;
+  } else {
+    (block.kind == ReplyBlock::Kind::kAnswer ? part_.text : part_.reasoning) += text;
+  }
+}
 
 void Choice::add_token(Token token, std::optional<TokenScore> score, std::string_view bytes) {
   // If this token does not continue the waiting character, that one ends before it as U+FFFD.

@@ -8,6 +8,7 @@
 
 #include "engine/event.h"
 #include "server/openai/job.h"
+#include "server/reply_blocks.h"
 
 namespace lathe::server::openai {
 
@@ -17,31 +18,44 @@ struct ScoredToken {
   size_t offset = 0;                // in characters, into the choice's whole text
 };
 
+// A stretch of one tool call. Only the first has the id and the name.
+struct CallPart {
+  size_t index = 0;
+  std::string id;
+  std::string name;
+  std::string arguments;
+};
+
 // A stretch of one choice: what a chunk holds, or all of it.
 struct Part {
   std::string text;
+  std::string reasoning;
+  std::vector<CallPart> calls;
   std::vector<ScoredToken> tokens;  // if log-probabilities were asked for
-  std::optional<FinishReason> finish;
+  std::optional<ReplyEnd> finish;
 };
 
 // Gathers one generation's events. A stream takes the part after each event and a whole reply
 // takes it once, so the two cannot differ.
-class Choice {
+class Choice final : private BlockSink {
  public:
   Choice(const Prompt& prompt, const Tokenizer& tokenizer);
 
   void add(PromptScored scored);
-  void add(Generated generated);
-  void add(const Finished& finished) { part_.finish = finished.reason; }
+  void add(const Generated& generated);
+  void add(const Finished& finished);
 
-  bool has_news() const { return !part_.text.empty() || !part_.tokens.empty(); }
+  bool has_news() const;
   Part take();
 
  private:
+  void open(const ReplyBlock& block) override;
+  void append(const ReplyBlock& block, const std::string& text) override;
   void add_token(Token token, std::optional<TokenScore> score, std::string_view bytes);
 
   const Prompt& prompt_;
   const Tokenizer& tokenizer_;
+  BlockSplitter splitter_;
   Part part_;
   size_t characters_ = 0;
   std::string unfinished_;  // the start of a character that a later token may complete

@@ -7,16 +7,14 @@
 
 #include "engine/request.h"
 #include "server/fields.h"
-#include "server/service.h"
+#include "text/reply/reply_parser.h"
 
 namespace lathe::server::openai {
-
-// Prompts times `n`.
-constexpr size_t kMaxChoices = 128;
 
 struct Prompt {
   Request request;
   std::optional<std::string> echo;  // the text that each of its choices begins with
+  ReplyParser parser;
 };
 
 // What a chat or text completion asks for.
@@ -27,11 +25,7 @@ struct Job {
   bool stream_usage = false;
 };
 
-// These read the fields that both kinds of completion have. The job has no prompts yet, and the
-// request no prompt.
+// Reads the fields that both kinds of completion have. The job has no prompts yet.
 Job read_job(const Field& body);
-Request read_request(const Field& body, const Service& service);
-
-Token read_token(const Field& id, const Service& service);
 
 }  // namespace lathe::server::openai

@@ -1,83 +1,116 @@
 #include "server/openai/messages.h"
 
-#include <nlohmann/json.hpp>
+#include <set>
 
-#include "base/error.h"
+#include "server/chat_fields.h"
+#include "server/request_fields.h"
 
 namespace lathe::server::openai {
 namespace {
 
-std::string read_role(const Field& role) {
-  if (role.string() == "developer") return "system";
-  for (const char* known : {"system", "user", "assistant", "tool"}) {
-    if (role.equals(known)) return known;
-  }
-  role.reject("must be system, developer, user, assistant or tool");
-}
-
-const std::string& read_part(const Field& part) {
+void read_part(const Field& part, Content& content) {
   part.expect(part.is_object(), "an object with a type");
   const std::string& type = part["type"].string();
-  if (type == "text" || type == "refusal") return part[type].string();
-  part.reject(fmt::format("has the type \"{:.40}\", but only text is supported", type));
-}
-
-std::string read_content(const Field& content) {
-  if (content.is_string()) return content.string();
-  content.expect(content.is_array(), "a string or a list of parts");
-  std::string text;
-  for (size_t i = 0; i < content.size(); ++i) {
-    if (i > 0) text += '\n';
-    text += read_part(content.at(i));
+  if (type == "refusal") return content.add_text(part[type].string());
+  if (type == "text" || type == "input_text" || type == "output_text") {
+    return content.add_text(part["text"].string());
   }
-  return text;
+  if (type != "image_url" && type != "input_image") return content.add_unsupported(part, type);
+  if (part["file_id"]) return content.add_image_url(part["file_id"]);
+  const Field image = part["image_url"];
+  content.add_image_url(image.is_object() ? image["url"] : image);
 }
 
-// Templates iterate over the arguments, which the API sends as a string. A model once wrote them,
-// so they may be malformed, and then they stay a string: the client will keep resending them.
-Json read_arguments(const Field& arguments) {
-  if (arguments.is_empty()) return Json::object();
-  if (arguments.is_object()) return arguments.json();
-  const std::string& text = arguments.string();
-  try {
-    return parse_body(text);
-  } catch (const Error&) {
-    return text;
-  }
-}
-
-Json read_tool_calls(const Field& calls) {
-  Json result = Json::array();
-  for (size_t i = 0; i < calls.size(); ++i) {
-    const Field function = calls.at(i)["function"];
-    const Json checked = {{"name", function["name"].string()},
-                          {"arguments", read_arguments(function["arguments"])}};
-    result.push_back(calls.at(i).json());
-    result.back()["function"] = checked;
-  }
-  return result;
-}
-
-Json read_message(const Field& message) {
+Json read_message(const Field& message, Chat& chat) {
   message.expect(message.is_object(), "an object");
+  const std::string role = read_role(message["role"]);
   const Field calls = message["tool_calls"];
-  const Field content = message["content"];
-  Json result = {{"role", read_role(message["role"])},
-                 {"content", !content && !calls.is_empty() ? "" : read_content(content)}};
+  Content content(chat, role);
+  if (message["content"] || (role != "assistant" && calls.is_empty())) {
+    read_content(message["content"], content);
+  }
+  Json result = content.take_message();
   if (!calls.is_empty()) result["tool_calls"] = read_tool_calls(calls);
+  // As Ollama's version of this API names it.
+  if (message["reasoning"].is_string()) result["reasoning_content"] = message["reasoning"].string();
   for (const char* name : {"name", "tool_call_id", "reasoning_content"}) {
     if (const Field text = message[name]) result[name] = text.string();
   }
   return result;
 }
 
+ToolChoice::Kind read_choice_mode(const Field& mode) {
+  if (!mode || mode.equals("auto")) return ToolChoice::Kind::kAuto;
+  if (mode.equals("none")) return ToolChoice::Kind::kNone;
+  if (mode.equals("required")) return ToolChoice::Kind::kRequired;
+  mode.reject("must be none, auto, required or an object that names a function");
+}
+
+const std::string& read_chosen_name(const Field& tool) {
+  return (tool["function"] ? tool["function"] : tool)["name"].string();
+}
+
+void keep_allowed_tools(const Field& allowed, Chat& chat) {
+  std::set<std::string> names;
+  for (const Field& tool : allowed) names.insert(read_chosen_name(tool));
+  Json kept = Json::array();
+  for (Json& tool : chat.tools) {
+    if (names.erase(tool["function"]["name"].get<std::string>()) > 0) kept.push_back(tool);
+  }
+  if (!names.empty()) {
+    allowed.reject(fmt::format("names \"{:.64}\", which is not among the tools", *names.begin()));
+  }
+  chat.tools = std::move(kept);
+}
+
+void refuse_unsupported_chat_fields(const Field& body) {
+  if (!body["function_call"].equals("none")) {
+    body["functions"].refuse("is not supported; use tools and tool_choice");
+    if (!body["function_call"].equals("auto")) {
+      body["function_call"].refuse("is not supported; use tools and tool_choice");
+    }
+  }
+  if (body["audio"]) body["audio"].reject("is not supported");
+  for (const Field& modality : body["modalities"]) {
+    if (!modality.equals("text")) body["modalities"].reject("may hold only \"text\"");
+  }
+}
+
 }  // namespace
 
-Json read_messages(const Field& messages) {
+Chat read_chat(const Field& body, const Service& service) {
+  refuse_unsupported_chat_fields(body);
+  Chat chat = begin_chat(body, service);
+  read_messages(body["messages"], chat);
+  if (!body["tools"].is_empty()) chat.tools = read_tools(body["tools"]);
+  read_tool_choice(body, chat);
+  chat.response_schema = read_response_schema(body);
+  return chat;
+}
+
+void read_messages(const Field& messages, Chat& chat) {
   if (messages.size() == 0) messages.reject("must hold at least one message");
-  Json result = Json::array();
-  for (size_t i = 0; i < messages.size(); ++i) result.push_back(read_message(messages.at(i)));
-  return result;
+  for (const Field& message : messages) chat.messages.push_back(read_message(message, chat));
+}
+
+void read_content(const Field& field, Content& content) {
+  if (field.is_string()) return content.add_text(field.string());
+  field.expect(field.is_array(), "a string or a list of parts");
+  for (const Field& part : field) read_part(part, content);
+}
+
+void read_tool_choice(const Field& body, Chat& chat) {
+  chat.parallel_tool_calls = body["parallel_tool_calls"].boolean_or(true);
+  const Field choice = body["tool_choice"];
+  if (!choice.is_object()) {
+    chat.tool_choice.kind = read_choice_mode(choice);
+  } else if (choice["type"].equals("allowed_tools")) {
+    const Field allowed = choice["allowed_tools"] ? choice["allowed_tools"] : choice;
+    chat.tool_choice.kind = read_choice_mode(allowed["mode"]);
+    keep_allowed_tools(allowed["tools"], chat);
+  } else {
+    chat.tool_choice = {ToolChoice::Kind::kNamed, read_chosen_name(choice)};
+  }
 }
 
 }  // namespace lathe::server::openai

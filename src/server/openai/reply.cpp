@@ -4,17 +4,15 @@
 #include <nlohmann/json.hpp>
 
 #include "server/relay.h"
+#include "server/statistics.h"
 
 namespace lathe::server::openai {
 namespace {
 
-// In one reply or chunk, alternatives included. Each takes some hundreds of bytes to write out.
-constexpr size_t kMaxHeldLogprobs = 1'000'000;
-
-Json finish_json(std::optional<FinishReason> reason) {
-  if (!reason) return nullptr;
-  const bool cut = reason == FinishReason::kMaxTokens || reason == FinishReason::kContextFull;
-  return cut ? "length" : "stop";
+Json finish_json(std::optional<ReplyEnd> end) {
+  if (!end) return nullptr;
+  if (end == ReplyEnd::kCalls) return "tool_calls";
+  return end == ReplyEnd::kLimit ? "length" : "stop";
 }
 
 Json usage_json(const Usage& usage) {
@@ -22,23 +20,6 @@ Json usage_json(const Usage& usage) {
           {"completion_tokens", usage.generated_tokens},
           {"total_tokens", usage.prompt_tokens + usage.generated_tokens},
           {"prompt_tokens_details", {{"cached_tokens", usage.cached_tokens}}}};
-}
-
-Json timings_json(const Usage& usage) {
-  const auto milliseconds_each = [](double rate) { return rate > 0 ? 1000 / rate : 0; };
-  Json timings{{"cache_n", usage.cached_tokens},
-               {"prompt_n", usage.prompt_tokens - usage.cached_tokens},
-               {"prompt_ms", usage.prompt_seconds * 1000},
-               {"prompt_per_token_ms", milliseconds_each(usage.prompt_rate())},
-               {"prompt_per_second", usage.prompt_rate()},
-               {"predicted_n", usage.generated_tokens},
-               {"predicted_ms", usage.generation_seconds * 1000},
-               {"predicted_per_token_ms", milliseconds_each(usage.generation_rate())},
-               {"predicted_per_second", usage.generation_rate()},
-               {"draft_n", usage.drafted_tokens},
-               {"draft_n_accepted", usage.accepted_tokens}};
-  if (const std::optional<double> loops = usage.mean_loops()) timings["mean_loops"] = *loops;
-  return timings;
 }
 
 class ReplyWriter final : public EventSink {
@@ -58,15 +39,15 @@ class ReplyWriter final : public EventSink {
     opened_.resize(choices_.size());
   }
 
-  void on_prompt_scored(size_t index, PromptScored scored) override {
-    hold(index, scored.scores.size());
+  void on_prompt_scored(size_t index, PromptScored&& scored) override {
+    for (const TokenScore& score : scored.scores) held_logprobs_.add(score);
     choices_[index].add(std::move(scored));
     flush(index);
   }
 
-  bool on_generated(size_t index, Generated generated) override {
-    hold(index, generated.score ? 1 : 0);
-    choices_[index].add(std::move(generated));
+  bool on_generated(size_t index, const Generated& generated) override {
+    if (generated.score) held_logprobs_.add(*generated.score);
+    choices_[index].add(generated);
     return flush(index);
   }
 
@@ -78,12 +59,12 @@ class ReplyWriter final : public EventSink {
     if (++finished_ == choices_.size() && !job_.stream_usage) {
       chunk["timings"] = timings_json(usage_);
     }
-    send_event(exchange_, dump_json(chunk));
+    send_event(exchange_, chunk);
   }
 
   // A real chunk, though empty: some clients stumble over comments, or time out despite them.
   void on_silence(size_t index) override {
-    if (job_.stream) send_event(exchange_, dump_json(take_chunk(index)));
+    if (job_.stream) send_event(exchange_, take_chunk(index));
   }
 
   void finish() {
@@ -95,21 +76,13 @@ class ReplyWriter final : public EventSink {
     reply["usage"] = usage_json(usage_);
     reply["timings"] = timings_json(usage_);
     if (!job_.stream) return exchange_.reply(json_reply(reply));
-    if (job_.stream_usage) send_event(exchange_, dump_json(reply));
-    send_event(exchange_, "[DONE]");
+    if (job_.stream_usage) send_event(exchange_, reply);
+    exchange_.write("data: [DONE]\n\n");
   }
 
  private:
   const Request& request_of(size_t index) const {
     return job_.prompts[index / job_.choices_per_prompt].request;
-  }
-
-  void hold(size_t index, size_t scored_tokens) {
-    held_logprobs_ += scored_tokens * (1 + request_of(index).top_logprobs.value_or(0));
-    if (held_logprobs_ <= kMaxHeldLogprobs) return;
-    throw RequestError("logprobs", fmt::format("logprobs would put over {} entries into one reply; "
-                                               "ask for fewer tokens or alternatives",
-                                               kMaxHeldLogprobs));
   }
 
   // A prompt counts once however many choices it has. Choices run side by side, so the times are
@@ -129,14 +102,14 @@ class ReplyWriter final : public EventSink {
 
   bool flush(size_t index) {
     if (!job_.stream || !choices_[index].has_news()) return false;
-    send_event(exchange_, dump_json(take_chunk(index)));
+    send_event(exchange_, take_chunk(index));
     return true;
   }
 
   Json take_chunk(size_t index) {
     const PartKind kind = opened_[index] ? PartKind::kChunk : PartKind::kFirstChunk;
     opened_[index] = true;
-    held_logprobs_ = 0;
+    held_logprobs_ = {};
     Json chunk = envelope_;
     chunk["choices"].push_back(take_choice(index, kind));
     return chunk;
@@ -147,7 +120,7 @@ class ReplyWriter final : public EventSink {
     const bool scored = kind == PartKind::kWhole ? request_of(index).top_logprobs.has_value()
                                                  : !part.tokens.empty();
     Json choice = {{"index", index}};
-    format_.write_text(part.text, kind, choice);
+    format_.write_text(part, kind, choice);
     choice["finish_reason"] = finish_json(part.finish);
     choice["logprobs"] = scored ? format_.write_logprobs(part.tokens, tokenizer_) : Json();
     return choice;
@@ -161,7 +134,7 @@ class ReplyWriter final : public EventSink {
   std::vector<Choice> choices_;
   std::vector<bool> opened_;
   size_t finished_ = 0;
-  size_t held_logprobs_ = 0;
+  HeldLogprobs held_logprobs_;
   Usage usage_;
 };
 
@@ -183,15 +156,9 @@ void run_job(const Job& job, const ReplyFormat& format, const Service& service,
              Exchange& exchange) {
   std::vector<Generation> generations = submit_job(job, service.engine);
   ReplyWriter writer(job, format, service, exchange);
-  if (job.stream) exchange.open_stream("text/event-stream");
+  if (job.stream) exchange.open_stream(kEventStream);
   relay(std::move(generations), exchange, service.options.heartbeat, writer);
   writer.finish();
 }
-
-void send_event(Exchange& exchange, std::string_view data) {
-  exchange.write(fmt::format("data: {}\n\n", data));
-}
-
-double finite_logprob(float logprob) { return std::max(logprob, -9999.0F); }
 
 }  // namespace lathe::server::openai

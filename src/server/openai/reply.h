@@ -17,18 +17,12 @@ struct ReplyFormat {
   std::string_view id_prefix;
   std::string_view object;
   std::string_view chunk_object;
-  void (*write_text)(const std::string& text, PartKind kind, Json& choice);
+  void (*write_text)(const Part& part, PartKind kind, Json& choice);
   Json (*write_logprobs)(const std::vector<ScoredToken>& tokens, const Tokenizer& tokenizer);
 };
 
 // Runs the job and sends its reply, streamed or whole. If the engine refuses any of the prompts,
 // throws before it has sent anything.
 void run_job(const Job& job, const ReplyFormat& format, const Service& service, Exchange& exchange);
-
-// One server-sent event. `data` holds no line break.
-void send_event(Exchange& exchange, std::string_view data);
-
-// JSON has no minus infinity.
-double finite_logprob(float logprob);
 
 }  // namespace lathe::server::openai

@@ -1,45 +1,29 @@
 #include <nlohmann/json.hpp>
 
 #include "base/utf8.h"
-#include "server/openai/api.h"
+#include "server/openai/handlers.h"
 #include "server/openai/reply.h"
+#include "server/raw_prompt.h"
+#include "server/request_fields.h"
+#include "server/statistics.h"
 #include "text/tokenizer.h"
 
 namespace lathe::server::openai {
 namespace {
 
-Prompt read_prompt(const Field& field, Request request, bool echo, const Service& service) {
-  const Tokenizer& tokenizer = service.engine.tokenizer();
-  if (field.is_string()) {
-    request.prompt =
-        tokenizer.with_bos(tokenizer.encode(field.string(), Tokenizer::Specials::kParse));
-  } else {
-    field.expect(field.is_array(), "a string or a list of token ids");
-    for (size_t i = 0; i < field.size(); ++i) {
-      request.prompt.push_back(read_token(field.at(i), service));
-    }
-  }
-  if (request.prompt.empty()) field.reject("must not be empty");
+Prompt read_prompt(const Field& field, const Field& suffix, Request request, bool echo,
+                   const Service& service) {
+  request.prompt = suffix.is_empty() ? read_raw_prompt(field, service)
+                                     : infill_prompt(field.string(), suffix, service);
   // Now, so that a list of prompts stops at the first that is too long.
   validate(request, service.engine.vocabulary_size(), service.engine.context_size());
 
-  Prompt prompt{std::move(request), std::nullopt};
+  Prompt prompt{std::move(request), std::nullopt, {}};
   if (echo && field.is_string()) prompt.echo = field.string();
-  if (echo && field.is_array()) prompt.echo = utf8::repair(tokenizer.decode(prompt.request.prompt));
-  return prompt;
-}
-
-// `prompt` is one prompt, or a list of them.
-std::vector<Field> split_prompts(const Field& prompt, size_t choices_per_prompt) {
-  const bool is_list = prompt.is_array() && prompt.size() > 0 &&
-                       (prompt.at(0).is_string() || prompt.at(0).is_array());
-  if (!is_list) return {prompt};
-  if (prompt.size() * choices_per_prompt > kMaxChoices) {
-    prompt.reject(fmt::format("and n ask for more than {} choices", kMaxChoices));
+  if (echo && field.is_array()) {
+    prompt.echo = utf8::repair(service.engine.tokenizer().decode(prompt.request.prompt));
   }
-  std::vector<Field> prompts;
-  for (size_t i = 0; i < prompt.size(); ++i) prompts.push_back(prompt.at(i));
-  return prompts;
+  return prompt;
 }
 
 // Part of a character is spelled as OpenAI spells it, which keeps such tokens apart as keys.
@@ -77,8 +61,8 @@ Json write_text_logprobs(const std::vector<ScoredToken>& tokens, const Tokenizer
   return arrays;
 }
 
-void write_plain_text(const std::string& text, PartKind /*kind*/, Json& choice) {
-  choice["text"] = text;
+void write_plain_text(const Part& part, PartKind /*kind*/, Json& choice) {
+  choice["text"] = part.text;
 }
 
 constexpr ReplyFormat kTextFormat{"cmpl-", "text_completion", "text_completion", write_plain_text,
@@ -87,7 +71,6 @@ constexpr ReplyFormat kTextFormat{"cmpl-", "text_completion", "text_completion",
 Job read_text_job(const Json& json, const Service& service) {
   const Field body(json);
   Job job = read_job(body);
-  if (!body["suffix"].is_empty()) body["suffix"].reject("is not supported");
   if (const Field best_of = body["best_of"]) {
     const size_t count = best_of.integer(1);
     if (count != 1 && count != job.choices_per_prompt) {
@@ -95,11 +78,13 @@ Job read_text_job(const Json& json, const Service& service) {
     }
   }
   Request request = read_request(body, service);
+  read_constraint(body, service, request);
   if (const Field top = body["logprobs"]) request.top_logprobs = top.integer(0, kMaxTopLogprobs);
   const bool echo = body["echo"].boolean_or(false);
+  if (echo) body["suffix"].refuse("cannot be combined with echo");
   request.score_prompt = echo && request.top_logprobs;
-  for (const Field& prompt : split_prompts(body["prompt"], job.choices_per_prompt)) {
-    job.prompts.push_back(read_prompt(prompt, request, echo, service));
+  for (const Field& prompt : split_prompts(body["prompt"], kMaxChoices / job.choices_per_prompt)) {
+    job.prompts.push_back(read_prompt(prompt, body["suffix"], request, echo, service));
   }
   return job;
 }

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/chat.h"
+#include "server/fields.h"
+#include "server/service.h"
+
+namespace lathe::server::anthropic {
+
+Chat read_chat(const Field& body, const Service& service);
+
+}  // namespace lathe::server::anthropic

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "engine/chat.h"
+#include "server/fields.h"
+#include "server/service.h"
+
+// The parts of a `Chat` that the APIs spell alike.
+namespace lathe::server {
+
+// A chat with no messages yet: the server's defaults, then the body's `chat_template_kwargs`,
+// `enable_thinking`, `reasoning_effort`, `reasoning_budget` and `reasoning_format`.
+Chat begin_chat(const Field& body, const Service& service);
+// "none" switches reasoning off, and any other effort switches it on.
+void read_effort(const Field& effort, Chat& chat);
+
+// Takes `developer` as `system`.
+std::string read_role(const Field& role);
+
+// A tool for `Chat::tools`, from an object that may have `description` and `strict`.
+Json tool_json(const std::string& name, const Field& tool, const Field& parameters);
+// A list of {"type": "function", "function": {...}}.
+Json read_tools(const Field& tools);
+
+// An entry of a message's `tool_calls`. `id` may be absent.
+Json call_json(const Field& id, const std::string& name, Json arguments);
+// An object, or a string that should hold one.
+Json read_arguments(const Field& arguments);
+// A list of {"id": ..., "function": {"name": ..., "arguments": ...}}.
+Json read_tool_calls(const Field& calls);
+
+}  // namespace lathe::server

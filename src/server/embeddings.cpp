@@ -1,0 +1,121 @@
+#include "server/embeddings.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "engine/plan.h"
+#include "server/raw_prompt.h"
+#include "server/relay.h"
+#include "server/request_fields.h"
+
+namespace lathe::server {
+namespace {
+
+constexpr size_t kMaxEmbeddingInputs = 2048;
+// Each takes some tens of bytes to write out.
+constexpr size_t kMaxEmbeddingValues = size_t{1} << 23;
+
+Probe::Pooling read_pooling(const Field& pooling) {
+  if (pooling.equals("mean")) return Probe::Pooling::kMean;
+  if (pooling.equals("last")) return Probe::Pooling::kLast;
+  if (pooling.equals("none")) return Probe::Pooling::kNone;
+  pooling.reject("must be mean, last or none");
+}
+
+// The state after a loop is the final state of a run that has just that many and leaves none early.
+void read_loop(const Field& loop, const Engine& engine, Request& request) {
+  const std::optional<Looping>& looping = engine.dimensions().looping;
+  if (!looping) loop.reject("is for looped models, and this model has no loops; leave it out");
+  request.loops = loop.integer(1, static_cast<int64_t>(engine.plan().depths.most_loops()));
+  if (looping->has_exit_gate) request.exit_threshold = 1;
+}
+
+Request read_probe(const Field& body, const Service& service) {
+  Request request;
+  request.max_tokens = 0;
+  read_depth(body, request);
+  if (const Field loop = body["loop"]) read_loop(loop, service.engine, request);
+  Probe& probe = request.probe.emplace(Probe{service.options.pooling, std::nullopt});
+  if (const Field pooling = body["pooling"]) probe.pooling = read_pooling(pooling);
+  if (const Field layer = body["layer"]) {
+    probe.layer = layer.integer(0, static_cast<int64_t>(service.engine.dimensions().layers));
+  }
+  return request;
+}
+
+void scale_to_unit_length(std::vector<float>& vector) {
+  double squares = 0;
+  for (const double value : vector) squares += value * value;
+  if (squares == 0) return;
+  const double length = std::sqrt(squares);
+  for (float& value : vector) value = static_cast<float>(value / length);
+}
+
+class EmbeddingCollector final : public EventSink {
+ public:
+  explicit EmbeddingCollector(std::span<Embedded> results) : results_(results) {}
+
+  void on_embedded(size_t index, Embedded&& embedded) override {
+    results_[index] = std::move(embedded);
+  }
+  bool on_generated(size_t /*index*/, const Generated& /*generated*/) override { return false; }
+  void on_finished(size_t /*index*/, const Finished& /*finished*/) override {}
+  void on_silence(size_t /*index*/) override {}
+
+ private:
+  std::span<Embedded> results_;
+};
+
+}  // namespace
+
+size_t EmbeddingJob::tokens() const {
+  size_t count = 0;
+  for (const std::vector<Token>& prompt : prompts) count += prompt.size();
+  return count;
+}
+
+EmbeddingJob read_embedding_job(const Field& body, const Field& input, const Service& service) {
+  const size_t width = service.engine.dimensions().width;
+  const size_t context_size = service.engine.context_size();
+  EmbeddingJob job{read_probe(body, service), {}, width, body["normalize"].boolean_or(true)};
+  if (const Field dimensions = body["dimensions"]) {
+    job.dimensions = dimensions.integer(1, static_cast<int64_t>(width));
+  }
+  const bool truncates = body["truncate"].boolean_or(false);
+  for (const Field& field : split_prompts(input, kMaxEmbeddingInputs)) {
+    std::vector<Token>& prompt = job.prompts.emplace_back(read_raw_prompt(field, service));
+    if (prompt.size() <= context_size) continue;
+    if (!truncates) throw ContextOverflow(prompt.size(), context_size);
+    prompt.resize(context_size);
+  }
+  if ((job.is_pooled() ? job.prompts.size() : job.tokens()) * width > kMaxEmbeddingValues) {
+    input.reject(fmt::format("would give over {} numbers; send less at once", kMaxEmbeddingValues));
+  }
+  return job;
+}
+
+std::vector<Embedded> embed(const EmbeddingJob& job, const Service& service, Exchange& exchange) {
+  std::vector<Embedded> results(job.prompts.size());
+  // In waves, so that a long list cannot overfill the queue by itself.
+  const size_t wave = service.engine.plan().parallel;
+  for (size_t first = 0; first < results.size(); first += wave) {
+    std::vector<Generation> generations;
+    for (size_t i = first; i < std::min(first + wave, results.size()); ++i) {
+      Request request = job.request;
+      request.prompt = job.prompts[i];
+      generations.push_back(service.engine.submit(std::move(request)));
+    }
+    EmbeddingCollector collector{std::span(results).subspan(first)};
+    relay(std::move(generations), exchange, service.options.heartbeat, collector);
+  }
+  for (Embedded& result : results) {
+    for (std::vector<float>& vector : result.vectors) {
+      vector.resize(job.dimensions);
+      if (job.normalizes) scale_to_unit_length(vector);
+    }
+  }
+  return results;
+}
+
+}  // namespace lathe::server

@@ -1,0 +1,102 @@
+#include "server/llama_server/api.h"
+
+#include <array>
+#include <cstdint>
+#include <nlohmann/json.hpp>
+
+#include "base/utf8.h"
+#include "server/embeddings.h"
+#include "server/llama_server/handlers.h"
+#include "server/openai/api.h"
+#include "server/openai/messages.h"
+#include "server/request_fields.h"
+#include "text/tokenizer.h"
+
+namespace lathe::server::llama_server {
+namespace {
+
+// Each takes some hundreds of bytes to write out.
+constexpr size_t kMaxPieces = 1'000'000;
+
+void answer_health(const Service& /*service*/, Exchange& exchange) {
+  exchange.reply(json_reply({{"status", "ok"}}));
+}
+
+// Part of a character is given as its bytes.
+Json piece_json(Token token, const Tokenizer& tokenizer) {
+  const std::string_view piece = tokenizer.piece(token);
+  if (utf8::repair(piece) == piece) return {{"id", token}, {"piece", piece}};
+  return {{"id", token}, {"piece", std::vector<uint8_t>(piece.begin(), piece.end())}};
+}
+
+void answer_tokenize(const Service& service, Exchange& exchange) {
+  using Specials = Tokenizer::Specials;
+  const Json json = parse_body(exchange.request().body);
+  const Field body(json);
+  const Tokenizer& tokenizer = service.engine.tokenizer();
+  const bool parses = body["parse_special"].boolean_or(true);
+  std::vector<Token> tokens =
+      tokenizer.encode(body["content"].string(), parses ? Specials::kParse : Specials::kAsText);
+  if (body["add_special"].boolean_or(false)) tokens = tokenizer.with_bos(std::move(tokens));
+  const Field with_pieces = body["with_pieces"];
+  if (!with_pieces.boolean_or(false)) return exchange.reply(json_reply({{"tokens", tokens}}));
+
+  if (tokens.size() > kMaxPieces) {
+    with_pieces.reject(fmt::format("takes at most {} tokens; send less at once", kMaxPieces));
+  }
+  Json pieces = Json::array();
+  for (const Token token : tokens) pieces.push_back(piece_json(token, tokenizer));
+  exchange.reply(json_reply({{"tokens", std::move(pieces)}}));
+}
+
+void answer_detokenize(const Service& service, Exchange& exchange) {
+  const Json json = parse_body(exchange.request().body);
+  const Field ids = Field(json)["tokens"];
+  std::vector<Token> tokens;
+  tokens.reserve(ids.size());
+  for (const Field& id : ids) tokens.push_back(read_token(id, service));
+  exchange.reply(json_reply({{"content", service.engine.tokenizer().decode(tokens)}}));
+}
+
+void answer_apply_template(const Service& service, Exchange& exchange) {
+  const Json json = parse_body(exchange.request().body);
+  const PreparedChat chat =
+      prepare_chat(service.engine, openai::read_chat(Field(json), service), {});
+  exchange.reply(json_reply({{"prompt", chat.prompt_text}}));
+}
+
+void answer_embedding(const Service& service, Exchange& exchange) {
+  const Json json = parse_body(exchange.request().body);
+  const Field body(json);
+  EmbeddingJob job = read_embedding_job(body, body[body["input"] ? "input" : "content"], service);
+  if (const Field norm = body["embd_normalize"]) {
+    job.normalizes = norm.integer(-1) == 2;
+    norm.expect(job.normalizes || norm.integer(-1) == -1, "2 for unit length or -1 for none");
+  }
+  Json results = Json::array();
+  for (const Embedded& result : embed(job, service, exchange)) {
+    results.push_back({{"index", results.size()}, {"embedding", result.vectors}});
+  }
+  exchange.reply(json_reply(results));
+}
+
+constexpr std::array kRoutes{
+    Route{"GET", "/health", answer_health, openai::send_error},
+    Route{"GET", "/v1/health", answer_health, openai::send_error},
+    Route{"GET", "/props", answer_props, openai::send_error},
+    Route{"GET", "/metrics", answer_metrics, openai::send_error},
+    Route{"POST", "/completion", answer_completion, openai::send_error},
+    Route{"POST", "/completions", answer_completion, openai::send_error},
+    Route{"POST", "/infill", answer_infill, openai::send_error},
+    Route{"POST", "/tokenize", answer_tokenize, openai::send_error},
+    Route{"POST", "/detokenize", answer_detokenize, openai::send_error},
+    Route{"POST", "/apply-template", answer_apply_template, openai::send_error},
+    Route{"POST", "/embedding", answer_embedding, openai::send_error},
+    Route{"POST", "/embeddings", answer_embedding, openai::send_error},
+};
+
+}  // namespace
+
+std::span<const Route> routes() { return kRoutes; }
+
+}  // namespace lathe::server::llama_server

@@ -1,0 +1,170 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "server/llama_server/handlers.h"
+#include "server/raw_prompt.h"
+#include "server/relay.h"
+#include "server/request_fields.h"
+#include "server/statistics.h"
+#include "text/tokenizer.h"
+
+namespace lathe::server::llama_server {
+namespace {
+
+// What one event holds of a completion, or all of it.
+struct Stretch {
+  std::string content;
+  std::vector<Token> tokens;
+  Json scores = Json::array();
+};
+
+const char* stop_type(FinishReason reason) {
+  if (reason == FinishReason::kEndToken) return "eos";
+  return reason == FinishReason::kStopString ? "word" : "limit";
+}
+
+class CompletionWriter final : public EventSink {
+ public:
+  CompletionWriter(size_t count, bool gives_tokens, const Service& service, Exchange& exchange)
+      : gives_tokens_(gives_tokens),
+        service_(service),
+        exchange_(exchange),
+        stretches_(count),
+        results_(count) {}
+
+  bool on_generated(size_t index, const Generated& generated) override {
+    Stretch& stretch = stretches_[index];
+    stretch.content += generated.text;
+    if (gives_tokens_) stretch.tokens.push_back(generated.token);
+    if (generated.score) {
+      held_logprobs_.add(*generated.score);
+      stretch.scores.push_back(score_json(*generated.score, service_.engine.tokenizer()));
+    }
+    send_stretch(index);
+    return true;
+  }
+
+  void on_finished(size_t index, const Finished& finished) override {
+    Json& result = results_[index] = take(index);
+    result.update({{"stop", true},
+                   {"model", service_.options.model_name},
+                   {"stop_type", stop_type(finished.reason)},
+                   {"stopping_word", finished.stop_string},
+                   {"truncated", finished.reason == FinishReason::kContextFull},
+                   {"tokens_evaluated", finished.usage.prompt_tokens},
+                   {"tokens_cached", finished.usage.cached_tokens},
+                   {"tokens_predicted", finished.usage.generated_tokens},
+                   {"timings", timings_json(finished.usage)}});
+    if (exchange_.is_streaming()) send_event(exchange_, result);
+  }
+
+  void on_silence(size_t index) override { send_stretch(index); }
+
+  void finish() {
+    if (exchange_.is_streaming()) return;
+    exchange_.reply(json_reply(results_.size() == 1 ? results_[0] : Json(results_)));
+  }
+
+ private:
+  void send_stretch(size_t index) {
+    if (!exchange_.is_streaming()) return;
+    send_event(exchange_, take(index));
+    held_logprobs_ = {};
+  }
+
+  Json take(size_t index) {
+    Stretch stretch = std::exchange(stretches_[index], {});
+    Json json = {{"index", index},
+                 {"content", stretch.content},
+                 {"tokens", stretch.tokens},
+                 {"stop", false}};
+    if (!stretch.scores.empty()) json["completion_probabilities"] = std::move(stretch.scores);
+    return json;
+  }
+
+  const bool gives_tokens_;
+  const Service& service_;
+  Exchange& exchange_;
+  std::vector<Stretch> stretches_;
+  std::vector<Json> results_;
+  HeldLogprobs held_logprobs_;
+};
+
+Request read_completion_request(const Field& body, const Service& service) {
+  refuse_other_samplers(body);
+  for (const char* name : {"lora", "post_sampling_probs", "response_fields", "image_data"}) {
+    body[name].refuse("is not supported; leave it out");
+  }
+  for (const char* name : {"n_cmpl", "n"}) {
+    if (body[name] && body[name].integer(1) > 1)
+      body[name].reject("must be 1; /v1/completions takes n");
+  }
+  Request request = read_request(body, service);
+  read_constraint(body, service, request);
+  if (const Field top = body["n_probs"]; top && top.integer(0, kMaxTopLogprobs) > 0) {
+    request.top_logprobs = top.integer(1);
+  }
+  return request;
+}
+
+bool has_token_ids(const Field& list) {
+  const auto is_id = [](const Json& item) { return item.is_number(); };
+  return list.is_array() && std::any_of(list.json().begin(), list.json().end(), is_id);
+}
+
+// Here a prompt may mix strings and token ids. It gets BOS only if it begins with a string.
+std::vector<Token> read_mixed_prompt(const Field& prompt, const Service& service) {
+  if (!has_token_ids(prompt)) return read_raw_prompt(prompt, service);
+  const Tokenizer& tokenizer = service.engine.tokenizer();
+  std::vector<Token> tokens;
+  for (const Field& item : prompt) {
+    const std::vector<Token> more =
+        item.is_string() ? tokenizer.encode(item.string(), Tokenizer::Specials::kParse)
+                         : std::vector{read_token(item, service)};
+    tokens.insert(tokens.end(), more.begin(), more.end());
+  }
+  return prompt.at(0).is_string() ? tokenizer.with_bos(std::move(tokens)) : tokens;
+}
+
+void complete(const Field& body, std::vector<std::vector<Token>> prompts, const Service& service,
+              Exchange& exchange) {
+  const bool stream = body["stream"].boolean_or(false);
+  CompletionWriter writer(prompts.size(), body["return_tokens"].boolean_or(false) || stream,
+                          service, exchange);
+  Request request = read_completion_request(body, service);
+  std::vector<Generation> generations;
+  for (std::vector<Token>& prompt : prompts) {
+    request.prompt = std::move(prompt);
+    generations.push_back(service.engine.submit(request));
+  }
+  if (stream) exchange.open_stream(kEventStream);
+  relay(std::move(generations), exchange, service.options.heartbeat, writer);
+  writer.finish();
+}
+
+}  // namespace
+
+void answer_completion(const Service& service, Exchange& exchange) {
+  const Json json = parse_body(exchange.request().body);
+  const Field body(json);
+  const Field given = body["prompt"];
+  std::vector<std::vector<Token>> prompts;
+  for (const Field& prompt :
+       has_token_ids(given) ? std::vector{given} : split_prompts(given, kMaxChoices)) {
+    prompts.push_back(read_mixed_prompt(prompt, service));
+  }
+  complete(body, std::move(prompts), service, exchange);
+}
+
+// Other files go ahead of the prefix, as plain text.
+void answer_infill(const Service& service, Exchange& exchange) {
+  const Json json = parse_body(exchange.request().body);
+  const Field body(json);
+  std::string prefix;
+  for (const Field& extra : body["input_extra"]) prefix += extra["text"].string() + "\n";
+  prefix += body["input_prefix"].string() + body["prompt"].text();
+  complete(body, {infill_prompt(prefix, body["input_suffix"], service)}, service, exchange);
+}
+
+}  // namespace lathe::server::llama_server

@@ -1,0 +1,59 @@
+#include <nlohmann/json.hpp>
+
+#include "server/embeddings.h"
+#include "server/ollama/handlers.h"
+#include "server/ollama/reply.h"
+
+namespace lathe::server::ollama {
+namespace {
+
+// The official client can add fields only inside `options`, so those count as the body's own.
+Json with_options_lifted(Json body) {
+  const Field options = Field(body)["options"];
+  Json lifted = Json::object();
+  for (const char* name : {"layer", "loop", "loops", "exit_threshold", "pooling", "normalize"}) {
+    if (options[name] && !Field(body)[name]) lifted[name] = options[name].json();
+  }
+  body.update(lifted);
+  return body;
+}
+
+EmbeddingJob read_pooled_job(const Field& body, const Field& input, const Service& service) {
+  EmbeddingJob job = read_embedding_job(body, input, service);
+  if (!job.is_pooled()) body["pooling"].reject("must be mean or last; /v1/embeddings takes none");
+  return job;
+}
+
+}  // namespace
+
+void answer_embed(const Service& service, Exchange& exchange) {
+  const auto start = std::chrono::steady_clock::now();
+  const Json json = with_options_lifted(parse_body(exchange.request().body));
+  const Field body(json);
+  Json reply = {{"model", tagged_name(service)}, {"embeddings", Json::array()}};
+  // No input only asks for the model to be loaded.
+  if (!body["input"].is_empty()) {
+    const EmbeddingJob job = read_pooled_job(body, body["input"], service);
+    for (const Embedded& result : embed(job, service, exchange)) {
+      reply["embeddings"].push_back(result.vectors.at(0));
+    }
+    reply["prompt_eval_count"] = job.tokens();
+  }
+  reply["load_duration"] = 0;
+  reply["total_duration"] = nanoseconds_since(start);
+  exchange.reply(json_reply(reply));
+}
+
+void answer_embeddings(const Service& service, Exchange& exchange) {
+  const Json json = with_options_lifted(parse_body(exchange.request().body));
+  const Field body(json);
+  std::vector<float> vector;
+  if (!body["prompt"].text().empty()) {
+    EmbeddingJob job = read_pooled_job(body, body["prompt"], service);
+    job.normalizes = body["normalize"].boolean_or(false);
+    vector = embed(job, service, exchange).at(0).vectors.at(0);
+  }
+  exchange.reply(json_reply({{"embedding", vector}}));
+}
+
+}  // namespace lathe::server::ollama

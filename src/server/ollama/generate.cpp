@@ -1,0 +1,137 @@
+#include "server/chat_fields.h"
+#include "server/content.h"
+#include "server/ollama/handlers.h"
+#include "server/ollama/reply.h"
+#include "server/raw_prompt.h"
+#include "server/request_fields.h"
+#include "text/tokenizer.h"
+
+namespace lathe::server::ollama {
+namespace {
+
+// What Ollama's clients send for "until the context is full"; -1 is "no limit".
+constexpr int64_t kFillContext = -2;
+
+// Those that concern loading, such as `num_ctx`, have no effect.
+Request read_options(const Field& body, const Service& service) {
+  const Field options = body["options"];
+  refuse_other_samplers(options);
+  Request request = read_request(options, service);
+  if (const Field limit = options["num_predict"]; limit && limit.integer(kFillContext) >= 0) {
+    request.max_tokens = limit.integer(0);
+  }
+  read_depth(body, request);
+  request.top_logprobs = read_top_logprobs(body);
+  return request;
+}
+
+std::optional<Json> read_format(const Field& format) {
+  if (!format || format.equals("")) return std::nullopt;
+  if (format.equals("json")) return any_object_schema();
+  format.expect(format.is_object(), "\"json\" or a JSON schema");
+  return format.json();
+}
+
+Chat read_chat_settings(const Field& body, const Service& service) {
+  Chat chat = begin_chat(body, service);
+  chat.response_schema = read_format(body["format"]);
+  const Field think = body["think"];
+  if (think.is_string()) {
+    read_effort(think, chat);
+  } else if (think) {
+    chat.reasoning = think.boolean();
+  }
+  return chat;
+}
+
+// The images come before the text.
+Json read_turn(const std::string& role, const Field& text, const Field& images, Chat& chat) {
+  Content content(chat, role);
+  for (const Field& image : images) content.add_image_data(image);
+  if (!text.text().empty()) content.add_text(text.string());
+  return content.take_message();
+}
+
+Json read_message(const Field& message, Chat& chat) {
+  Json result = read_turn(read_role(message["role"]), message["content"], message["images"], chat);
+  if (const Field calls = message["tool_calls"]; !calls.is_empty()) {
+    result["tool_calls"] = read_tool_calls(calls);
+  }
+  if (const Field thinking = message["thinking"]) result["reasoning_content"] = thinking.string();
+  if (const Field name = message["tool_name"]) result["name"] = name.string();
+  if (const Field id = message["tool_call_id"]) result["tool_call_id"] = id.string();
+  return result;
+}
+
+PreparedChat prepare_untemplated(const Field& body, Request request, const Service& service) {
+  for (const char* name : {"images", "system", "context"}) {
+    body[name].refuse("needs the chat template, so it cannot be combined with raw or suffix");
+  }
+  request.prompt = body["suffix"].is_empty()
+                       ? read_raw_prompt(body["prompt"], service)
+                       : infill_prompt(body["prompt"].text(), body["suffix"], service);
+  if (const std::optional<Json> schema = read_format(body["format"])) {
+    constrain(request, *schema, body["format"], service);
+  }
+  PreparedChat prepared;
+  prepared.request = std::move(request);
+  return prepared;
+}
+
+// `context` is what an earlier reply gave: the tokens of the conversation so far.
+PreparedChat prepare_templated(const Field& body, Request request, const Service& service) {
+  Chat chat = read_chat_settings(body, service);
+  if (const std::string system = body["system"].text(); !system.empty()) {
+    chat.messages.push_back({{"role", "system"}, {"content", system}});
+  }
+  chat.messages.push_back(read_turn("user", body["prompt"], body["images"], chat));
+  PreparedChat prepared = prepare_chat(service.engine, std::move(chat), std::move(request));
+  if (body["context"].is_empty()) return prepared;
+
+  body["context"].expect(body["context"].is_array(), "a list of token ids");
+  const std::vector<Token> context = read_raw_prompt(body["context"], service);
+  std::vector<Token>& prompt = prepared.request.prompt;
+  const Tokenizer& tokenizer = service.engine.tokenizer();
+  // Some models have a BOS that only opens each turn, and that one stays.
+  const bool adds_bos = !tokenizer.with_bos({}).empty();
+  if (adds_bos && prompt.front() == tokenizer.bos()) prompt.erase(prompt.begin());
+  prompt.insert(prompt.begin(), context.begin(), context.end());
+  return prepared;
+}
+
+}  // namespace
+
+void answer_chat(const Service& service, Exchange& exchange) {
+  const Json json = parse_body(exchange.request().body);
+  const Field body(json);
+  const ReplyOptions options{Shape::kChat, body["stream"].boolean_or(true), false};
+  Request request = read_options(body, service);
+  Chat chat = read_chat_settings(body, service);
+  chat.tools = read_tools(body["tools"]);
+  for (const Field& message : body["messages"]) {
+    chat.messages.push_back(read_message(message, chat));
+  }
+  if (chat.messages.empty()) return confirm_loaded(options.shape, service, exchange);
+  PreparedChat prepared = prepare_chat(service.engine, std::move(chat), std::move(request));
+  run_reply(std::move(prepared.request), std::move(prepared.parser), options, service, exchange);
+}
+
+void answer_generate(const Service& service, Exchange& exchange) {
+  const Json json = parse_body(exchange.request().body);
+  const Field body(json);
+  body["template"].refuse("is not supported; send the whole prompt with raw");
+  const bool has_images = !body["images"].is_empty();
+  const bool has_suffix = !body["suffix"].is_empty();
+  const bool templated = !body["raw"].boolean_or(false) && !has_suffix;
+  // Tokens cannot stand for an image.
+  const ReplyOptions options{Shape::kGenerate, body["stream"].boolean_or(true),
+                             templated && !has_images};
+  if (body["prompt"].text().empty() && !has_images && !has_suffix) {
+    return confirm_loaded(options.shape, service, exchange);
+  }
+  const auto prepare = templated ? prepare_templated : prepare_untemplated;
+  PreparedChat prepared = prepare(body, read_options(body, service), service);
+  run_reply(std::move(prepared.request), std::move(prepared.parser), options, service, exchange);
+}
+
+}  // namespace lathe::server::ollama

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+#include "engine/chat.h"
+#include "server/http.h"
+#include "server/service.h"
+
+namespace lathe::server::ollama {
+
+// The two routes that generate differ in where a line holds its text.
+enum class Shape { kChat, kGenerate };
+
+struct ReplyOptions {
+  Shape shape = Shape::kChat;
+  bool stream = true;
+  bool gives_context = false;  // the tokens of the prompt and the reply
+};
+
+// Runs the request and sends its reply, as lines or whole.
+void run_reply(Request request, ReplyParser parser, const ReplyOptions& options,
+               const Service& service, Exchange& exchange);
+// Answers a request that only asks for the model to be loaded.
+void confirm_loaded(Shape shape, const Service& service, Exchange& exchange);
+
+void send_line(Exchange& exchange, const Json& line);
+// Ollama's names always have a tag.
+std::string tagged_name(const Service& service);
+// In RFC 3339's form, from a `unix_time`.
+std::string timestamp(int64_t time);
+int64_t nanoseconds_since(std::chrono::steady_clock::time_point start);
+
+}  // namespace lathe::server::ollama

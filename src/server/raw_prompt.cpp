@@ -1,0 +1,75 @@
+#include "server/raw_prompt.h"
+
+#include <algorithm>
+#include <array>
+
+#include "server/request_fields.h"
+#include "text/tokenizer.h"
+
+namespace lathe::server {
+namespace {
+
+// Those before the prefix, the suffix and the middle.
+using InfillMarkers = std::array<std::string_view, 3>;
+
+constexpr std::array kInfillMarkers{
+    InfillMarkers{"<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"},     // Qwen
+    InfillMarkers{"<fim_prefix>", "<fim_suffix>", "<fim_middle>"},           // StarCoder
+    InfillMarkers{"<|code_prefix|>", "<|code_suffix|>", "<|code_middle|>"},  // GLM
+};
+
+const InfillMarkers* find_infill_markers(const Tokenizer& tokenizer) {
+  const auto is_token = [&](std::string_view marker) {
+    return tokenizer.encode(marker, Tokenizer::Specials::kParse).size() == 1;
+  };
+  for (const InfillMarkers& markers : kInfillMarkers) {
+    if (std::all_of(markers.begin(), markers.end(), is_token)) return &markers;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::vector<Field> split_prompts(const Field& field, size_t most) {
+  const bool is_list =
+      field.is_array() && field.size() > 0 && (field.at(0).is_string() || field.at(0).is_array());
+  if (!is_list) return {field};
+  if (field.size() > most) field.reject(fmt::format("has over {} entries; send fewer", most));
+  std::vector<Field> prompts;
+  prompts.reserve(field.size());
+  for (const Field& prompt : field) prompts.push_back(prompt);
+  return prompts;
+}
+
+std::vector<Token> read_raw_prompt(const Field& field, const Service& service) {
+  const Tokenizer& tokenizer = service.engine.tokenizer();
+  std::vector<Token> tokens;
+  if (field.is_string()) {
+    tokens = tokenizer.with_bos(tokenizer.encode(field.string(), Tokenizer::Specials::kParse));
+  } else {
+    field.expect(field.is_array(), "a string or a list of token ids");
+    for (const Field& id : field) tokens.push_back(read_token(id, service));
+  }
+  if (tokens.empty()) field.reject("must not be empty");
+  return tokens;
+}
+
+bool can_infill(const Tokenizer& tokenizer) { return find_infill_markers(tokenizer) != nullptr; }
+
+std::vector<Token> infill_prompt(std::string_view prefix, const Field& suffix,
+                                 const Service& service) {
+  const Tokenizer& tokenizer = service.engine.tokenizer();
+  const InfillMarkers* markers = find_infill_markers(tokenizer);
+  if (markers == nullptr) {
+    suffix.reject("needs a model with fill-in-the-middle tokens, and this one has none");
+  }
+  MarkedText text;
+  text.append(markers->at(0), false);
+  text.append(prefix, true);
+  text.append(markers->at(1), false);
+  text.append(suffix.text(), true);
+  text.append(markers->at(2), false);
+  return tokenizer.with_bos(tokenizer.encode(text));
+}
+
+}  // namespace lathe::server
