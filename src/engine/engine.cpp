@@ -56,9 +56,9 @@ class Engine::Core {
         stored_stops(read_stored_stops(checkpoint.metadata())),
         chat_template(given_template(options.chat_template_file, checkpoint, tokenizer)),
         runner(architecture, options),
-        vision(load_projector(runner, checkpoint, tokenizer, options)),
-        worker(runner, tokenizer, vision.get(),
-               open_saved(runner, checkpoint, vision.get(), options), options) {
+        projector(load_projector(runner, checkpoint, tokenizer, options)),
+        worker(runner, tokenizer, projector.get(),
+               open_saved(runner, checkpoint, projector.get(), options), options) {
     if (!chat_template) load_template(checkpoint);
   }
 
@@ -66,7 +66,7 @@ class Engine::Core {
   const std::vector<std::string> stored_stops;
   std::optional<ChatTemplate> chat_template;
   Runner runner;
-  const std::unique_ptr<const vision::Vision> vision;
+  const std::unique_ptr<const vision::Vision> projector;
   Worker worker;
   std::string template_problem =
       "the model has no chat template; use its instruct version, give --chat-template-file, or "
@@ -104,7 +104,7 @@ const ChatTemplate& Engine::chat_template() const {
   return *core_->chat_template;
 }
 
-const vision::Vision* Engine::vision() const { return core_->vision.get(); }
+const vision::Vision* Engine::vision() const { return core_->projector.get(); }
 const Plan& Engine::plan() const { return core_->runner.plan(); }
 const Dimensions& Engine::dimensions() const { return core_->runner.dimensions(); }
 EngineLoad Engine::load() const { return core_->worker.load(); }
