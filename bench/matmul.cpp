@@ -31,7 +31,8 @@ void time_tile(benchmark::State& state, const kernels::Kernels* table, BlockType
   }
   Scratch<float> out;
   out.reserve(tokens * kernels::kTileRows);
-  while (state.KeepRunning()) kernel.multiply(packed.data(), strips, input, 0, tokens, out.data());
+  while (state.KeepRunning())
+    kernel.multiply({packed.data(), strips}, input, 0, tokens, out.data());
 
   const auto rate = benchmark::Counter::kIsIterationInvariantRate;
   state.counters["MAC"] = benchmark::Counter(kernels::kTileRows * kColumns * tokens, rate);

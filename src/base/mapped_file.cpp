@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 
 namespace lathe {
@@ -42,6 +44,14 @@ void MappedFile::read(size_t offset, std::span<std::byte> destination) const {
     if (count == 0) fail("{} became shorter while it was open; load it again", path_.string());
     offset += count;
     destination = destination.subspan(count);
+  }
+}
+
+void MappedFile::read_ahead(size_t offset, size_t bytes) const {
+  // Linux cuts each request down to the device's read-ahead size, which is often this.
+  constexpr size_t kPiece = 128 << 10;
+  for (size_t at = offset / kPiece * kPiece; at < offset + bytes; at += kPiece) {
+    madvise(data_ + at, std::min(kPiece, size_ - at), MADV_WILLNEED);
   }
 }
 

@@ -22,6 +22,8 @@ class MappedFile {
 
   // Copies a range without touching the mapping, so that it adds nothing to resident memory.
   void read(size_t offset, std::span<std::byte> destination) const;
+  // Has the system start reading a range, and does not wait for it.
+  void read_ahead(size_t offset, size_t bytes) const;
   // Gives back the resident pages of the mapping. They are read again if touched.
   void release_pages() const;
 

@@ -46,6 +46,11 @@ void Pages::release(std::span<std::byte> part) {
   if (begin < end) madvise(data_ + begin, end - begin, MADV_DONTNEED);
 }
 
+void Pages::lock() const {
+  if (size_ == 0 || mlock(data_, size_) == 0) return;
+  fail_system("cannot lock the weights in memory; raise `ulimit -l`, or leave out --mlock");
+}
+
 Pages::~Pages() {
   if (!mapping_.empty()) munmap(mapping_.data(), mapping_.size());
 }

@@ -23,6 +23,8 @@ class Pages {
   size_t size() const { return size_; }
   // Gives the system back the whole pages within a part of this memory, whose contents are lost.
   void release(std::span<std::byte> part);
+  // Keeps them out of swap. Throws if the process may not.
+  void lock() const;
 
  private:
   std::span<std::byte> mapping_;

@@ -20,6 +20,7 @@ struct BenchFlags {
   std::vector<size_t> threads{0};
   size_t repetitions = 5;
   size_t top_k = 0;
+  bool random_cache = false;
   std::string output = "md";
 };
 
@@ -31,19 +32,28 @@ std::vector<SpeedTest> speed_tests(const BenchFlags& flags) {
       tests.push_back({0, generated, depth, static_cast<uint8_t>(flags.top_k)});
     }
   }
+  for (SpeedTest& test : tests) test.random_cache = flags.random_cache && test.depth > 0;
   std::erase_if(tests, [](const SpeedTest& test) { return test.prompt + test.generated == 0; });
   if (tests.empty()) fail<UsageError>("nothing to time: -p and -n are both 0");
   return tests;
 }
 
 Json speed_json(const BenchFlags& flags, const Plan& plan, const SpeedResult& result) {
-  return {{"build", "lathe " LATHE_VERSION}, {"cpu_info", machine::cpu_name()},
-          {"isa", plan.kernels->name},       {"model_filename", flags.model},
-          {"model_size", plan.weight_bytes}, {"n_batch", plan.batch_size},
-          {"n_threads", plan.threads},       {"n_prompt", result.test.prompt},
-          {"n_gen", result.test.generated},  {"n_depth", result.test.depth},
-          {"top_k", result.test.likeliest},  {"avg_ts", result.mean()},
-          {"stddev_ts", result.deviation()}, {"samples_ts", result.rates}};
+  return {{"build", "lathe " LATHE_VERSION},
+          {"cpu_info", machine::cpu_name()},
+          {"isa", plan.kernels->name},
+          {"model_filename", flags.model},
+          {"model_size", plan.weights.total_bytes},
+          {"n_batch", plan.batch_size},
+          {"n_threads", plan.threads},
+          {"n_prompt", result.test.prompt},
+          {"n_gen", result.test.generated},
+          {"n_depth", result.test.depth},
+          {"top_k", result.test.likeliest},
+          {"avg_ts", result.mean()},
+          {"stddev_ts", result.deviation()},
+          {"samples_ts", result.rates},
+          {"random_cache", result.test.random_cache}};
 }
 
 void print_speed_row(const Plan& plan, const SpeedResult& result, bool first) {
@@ -57,6 +67,7 @@ void print_speed_row(const Plan& plan, const SpeedResult& result, bool first) {
       fmt::format("{}{}", test.prompt > 0 ? "pp" : "tg", test.prompt + test.generated);
   if (test.likeliest > 0) name += fmt::format(" top {}", test.likeliest);
   if (test.depth > 0) name += fmt::format(" @ d{}", test.depth);
+  if (test.random_cache) name += ", random cache";
   fmt::print(kRow, plan.kernels->name, plan.threads, name,
              fmt::format("{:.2f} ± {:.2f}", result.mean(), result.deviation()));
   std::fflush(stdout);
@@ -110,6 +121,8 @@ void add_bench(CLI::App& app) {
   add_count_flag(
       command, "--top-k", flags->top_k, 0, UINT8_MAX,
       "Find only that many of a generated token's logits, as sampling does; 0 computes all");
+  command.add_flag("--random-cache", flags->random_cache,
+                   "Fill the cache to its depth with random values, and compute none of it");
   command.add_option("-o,--output", flags->output, "Format of the results")
       ->transform(CLI::IsMember({"md", "json"}, CLI::ignore_case))
       ->capture_default_str();

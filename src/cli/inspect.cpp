@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -10,6 +11,7 @@
 #include "cli/commands.h"
 #include "cli/model_flags.h"
 #include "engine/plan.h"
+#include "evaluate/forecast.h"
 #include "formats/adapter.h"
 #include "models/registry.h"
 #include "text/chat_template.h"
@@ -83,6 +85,27 @@ std::string template_status(const Checkpoint& checkpoint) {
   }
 }
 
+std::string rough_duration(double seconds) {
+  if (seconds < 100) return fmt::format("{:.0f} s", std::ceil(seconds));
+  if (seconds < 6000) return fmt::format("{:.0f} minutes", seconds / 60);
+  return fmt::format("{:.1f} hours", seconds / 3600);
+}
+
+void print_speeds(const Architecture& architecture, const Plan& plan) {
+  const Forecast speeds = forecast(architecture, plan);
+  print_fact("decode",
+             fmt::format("at most {:.{}f} tokens/s: {} a token at {}/s", speeds.decode_rate(),
+                         speeds.decode_rate() < 10 ? 2 : 0, format_bytes(speeds.bytes_per_token),
+                         format_bytes(static_cast<size_t>(speeds.bytes_per_second))));
+  print_fact("prompt", fmt::format("about {} for {} tokens", rough_duration(speeds.prompt_seconds),
+                                   Forecast::kPromptTokens));
+  if (plan.weights.mapped_bytes <= plan.spare_bytes()) return;
+  print_fact("disk",
+             fmt::format("adds to both: up to {} for a token, and {} for each {} of a prompt",
+                         format_bytes(plan.weights.read_mapped_bytes),
+                         format_bytes(plan.weights.mapped_bytes), plan.batch_size));
+}
+
 void print_needs(const Checkpoint& checkpoint, const EngineOptions& options) {
   const Checkpoint adapted = with_adapter(checkpoint, options.lora);
   const std::unique_ptr<Architecture> architecture = describe(adapted, options.head_type);
@@ -97,13 +120,17 @@ void print_needs(const Checkpoint& checkpoint, const EngineOptions& options) {
   }
   print_fact("context",
              fmt::format("{} (trained on {})", plan.context_size, dimensions.trained_context));
-  print_fact("weights", fmt::format("{} ({} of memory is free)", format_bytes(plan.weight_bytes),
-                                    format_bytes(plan.available_bytes)));
+  print_fact("weights",
+             fmt::format("{} ({} of memory is free)", format_bytes(plan.weights.total_bytes),
+                         format_bytes(plan.available_bytes)));
+  print_fact("placement", plan.placement());
   print_fact("cache",
              fmt::format("{} a token, {} when full", format_bytes(plan.cache_bytes_per_token),
                          format_bytes(plan.cache_bytes_per_token * plan.context_size)));
   print_fact("kernels", plan.kernels->name);
   print_fact("threads", std::to_string(plan.threads));
+  print_fact("GPU", "none is used");
+  print_speeds(*architecture, plan);
   print_fact("chat template", template_status(checkpoint));
 }
 

@@ -60,7 +60,8 @@ BlockType matrix_type(const Mix& mix, const MixContext& model, std::string_view 
   if (mix.is_float() || mix.id == MixId::kQ80) return mix.usual;
   if (name == (model.ties_embedding ? "token_embd.weight" : "output.weight")) return Q6_K;
   if (name.ends_with(".attn_v.weight")) return value_type(mix, model, layer_of(name));
-  if (name.ends_with(".ffn_down.weight")) return down_type(mix, model, layer_of(name));
+  if (name.find(".ffn_down") != std::string_view::npos)
+    return down_type(mix, model, layer_of(name));
   if (name.ends_with(".attn_output.weight") && mix.id == MixId::kQ3KM) return Q4_K;
   return mix.usual;
 }

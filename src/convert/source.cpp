@@ -48,6 +48,27 @@ SourceTensor paired_source(const std::string& name, const Tensor& tensor, size_t
           &tensor};
 }
 
+SourceTensor stacked_source(const Manifest::Stack& stack) {
+  const std::vector<Tensor>& matrices = stack.weights.matrices;
+  const Weight first{.tensor = &matrices.front(), .transposed = stack.weights.transposed};
+  return {.name = stack.gguf_name,
+          .shape = {matrices.size(), first.outputs(), first.inputs()},
+          .read =
+              [&matrices, first](size_t row, std::span<float> rows) {
+                for (Weight matrix = first; !rows.empty();) {
+                  matrix.tensor = &matrices[row / first.outputs()];
+                  const size_t own = row % first.outputs();
+                  const size_t count =
+                      std::min(first.outputs() - own, rows.size() / first.inputs());
+                  matrix.decode(own, rows.first(count * first.inputs()));
+                  rows = rows.subspan(count * first.inputs());
+                  row += count;
+                }
+              },
+          .origin = first.tensor,
+          .weight = first};
+}
+
 }  // namespace
 
 size_t SourceTensor::rows() const {
@@ -64,6 +85,7 @@ std::vector<SourceTensor> source_tensors(const Checkpoint& checkpoint,
     }
   }
   for (const Manifest::Entry& entry : architecture.manifest().entries()) {
+    if (entry.is_stacked) continue;
     const Tensor& tensor = *entry.weight.tensor;
     tensors.push_back(entry.gguf_paired_head_size != entry.weight.paired_head_size
                           ? paired_source(entry.name.gguf, tensor, entry.gguf_paired_head_size)
@@ -71,6 +93,16 @@ std::vector<SourceTensor> source_tensors(const Checkpoint& checkpoint,
     tensors.back().keeps_floats = entry.keeps_floats;
     tensors.back().weight = entry.weight;
     merge_update(entry, tensors.back());
+  }
+  for (const Manifest::Stack& stack : architecture.manifest().stacks()) {
+    tensors.push_back(stacked_source(stack));
+  }
+  if (from_folder) return tensors;
+  // Its keys are copied, and other engines expect what they promise.
+  for (const Tensor* tensor : architecture.manifest().spare_tensors()) {
+    tensors.push_back(verbatim_source(tensor->name, *tensor));
+    tensors.back().keeps_floats = tensor->name.ends_with("ffn_gate_inp.weight");
+    tensors.back().weight = {tensor};
   }
   return tensors;
 }

@@ -8,8 +8,6 @@
 #include "base/machine.h"
 #include "base/units.h"
 #include "engine/cache_room.h"
-#include "formats/adapter.h"
-#include "layers/matrix_source.h"
 
 namespace lathe {
 namespace {
@@ -20,8 +18,7 @@ constexpr size_t kSmallestDefaultContext = 2048;
 
 // A full cache may take half of the memory that the weights leave.
 size_t default_context(const Plan& plan, size_t trained) {
-  const size_t spare = plan.available_bytes - std::min(plan.available_bytes, plan.weight_bytes);
-  const size_t fits = spare / 2 / plan.cache_bytes_per_token / 1024 * 1024;
+  const size_t fits = plan.spare_bytes() / 2 / plan.cache_bytes_per_token / 1024 * 1024;
   return std::min(trained, std::max(fits, kSmallestDefaultContext));
 }
 
@@ -33,13 +30,7 @@ Plan make_plan(const Architecture& architecture, const EngineOptions& options,
   Plan plan;
   plan.kernels = &kernels::select(options.isa);
   plan.threads = options.threads != 0 ? options.threads : machine::usable_cores();
-  for (const Manifest::Entry& entry : architecture.manifest().entries()) {
-    plan.weight_bytes += loaded_bytes(entry.weight);
-    if (const LowRankUpdate* update = entry.weight.update) {
-      plan.weight_bytes +=
-          (update->up.rows() + update->down.columns()) * update->rank() * sizeof(float);
-    }
-  }
+  plan.weights = place_weights(architecture.manifest(), options.weights_budget, available_bytes);
   plan.available_bytes = available_bytes;
   plan.depths = DepthRules(dimensions.looping, options);
   // Shifted loops already share one pass.
@@ -56,12 +47,19 @@ Plan make_plan(const Architecture& architecture, const EngineOptions& options,
   return plan;
 }
 
+std::string Plan::placement() const {
+  if (weights.mapped_bytes == 0) return "resident";
+  return fmt::format("{} resident, {} mapped", format_bytes(weights.resident_bytes),
+                     format_bytes(weights.mapped_bytes));
+}
+
 std::string Plan::summary() const {
   const size_t loops = depths.usual().loops;
   return fmt::format(
-      "{} of weights{}, context {} ({} a token, committed as used), {} on {} thread{}",
-      format_bytes(weight_bytes), loops > 1 ? fmt::format(" in {} loops", loops) : "", context_size,
-      format_bytes(cache_bytes_per_token), kernels->name, threads, threads == 1 ? "" : "s");
+      "{} of weights{} ({}), context {} ({} a token, committed as used), {} on {} thread{}, no GPU",
+      format_bytes(weights.total_bytes), loops > 1 ? fmt::format(" in {} loops", loops) : "",
+      placement(), context_size, format_bytes(cache_bytes_per_token), kernels->name, threads,
+      threads == 1 ? "" : "s");
 }
 
 }  // namespace lathe

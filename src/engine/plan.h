@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <string>
 
 #include "engine/depth.h"
 #include "engine/options.h"
+#include "engine/residency.h"
 #include "kernels/kernels.h"
 #include "models/model.h"
 
@@ -16,7 +18,7 @@ struct Plan {
   DepthRules depths;
   Drafting drafting = Drafting::kOff;
   size_t threads = 0;
-  size_t weight_bytes = 0;
+  Residency weights;
   size_t available_bytes = 0;
   size_t cache_bytes_per_token = 0;  // at the usual depth
   size_t context_size = 0;
@@ -25,6 +27,12 @@ struct Plan {
   size_t max_readouts = 0;  // rows of logits in one pass
   size_t parallel = 0;
 
+  // The memory that the resident weights leave.
+  size_t spare_bytes() const {
+    return available_bytes - std::min(available_bytes, weights.resident_bytes);
+  }
+  // "all resident", or how much is which.
+  std::string placement() const;
   // One line for the log.
   std::string summary() const;
 };

@@ -12,6 +12,7 @@ class Runner {
  public:
   Runner(const Checkpoint& checkpoint, const EngineOptions& options);
   Runner(const Architecture& architecture, const EngineOptions& options);
+  ~Runner();
 
   const Plan& plan() const { return plan_; }
   const Dimensions& dimensions() const { return dimensions_; }

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 #include <random>
 
+#include "base/arithmetic.h"
 #include "engine/feed.h"
 
 namespace lathe {
@@ -33,6 +35,21 @@ class RandomSequence {
   std::uniform_int_distribution<Token> ids_;
 };
 
+// Every two bytes are an f16 of either sign from 0.5 to 1, which is finite in any other reading
+// too.
+void fill_cache_at_random(Runner& runner, size_t positions) {
+  const size_t loops = runner.plan().depths.usual().loops;
+  runner.compute().pool.for_each(
+      divide_up(positions, kPagePositions), [&](size_t page, size_t /*thread*/) {
+        std::mt19937_64 random(page);
+        const std::span<std::byte> contents = runner.cache().contents(page, loops);
+        for (size_t offset = 0; offset < contents.size(); offset += sizeof(uint64_t)) {
+          const uint64_t halves = (random() & 0x83FF83FF83FF83FF) | 0x3800380038003800;
+          std::memcpy(&contents[offset], &halves, sizeof halves);
+        }
+      });
+}
+
 }  // namespace
 
 double SpeedResult::mean() const {
@@ -48,7 +65,11 @@ double SpeedResult::deviation() const {
 
 SpeedResult measure_speed(Runner& runner, const SpeedTest& test, size_t repetitions) {
   RandomSequence sequence(runner, test.likeliest);
-  sequence.extend(0, test.depth);
+  if (test.random_cache) {
+    fill_cache_at_random(runner, test.depth);
+  } else {
+    sequence.extend(0, test.depth);
+  }
   sequence.extend(test.depth, std::clamp<size_t>(test.prompt, 1, runner.plan().batch_size));
 
   SpeedResult result{test, {}};

@@ -12,7 +12,8 @@ struct SpeedTest {
   size_t prompt = 0;
   size_t generated = 0;
   size_t depth = 0;
-  uint8_t likeliest = 0;  // see `Row`
+  uint8_t likeliest = 0;      // see `Row`
+  bool random_cache = false;  // the first `depth` positions are made up, not computed
 
   size_t positions() const { return depth + prompt + generated; }
 };

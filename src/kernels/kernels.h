@@ -13,6 +13,7 @@ namespace lathe::kernels {
 
 // The most weight rows in one call of `multiply`, and the stride of its output.
 constexpr size_t kTileRows = 128;
+constexpr size_t kMaxStripRows = 32;  // a multiple of every `Kernels::strip_rows`
 
 // Activations in the form that a matrix kernel multiplies.
 struct PreparedInput {
@@ -27,14 +28,22 @@ struct InputKernel {
   void (*prepare)(const float* values, size_t token, const PreparedInput& input);
 };
 
-// Weights are kept in strips of `Kernels::strip_rows` rows, interleaved so that a vector's lanes
-// are rows. A strip has exactly the bytes of its rows.
+// Weights are multiplied in strips of `Kernels::strip_rows` rows. Packing interleaves a strip so
+// that a vector's lanes are rows, and keeps its size.
+struct Strips {
+  const std::byte* data;
+  size_t count;
+  // Otherwise they are rows as a file has them, which give the same results. Ternary strips must
+  // be packed.
+  bool is_packed = true;
+};
+
 struct MatrixKernel {
   const InputKernel* input;
   void (*pack)(const std::byte* rows, size_t row_bytes, std::byte* strip);
   // Sets `out[token * kTileRows + row]`, counting from `first_token` and from the first strip.
-  void (*multiply)(const std::byte* strips, size_t strip_count, const PreparedInput& input,
-                   size_t first_token, size_t token_count, float* out);
+  void (*multiply)(const Strips& strips, const PreparedInput& input, size_t first_token,
+                   size_t token_count, float* out);
 };
 
 // Ternary rows, in the form of formats/ternary.h, are a whole number of these.
@@ -80,6 +89,28 @@ struct Query {
   size_t last;
 };
 
+// A stream with one vector for each position, which all heads share.
+struct CachedRows {
+  std::byte* const* pages;
+  CachedStream stream;
+  size_t width;
+};
+
+constexpr size_t kMaxRowWidth = 1024;
+
+// Up to `Kernels::strip_rows` heads' queries, one after another, each as wide as the cached rows.
+struct HeadStrip {
+  const float* queries;
+  size_t heads;
+};
+
+// A part is one head's attention over some positions: a line with the state of its softmax, and
+// then the mixed values.
+constexpr size_t kLatentPartHeader = 64;
+[[gnu::always_inline]] constexpr size_t latent_part_bytes(size_t rank) {
+  return kLatentPartHeader + (rank + kCacheStrip - 1) / kCacheStrip * kCacheStrip * sizeof(float);
+}
+
 struct Kernels {
   const char* name;
   size_t strip_rows;
@@ -93,12 +124,25 @@ struct Kernels {
   void (*repeat_cached)(size_t position, const CachedHead& from, const CachedHead& to);
   void (*attend)(const Query* queries, size_t count, float scale, const CachedHead& head);
 
+  void (*cache_row)(const float* values, size_t position, const CachedRows& rows);
+  // Attends to up to `kSegmentPositions` rows, whose first `rank` channels are also their values.
+  // `parts` must have room for a whole strip of heads.
+  void (*attend_latent)(HeadStrip strip, float scale, const CachedRows& rows,
+                        const uint32_t* positions, size_t count, size_t rank, std::byte* parts);
+  // Merges one head's parts, which lie `stride` bytes apart, in order.
+  void (*merge_latent)(const std::byte* parts, size_t stride, size_t count, size_t rank,
+                       float* out);
+  // Adds the sum over heads of weight * max(0, query . row) to `out`, for a run of f16 rows.
+  void (*score_index)(HeadStrip strip, const float* weights, const CachedRows& rows, size_t first,
+                      size_t count, float* out);
+
   // In these, `out` may be one of the inputs.
   void (*rms_norm)(const float* values, const float* gain, size_t count, float epsilon, float* out);
   void (*layer_norm)(const float* values, const float* gain, const float* bias, size_t count,
                      float epsilon, float* out);
   void (*gelu_tanh)(const float* values, size_t count, float* out);
   void (*add)(const float* a, const float* b, size_t count, float* out);
+  void (*add_scaled)(const float* values, float factor, size_t count, float* totals);
   void (*scale)(const float* values, float factor, size_t count, float* out);
   void (*silu_multiply)(const float* gate, const float* up, size_t count, float* out);
   void (*relu2_multiply)(const float* gate, const float* up, size_t count, float* out);

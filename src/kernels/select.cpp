@@ -11,6 +11,9 @@ extern const Kernels kTable;
 namespace avx2 {
 extern const Kernels kTable;
 }
+namespace avx512bw {
+extern const Kernels kTable;
+}
 namespace avx512 {
 extern const Kernels kTable;
 }
@@ -21,8 +24,9 @@ std::vector<const Kernels*> supported() {
   // Every CPU with AVX2 has F16C, which not every compiler can ask about.
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
   if (has_avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni")) {
-    tables.push_back(&avx512::kTable);
+      __builtin_cpu_supports("avx512vl")) {
+    if (__builtin_cpu_supports("avx512vnni")) tables.push_back(&avx512::kTable);
+    tables.push_back(&avx512bw::kTable);
   }
   if (has_avx2) tables.push_back(&avx2::kTable);
 #endif

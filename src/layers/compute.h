@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "base/memory.h"
@@ -25,6 +26,13 @@ struct Compute {
   std::vector<Scratch<float>> thread_scratch;
   std::array<Scratch<std::byte>, kMaxSharedProducts> prepared_inputs;
   std::array<Scratch<std::byte>, kMaxSharedProducts> reduced_inputs;  // for adapters
+  Scratch<float> partial_results;  // between two loops of one layer
+
+  // The matrices that are multiplied from their files, by tensor name. Others are loaded.
+  std::unordered_set<std::string> mapped_tensors;
+  bool locks_weights = false;
+  size_t experts_used = 0;  // how many have been chosen at least once
+
   // If set, is shown what each matrix is about to multiply, on the thread that runs the pass.
   std::function<void(const std::string& tensor_name, Rows inputs)> observe_inputs;
 };

@@ -12,7 +12,9 @@ constexpr size_t kLongestSkip = 256;
 }  // namespace
 
 Head::Head(Compute& compute, const Weight& matrix) {
-  if (matrix.update == nullptr && !matrix.recoded_as && Shortlist::suits(*matrix.tensor)) {
+  const bool is_mapped = compute.mapped_tensors.contains(matrix.tensor->name);
+  if (!is_mapped && matrix.update == nullptr && !matrix.recoded_as &&
+      Shortlist::suits(*matrix.tensor)) {
     floats_ = *matrix.tensor;
   } else {
     whole_.emplace(compute, LinearWeights{matrix});

@@ -3,18 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "base/arithmetic.h"
-#include "layers/matrix_source.h"
-
 namespace lathe {
 namespace {
 
 using kernels::kTileRows;
-
-// Enough tokens to make unpacking the weights a small part of the work, and few enough for a
-// tile's sums to stay in the second-level cache.
-constexpr size_t kTileTokens = 264;
-constexpr size_t kTileFloats = kTileRows * kTileTokens;
 
 using PreparedInputs = std::array<Linear::Input, Compute::kMaxSharedProducts>;
 
@@ -47,7 +39,7 @@ PreparedInputs prepare(Compute& compute, const LinearInput& input,
   PreparedInputs prepared{};
   std::array<const kernels::InputKernel*, Compute::kMaxSharedProducts> distinct{};
   for (size_t i = 0; i < linears.size(); ++i) {
-    const kernels::InputKernel* kernel = linears[i]->input_kernel();
+    const kernels::InputKernel* kernel = linears[i]->matrix().input_kernel();
     const size_t twin = std::find(distinct.begin(), distinct.end(), kernel) - distinct.begin();
     if (twin < i && !linears[i]->input_norm() && !linears[twin]->input_norm()) {
       prepared.at(i) = prepared[twin];
@@ -74,24 +66,10 @@ PreparedInputs prepare(Compute& compute, const LinearInput& input,
   return prepared;
 }
 
-template <class Body>
-void for_tiles(const Compute& compute, const Linear& linear, size_t begin, size_t end,
-               size_t tokens, const Body& body) {
-  const size_t strip_rows = compute.kernels.strip_rows;
-  for (size_t strip = begin; strip < end; strip += kTileRows / strip_rows) {
-    const size_t strips = std::min(kTileRows / strip_rows, end - strip);
-    const size_t outputs = std::min(strips * strip_rows, linear.outputs() - strip * strip_rows);
-    for (size_t token = 0; token < tokens; token += kTileTokens) {
-      body(Linear::Tile{strip, strips, strip * strip_rows, outputs, token,
-                        std::min(kTileTokens, tokens - token)});
-    }
-  }
-}
-
 void multiply_strips(Compute& compute, const Product& product, const Linear::Input& input,
                      size_t begin, size_t end, size_t thread) {
-  float* sums = compute.thread_scratch[thread].reserve(kTileFloats);
-  for_tiles(compute, product.linear, begin, end, input.whole.tokens, [&](const Linear::Tile& tile) {
+  float* sums = compute.thread_scratch[thread].reserve(Tile::kFloats);
+  product.linear.matrix().for_tiles(begin, end, input.whole.tokens, [&](const Tile& tile) {
     product.linear.multiply(compute.kernels, input, tile, sums);
     for (size_t token = 0; token < tile.tokens; ++token) {
       float* out = product.out[tile.first_token + token] + tile.first_output;
@@ -107,36 +85,17 @@ void multiply_strips(Compute& compute, const Product& product, const Linear::Inp
 }  // namespace
 
 Linear::Linear(Compute& compute, const LinearWeights& weights)
-    : Linear(compute, weights, MatrixSource(compute, weights.matrix)) {}
-
-Linear::Linear(Compute& compute, const LinearWeights& weights, const MatrixSource& source)
     : tensor_name_(weights.matrix.tensor->name),
-      kernel_(source.kernel()),
-      outputs_(weights.matrix.tensor->rows()),
-      strip_count_(divide_up(outputs_, compute.kernels.strip_rows)),
-      strip_bytes_(source.bytes_per_row() * compute.kernels.strip_rows),
-      packed_(strip_count_ * strip_bytes_, Pages::Size::kHuge),
-      scale_(source.scale()),
+      matrix_(compute, std::span(&weights.matrix, 1)),
       input_norm_(weights.input_norm, weights.input_norm_epsilon),
       bias_(weights.bias.values()) {
-  compute.pool.for_ranges(strip_count_, [&](size_t begin, size_t end, size_t /*thread*/) {
-    std::vector<std::byte> rows(strip_bytes_);
-    for (size_t strip = begin; strip < end; ++strip) {
-      source.read(strip * compute.kernels.strip_rows, rows);
-      kernel_.pack(rows.data(), source.bytes_per_row(), packed_.data() + strip * strip_bytes_);
-    }
-  });
   if (weights.matrix.update != nullptr)
     update_.emplace(compute.kernels, LowRankRows(weights.matrix));
 }
 
 void Linear::multiply(const kernels::Kernels& kernels, const Input& input, const Tile& tile,
                       float* out) const {
-  kernel_.multiply(packed_.data() + tile.first_strip * strip_bytes_, tile.strips, input.whole,
-                   tile.first_token, tile.tokens, out);
-  for (size_t token = 0; scale_ != 1 && token < tile.tokens; ++token) {
-    kernels.scale(out + token * kTileRows, scale_, tile.outputs, out + token * kTileRows);
-  }
+  matrix_.multiply(kernels, 0, input.whole, tile, out);
   if (update_) {
     update_->add_to(kernels, input.reduced, tile.first_strip, tile.strips, tile.first_token,
                     tile.tokens, out);
@@ -177,9 +136,9 @@ void project_gated(Compute& compute, const LinearInput& input, const Linear& gat
                                                        : compute.kernels.relu2_multiply;
   const PreparedInputs prepared = prepare(compute, input, std::array{&gate, &up});
   compute.pool.for_ranges(gate.strips(), [&](size_t begin, size_t end, size_t thread) {
-    float* gates = compute.thread_scratch[thread].reserve(2 * kTileFloats);
-    float* ups = gates + kTileFloats;
-    for_tiles(compute, gate, begin, end, out.count, [&](const Linear::Tile& tile) {
+    float* gates = compute.thread_scratch[thread].reserve(2 * Tile::kFloats);
+    float* ups = gates + Tile::kFloats;
+    gate.matrix().for_tiles(begin, end, out.count, [&](const Tile& tile) {
       gate.multiply(compute.kernels, prepared[0], tile, gates);
       up.multiply(compute.kernels, prepared[1], tile, ups);
       for (size_t token = 0; token < tile.tokens; ++token) {

@@ -7,13 +7,12 @@
 
 #include "layers/compute.h"
 #include "layers/low_rank.h"
+#include "layers/matrices.h"
 #include "layers/norm.h"
 #include "layers/rows.h"
 #include "layers/weight.h"
 
 namespace lathe {
-
-class MatrixSource;
 
 struct LinearWeights {
   Weight matrix;
@@ -22,15 +21,15 @@ struct LinearWeights {
   float input_norm_epsilon = 0;
 };
 
-// A matrix, repacked without loss for the kernels, and its bias.
+// A matrix with its bias, and with an adapter's update.
 class Linear {
  public:
   Linear(Compute& compute, const LinearWeights& weights);
 
   const std::string& tensor_name() const { return tensor_name_; }
-  size_t outputs() const { return outputs_; }
-  size_t strips() const { return strip_count_; }
-  const kernels::InputKernel* input_kernel() const { return kernel_.input; }
+  const Matrices& matrix() const { return matrix_; }
+  size_t outputs() const { return matrix_.outputs(); }
+  size_t strips() const { return matrix_.strips(); }
   const RmsNorm& input_norm() const { return input_norm_; }
   const std::optional<LowRankProduct>& update() const { return update_; }
 
@@ -39,30 +38,13 @@ class Linear {
     kernels::PreparedInput reduced;  // by the update, if there is one
   };
 
-  // Some strips by some tokens: at most `kernels::kTileRows` outputs.
-  struct Tile {
-    size_t first_strip;
-    size_t strips;
-    size_t first_output;
-    size_t outputs;  // without the last strip's padding
-    size_t first_token;
-    size_t tokens;
-  };
-
   // Writes a tile's results, bias included, with a stride of `kernels::kTileRows`.
   void multiply(const kernels::Kernels& kernels, const Input& input, const Tile& tile,
                 float* out) const;
 
  private:
-  Linear(Compute& compute, const LinearWeights& weights, const MatrixSource& source);
-
   std::string tensor_name_;
-  kernels::MatrixKernel kernel_;
-  size_t outputs_;
-  size_t strip_count_;
-  size_t strip_bytes_;
-  Pages packed_;
-  float scale_;
+  Matrices matrix_;
   RmsNorm input_norm_;
   std::vector<float> bias_;
   std::optional<LowRankProduct> update_;

@@ -110,8 +110,9 @@ void LowRankProduct::reduce_group(const kernels::Kernels& kernels,
   UpdateSums sums;
   for (size_t first = 0; first < rank_; first += kernels::kTileRows) {
     const size_t count = std::min(kernels::kTileRows, rank_ - first);
-    kernel_.multiply(down_.strip(first / kernels.strip_rows), divide_up(count, kernels.strip_rows),
-                     input, 0, out.count, sums[0]);
+    kernel_.multiply(
+        {down_.strip(first / kernels.strip_rows), divide_up(count, kernels.strip_rows)}, input, 0,
+        out.count, sums[0]);
     for (size_t token = 0; token < out.count; ++token) {
       std::copy_n(sums[token], count, out[token] + first);
     }
@@ -124,7 +125,7 @@ void LowRankProduct::add_to(const kernels::Kernels& kernels, const kernels::Prep
   UpdateSums update;
   for (size_t first = 0; first < tokens; first += kUpdateTokens) {
     const size_t count = std::min(kUpdateTokens, tokens - first);
-    kernel_.multiply(up_.strip(first_strip), strips, reduced, first_token + first, count,
+    kernel_.multiply({up_.strip(first_strip), strips}, reduced, first_token + first, count,
                      update[0]);
     for (size_t token = 0; token < count; ++token) {
       float* total = sums + (first + token) * kernels::kTileRows;

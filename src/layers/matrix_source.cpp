@@ -15,13 +15,14 @@ namespace {
 static_assert(kTritGroup == kernels::kTernaryBlock);
 
 BlockType loaded_type(const Weight& weight) {
+  if (weight.transposed && block_info(weight.tensor->type).weights > 1) return BlockType::F32;
   return weight.is_master ? kI2sType : weight.recoded_as.value_or(weight.tensor->type);
 }
 
 // Recoding pads a row with zeros to whole blocks, and its inputs must be padded likewise.
 size_t loaded_columns(const Weight& weight) {
   const size_t block = weight.recoded_as ? block_info(*weight.recoded_as).weights : 1;
-  return round_up(weight.tensor->columns(), block);
+  return round_up(weight.inputs(), block);
 }
 
 size_t loaded_row_bytes(const Weight& weight) {
@@ -53,7 +54,7 @@ MatrixSource::MatrixSource(Compute& compute, const Weight& matrix)
       bytes_per_row_(loaded_row_bytes(matrix)) {}
 
 void MatrixSource::read(size_t first, std::span<std::byte> rows) const {
-  const size_t count = std::min(rows.size() / bytes_per_row_, matrix_.tensor->rows() - first);
+  const size_t count = std::min(rows.size() / bytes_per_row_, matrix_.outputs() - first);
   std::fill(rows.begin() + count * bytes_per_row_, rows.end(), std::byte{0});
   const size_t run = matrix_.paired_head_size == 0 ? count : 1;
   for (size_t row = 0; row < count; row += run) {
@@ -64,17 +65,16 @@ void MatrixSource::read(size_t first, std::span<std::byte> rows) const {
 
 void MatrixSource::read_stored(size_t first, std::span<std::byte> rows) const {
   const Tensor& tensor = *matrix_.tensor;
-  if (!matrix_.is_master && !matrix_.recoded_as) {
+  if (!matrix_.is_master && !matrix_.recoded_as && !matrix_.transposed) {
     if (is_ternary(tensor.type)) return read_trit_rows(tensor, first, rows);
     return tensor.read_rows(first, rows);
   }
   const size_t count = rows.size() / bytes_per_row_;
   const size_t columns = loaded_columns(matrix_);
   std::vector<float> weights(count * columns);
-  const size_t run = columns == tensor.columns() ? count : 1;
+  const size_t run = columns == matrix_.inputs() ? count : 1;
   for (size_t row = 0; row < count; row += run) {
-    tensor.decode_rows(first + row,
-                       std::span(weights).subspan(row * columns, run * tensor.columns()));
+    matrix_.decode(first + row, std::span(weights).subspan(row * columns, run * matrix_.inputs()));
   }
   if (matrix_.is_master) {
     std::vector<int8_t> trits(weights.size());
@@ -89,8 +89,14 @@ void MatrixSource::read_stored(size_t first, std::span<std::byte> rows) const {
   encode_blocks(type, weights, {}, rows);
 }
 
-size_t loaded_bytes(const Weight& weight) {
-  return weight.tensor->rows() * loaded_row_bytes(weight);
+size_t loaded_bytes(const Weight& weight) { return weight.outputs() * loaded_row_bytes(weight); }
+
+bool can_stay_mapped(const Weight& weight) {
+  const Tensor& tensor = *weight.tensor;
+  const bool as_stored = weight.paired_head_size == 0 && !weight.is_master && !weight.recoded_as &&
+                         !weight.transposed && !is_ternary(tensor.type);
+  return as_stored && tensor.shape.size() >= 2 &&
+         tensor.shape[tensor.shape.size() - 2] % kernels::kMaxStripRows == 0;
 }
 
 }  // namespace lathe

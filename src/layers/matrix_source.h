@@ -33,5 +33,7 @@ class MatrixSource {
 
 // The memory that a weight takes once it is loaded.
 size_t loaded_bytes(const Weight& weight);
+// Whether the kernels can multiply it from its file, which must hold whole strips in their order.
+bool can_stay_mapped(const Weight& weight);
 
 }  // namespace lathe

@@ -8,6 +8,7 @@
 
 #include "base/arithmetic.h"
 #include "base/half.h"
+#include "layers/largest.h"
 
 namespace lathe {
 namespace {
@@ -92,21 +93,6 @@ kernels::PreparedInput prepare_rows(Compute& compute, const kernels::MatrixKerne
   return input;
 }
 
-// In no particular order.
-std::vector<size_t> indices_of_largest(std::span<const float> values, size_t count) {
-  const auto larger = [&](size_t a, size_t b) { return values[a] > values[b]; };
-  std::vector<size_t> heap(count);
-  std::iota(heap.begin(), heap.end(), 0);
-  std::make_heap(heap.begin(), heap.end(), larger);
-  for (size_t i = count; i < values.size(); ++i) {
-    if (values[i] <= values[heap.front()]) continue;
-    std::pop_heap(heap.begin(), heap.end(), larger);
-    heap.back() = i;
-    std::push_heap(heap.begin(), heap.end(), larger);
-  }
-  return heap;
-}
-
 }  // namespace
 
 bool Shortlist::suits(const Tensor& head) {
@@ -153,8 +139,9 @@ void Shortlist::score_copy(Compute& compute, Rows inputs, Rows logits) {
         const size_t first = tile * kernels::kTileRows;
         const size_t count = std::min(kernels::kTileRows, logits.width - first);
         float* sums = compute.thread_scratch[thread].reserve(inputs.count * kernels::kTileRows);
-        kernel.multiply(copy_.data() + first / strip_rows * strip_bytes_,
-                        divide_up(count, strip_rows), input, 0, inputs.count, sums);
+        kernel.multiply(
+            {copy_.data() + first / strip_rows * strip_bytes_, divide_up(count, strip_rows)}, input,
+            0, inputs.count, sums);
         for (size_t row = 0; row < inputs.count; ++row) {
           std::copy_n(sums + row * kernels::kTileRows, count, logits[row] + first);
         }
@@ -163,7 +150,7 @@ void Shortlist::score_copy(Compute& compute, Rows inputs, Rows logits) {
 
 // A row's sum does not depend on its neighbours in a strip, so any rows can make one up.
 std::vector<float> Shortlist::score_exactly(Compute& compute, std::span<const float> input,
-                                            std::span<const size_t> rows) {
+                                            std::span<const uint32_t> rows) {
   const kernels::MatrixKernel kernel = compute.kernels.matrix(head_.type);
   const kernels::PreparedInput prepared =
       prepare_rows(compute, kernel, input.data(), 1, input.size());
@@ -172,15 +159,13 @@ std::vector<float> Shortlist::score_exactly(Compute& compute, std::span<const fl
   std::vector<float> logits(rows.size());
   compute.pool.for_each(divide_up(rows.size(), strip_rows), [&](size_t strip, size_t thread) {
     float* sums = compute.thread_scratch[thread].reserve(kernels::kTileRows +
-                                                         2 * strip_rows * bytes / sizeof(float));
+                                                         strip_rows * bytes / sizeof(float));
     auto* stored = reinterpret_cast<std::byte*>(sums + kernels::kTileRows);
-    std::byte* packed = stored + strip_rows * bytes;
     const size_t count = std::min(strip_rows, rows.size() - strip * strip_rows);
     for (size_t i = 0; i < count; ++i) {
       head_.read_rows(rows[strip * strip_rows + i], {stored + i * bytes, bytes});
     }
-    kernel.pack(stored, bytes, packed);
-    kernel.multiply(packed, 1, prepared, 0, 1, sums);
+    kernel.multiply({stored, 1, /*is_packed=*/false}, prepared, 0, 1, sums);
     std::copy_n(sums, count, &logits[strip * strip_rows]);
   });
   return logits;
@@ -198,8 +183,8 @@ bool Shortlist::refine(Compute& compute, std::span<const float> input, size_t co
       score_exactly(compute, input, indices_of_largest(logits, count));
   const float bar = *std::min_element(leaders.begin(), leaders.end());
 
-  std::vector<size_t> candidates;
-  for (size_t row = 0; row < logits.size(); ++row) {
+  std::vector<uint32_t> candidates;
+  for (uint32_t row = 0; row < logits.size(); ++row) {
     // A NaN on either side keeps the row.
     if (logits[row] + lengths_[row].error * length + lengths_[row].copied * error < bar) continue;
     candidates.push_back(row);

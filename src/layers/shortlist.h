@@ -31,7 +31,7 @@ class Shortlist {
 
   void score_copy(Compute& compute, Rows inputs, Rows logits);
   std::vector<float> score_exactly(Compute& compute, std::span<const float> input,
-                                   std::span<const size_t> rows);
+                                   std::span<const uint32_t> rows);
   bool refine(Compute& compute, std::span<const float> input, size_t count,
               std::span<float> logits);
 

@@ -14,6 +14,18 @@ size_t Weight::stored_index(size_t output) const {
   return paired_head_size == 0 ? output : paired_index(output, paired_head_size);
 }
 
+void Weight::decode(size_t first_output, std::span<float> rows) const {
+  if (!transposed) return tensor->decode_rows(first_output, rows);
+  const size_t width = inputs();
+  std::vector<float> stored(outputs());
+  for (size_t input = 0; input < width; ++input) {
+    tensor->decode_rows(input, stored);
+    for (size_t row = 0; row < rows.size() / width; ++row) {
+      rows[row * width + input] = stored[first_output + row];
+    }
+  }
+}
+
 std::vector<float> Weight::values() const {
   if (tensor == nullptr) return {};
   std::vector<float> stored(tensor->rows() * tensor->columns());

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "formats/tensor.h"
@@ -21,12 +22,23 @@ struct Weight {
   bool is_master = false;         // floats that are rounded to trits on loading
   bool per_token_inputs = false;  // if it is ternary, it was trained on one int8 scale per token
   std::optional<BlockType> recoded_as = {};  // quantised on loading
+  bool transposed = false;                   // its stored rows are the inputs
 
   explicit operator bool() const { return tensor != nullptr; }
 
+  size_t outputs() const { return transposed ? tensor->columns() : tensor->rows(); }
+  size_t inputs() const { return transposed ? tensor->rows() : tensor->columns(); }
   size_t stored_index(size_t output) const;
+  // Whole rows of inputs in the stored order of outputs, as many as fill `rows`.
+  void decode(size_t first_output, std::span<float> rows) const;
   // A vector's values, or none if it is absent.
   std::vector<float> values() const;
+};
+
+// Matrices of one shape and type, such as a layer's experts.
+struct WeightStack {
+  std::vector<Tensor> matrices;
+  bool transposed = false;
 };
 
 // Where the paired order keeps an output of heads of that size.

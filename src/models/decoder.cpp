@@ -12,10 +12,7 @@ class Decoder : public Model {
 
   void forward(Compute& compute, const Pass& pass, std::span<const Place> places,
                Readouts& readouts) override {
-    Trip trip = stack_.begin(pass.rows, places);
-    compute.pool.for_each(trip.rows.size(), [&](size_t row, size_t /*thread*/) {
-      stack_.embed(pass, trip.rows[row], trip.x.span(row));
-    });
+    Trip trip = stack_.begin(compute, pass, places);
     stack_.run(compute, pass, trip, readouts.hidden);
     stack_.read_out(compute, pass, trip.x, readouts.logits);
   }

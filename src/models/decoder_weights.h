@@ -6,6 +6,8 @@
 #include "layers/attention.h"
 #include "layers/linear.h"
 #include "layers/rope.h"
+#include "models/expert_settings.h"
+#include "models/latent_settings.h"
 #include "models/model.h"
 #include "models/settings.h"
 #include "models/ternary_settings.h"
@@ -24,11 +26,18 @@ struct DecoderTraits {
   std::function<size_t(size_t layer)> window = [](size_t /*layer*/) { return 0; };
   // Where a GGUF states one window for all layers; empty if the family's GGUFs have none.
   Name window_key = {};
+
+  enum class Heads { kGrouped, kLatent, kSparseLatent };
+  Heads heads = Heads::kGrouped;
+  std::optional<ExpertSettings> experts = {};  // the family's usual values, if it has any
 };
 
 struct DecoderSettings {
   Dimensions dimensions;
-  AttentionShape attention;
+  AttentionShape attention;  // unless it is latent
+  std::optional<LatentSettings> latent;
+  std::optional<ExpertSettings> experts;
+  size_t prediction_layers = 0;  // follow the others in some files, and are not run
   size_t feed_forward = 0;
   Activation activation = Activation::kSilu;
   float epsilon = 0;
@@ -36,15 +45,21 @@ struct DecoderSettings {
   TernarySettings ternary;
 };
 
+struct FeedForwardWeights {
+  Weight norm;
+  LinearWeights gate, up, down;  // beside routed experts, those that are shared, if any
+  Weight sub_norm, output_norm;
+  std::optional<ExpertWeights> experts;
+};
+
 struct BlockWeights {
   Weight attention_norm;
   LinearWeights query, key, value, output;
   Weight query_norm, key_norm;
-  Weight feed_forward_norm;
-  LinearWeights gate, up, down;
-  Weight attention_output_norm, feed_forward_output_norm;
-  Weight attention_sub_norm, feed_forward_sub_norm;
+  Weight attention_sub_norm, attention_output_norm;
   size_t window = 0;
+  LatentWeights latent;  // in place of all but the first of those
+  FeedForwardWeights feed_forward;
 };
 
 struct DecoderWeights {

@@ -9,7 +9,8 @@
 namespace lathe {
 
 using Describe = std::unique_ptr<Architecture>(const Checkpoint& checkpoint);
-Describe describe_llama, describe_qwen2, describe_qwen3;
+Describe describe_llama, describe_qwen2, describe_qwen3, describe_qwen3_moe;
+Describe describe_glm_dsa, describe_glm_flash;
 Describe describe_ouro, describe_nanbeige, describe_keystone_plt, describe_loopcoder;
 Describe describe_bitnet;
 bool is_silu_bitnet(const Checkpoint& checkpoint);
@@ -25,6 +26,9 @@ inline constexpr std::array kFamilies{
     Family{"mistral", "llama", describe_llama},
     Family{"qwen2", "qwen2", describe_qwen2},
     Family{"qwen3", "qwen3", describe_qwen3},
+    Family{"qwen3_moe", "qwen3moe", describe_qwen3_moe},
+    Family{"glm_moe_dsa", "glm-dsa", describe_glm_dsa},
+    Family{"glm4_moe_lite", "deepseek2", describe_glm_flash},
     Family{"ouro", "ouro", describe_ouro},
     Family{"nanbeige", "nanbeige", describe_nanbeige},
     Family{"keystone_plt", "keystone_plt", describe_keystone_plt},

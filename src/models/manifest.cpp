@@ -61,18 +61,87 @@ void Manifest::amend(const Weight& weight) {
   })->weight = weight;
 }
 
-void Manifest::refuse_undeclared() const {
+const Tensor& Manifest::require_stacked(const Name& name, const std::vector<size_t>& shape,
+                                        float share) {
+  if (is_adapted(checkpoint_, name)) {
+    fail(
+        "the adapter changes {}, but lathe adapts neither experts nor latent up-projections; merge "
+        "it "
+        "into the model with PEFT first",
+        name.in(checkpoint_.container()));
+  }
+  const Tensor& tensor = *require(name, shape).tensor;
+  entries_.back().share = share;
+  entries_.back().is_stacked = checkpoint_.container() == Container::kFolder;
+  return tensor;
+}
+
+WeightStack Manifest::require_stack(const Name& name, size_t count, size_t rows, size_t columns,
+                                    float share) {
+  WeightStack stack;
+  if (checkpoint_.container() == Container::kGguf) {
+    const Tensor& whole = require_stacked(name, {count, rows, columns}, share);
+    for (size_t i = 0; i < count; ++i) stack.matrices.push_back(whole.slice(i * rows, rows));
+    return stack;
+  }
+  for (size_t i = 0; i < count; ++i) {
+    const Name own{name.gguf, fmt::format(fmt::runtime(name.folder), i)};
+    stack.matrices.push_back(require_stacked(own, {rows, columns}, share).slice(0, rows));
+    if (stack.matrices.back().type == stack.matrices.front().type) continue;
+    fail("{}: tensors {} and {} differ in type; save the model again in one",
+         checkpoint_.path().string(), stack.matrices.front().name, own.folder);
+  }
+  stacks_.push_back({name.gguf, stack});
+  return stack;
+}
+
+std::array<WeightStack, 2> Manifest::require_stack_pair(const Name& name,
+                                                        const std::vector<size_t>& shape,
+                                                        const std::array<StackPart, 2>& parts,
+                                                        float share) {
+  const Tensor& whole = require_stacked(name, shape, share);
+  std::array<WeightStack, 2> pair;
+  for (size_t i = 0; i < pair.size(); ++i) {
+    pair[i].transposed = parts[i].transposed;
+    for (size_t row = i * parts[0].rows; row < whole.rows(); row += parts[0].rows + parts[1].rows) {
+      pair[i].matrices.push_back(whole.slice(row, parts[i].rows));
+    }
+    if (entries_.back().is_stacked) stacks_.push_back({parts[i].gguf_name, pair[i]});
+  }
+  return pair;
+}
+
+std::vector<const Tensor*> Manifest::undeclared() const {
   std::unordered_set<const Tensor*> declared;
   for (const Entry& entry : entries_) {
     declared.insert(checkpoint_.find(entry.name.in(checkpoint_.container())));
   }
+  std::vector<const Tensor*> rest;
   for (const Tensor& tensor : checkpoint_.tensors()) {
+    if (!declared.contains(&tensor)) rest.push_back(&tensor);
+  }
+  return rest;
+}
+
+bool Manifest::is_spare(const Tensor& tensor) const {
+  return std::any_of(spare_prefixes_.begin(), spare_prefixes_.end(),
+                     [&](const std::string& prefix) { return tensor.name.starts_with(prefix); });
+}
+
+std::vector<const Tensor*> Manifest::spare_tensors() const {
+  std::vector<const Tensor*> tensors = undeclared();
+  std::erase_if(tensors, [&](const Tensor* tensor) { return !is_spare(*tensor); });
+  return tensors;
+}
+
+void Manifest::refuse_undeclared() const {
+  for (const Tensor* tensor : undeclared()) {
     // Older checkpoints saved their RoPE frequencies, which transformers also computes afresh.
-    if (declared.contains(&tensor) || tensor.name.ends_with("rotary_emb.inv_freq")) continue;
+    if (is_spare(*tensor) || tensor->name.ends_with("rotary_emb.inv_freq")) continue;
     fail(
         "{}: tensor {} has no place in a {} model of these settings; the model is mislabelled, "
         "or a variant that lathe does not run",
-        tensor.file->path().string(), tensor.name, checkpoint_.architecture());
+        tensor->file->path().string(), tensor->name, checkpoint_.architecture());
   }
 }
 

@@ -43,12 +43,21 @@ struct Looping {
   bool has_exit_gate = false;
 };
 
+// Multiply-adds that attention takes for one token, in all layers.
+struct AttentionWork {
+  size_t per_seen = 0;  // for each position that it attends to
+  size_t most_seen = SIZE_MAX;
+  size_t per_indexed = 0;  // for each earlier position, once there are more than `most_seen`
+};
+
 struct Dimensions {
   size_t vocabulary = 0;
   size_t width = 0;
   size_t layers = 0;
   size_t trained_context = 0;
   std::optional<Looping> looping;
+  size_t experts = 0;  // the routed ones of all layers
+  AttentionWork attention_work = {};
 };
 
 // What a checkpoint holds, checked for consistency without reading its weights. It refers to the

@@ -1,4 +1,5 @@
-// Qwen2 and 2.5 add biases to queries, keys and values. Qwen3 normalises each head instead.
+// Qwen2 and 2.5 add biases to queries, keys and values. Qwen3 normalises each head instead, and
+// Qwen3-MoE has routed experts in every layer.
 #include "models/decoder.h"
 #include "models/families.h"
 
@@ -28,6 +29,18 @@ std::unique_ptr<Architecture> describe_qwen3(const Checkpoint& checkpoint) {
   return describe_decoder(
       checkpoint,
       {.qk_norm = true, .default_head_size = 128, .window = qwen_windows(Settings(checkpoint))});
+}
+
+std::unique_ptr<Architecture> describe_qwen3_moe(const Checkpoint& checkpoint) {
+  const Settings settings(checkpoint);
+  // Unlike Qwen3's, a window is for every layer. A GGUF's weights are normalised unless it says
+  // not.
+  const bool slides = settings.flag({"", "use_sliding_window"}).value_or(false);
+  const size_t window = slides ? settings.count({"", "sliding_window"}).value_or(4096) : 0;
+  return describe_decoder(
+      checkpoint, {.qk_norm = true,
+                   .window = [window](size_t /*layer*/) { return window; },
+                   .experts = ExpertSettings{.router = {.normalises = settings.from_gguf()}}});
 }
 
 }  // namespace lathe

@@ -11,6 +11,7 @@ CHECK_ORACLE = Path(__file__).resolve().parents[1] / "check_oracle.py"
 CPU_FLAGS = {
     "portable": set(),
     "avx2": {"avx2", "fma", "f16c"},
+    "avx512bw": {"avx512f", "avx512bw", "avx512dq", "avx512vl"},
     "avx512": {"avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni"},
 }
 
@@ -27,6 +28,13 @@ MODELS = [
     "ouro",
     "keystone-plt",
     "loopcoder-v2",
+    "glm-dsa",
+    "glm-dsa/model.gguf",
+    "glm-dsa/split/model-00001-of-00009.gguf",
+    "glm-flash",
+    "glm-flash/model.gguf",
+    "qwen3-moe",
+    "qwen3-moe/model.gguf",
 ]
 
 

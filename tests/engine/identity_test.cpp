@@ -19,7 +19,9 @@ constexpr std::array kIdentityCases{
     IdentityCase{"qwen3"},        IdentityCase{"bitnet-b1.58"},
     IdentityCase{"ouro"},         IdentityCase{"ouro", CacheType::kQ8_0, 0.6F},
     IdentityCase{"nanbeige"},     IdentityCase{.family = "ouro", .adapted = true},
-    IdentityCase{"keystone_plt"}, IdentityCase{"iquestpltcoder"}};
+    IdentityCase{"keystone_plt"}, IdentityCase{"iquestpltcoder"},
+    IdentityCase{"glm-dsa"},      IdentityCase{"deepseek2", CacheType::kQ8_0},
+    IdentityCase{"qwen3moe"}};
 constexpr size_t kIdentityLength = 2 * kernels::kSegmentPositions + 9;
 static_assert(kIdentityLength > 2 * kPagePositions);
 
@@ -118,6 +120,25 @@ TEST_P(Identity, AcrossCompanyAndCacheHits) {
       EXPECT_TRUE(run_together(runner, scheduler, {random_sequence(kIdentityLength, 1, cached)}) ==
                   std::vector(alone.begin() + cached * kRandomVocabulary, alone.end()))
           << family << " after " << cached;
+    }
+  }
+}
+
+TEST_P(Identity, WhereverTheWeightsLie) {
+  for (const char* family : {"llama", "glm-dsa"}) {
+    const Checkpoint checkpoint(write(family));
+    std::vector<float> expected;
+    for (const size_t budget : {SIZE_MAX, size_t{2'500'000}, size_t{0}}) {
+      EngineOptions limited = options({family}, 2, budget == 0 ? 1 : 50);
+      limited.weights_budget = budget;
+      Runner runner(checkpoint, limited);
+      Scheduler scheduler = scheduler_for(runner);
+      const std::vector<float> logits = run_together(runner, scheduler, {random_sequence(53, 1)});
+      if (expected.empty()) expected = logits;
+      EXPECT_TRUE(logits == expected) << family << " within " << budget;
+      if (budget == 0) {
+        EXPECT_GT(runner.plan().weights.mapped_bytes, runner.plan().weights.resident_bytes);
+      }
     }
   }
 }

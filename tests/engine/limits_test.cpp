@@ -62,7 +62,7 @@ TEST_F(Limits, TheBudgetGivesWayToMemory) {
   const size_t page_bytes = roomy.cache_bytes_per_token * kPagePositions;
   EXPECT_EQ(further_pages(roomy, 3 * page_bytes + 1), 3);
   EXPECT_EQ(further_pages(roomy, SIZE_MAX), (size_t{1} << 30) / page_bytes);
-  const Plan tight = make_plan(*architecture, options, roomy.weight_bytes);
+  const Plan tight = make_plan(*architecture, options, roomy.weights.resident_bytes);
   EXPECT_EQ(tight.pages, context_pages(tight));
 }
 

@@ -92,6 +92,21 @@ TEST_P(Matmul, ATokensBitsDoNotDependOnItsCompany) {
   }
 }
 
+TEST_P(Matmul, RowsAsAFileHasThemGiveTheBitsOfPackedOnes) {
+  std::mt19937 random(5);
+  for (const BlockInfo& info : matrix_types()) {
+    const size_t columns = awkward_columns(info);
+    const std::vector<std::byte> blocks = random_blocks(info.type, rows() * columns, random);
+    for (const size_t tokens : {1, 35}) {
+      const std::vector<float> inputs = random_floats(tokens * columns, random);
+      EXPECT_EQ(multiply_two_strips(table(), table().matrix(info.type), blocks, inputs, columns,
+                                    /*packs=*/false),
+                multiply(info.type, blocks, inputs, columns))
+          << info.name;
+    }
+  }
+}
+
 TEST_P(Matmul, RoundsActivationsToTheNearestCode) {
   std::mt19937 random(3);
   for (const BlockType type : {BlockType::Q8_0, BlockType::Q4_K}) {

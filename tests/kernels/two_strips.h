@@ -14,7 +14,8 @@ namespace lathe::test {
 inline std::vector<float> multiply_two_strips(const kernels::Kernels& table,
                                               const kernels::MatrixKernel& kernel,
                                               std::span<const std::byte> weights,
-                                              std::span<const float> inputs, size_t columns) {
+                                              std::span<const float> inputs, size_t columns,
+                                              bool packs = true) {
   using kernels::kTileRows;
   const size_t rows = 2 * table.strip_rows;
   const size_t tokens = inputs.size() / columns;
@@ -30,7 +31,8 @@ inline std::vector<float> multiply_two_strips(const kernels::Kernels& table,
     kernel.input->prepare(&inputs[token * columns], token, input);
   }
   std::vector<float> tile(tokens * kTileRows, NAN);
-  kernel.multiply(packed.data(), 2, input, 0, tokens, tile.data());
+  kernel.multiply({packs ? packed.data() : weights.data(), 2, packs}, input, 0, tokens,
+                  tile.data());
   std::vector<float> results;
   for (size_t token = 0; token < tokens; ++token) {
     std::copy_n(&tile[token * kTileRows], rows, std::back_inserter(results));

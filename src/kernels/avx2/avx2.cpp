@@ -50,6 +50,19 @@ LATHE_INLINE Words gather(const uint32_t* table, Words indices) {
       _mm256_i32gather_epi32(reinterpret_cast<const int*>(table), cast_bits<__m256i>(indices), 4));
 }
 
+LATHE_INLINE Words load_quads(const std::byte* source, size_t stride) {
+  return cast_bits<Words>(_mm256_set_m128i(load<__m128i>(source + stride), load<__m128i>(source)));
+}
+
+// Reads whole words, of which an index's low bit picks a half.
+LATHE_INLINE Words look_up_shorts(const uint16_t (&table)[256], Words indices) {
+  const auto entries = [&](Words index) {
+    return gather(reinterpret_cast<const uint32_t*>(table), (index >> 1) & 127) >>
+           ((index & 1) << 4);
+  };
+  return (entries(indices) & 0xFFFF) | entries(indices >> 16) << 16;
+}
+
 LATHE_INLINE Pairs multiply_pairs(Words codes, Words activations) {
   return cast_bits<Pairs>(
       _mm256_maddubs_epi16(cast_bits<__m256i>(codes), cast_bits<__m256i>(activations)));

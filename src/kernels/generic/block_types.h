@@ -166,23 +166,6 @@ LATHE_INLINE Words with_signs(Words magnitudes, Words signs, uint8_t zero) {
   return cast_bits<Words>((bytes ^ -negative) + negative + zero);
 }
 
-struct Iq3Xxs {
-  static constexpr Layout kLayout{.weights = 256, .bytes = 98, .shorts_end = 2};
-  static constexpr Form kForm = Iq4Xs::kForm;
-  static Words codes(Block block, size_t group, size_t step) {
-    // Seven signs are stored, and the eighth makes their number even.
-    const Words seven = block.bits(66 + 4 * group, step / 2 * 7, 7);
-    Words parity = seven ^ seven >> 4;
-    parity ^= parity >> 2;
-    parity ^= parity >> 1;
-    const Words signs = step % 2 == 0 ? seven : seven >> 4 | parity << 3;
-    return with_signs(gather(kIq3XxsGrid, block.bits(2 + 8 * group, 8 * step, 8)), signs, 128);
-  }
-  static Floats scale(Block block, size_t group) {
-    return block.half(0) * (to_floats(block.bits(66 + 4 * group, 28, 4)) + 0.5F) * 0.5F;
-  }
-};
-
 struct Iq3S {
   static constexpr Layout kLayout{.weights = 256, .bytes = 110, .shorts_end = 2};
   static constexpr Form kForm{.span = 256, .group = 32, .zero = 16};

@@ -37,8 +37,8 @@ inline void copy_floats(const float* values, size_t token, const PreparedInput& 
 constexpr InputKernel kFloatInput{chunk_bytes_per_token<FloatChunk>, copy_floats};
 
 // sums[token] += input[token].values[index] * (a strip's width of weights).
-template <size_t kTokens>
-LATHE_INLINE void accumulate(Floats first, Floats second, const FloatChunk* input, size_t index,
+template <size_t kTokens, class Input>
+LATHE_INLINE void accumulate(Floats first, Floats second, const Input* input, size_t index,
                              Floats (&sums)[kTokens][kStripVectors]) {
   LATHE_UNROLL
   for (size_t token = 0; token < kTokens; ++token) {
@@ -49,12 +49,14 @@ LATHE_INLINE void accumulate(Floats first, Floats second, const FloatChunk* inpu
 }
 
 template <class Type, size_t kTokens>
-[[gnu::flatten, gnu::noinline]] void multiply_float_chunk(const std::byte* weights, size_t columns,
+[[gnu::flatten, gnu::noinline]] void multiply_float_chunk(ChunkSource source, size_t columns,
                                                           const FloatChunk* input, float* out) {
   Floats sums[kTokens][kStripVectors] = {};
   constexpr size_t kVectorBytes = kLanes * Type::kLayout.bytes;
-  for (size_t column = 0; column < columns; ++column, weights += kStripVectors * kVectorBytes) {
-    prefetch_lines(weights + kPrefetchDistance, kStripVectors * kVectorBytes);
+  constexpr size_t kColumnBytes = kStripVectors * kVectorBytes;
+  for (size_t column = 0; column < columns; ++column) {
+    const std::byte* weights = source.data + column * kColumnBytes;
+    prefetch_lines(source.ahead + column * kColumnBytes, kColumnBytes);
     accumulate(Type::read(weights), Type::read(weights + kVectorBytes), input, column, sums);
   }
   LATHE_UNROLL
@@ -68,19 +70,21 @@ template <class Type, size_t kTokens>
 }
 
 template <class Type>
-void multiply_floats(const std::byte* strips, size_t strip_count, const PreparedInput& input,
-                     size_t first_token, size_t tokens, float* out) {
-  for_chunks(strip_count, input.columns, tokens, out, [&](size_t strip, size_t at, size_t columns) {
-    const std::byte* weights =
-        strips + (strip * input.columns + at) * kStripRows * Type::kLayout.bytes;
-    for (size_t token = 0; token < tokens; token += kFloatTokens) {
-      const auto* chunk = chunk_at<FloatChunk>(input, at, first_token + token);
-      float* sums = out + token * kTileRows + strip * kStripRows;
-      with_constant<kFloatTokens>(smaller(kFloatTokens, tokens - token), [&]<size_t kTokens>() {
-        multiply_float_chunk<Type, kTokens>(weights, columns, chunk, sums);
+void multiply_floats(const Strips& strips, const PreparedInput& input, size_t first_token,
+                     size_t tokens, float* out) {
+  alignas(kCacheLine) std::byte buffer[kChunkBytes<Type>];
+  for_chunks(
+      strips.count, input.columns, tokens, out, [&](size_t strip, size_t at, size_t columns) {
+        const ChunkSource weights =
+            find_chunk<Type>(strips, input.columns, strip, at, columns, buffer);
+        for (size_t token = 0; token < tokens; token += kFloatTokens) {
+          const auto* chunk = chunk_at<FloatChunk>(input, at, first_token + token);
+          float* sums = out + token * kTileRows + strip * kStripRows;
+          with_constant<kFloatTokens>(smaller(kFloatTokens, tokens - token), [&]<size_t kTokens>() {
+            multiply_float_chunk<Type, kTokens>(weights, columns, chunk, sums);
+          });
+        }
       });
-    }
-  });
 }
 
 }  // namespace lathe::kernels::LATHE_ISA

@@ -86,6 +86,13 @@ LATHE_INLINE void for_slices(size_t count, const Body& body) {
   for_slices(count, [&](Slice at) { at.write(out, at.read(a) + at.read(b)); });
 }
 
+[[gnu::flatten]] inline void add_scaled(const float* values, float factor, size_t count,
+                                        float* totals) {
+  for_slices(count, [&](Slice at) {
+    at.write(totals, fused(at.read(values), splat<Floats>(factor), at.read(totals)));
+  });
+}
+
 [[gnu::flatten]] inline void scale(const float* values, float factor, size_t count, float* out) {
   for_slices(count, [&](Slice at) { at.write(out, at.read(values) * factor); });
 }

@@ -5,6 +5,8 @@
 // `widen_pairs`.
 namespace lathe::kernels::LATHE_ISA {
 
+constexpr bool kSumsInPairs = true;
+
 // A whole group is summed in two 16-bit halves per lane. They may wrap on the way, but they start
 // at minus `kZero` times the activations, and what is left at the end fits.
 template <int32_t kZero>

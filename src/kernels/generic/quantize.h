@@ -8,6 +8,10 @@ namespace lathe::kernels::LATHE_ISA {
 // them in address order.
 constexpr size_t kChunkColumns = 256;
 
+template <class Type>
+constexpr size_t kChunkBytes =
+    kChunkColumns / Type::kLayout.weights* Type::kLayout.bytes* kStripRows;
+
 // The arithmetic of a block type: in each group, weight = scale * (code - zero) + offset.
 struct Form {
   size_t span;   // activations that share a scale: the block's length, as in llama.cpp

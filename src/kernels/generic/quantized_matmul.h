@@ -19,12 +19,8 @@ struct PackedChunk {
   static constexpr size_t kBlockBytes = Type::kLayout.bytes * kStripRows;
   static constexpr bool kOneBlock = Type::kLayout.weights == kChunkColumns;
 
-  static size_t strip_bytes(size_t columns) {
-    return columns / Type::kLayout.weights * kBlockBytes;
-  }
-
   Block block(size_t group, size_t vector) const {
-    return {kOneBlock ? data : data + group * kBlockBytes, vector};
+    return {kOneBlock ? source.data : source.data + group * kBlockBytes, vector};
   }
   Words codes(size_t group, size_t step, size_t vector) const {
     return Type::codes(block(group, vector), group, step);
@@ -39,10 +35,10 @@ struct PackedChunk {
   // deletes a call that only prefetches, so this must be inlined.
   LATHE_INLINE void prefetch(size_t group, size_t step) const {
     constexpr size_t kBytes = kBlockBytes * 4 / Type::kLayout.weights;
-    prefetch_lines(data + kPrefetchDistance + (group * kForm.group / 4 + step) * kBytes, kBytes);
+    prefetch_lines(source.ahead + (group * kForm.group / 4 + step) * kBytes, kBytes);
   }
 
-  const std::byte* data;
+  ChunkSource source;
 };
 
 // A chunk of a strip with a byte per weight and float scales. It stays in the first-level cache.
@@ -183,23 +179,25 @@ LATHE_INLINE void for_chunks(size_t strips, size_t columns, size_t tokens, float
 
 // `kMostDirect` tokens or fewer skip the unpacking; each count is a kernel of its own to compile.
 template <class Type, size_t kMostDirect>
-void multiply_quantized(const std::byte* strips, size_t strip_count, const PreparedInput& input,
-                        size_t first_token, size_t tokens, float* out) {
-  using Packed = PackedChunk<Type>;
-  const size_t strip_bytes = Packed::strip_bytes(input.columns);
-  for_chunks(strip_count, input.columns, tokens, out, [&](size_t strip, size_t at, size_t columns) {
-    const Packed packed{strips + strip * strip_bytes + Packed::strip_bytes(at)};
-    const auto* chunk = chunk_at<QuantizedChunk<Type::kForm>>(input, at, first_token);
-    float* sums = out + strip * kStripRows;
-    if (tokens <= kMostDirect) {
-      with_constant<kMostDirect>(
-          tokens, [&]<size_t kTokens>() { multiply_chunk<kTokens>(packed, columns, chunk, sums); });
-    } else {
-      UnpackedChunk<Type::kForm> unpacked;
-      unpack(packed, columns, &unpacked);
-      multiply_unpacked(unpacked, columns, chunk, tokens, sums);
-    }
-  });
+void multiply_quantized(const Strips& strips, const PreparedInput& input, size_t first_token,
+                        size_t tokens, float* out) {
+  alignas(kCacheLine) std::byte buffer[kChunkBytes<Type>];
+  for_chunks(strips.count, input.columns, tokens, out,
+             [&](size_t strip, size_t at, size_t columns) {
+               const PackedChunk<Type> packed{
+                   find_chunk<Type>(strips, input.columns, strip, at, columns, buffer)};
+               const auto* chunk = chunk_at<QuantizedChunk<Type::kForm>>(input, at, first_token);
+               float* sums = out + strip * kStripRows;
+               if (tokens <= kMostDirect) {
+                 with_constant<kMostDirect>(tokens, [&]<size_t kTokens>() {
+                   multiply_chunk<kTokens>(packed, columns, chunk, sums);
+                 });
+               } else {
+                 UnpackedChunk<Type::kForm> unpacked;
+                 unpack(packed, columns, &unpacked);
+                 multiply_unpacked(unpacked, columns, chunk, tokens, sums);
+               }
+             });
 }
 
 }  // namespace lathe::kernels::LATHE_ISA

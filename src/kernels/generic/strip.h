@@ -1,5 +1,7 @@
 #pragma once
 
+#include "kernels/kernels.h"
+
 // Packing transposes a strip's blocks field by field: what lay at byte `offset` of each row's block
 // lies at `offset * kStripRows`, one row after another. A field is a 16-bit scale or a 32-bit word.
 // A word of codes holds four neighbouring weights, which is what a dot-product instruction takes.
@@ -14,45 +16,86 @@ struct Layout {
 };
 
 // Moves the bit of weight 4 * step + i to bit `step` of byte i, beside that weight's other bits.
-inline uint32_t regroup_bit_plane(uint32_t bits) {
-  uint32_t regrouped = 0;
+LATHE_INLINE Words regroup_bit_plane(Words bits) {
+  Words regrouped{};
   for (uint32_t step = 0; step < 8; ++step) {
     regrouped |= ((((bits >> 4 * step) & 0xF) * 0x00204081) & 0x01010101) << step;
   }
   return regrouped;
 }
 
-template <class Field, bool kBitPlane = false>
-LATHE_INLINE void pack_field(const std::byte* first_row, size_t row_bytes, std::byte* out) {
-  for (size_t row = 0; row < kStripRows; ++row) {
-    auto field = load<Field>(first_row + row * row_bytes);
-    if constexpr (kBitPlane) field = regroup_bit_plane(field);
-    store(out + row * sizeof field, field);
+// Within each four lanes, gives two lanes from `kFirst` on of both vectors: in turn if `kWoven`,
+// and otherwise `a`'s before `b`'s.
+template <size_t kFirst, bool kWoven, size_t... kLane>
+LATHE_INLINE Words mix_quads(Words a, Words b, std::index_sequence<kLane...> /*lanes*/) {
+  return __builtin_shufflevector(a, b,
+                                 (kLane / 4 * 4 + kFirst + (kWoven ? kLane / 2 : kLane) % 2 +
+                                  (kWoven ? kLane : kLane / 2) % 2 * kLanes)...);
+}
+
+// Packs four neighbouring words of a vector of rows.
+LATHE_INLINE void pack_quad(const std::byte* rows, size_t row_bytes, std::byte* out) {
+  constexpr auto kEach = std::make_index_sequence<kLanes>();
+  Words quads[4];
+  LATHE_UNROLL
+  for (size_t row = 0; row < 4; ++row)
+    quads[row] = load_quads(rows + row * row_bytes, 4 * row_bytes);
+  const Words low[] = {mix_quads<0, true>(quads[0], quads[1], kEach),
+                       mix_quads<0, true>(quads[2], quads[3], kEach)};
+  const Words high[] = {mix_quads<2, true>(quads[0], quads[1], kEach),
+                        mix_quads<2, true>(quads[2], quads[3], kEach)};
+  constexpr size_t kFieldBytes = 4 * kStripRows;
+  store(out, mix_quads<0, false>(low[0], low[1], kEach));
+  store(out + kFieldBytes, mix_quads<2, false>(low[0], low[1], kEach));
+  store(out + 2 * kFieldBytes, mix_quads<0, false>(high[0], high[1], kEach));
+  store(out + 3 * kFieldBytes, mix_quads<2, false>(high[0], high[1], kEach));
+}
+
+template <class Field>
+LATHE_INLINE void pack_fields(const std::byte* rows, size_t row_bytes, size_t bytes,
+                              std::byte* out) {
+  for (size_t offset = 0; offset < bytes;
+       offset += sizeof(Field), out += kStripRows * sizeof(Field)) {
+    _Pragma("GCC unroll 4") for (size_t row = 0; row < kStripRows; ++row) {
+      store(out + row * sizeof(Field), load<Field>(rows + row * row_bytes + offset));
+    }
   }
 }
 
-inline void pack_strip(const Layout& layout, const std::byte* rows, size_t row_bytes,
-                       std::byte* strip) {
-  for (size_t block = 0; block < row_bytes; block += layout.bytes) {
-    for (size_t offset = 0; offset < layout.bytes;) {
-      const std::byte* field = rows + block + offset;
-      std::byte* out = strip + (block + offset) * kStripRows;
-      const bool is_short = offset >= layout.shorts_begin && offset < layout.shorts_end;
-      if (is_short) {
-        pack_field<uint16_t>(field, row_bytes, out);
-      } else if (offset != 0 && offset == layout.bit_plane) {
-        pack_field<uint32_t, true>(field, row_bytes, out);
-      } else {
-        pack_field<uint32_t>(field, row_bytes, out);
-      }
-      offset += is_short ? 2 : 4;
+// Packs the first `bytes` of each row as words. The last four may overlap those before them.
+[[gnu::noinline]] inline void pack_words(const std::byte* rows, size_t row_bytes, size_t bytes,
+                                         std::byte* out) {
+  if (bytes < 16) return pack_fields<uint32_t>(rows, row_bytes, bytes, out);
+  for (size_t vector = 0; vector < kStripVectors; ++vector) {
+    for (size_t next = 0; next < bytes; next += 16) {
+      const size_t offset = smaller(next, bytes - 16);
+      pack_quad(rows + vector * kLanes * row_bytes + offset, row_bytes,
+                out + offset * kStripRows + vector * sizeof(Words));
+    }
+  }
+}
+
+// Packs the blocks in the first `bytes` of each of a strip's rows.
+inline void pack_blocks(const Layout& layout, const std::byte* rows, size_t row_bytes, size_t bytes,
+                        std::byte* out) {
+  if (layout.shorts_end == 0) return pack_words(rows, row_bytes, bytes, out);
+  for (size_t block = 0; block < bytes; block += layout.bytes) {
+    const size_t shorts = block + layout.shorts_begin;
+    // The shorts are at one end of a block.
+    const size_t words = layout.shorts_begin == 0 ? block + layout.shorts_end : block;
+    const size_t short_bytes = layout.shorts_end - layout.shorts_begin;
+    pack_fields<uint16_t>(rows + shorts, row_bytes, short_bytes, out + shorts * kStripRows);
+    pack_words(rows + words, row_bytes, layout.bytes - short_bytes, out + words * kStripRows);
+    for (size_t vector = 0; layout.bit_plane != 0 && vector < kStripVectors; ++vector) {
+      std::byte* plane = out + (block + layout.bit_plane) * kStripRows + vector * sizeof(Words);
+      store(plane, regroup_bit_plane(load<Words>(plane)));
     }
   }
 }
 
 template <class Type>
 void pack(const std::byte* rows, size_t row_bytes, std::byte* strip) {
-  pack_strip(Type::kLayout, rows, row_bytes, strip);
+  pack_blocks(Type::kLayout, rows, row_bytes, row_bytes, strip);
 }
 
 // One vector of rows of a packed block, read by the offsets that the file's block has.
@@ -86,6 +129,28 @@ constexpr size_t kPrefetchDistance = 12288;
 LATHE_INLINE void prefetch_lines(const std::byte* first, size_t bytes) {
   LATHE_UNROLL
   for (size_t line = 0; line < bytes; line += kCacheLine) __builtin_prefetch(first + line);
+}
+
+// Where a kernel finds a chunk of a strip, and what it prefetches while it reads that.
+struct ChunkSource {
+  const std::byte* data;
+  const std::byte* ahead;
+};
+
+// Weights that are packed already, or else rows as a file has them. Those are packed a chunk at a
+// time into `buffer`, while the next strip's rows arrive in address order.
+template <class Type>
+LATHE_INLINE ChunkSource find_chunk(const Strips& strips, size_t all_columns, size_t strip,
+                                    size_t column, size_t columns, std::byte* buffer) {
+  const auto bytes = [](size_t weights) {
+    return weights / Type::kLayout.weights * Type::kLayout.bytes;
+  };
+  const size_t strip_bytes = bytes(all_columns) * kStripRows;
+  const std::byte* start = strips.data + strip * strip_bytes;
+  const std::byte* packed = start + bytes(column) * kStripRows;
+  if (strips.is_packed) return {packed, packed + kPrefetchDistance};
+  pack_blocks(Type::kLayout, start + bytes(column), bytes(all_columns), bytes(columns), buffer);
+  return {buffer, packed + strip_bytes};
 }
 
 }  // namespace lathe::kernels::LATHE_ISA

@@ -7,6 +7,7 @@
 #include "kernels/generic/quantize.h"
 
 #include "kernels/generic/block_types.h"
+#include "kernels/generic/iq3_xxs.h"
 #include "kernels/generic/quantized_matmul.h"
 
 #include "kernels/generic/float_matmul.h"
@@ -15,6 +16,8 @@
 #include "kernels/generic/cache_types.h"
 
 #include "kernels/generic/attention.h"
+
+#include "kernels/generic/latent_attention.h"
 
 namespace lathe::kernels::LATHE_ISA {
 
@@ -25,6 +28,9 @@ constexpr MatrixKernel kFloat{&kFloatInput, pack<Type>, multiply_floats<Type>};
 template <class Type, size_t kMostDirect = 1>
 constexpr MatrixKernel kQuantized{&kQuantizedInput<Type::kForm>, pack<Type>,
                                   multiply_quantized<Type, kMostDirect>};
+
+// Even among several requests, an expert seldom gets more rows than this.
+constexpr size_t kExpertTokens = kDirectTokens < 2 ? kDirectTokens : 2;
 
 inline MatrixKernel matrix(BlockType type) {
   // clang-format off
@@ -41,11 +47,11 @@ inline MatrixKernel matrix(BlockType type) {
     case BlockType::Q4_1: return kQuantized<Q41>;
     case BlockType::Q5_1: return kQuantized<Q51>;
     case BlockType::Q2_K: return kQuantized<Q2K>;
-    case BlockType::Q3_K: return kQuantized<Q3K>;
-    case BlockType::IQ3_XXS: return kQuantized<Iq3Xxs>;
+    case BlockType::Q3_K: return kQuantized<Q3K, kExpertTokens>;
+    case BlockType::IQ3_XXS: return {&kIq3XxsInput, pack<Iq3Xxs>, multiply_quantized<Iq3Xxs, 1>};
     case BlockType::IQ3_S: return kQuantized<Iq3S>;
     case BlockType::IQ4_NL: return kQuantized<Iq4Nl>;
-    case BlockType::IQ4_XS: return kQuantized<Iq4Xs>;
+    case BlockType::IQ4_XS: return kQuantized<Iq4Xs, kExpertTokens>;
     case BlockType::TQ1_0:
     case BlockType::TQ2_0: break;
   }
@@ -62,10 +68,15 @@ constexpr Kernels make_table(const char* name) {
           .cache = cache,
           .repeat_cached = repeat_cached,
           .attend = attend,
+          .cache_row = cache_row,
+          .attend_latent = attend_latent,
+          .merge_latent = merge_latent,
+          .score_index = score_index,
           .rms_norm = rms_norm,
           .layer_norm = layer_norm,
           .gelu_tanh = gelu_tanh,
           .add = add,
+          .add_scaled = add_scaled,
           .scale = scale,
           .silu_multiply = silu_multiply,
           .relu2_multiply = relu2_multiply,

@@ -105,29 +105,31 @@ template <size_t kTokens>
 }
 
 template <TernaryScales kScales, TernaryInputs kInputs>
-void multiply_ternary(const std::byte* strips, size_t strip_count, const PreparedInput& input,
-                      size_t first_token, size_t tokens, float* out) {
+void multiply_ternary(const Strips& strips, const PreparedInput& input, size_t first_token,
+                      size_t tokens, float* out) {
   using Type = Ternary<kScales>;
   constexpr bool kPerToken = kInputs == TernaryInputs::kPerToken;
-  for_chunks(strip_count, input.columns, tokens, out, [&](size_t strip, size_t at, size_t columns) {
-    const std::byte* weights =
-        strips + strip * Type::strip_bytes(input.columns) + Type::strip_bytes(at);
-    Floats scales[kStripVectors] = {splat<Floats>(1.0F), splat<Floats>(1.0F)};
-    for (size_t vector = 0; Type::kHasScales && vector < kStripVectors; ++vector) {
-      scales[vector] = Block{weights, vector}.half(Type::kLayout.shorts_begin);
-    }
-    for (size_t token = 0; token < tokens; token += kTernaryTokens) {
-      const auto* chunk = chunk_at<TernaryChunk>(input, at, first_token + token);
-      float* sums = out + token * kTileRows + strip * kStripRows;
-      with_constant<kTernaryTokens>(smaller(kTernaryTokens, tokens - token), [&]<size_t kTokens>() {
-        multiply_ternary_chunk<kTokens>(weights, columns, scales, chunk, !kPerToken, sums);
+  for_chunks(
+      strips.count, input.columns, tokens, out, [&](size_t strip, size_t at, size_t columns) {
+        const std::byte* weights =
+            strips.data + strip * Type::strip_bytes(input.columns) + Type::strip_bytes(at);
+        Floats scales[kStripVectors] = {splat<Floats>(1.0F), splat<Floats>(1.0F)};
+        for (size_t vector = 0; Type::kHasScales && vector < kStripVectors; ++vector) {
+          scales[vector] = Block{weights, vector}.half(Type::kLayout.shorts_begin);
+        }
+        for (size_t token = 0; token < tokens; token += kTernaryTokens) {
+          const auto* chunk = chunk_at<TernaryChunk>(input, at, first_token + token);
+          float* sums = out + token * kTileRows + strip * kStripRows;
+          with_constant<kTernaryTokens>(
+              smaller(kTernaryTokens, tokens - token), [&]<size_t kTokens>() {
+                multiply_ternary_chunk<kTokens>(weights, columns, scales, chunk, !kPerToken, sums);
+              });
+        }
       });
-    }
-  });
   for (size_t token = 0; kPerToken && token < tokens; ++token) {
     float* sums = out + token * kTileRows;
     scale(sums, chunk_at<TernaryChunk>(input, 0, first_token + token)->scale,
-          strip_count * kStripRows, sums);
+          strips.count * kStripRows, sums);
   }
 }
 

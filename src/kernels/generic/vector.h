@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #define LATHE_INLINE [[gnu::always_inline]] inline
 #define LATHE_UNROLL _Pragma("GCC unroll 32")

@@ -44,14 +44,26 @@ LATHE_INLINE void store_low_bytes(void* destination, Words values) {
   store(destination, __builtin_convertvector(values, LowBytes));
 }
 
+// As in every set, an index may have bits 4 to 6 set, but not bit 7.
 [[gnu::noinline]] inline Words look_up_bytes(const int8_t (&table)[16], Words indices) {
   auto bytes = cast_bits<Bytes>(indices);
-  for (size_t i = 0; i < sizeof bytes; ++i) bytes[i] = table[bytes[i]];
+  for (size_t i = 0; i < sizeof bytes; ++i) bytes[i] = table[bytes[i] & 15];
   return cast_bits<Words>(bytes);
 }
 
 LATHE_INLINE Words gather(const uint32_t* table, Words indices) {
   return Words{table[indices[0]], table[indices[1]], table[indices[2]], table[indices[3]]};
+}
+
+LATHE_INLINE Words load_quads(const std::byte* source, size_t /*stride*/) {
+  return load<Words>(source);
+}
+
+[[gnu::noinline, gnu::pure]] inline Words look_up_shorts(const uint16_t (&table)[256],
+                                                         Words indices) {
+  auto halves = cast_bits<Pairs>(indices);
+  for (size_t i = 0; i < 2 * kLanes; ++i) halves[i] = table[halves[i] & 0xFF];
+  return cast_bits<Words>(halves);
 }
 
 LATHE_INLINE Pairs signed_high_bytes(Pairs pairs) {

@@ -33,7 +33,7 @@ Json model_json(const Service& service) {
   return {{"name", name},
           {"model", name},
           {"modified_at", timestamp(service.loaded_at)},
-          {"size", service.engine.plan().weight_bytes},
+          {"size", service.engine.plan().weights.total_bytes},
           {"digest", digest.hex()},
           {"details", details_json()}};
 }

@@ -1,0 +1,79 @@
+#include "layers/experts.h"
+
+#include <array>
+
+namespace lathe {
+
+Experts::Experts(Compute& compute, const RouterSettings& settings, const ExpertWeights& weights)
+    : router_(compute, settings, weights.router, weights.router_bias),
+      gate_(compute, weights.gate),
+      up_(compute, weights.up),
+      down_(compute, weights.down),
+      used_(settings.experts) {}
+
+Routes Experts::route(Compute& compute, Rows inputs) {
+  Routes routes = router_.route(compute, inputs);
+  for (const RowGroup& group : routes.groups) {
+    compute.experts_used += used_[group.matrix] ? 0 : 1;
+    used_[group.matrix] = true;
+  }
+  if (!gate_.is_mapped() && !up_.is_mapped() && !down_.is_mapped()) return routes;
+  const std::array in_order_of_need{&gate_, &up_, &down_};
+  const size_t count = routes.groups.size();
+  compute.pool.for_each(in_order_of_need.size() * count, [&](size_t task, size_t /*thread*/) {
+    in_order_of_need[task / count]->read_ahead(routes.groups[task % count].matrix);
+  });
+  return routes;
+}
+
+// One row for each visit.
+Rows Experts::activate(Compute& compute, const Routes& routes, Rows inputs) const {
+  const auto prepare_for = [&](const Matrices& matrices, Scratch<std::byte>& storage) {
+    const auto input_of = [&](size_t visit) { return inputs[routes.visits[visit].row]; };
+    return prepare_groups(compute, matrices, routes.groups, input_of, storage);
+  };
+  const auto for_gate = prepare_for(gate_, compute.prepared_inputs[0]);
+  const auto for_up = up_.input_kernel() == gate_.input_kernel()
+                          ? for_gate
+                          : prepare_for(up_, compute.prepared_inputs[1]);
+  const Rows hidden = reserve_rows(compute.partial_results, routes.visits.size(), gate_.outputs());
+  for_group_tiles(
+      compute, gate_, routes.groups, [&](size_t index, const Tile& tile, size_t thread) {
+        const RowGroup& group = routes.groups[index];
+        float* gates = compute.thread_scratch[thread].reserve(2 * Tile::kFloats);
+        float* ups = gates + Tile::kFloats;
+        gate_.multiply(compute.kernels, group.matrix, for_gate[index], tile, gates);
+        up_.multiply(compute.kernels, group.matrix, for_up[index], tile, ups);
+        for (size_t token = 0; token < tile.tokens; ++token) {
+          compute.kernels.silu_multiply(
+              gates + token * kernels::kTileRows, ups + token * kernels::kTileRows, tile.outputs,
+              hidden[group.first + tile.first_token + token] + tile.first_output);
+        }
+      });
+  return hidden;
+}
+
+void Experts::add_to(Compute& compute, const Routes& routes, Rows inputs, Rows out) const {
+  if (routes.groups.empty()) return;
+  const Rows hidden = activate(compute, routes, inputs);
+  const auto prepared = prepare_groups(
+      compute, down_, routes.groups, [&](size_t visit) { return hidden[visit]; },
+      compute.prepared_inputs[0]);
+  // A thread takes some outputs through every expert, so no two add to the same value.
+  compute.pool.for_ranges(down_.strips(), [&](size_t begin, size_t end, size_t thread) {
+    float* sums = compute.thread_scratch[thread].reserve(Tile::kFloats);
+    for (size_t index = 0; index < routes.groups.size(); ++index) {
+      const RowGroup& group = routes.groups[index];
+      down_.for_tiles(begin, end, group.count, [&](const Tile& tile) {
+        down_.multiply(compute.kernels, group.matrix, prepared[index], tile, sums);
+        for (size_t token = 0; token < tile.tokens; ++token) {
+          const Routes::Visit& visit = routes.visits[group.first + tile.first_token + token];
+          compute.kernels.add_scaled(sums + token * kernels::kTileRows, visit.weight, tile.outputs,
+                                     out[visit.row] + tile.first_output);
+        }
+      });
+    }
+  });
+}
+
+}  // namespace lathe
