@@ -3,3 +3,6 @@ find_package(benchmark REQUIRED)
 add_executable(matmul_bench matmul.cpp)
 target_include_directories(matmul_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(matmul_bench PRIVATE lathe_kernels benchmark::benchmark)
+
+add_executable(vision_bench vision.cpp)
+target_link_libraries(vision_bench PRIVATE lathe_vision)

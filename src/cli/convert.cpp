@@ -3,13 +3,16 @@
 #include <CLI/CLI.hpp>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "cli/commands.h"
 #include "cli/model_flags.h"
 #include "cli/quantize_flag.h"
+#include "convert/projector.h"
 #include "formats/adapter.h"
 #include "formats/model_folder.h"
 #include "formats/ternary_tensor.h"
 #include "hub/names.h"
+#include "hub/resolve.h"
 
 namespace lathe::cli {
 namespace {
@@ -20,15 +23,30 @@ struct ConvertArguments {
   std::string type;
   std::optional<std::string> calibration_text;
   std::filesystem::path lora;
+  bool writes_projector = false;
+  std::string projector_type;
   convert::Options options;
 };
 
+void convert_projector_source(const ConvertArguments& arguments) {
+  convert::ProjectorOptions options;
+  if (!arguments.type.empty()) options.mix = convert::projector_mix(arguments.type);
+  options.projector_type = arguments.projector_type;
+  options.threads = arguments.options.threads;
+  const Checkpoint source = Checkpoint::vision_half(hub::resolve_projector(arguments.source));
+  options.provenance = provenance_of(arguments.source, source.path());
+  convert::convert_projector(source, arguments.output, options);
+  fmt::print("{}\n", arguments.output);
+}
+
 void convert_source(const ConvertArguments& arguments) {
-  convert::Options options = arguments.options;
-  options.mix = convert::mix_named(arguments.type);
   if (!has_extension(arguments.output, ".gguf")) {
     fail<UsageError>("-o needs the name of a file that ends in .gguf, not '{}'", arguments.output);
   }
+  if (arguments.writes_projector) return convert_projector_source(arguments);
+  if (arguments.type.empty()) fail<UsageError>("--type is required, such as --type q4_k_m");
+  convert::Options options = arguments.options;
+  options.mix = convert::mix_named(arguments.type);
   if (arguments.calibration_text) {
     if (options.mix.is_float() || is_ternary(options.mix.usual))
       fail<UsageError>("--calibrate has no effect on {}", arguments.type);
@@ -39,6 +57,9 @@ void convert_source(const ConvertArguments& arguments) {
   options.provenance = provenance_of(arguments.source, source.path());
   for (const auto& path : convert::convert_model(source, arguments.output, options))
     fmt::print("{}\n", path.string());
+  if (source.has_vision_half()) {
+    log::info("that is the text model alone; for images, convert the projector too, with --mmproj");
+  }
 }
 
 void add_fine_tune_flags(CLI::App& command, ConvertArguments& arguments) {
@@ -54,6 +75,21 @@ void add_fine_tune_flags(CLI::App& command, ConvertArguments& arguments) {
                    "Leave out Ouro's exit gate, as other engines' files do");
 }
 
+void add_projector_flags(CLI::App& command, ConvertArguments& arguments) {
+  CLI::Option* projector =
+      command.add_flag("--mmproj", arguments.writes_projector,
+                       "Write the vision encoder and its projector alone, by default as f16");
+  for (const char* flag : {"--head-type", "--calibrate", "--split-max-size", "--lora",
+                           "--chat-template-file", "--loops", "--stop", "--no-exit-gate"}) {
+    projector->excludes(flag);
+  }
+  command
+      .add_option("--projector-type", arguments.projector_type,
+                  "MoonViT's label; by default kimik25, which llama.cpp loads")
+      ->transform(CLI::IsMember(convert::projector_types(), CLI::ignore_case))
+      ->needs(projector);
+}
+
 }  // namespace
 
 void add_convert(CLI::App& app) {
@@ -65,7 +101,7 @@ void add_convert(CLI::App& app) {
   command.add_option("-o,--output", arguments->output, "The file to write")
       ->type_name("OUT.gguf")
       ->required();
-  add_type_flag(command, "--type", arguments->type, "How to store the weights")->required();
+  add_type_flag(command, "--type", arguments->type, "How to store the weights");
   add_head_type_flag(command, options.head_type,
                      "Store the head so, and in a ternary model the embedding too");
   CLI::Option* calibrate =
@@ -83,6 +119,7 @@ void add_convert(CLI::App& app) {
   add_count_flag(command, "-t,--threads", options.threads, -1, 1024,
                  "Threads; 0 or -1 for the cores that this process may use");
   add_fine_tune_flags(command, *arguments);
+  add_projector_flags(command, *arguments);
   command.callback([arguments] { convert_source(*arguments); });
 }
 

@@ -254,13 +254,9 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
 }
 
 void add_vision_flags(CLI::App& command, EngineOptions& options) {
-  const auto store_projector = [&options](const std::string& text) {
-    if (text.empty()) throw CLI::ValidationError("--mmproj", "the value is empty");
-    options.projector = hub::resolve_model(text);
-  };
-  CLI::Option* projector = command.add_option_function<std::string>(
-      "--mmproj", store_projector,
-      "The projector that lets the model see (-mm): a file, a folder or a hub name");
+  CLI::Option* projector =
+      add_path_flag(command, "--mmproj", options.projector,
+                    "The projector that lets the model see (-mm): a file, a folder or a hub name");
   for (CLI::Option* option : {
            projector->type_name("PATH"),
            command

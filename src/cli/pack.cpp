@@ -50,7 +50,7 @@ void add_pack(CLI::App& app) {
   add_pack_option(command, "--notice", options->notices, "[FILE=]PATH",
                   "A notice that must go with it");
   add_pack_option(command, "--report", options->reports, "PATH",
-                  "A gate report, or any file or folder of results");
+                  "A gate or vision report, or any file or folder of results");
   add_pack_option(command, "--name", options->name, "TEXT", "The card's title");
   add_pack_option(command, "--description", options->description, "TEXT",
                   "The card's introduction");

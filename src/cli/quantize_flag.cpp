@@ -7,8 +7,10 @@
 #include "convert/source.h"
 #include "hub/inventory.h"
 #include "hub/names.h"
+#include "hub/resolve.h"
 #include "hub/settings.h"
 #include "models/ternary_settings.h"
+#include "vision/encoder.h"
 
 namespace lathe::cli {
 namespace {
@@ -22,6 +24,38 @@ bool is_local(std::string_view model) {
 std::filesystem::path plain_absolute(const std::filesystem::path& path) {
   const std::filesystem::path normal = std::filesystem::absolute(path).lexically_normal();
   return normal.has_filename() ? normal : normal.parent_path();
+}
+
+std::filesystem::path quantized(std::string_view model, const std::filesystem::path& path,
+                                const std::string& type, size_t threads) {
+  const Checkpoint checkpoint(path);
+  if (type.empty()) {
+    if (!convert::is_quantized(checkpoint) && !holds_master_weights(checkpoint)) {
+      log::info("these are float weights; --quantize q4_k_m makes them smaller and faster");
+    }
+    return path;
+  }
+  convert::Options options;
+  options.mix = convert::mix_named(type);
+  if (checkpoint.metadata().integer("general.file_type") == static_cast<int64_t>(options.mix.id))
+    return path;
+  options.provenance = provenance_of(model, checkpoint.path());
+  options.threads = threads;
+  const std::string source =
+      is_local(model) ? plain_absolute(checkpoint.path()).string() : options.provenance.name;
+  return quantized_cache().get(source, path, options);
+}
+
+// Nobody asked for it, so one that lathe cannot run leaves the model as useful as it was.
+std::filesystem::path usable_companion(std::string_view model, const std::filesystem::path& path) {
+  std::filesystem::path projector = hub::companion_projector(model, path);
+  try {
+    if (!projector.empty()) vision::describe_encoder(Checkpoint(projector));
+    return projector;
+  } catch (const Error& error) {
+    log::warning("this model will take no images: {}", error.what());
+    return {};
+  }
 }
 
 }  // namespace
@@ -44,23 +78,22 @@ void add_quantize_flag(CLI::App& command, std::string& type) {
 
 std::filesystem::path resolve_quantized(std::string_view model, const std::string& type,
                                         size_t threads) {
-  std::filesystem::path path = resolve(model);
-  const Checkpoint checkpoint(path);
-  if (type.empty()) {
-    if (!convert::is_quantized(checkpoint) && !holds_master_weights(checkpoint)) {
-      log::info("these are float weights; --quantize q4_k_m makes them smaller and faster");
-    }
-    return path;
+  return quantized(model, resolve(model), type, threads);
+}
+
+std::filesystem::path resolve_with_projector(std::string_view model, const std::string& type,
+                                             EngineOptions& options) {
+  if (options.text_only) return resolve_quantized(model, type, options.threads);
+  std::filesystem::path& projector = options.projector;
+  if (!projector.empty()) projector = hub::resolve_projector(projector.string());
+  const std::filesystem::path path = resolve(model);
+  if (projector.empty()) projector = usable_companion(model, path);
+  // A converted copy is the text half alone.
+  if (projector.empty() && !type.empty() && Checkpoint(path).has_vision_half() &&
+      !Checkpoint::vision_half(path).tensors().empty()) {
+    projector = path;
   }
-  convert::Options options;
-  options.mix = convert::mix_named(type);
-  if (checkpoint.metadata().integer("general.file_type") == static_cast<int64_t>(options.mix.id))
-    return path;
-  options.provenance = provenance_of(model, checkpoint.path());
-  options.threads = threads;
-  const std::string source =
-      is_local(model) ? plain_absolute(checkpoint.path()).string() : options.provenance.name;
-  return quantized_cache().get(source, path, options);
+  return quantized(model, path, type, options.threads);
 }
 
 convert::Provenance provenance_of(std::string_view model, const std::filesystem::path& path) {

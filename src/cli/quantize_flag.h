@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "convert/cache.h"
+#include "engine/options.h"
 
 namespace CLI {
 class App;
@@ -23,6 +24,11 @@ void add_quantize_flag(CLI::App& command, std::string& type);
 // Without one, float weights get a hint.
 std::filesystem::path resolve_quantized(std::string_view model, const std::string& type,
                                         size_t threads);
+
+// As `resolve_quantized`, for a command that takes images. Also resolves the options' projector or,
+// if they name none, sets the one that comes with the model.
+std::filesystem::path resolve_with_projector(std::string_view model, const std::string& type,
+                                             EngineOptions& options);
 
 // `path` is what `resolve` gave for `model`.
 convert::Provenance provenance_of(std::string_view model, const std::filesystem::path& path);

@@ -60,7 +60,7 @@ void run_model(RunOptions& options) {
     fail<UsageError>("a chat needs a terminal to write to; give a PROMPT, or redirect less");
   }
   options.engine.parallel = 1;
-  Engine engine(resolve_quantized(options.model, options.quantize, options.engine.threads),
+  Engine engine(resolve_with_projector(options.model, options.quantize, options.engine),
                 options.engine);
   Chat chat(engine, options.chat);
   if (prompt) {

@@ -45,9 +45,9 @@ void serve_model(const ServeArguments& arguments) {
   if (options.service.model_name.empty())
     options.service.model_name = default_alias(arguments.model);
   server::serve(options, [&] {
-    const auto path =
-        resolve_quantized(arguments.model, arguments.quantize, arguments.engine.threads);
-    auto engine = std::make_unique<Engine>(path, arguments.engine);
+    EngineOptions resolved = arguments.engine;
+    const auto path = resolve_with_projector(arguments.model, arguments.quantize, resolved);
+    auto engine = std::make_unique<Engine>(path, resolved);
     check_request_defaults(options.service.defaults, *engine);
     return engine;
   });

@@ -92,19 +92,6 @@ void set_head_type(const Options& options, const MixContext& model,
   }
 }
 
-void refuse_to_replace_source(const Checkpoint& source, const std::filesystem::path& target) {
-  std::error_code absent;
-  if (source.adapter() != nullptr &&
-      std::filesystem::equivalent(source.adapter()->path(), target, absent)) {
-    fail<UsageError>("{} is the adapter itself; give the output another name", target.string());
-  }
-  for (const auto& file : source.files()) {
-    if (std::filesystem::equivalent(file->path(), target, absent)) {
-      fail<UsageError>("{} is the source itself; give the output another name", target.string());
-    }
-  }
-}
-
 Importance calibrate(const CalibrationText& text, const Architecture& architecture,
                      std::span<const SourceTensor> tensors, size_t threads) {
   // A damaged weight is named here, and not found later as activations that are NaN.

@@ -62,6 +62,15 @@ Metadata keys_of_folder(const Checkpoint& checkpoint, const Architecture& archit
 
 }  // namespace
 
+Metadata projector_keys(const Checkpoint& checkpoint) {
+  if (checkpoint.container() == Container::kGguf) return keys_of_gguf(checkpoint);
+  Metadata keys;
+  keys.set("general.architecture", std::string("clip"));
+  keys.set("general.type", std::string("mmproj"));
+  copy_licence(checkpoint.path() / "README.md", keys);
+  return keys;
+}
+
 Metadata model_keys(const Checkpoint& checkpoint, const Architecture& architecture) {
   return checkpoint.container() == Container::kGguf ? keys_of_gguf(checkpoint)
                                                     : keys_of_folder(checkpoint, architecture);

@@ -20,6 +20,9 @@ struct ConversionRecord {
   std::string calibration_sha256;
 };
 
+// What a projector's file says apart from its encoder's settings. A GGUF's keys are all kept.
+Metadata projector_keys(const Checkpoint& checkpoint);
+
 // The family's settings, the tokenizer and the chat templates. Those of a GGUF are kept as they
 // are.
 Metadata model_keys(const Checkpoint& checkpoint, const Architecture& architecture);

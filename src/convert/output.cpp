@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "formats/adapter.h"
 #include "formats/gguf.h"
 #include "formats/tensor.h"
 
@@ -61,6 +62,19 @@ std::filesystem::path part_path(const std::filesystem::path& path, size_t index,
 }
 
 }  // namespace
+
+void refuse_to_replace_source(const Checkpoint& source, const std::filesystem::path& target) {
+  std::error_code absent;
+  if (source.adapter() != nullptr &&
+      std::filesystem::equivalent(source.adapter()->path(), target, absent)) {
+    fail<UsageError>("{} is the adapter itself; give the output another name", target.string());
+  }
+  for (const auto& file : source.files()) {
+    if (std::filesystem::equivalent(file->path(), target, absent)) {
+      fail<UsageError>("{} is the source itself; give the output another name", target.string());
+    }
+  }
+}
 
 Output::Part::Part(const std::filesystem::path& path, const Metadata& keys, Descriptions tensors)
     : file(path),

@@ -6,9 +6,13 @@
 #include <vector>
 
 #include "base/atomic_file.h"
+#include "formats/checkpoint.h"
 #include "formats/gguf_writer.h"
 
 namespace lathe::convert {
+
+// Throws `UsageError` if `target` is one of the files that are being read.
+void refuse_to_replace_source(const Checkpoint& source, const std::filesystem::path& target);
 
 // A GGUF on its way to disk, whole or in parts. Until `commit`, no file is created or replaced.
 class Output {

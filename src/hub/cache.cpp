@@ -8,6 +8,7 @@
 #include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "formats/halves.h"
 
 namespace lathe::hub {
 
@@ -42,16 +43,22 @@ Snapshot read_snapshot(const fs::path& folder) {
   return snapshot;
 }
 
-bool has_all_shards(const Snapshot& snapshot) {
+bool has_all_shards(const Snapshot& snapshot, const TensorFilter& wanted = {}) {
   if (snapshot.files.contains(kWeightsFile)) return true;
   try {
     const std::vector<std::string> shards =
-        shards_of(read_json_file(snapshot.folder / kIndexFile), kIndexFile);
+        shards_of(read_json_file(snapshot.folder / kIndexFile), kIndexFile, wanted);
     return std::includes(snapshot.files.begin(), snapshot.files.end(), shards.begin(),
                          shards.end());
   } catch (const Error&) {
     return false;
   }
+}
+
+bool has_vision_half(const Snapshot& snapshot) {
+  return has_folder_model(snapshot.files) &&
+         has_two_halves(read_json_file(snapshot.folder / kConfigFile)) &&
+         has_all_shards(snapshot, is_vision_tensor);
 }
 
 }  // namespace
@@ -136,6 +143,22 @@ std::optional<fs::path> CachedRepo::find(const ModelName& name) const {
     if (std::includes(snapshot.files.begin(), snapshot.files.end(), model.parts.begin(),
                       model.parts.end())) {
       return snapshot.folder / model.parts.front();
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<fs::path> CachedRepo::find_projector(const ModelName& name) const {
+  for (const Snapshot& snapshot : snapshots()) {
+    if (belongs_to_other_ref(snapshot.commit)) continue;
+    if (name.quant.empty()) {
+      if (has_vision_half(snapshot)) return snapshot.folder;
+      if (const auto usual = usual_projector(snapshot.files)) {
+        return snapshot.folder / usual->parts.front();
+      }
+    } else if (const auto found = matching(gguf_projectors(snapshot.files), name.quant);
+               found.size() == 1 && found.front().is_whole()) {
+      return snapshot.folder / found.front().parts.front();
     }
   }
   return std::nullopt;

@@ -35,6 +35,8 @@ class CachedRepo {
   bool has_whole_folder_model(const Snapshot& snapshot) const;
   // A whole model from the main branch, or from an earlier state of it.
   std::optional<std::filesystem::path> find(const ModelName& name) const;
+  // Likewise a projector: a folder with all its vision shards, or else a GGUF.
+  std::optional<std::filesystem::path> find_projector(const ModelName& name) const;
 
   void create() const;
   // The caller holds the blob's lock.

@@ -74,9 +74,12 @@ FileNames blobs_in_use(const CachedRepo& cache) {
   return blobs;
 }
 
-bool holds_only_documents(const CachedRepo& cache) {
+bool holds_only_companions(const CachedRepo& cache) {
   const FileNames files = files_of_every_revision(cache);
-  return std::all_of(files.begin(), files.end(), is_document) &&
+  const auto is_companion = [](const std::string& file) {
+    return is_document(file) || !gguf_projectors({file}).empty();
+  };
+  return std::all_of(files.begin(), files.end(), is_companion) &&
          bytes_under(cache.folder(), ".incomplete") == 0;
 }
 
@@ -134,7 +137,7 @@ size_t remove_model(const fs::path& root, std::string_view model) {
   }
   const size_t before = bytes_under(cache.folder());
   if (!name.quant.empty()) remove_quant(cache, name);
-  if (name.quant.empty() || holds_only_documents(cache)) fs::remove_all(cache.folder());
+  if (name.quant.empty() || holds_only_companions(cache)) fs::remove_all(cache.folder());
   return before - std::min(before, bytes_under(cache.folder()));
 }
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "formats/checkpoint.h"
+#include "formats/halves.h"
 #include "hub/cache.h"
 #include "hub/download.h"
 #include "hub/remote.h"
@@ -31,14 +32,40 @@ std::vector<RemoteFile> documents_of(const RemoteRepo& remote, const FileNames& 
   return files;
 }
 
-Plan plan_gguf(const RemoteRepo& remote, const FileNames& names, const ModelName& name) {
-  const GgufModel model = choose_gguf(gguf_models(names), name);
-  Plan plan{{name.repo, model.tag}, documents_of(remote, names), model.parts.front()};
+void add_parts(const RemoteRepo& remote, const GgufModel& model, Plan& plan) {
   if (!model.is_whole()) {
     fail("{} has {} of its {} parts on the hub; choose another quant", plan.name.text(),
          model.parts.size(), model.part_count);
   }
   for (const std::string& part : model.parts) plan.files.push_back(remote.file(part));
+}
+
+Plan plan_gguf(const RemoteRepo& remote, const FileNames& names, const ModelName& name) {
+  const GgufModel model = choose_gguf(gguf_models(names), name);
+  Plan plan{{name.repo, model.tag}, documents_of(remote, names), model.parts.front()};
+  if (const std::optional<GgufModel> projector = usual_projector(names)) {
+    add_parts(remote, *projector, plan);
+  } else if (!gguf_projectors(names).empty()) {
+    log::warning("{0} has several projectors; for images, choose one with --mmproj {0}:FILE",
+                 name.repo);
+  }
+  add_parts(remote, model, plan);
+  return plan;
+}
+
+Plan plan_shards(RemoteRepo& remote, const FileNames& names, const ModelName& name,
+                 const TensorFilter& wanted) {
+  Plan plan{name, documents_of(remote, names), ""};
+  for (const std::string& file : side_files(names)) plan.files.push_back(remote.small_file(file));
+  if (names.contains(kWeightsFile)) {
+    plan.files.push_back(remote.file(kWeightsFile));
+    return plan;
+  }
+  plan.files.push_back(remote.small_file(kIndexFile));
+  const std::string source = fmt::format("{}/{}", name.repo, kIndexFile);
+  for (const std::string& shard : shards_of(remote.read_json(kIndexFile), source, wanted)) {
+    plan.files.push_back(remote.file(shard));
+  }
   return plan;
 }
 
@@ -55,35 +82,48 @@ Plan plan_folder(RemoteRepo& remote, const FileNames& names, const ModelName& na
     fail("{} has neither a GGUF model nor {} with {}; look for a copy in one of those formats",
          name.repo, kConfigFile, kWeightsFile);
   }
-  Plan plan{name, documents_of(remote, names), ""};
-  for (const std::string& file : side_files(names)) plan.files.push_back(remote.small_file(file));
-  if (names.contains(kWeightsFile)) {
-    plan.files.push_back(remote.file(kWeightsFile));
-    return plan;
+  return plan_shards(remote, names, name, {});
+}
+
+Plan plan_projector(RemoteRepo& remote, const FileNames& names, const ModelName& name) {
+  if (name.quant.empty() && has_folder_model(names) &&
+      has_two_halves(remote.read_json(kConfigFile))) {
+    return plan_shards(remote, names, name, is_vision_tensor);
   }
-  plan.files.push_back(remote.small_file(kIndexFile));
-  const std::string source = fmt::format("{}/{}", name.repo, kIndexFile);
-  for (const std::string& shard : shards_of(remote.read_json(kIndexFile), source)) {
-    plan.files.push_back(remote.file(shard));
+  const std::vector<GgufModel> projectors = gguf_projectors(names);
+  if (projectors.empty()) {
+    fail("{} has no mmproj file, and no vision encoder that lathe knows", name.text());
   }
+  const auto usual = name.quant.empty() ? usual_projector(names) : std::nullopt;
+  const GgufModel projector = usual ? *usual : choose_gguf(projectors, name);
+  Plan plan{name, documents_of(remote, names), projector.parts.front()};
+  add_parts(remote, projector, plan);
   return plan;
 }
 
-fs::path fetch_model(const ModelName& name, const CachedRepo& cache, const ConfigCheck& check) {
+RemoteRepo open_remote(const ModelName& name) {
   if (is_offline()) {
     fail("{} is not in the cache, or only in part; unset HF_HUB_OFFLINE to download it",
          name.text());
   }
-  RemoteRepo remote(Connection::from_environment(), name.repo);
+  return {Connection::from_environment(), name.repo};
+}
+
+fs::path carry_out(const Plan& plan, RemoteRepo& remote, const CachedRepo& cache) {
+  download(remote, plan.files, cache, plan.name.text());
+  if (plan.entry.empty()) cache.note_absences(remote.commit(), remote.names());
+  cache.set_main(remote.commit());
+  const fs::path snapshot = cache.snapshot_folder(remote.commit());
+  return plan.entry.empty() ? snapshot : snapshot / plan.entry;
+}
+
+fs::path fetch_model(const ModelName& name, const CachedRepo& cache, const ConfigCheck& check) {
+  RemoteRepo remote = open_remote(name);
   const FileNames names = remote.names();
   const bool gguf =
       !name.quant.empty() || (!has_folder_model(names) && !gguf_models(names).empty());
-  const Plan plan = gguf ? plan_gguf(remote, names, name) : plan_folder(remote, names, name, check);
-  download(remote, plan.files, cache, plan.name.text());
-  if (!gguf) cache.note_absences(remote.commit(), names);
-  cache.set_main(remote.commit());
-  const fs::path snapshot = cache.snapshot_folder(remote.commit());
-  return gguf ? snapshot / plan.entry : snapshot;
+  return carry_out(gguf ? plan_gguf(remote, names, name) : plan_folder(remote, names, name, check),
+                   remote, cache);
 }
 
 // `models/tiny.gguf` has the form of a hub name too, but its writer hardly means one.
@@ -110,6 +150,31 @@ fs::path resolve_model(std::string_view model, const ConfigCheck& check) {
     fail("{0}: no such file or folder; if it is a hub name, run `lathe pull {0}`", model);
   }
   return fetch_model(*name, cache, check);
+}
+
+fs::path resolve_projector(std::string_view projector) {
+  std::error_code error;
+  if (fs::exists(projector, error)) return projector;
+  const std::optional<ModelName> name = try_parse_name(projector);
+  if (!name || looks_like_path(*name)) {
+    fail("{}: {}; a projector is a path, or a hub name such as org/repo", projector,
+         error ? error.message() : "no such file or folder");
+  }
+  const CachedRepo cache(cache_root(), name->repo);
+  if (std::optional<fs::path> path = cache.find_projector(*name)) return *path;
+  RemoteRepo remote = open_remote(*name);
+  return carry_out(plan_projector(remote, remote.names(), *name), remote, cache);
+}
+
+fs::path companion_projector(std::string_view model, const fs::path& path) {
+  if (path == model) return {};
+  for (const Snapshot& snapshot : CachedRepo(cache_root(), parse_name(model).repo).snapshots()) {
+    if (!path.string().starts_with((snapshot.folder / "").string())) continue;
+    if (const auto usual = usual_projector(snapshot.files)) {
+      return snapshot.folder / usual->parts.front();
+    }
+  }
+  return {};
 }
 
 fs::path pull(std::string_view model, const ConfigCheck& check) {

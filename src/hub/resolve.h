@@ -15,6 +15,15 @@ using ConfigCheck = std::function<void(const Json& config, std::string_view sour
 // `org/repo[:quant]` from the cache, downloading it first if it is not there.
 std::filesystem::path resolve_model(std::string_view model, const ConfigCheck& check = {});
 
+// As `resolve_model`, for what `Checkpoint::vision_half` opens. Of a folder it fetches only the
+// shards that hold vision tensors, whatever the other weights are.
+std::filesystem::path resolve_projector(std::string_view projector);
+
+// The projector that was fetched with a hub name's GGUF, which is at `path`; empty if there is
+// none.
+std::filesystem::path companion_projector(std::string_view model,
+                                          const std::filesystem::path& path);
+
 // Brings the cache's copy of a hub name up to the newest revision, and returns its path.
 std::filesystem::path pull(std::string_view model, const ConfigCheck& check = {});
 

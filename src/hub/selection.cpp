@@ -76,10 +76,13 @@ GgufModel describe_gguf(const std::string& file) {
   return model;
 }
 
-bool is_companion(const GgufModel& model) {
-  const std::string stem = upper_case(model.stem);
-  return stem.find("MMPROJ") != std::string::npos ||
-         (model.quant.empty() && stem.find("IMATRIX") != std::string::npos);
+bool is_projector(const GgufModel& model) {
+  return upper_case(model.stem).find("MMPROJ") != std::string::npos;
+}
+
+bool is_text_model(const GgufModel& model) {
+  return !is_projector(model) &&
+         !(model.quant.empty() && upper_case(model.stem).find("IMATRIX") != std::string::npos);
 }
 
 bool answers_to(const GgufModel& model, const std::string& wanted) {
@@ -96,14 +99,12 @@ std::string tags_of(std::span<const GgufModel> models) {
   return text;
 }
 
-}  // namespace
-
-std::vector<GgufModel> gguf_models(const FileNames& files) {
+std::vector<GgufModel> group_parts(const FileNames& files, bool (*is_wanted)(const GgufModel&)) {
   std::map<std::pair<std::string, size_t>, GgufModel> groups;
   for (const std::string& file : files) {
     if (!upper_case(file).ends_with(".GGUF")) continue;
     const GgufModel model = describe_gguf(file);
-    if (is_companion(model)) continue;
+    if (!is_wanted(model)) continue;
     groups.try_emplace({model.stem, model.part_count}, model).first->second.parts.push_back(file);
   }
   std::vector<GgufModel> models;
@@ -121,6 +122,26 @@ std::vector<GgufModel> gguf_models(const FileNames& files) {
     model.tag = !model.quant.empty() && uses[model.quant] == 1 ? model.quant : model.stem;
   }
   return models;
+}
+
+}  // namespace
+
+std::vector<GgufModel> gguf_models(const FileNames& files) {
+  return group_parts(files, is_text_model);
+}
+
+std::vector<GgufModel> gguf_projectors(const FileNames& files) {
+  return group_parts(files, is_projector);
+}
+
+std::optional<GgufModel> usual_projector(const FileNames& files) {
+  std::vector<GgufModel> all = gguf_projectors(files);
+  std::erase_if(all, [](const GgufModel& projector) { return !projector.is_whole(); });
+  for (const std::string_view quant : {"F16", "FP16", "BF16", "F32", "Q8_0"}) {
+    const auto is_other = [&](const GgufModel& projector) { return projector.quant != quant; };
+    if (!std::all_of(all.begin(), all.end(), is_other)) std::erase_if(all, is_other);
+  }
+  return all.size() == 1 ? std::optional(all.front()) : std::nullopt;
 }
 
 std::vector<GgufModel> matching(std::span<const GgufModel> models, std::string_view quant) {
@@ -155,10 +176,12 @@ bool has_folder_model(const FileNames& files) {
 }
 
 std::vector<std::string> side_files(const FileNames& files) {
-  constexpr std::array kNames{
-      "config.json",       "generation_config.json", "tokenizer.json",
-      "tokenizer.model",   "tokenizer_config.json",  "special_tokens_map.json",
-      "added_tokens.json", "chat_template.jinja",    "chat_template.json"};
+  constexpr std::array kNames{"config.json",           "generation_config.json",
+                              "tokenizer.json",        "tokenizer.model",
+                              "tokenizer_config.json", "special_tokens_map.json",
+                              "added_tokens.json",     "chat_template.jinja",
+                              "chat_template.json",    "preprocessor_config.json",
+                              "processor_config.json"};
   std::vector<std::string> found;
   for (const std::string& file : files) {
     if (std::find(kNames.begin(), kNames.end(), file) != kNames.end() ||
@@ -169,18 +192,19 @@ std::vector<std::string> side_files(const FileNames& files) {
   return found;
 }
 
-std::vector<std::string> shards_of(const Json& index, std::string_view source) {
+std::vector<std::string> shards_of(const Json& index, std::string_view source,
+                                   const TensorFilter& wanted) {
   const auto map = index.find("weight_map");
   if (map == index.end() || !map->is_object() || map->empty()) {
     fail("{}: there is no weight_map", source);
   }
   FileNames shards;
-  for (const Json& shard : *map) {
+  for (const auto& [tensor, shard] : map->get_ref<const Json::object_t&>()) {
     const auto* file = shard.get_ptr<const std::string*>();
     if (file == nullptr || !is_safe_path(*file) || !file->ends_with(".safetensors")) {
       fail("{}: {:.200} is not a safetensors file of this model", source, dump_json(shard));
     }
-    shards.insert(*file);
+    if (!wanted || wanted(tensor)) shards.insert(*file);
   }
   return {shards.begin(), shards.end()};
 }

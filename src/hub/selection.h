@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "formats/tensor.h"
 #include "hub/names.h"
 
 // Which of a repository's files make a model. The hub's listing and the cache are judged alike.
@@ -31,15 +33,20 @@ struct GgufModel {
 
 // Leaves out projectors and importance matrices.
 std::vector<GgufModel> gguf_models(const FileNames& files);
+std::vector<GgufModel> gguf_projectors(const FileNames& files);
+// The projector of the most preferred type; nothing if there is none, or several of that type.
+std::optional<GgufModel> usual_projector(const FileNames& files);
 // The models that `quant` names or, if it is empty, those of the most preferred type.
 std::vector<GgufModel> matching(std::span<const GgufModel> models, std::string_view quant);
 // Throws, listing what there is, unless exactly one model matches.
 GgufModel choose_gguf(std::span<const GgufModel> models, const ModelName& name);
 
 bool has_folder_model(const FileNames& files);
-// The settings, tokenizer and chat template of a folder.
+// The settings, tokenizer, chat template and image settings of a folder.
 std::vector<std::string> side_files(const FileNames& files);
-std::vector<std::string> shards_of(const Json& index, std::string_view source);
+// Those that hold a wanted tensor.
+std::vector<std::string> shards_of(const Json& index, std::string_view source,
+                                   const TensorFilter& wanted = {});
 // The README, licence or notice.
 bool is_document(std::string_view file);
 

@@ -129,6 +129,25 @@ std::string gate_section(const Report& report, const GateResult& gate) {
   return text;
 }
 
+std::string vision_section(const Report& report, const VisionResult& result) {
+  std::string text = fmt::format(
+      "\n### {}\n\n{}`lathe eval vision` asked {}, with seed {} and {} runs of each case. It "
+      "cannot tell which files gave the answers. Images and raw replies: {}.\n\n"
+      "| Path | Case | Mean | SD | Answered | Timeouts | Errors |\n|---|---|---|---|---|---|---|\n",
+      markdown::text(report.name), result.complete ? "" : "**This run was interrupted.** ",
+      markdown::text(fmt::to_string(fmt::join(result.paths, "; "))), result.seed, result.runs,
+      file_links(report.files));
+  const auto cell = [](std::optional<double> share) {
+    return share ? fmt::format("{:.1f}%", 100 * *share) : "";
+  };
+  for (const VisionResult::Score& score : result.scores) {
+    text += fmt::format("| {} | {} | {} | {} | {} | {} | {} |\n", markdown::text(score.path),
+                        markdown::text(score.case_name), cell(score.mean), cell(score.deviation),
+                        score.answered, score.timeouts, score.errors);
+  }
+  return text;
+}
+
 std::string reports_section(const Release& release) {
   std::string text = "\n## Evaluation\n";
   if (release.reports.empty()) text += "\nThis release has no reports.\n";
@@ -136,6 +155,8 @@ std::string reports_section(const Release& release) {
   for (const Report& report : release.reports) {
     if (report.gate) {
       text += gate_section(report, *report.gate);
+    } else if (report.vision) {
+      text += vision_section(report, *report.vision);
     } else {
       const bool is_folder = report.name != report.files.front();
       attachments +=

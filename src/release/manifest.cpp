@@ -32,9 +32,9 @@ Json component_json(const Component& component) {
 }
 
 Json report_json(const Report& report) {
-  Json json{{"name", report.name},
-            {"kind", report.gate ? "gate" : "attachment"},
-            {"files", report.files}};
+  const char* other_kind = report.vision ? "vision" : "attachment";
+  Json json{
+      {"name", report.name}, {"kind", report.gate ? "gate" : other_kind}, {"files", report.files}};
   if (!report.gate) return json;
   json["verdict"] = report.gate->accepted ? "accept" : "reject";
   json["candidate_packed"] = report.gate->packed;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <optional>
@@ -68,10 +69,31 @@ struct GateResult {
   std::vector<std::string> not_packed;  // the rest of the candidate's
 };
 
+// What `lathe eval vision` found. A path is a server or an agent that was asked.
+struct VisionResult {
+  struct Score {
+    std::string path;
+    std::string case_name;
+    std::optional<double> mean;  // from 0 to 1
+    std::optional<double> deviation;
+    size_t answered = 0;
+    size_t timeouts = 0;
+    size_t errors = 0;
+  };
+
+  bool complete = false;
+  uint64_t seed = 0;
+  size_t runs = 0;
+  std::vector<std::string> paths;  // each with its model, if that is known
+  std::vector<Score> scores;
+};
+
 struct Report {
   std::string name;
   std::vector<std::string> files;
-  std::optional<GateResult> gate;  // nothing for an attachment
+  // An attachment has neither.
+  std::optional<GateResult> gate = {};
+  std::optional<VisionResult> vision = {};
 };
 
 struct Release {

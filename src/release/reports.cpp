@@ -17,9 +17,10 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kGateFormat = "lathe-gate-report";
+constexpr std::string_view kVisionFormat = "lathe-vision-eval";
 
 // Null for any other file. Other tools' results are not parsed: many are not strict JSON.
-Json gate_json(const MappedFile& file) {
+Json report_of_format(const MappedFile& file, std::string_view format) {
   if (!has_extension(file.path(), ".json")) return nullptr;
   std::string_view text = file.text();
   std::string converted;
@@ -27,9 +28,9 @@ Json gate_json(const MappedFile& file) {
     converted = read_text_file(file.path());
     text = converted;
   }
-  if (text.find(kGateFormat) == std::string::npos) return nullptr;
+  if (text.find(format) == std::string::npos) return nullptr;
   Json json = parse_json(text, file.path().string());
-  return json.is_object() && json["format"] == kGateFormat ? json : Json();
+  return json.is_object() && json["format"] == format ? json : Json();
 }
 
 std::string side_label(const Json& side) {
@@ -37,11 +38,13 @@ std::string side_label(const Json& side) {
   return side.at("name").get<std::string>() + (arguments.empty() ? "" : " with " + arguments);
 }
 
+std::optional<double> number_at(const Json& json, const char* key) {
+  return json.at(key).is_null() ? std::nullopt : std::optional(json.at(key).get<double>());
+}
+
 GateResult::Check gate_check(const Json& json) {
-  const auto number = [&](const char* key) {
-    return json.at(key).is_null() ? std::nullopt : std::optional(json.at(key).get<double>());
-  };
-  GateResult::Check check{json.at("name"), json.at("result"), number("value"), number("limit")};
+  GateResult::Check check{json.at("name"), json.at("result"), number_at(json, "value"),
+                          number_at(json, "limit")};
   if (json.at("task").is_string()) check.name += " (" + json.at("task").get<std::string>() + ")";
   std::replace(check.result.begin(), check.result.end(), '_', ' ');
   return check;
@@ -64,20 +67,42 @@ GateResult gate_result(const Json& json) {
   return gate;
 }
 
-std::optional<GateResult> read_gate(const fs::path& path) {
-  Json json = gate_json(MappedFile(path));
+VisionResult vision_result(const Json& json) {
+  VisionResult result{json.at("complete"), json.at("seed"), json.at("runs"), {}, {}};
+  for (const Json& path : json.at("paths")) {
+    const std::string model = path.at("model");
+    result.paths.push_back(path.at("name").get<std::string>() +
+                           (model.empty() ? "" : " with the model " + model));
+  }
+  for (const Json& row : json.at("summary")) {
+    result.scores.push_back({row.at("path"), row.at("case"), number_at(row, "mean"),
+                             number_at(row, "sd"), row.at("answered"), row.at("timeouts"),
+                             row.at("errors")});
+  }
+  return result;
+}
+
+template <class Result>
+std::optional<Result> read_result(const fs::path& path, std::string_view format,
+                                  std::string_view command, Result (*read)(const Json&)) {
+  Json json = report_of_format(MappedFile(path), format);
   if (json.is_null()) return std::nullopt;
   if (json["version"] != 1) {
-    log::warning(
-        "{} is from a later lathe; it is attached, but the card cannot say what it decided",
-        path.string());
+    log::warning("{} is from a later lathe; it is attached, but the card cannot say what it found",
+                 path.string());
     return std::nullopt;
   }
   try {
-    return gate_result(json);
+    return read(json);
   } catch (const Json::exception& error) {
-    fail("{} is a damaged gate report; run `lathe gate` again ({})", path.string(), error.what());
+    fail("{0} is a damaged {1} report; run `lathe {1}` again ({2})", path.string(), command,
+         error.what());
   }
+}
+
+void read_results(const fs::path& path, Report& report) {
+  report.gate = read_result(path, kGateFormat, "gate", gate_result);
+  report.vision = read_result(path, kVisionFormat, "eval vision", vision_result);
 }
 
 Report add_report_files(const std::vector<fs::path>& paths, Layout& layout) {
@@ -90,18 +115,19 @@ Report add_report_files(const std::vector<fs::path>& paths, Layout& layout) {
     layout.add(report.files.emplace_back(stem + path.extension().string()), path);
   }
   report.name = report.files.front();
-  report.gate = read_gate(paths.front());
+  read_results(paths.front(), report);
   return report;
 }
 
-// The folder is one attachment, and each gate report in it is also a report of its own.
+// The folder is one attachment, and each report of lathe's in it is also a report of its own.
 void add_report_folder(const fs::path& path, Layout& layout, std::vector<Report>& reports) {
   Report rest{layout.free_stem("reports/" + plain_path(path).filename().string(), {""}), {}, {}};
   const std::vector<std::string> names = layout.add_folder(rest.name, path);
   rest.files = names;
   for (const std::string& name : names) {
-    Report report{name, {}, read_gate(layout.copies().at(name))};
-    if (!report.gate) continue;
+    Report report{name, {}};
+    read_results(layout.copies().at(name), report);
+    if (!report.gate && !report.vision) continue;
     for (const std::string& own : {name, fs::path(name).replace_extension(".html").string()}) {
       if (std::erase(rest.files, own) > 0) report.files.push_back(own);
     }
@@ -138,7 +164,9 @@ void match_gate(const Release& release, GateResult& gate) {
 
 }  // namespace
 
-bool is_gate_report(const MappedFile& file) { return !gate_json(file).is_null(); }
+bool is_gate_report(const MappedFile& file) {
+  return !report_of_format(file, kGateFormat).is_null();
+}
 
 std::vector<Report> read_reports(const std::vector<std::string>& paths, Layout& layout) {
   std::vector<Report> reports;
@@ -159,6 +187,9 @@ std::vector<Report> read_reports(const std::vector<std::string>& paths, Layout& 
 
 void match_reports(Release& release) {
   for (Report& report : release.reports) {
+    if (report.vision && !report.vision->complete) {
+      log::warning("{} is of an interrupted run; the card says so", utf8::printable(report.name));
+    }
     if (!report.gate) continue;
     GateResult& gate = *report.gate;
     match_gate(release, gate);

@@ -312,8 +312,7 @@ def test_a_quant_picks_its_files(cli, hub, repo):
     hub.publish(GGUFS)
     assert cli("pull", "org/repo").endswith("/m-Q4_K_M.gguf")
     assert cli("pull", "org/repo:q8_0").endswith("/Q8_0/m #1-Q8_0-00001-of-00002.gguf")
-    unwanted = ("m-Q4_K.gguf", "mmproj-Q8_0.gguf")
-    wanted = {name: data for name, data in GGUFS.items() if name not in unwanted}
+    wanted = {name: data for name, data in GGUFS.items() if name != "m-Q4_K.gguf"}
     assert contents(repo / "snapshots" / hub.commit) == wanted
     assert "it has Q8_0, Q4_K, Q4_K_M" in cli("pull", "org/repo:Q5_K", status=1)
 
@@ -338,7 +337,8 @@ def test_rm_frees_one_quant_and_keeps_shared_blobs(cli, hub, repo):
     paths = {quant: cli("pull", f"org/repo:{quant}") for quant in ("Q8_0", "Q4_K", "Q4_0")}
     cli("rm", "org/repo:q8_0")
     cli("rm", "org/repo:q4_0")
-    assert set(contents(repo / "blobs").values()) == {GGUFS["README.md"], GGUFS["m-Q4_K.gguf"]}
+    kept = ("README.md", "m-Q4_K.gguf", "mmproj-Q8_0.gguf")
+    assert set(contents(repo / "blobs").values()) == {GGUFS[name] for name in kept}
     assert cli("pull", "org/repo:Q4_K", HF_HUB_OFFLINE="1") == paths["Q4_K"]
     assert "not in the cache" in cli("rm", "org/repo:q8_0", status=1)
     cli("rm", "org/repo:Q4_K")

@@ -294,6 +294,31 @@ class TestReports:
         write("gate.json", '{"format": "lathe-gate-report", "version": 1}')
         assert "damaged gate report" in refuse(*words, "--report", "gate")
 
+    def test_a_projector_with_its_vision_scores(self, run, pack, refuse, serving, oracles):
+        source = shutil.copytree(oracles / "idefics3", "source")
+        write("source/LICENSE", MIT)
+        run("convert", source, "-o", "mmproj.gguf", "--mmproj")
+        with serving(source, "--mmproj", "mmproj.gguf", "--image-max-tokens", 4) as server:
+            flags = ["--url", server.url, "--runs", 1, "-n", 2, "--report", "vision"]
+            run("eval", "vision", *flags)
+        words = ["mmproj.gguf", "--source", source, "--report", "vision"]
+        pack(*words)
+        assert Path("out/LICENSE").read_text() == MIT
+        assert "| overall | 0.0% |" in card().text
+        assert "lathe convert source -o mmproj.gguf --mmproj --type f16" in card().text
+        files = ["reports/vision.json", "reports/vision.html"]
+        assert manifest()["reports"] == [{"name": files[0], "kind": "vision", "files": files}]
+        write("out/reports/vision.json", "{}")
+        assert "reports/vision.json: does not match" in run("verify", "out", status=1).stdout
+
+        shutil.rmtree("out")
+        report = json.loads(Path("vision.json").read_text())
+        write("vision.json", json.dumps(report | {"summary": [{}]}))
+        assert "damaged eval vision report" in refuse(*words)
+        write("vision.json", json.dumps(report | {"complete": False}))
+        assert "interrupted" in pack(*words)
+        assert "**This run was interrupted.**" in card().text
+
     def test_unknown_kinds_are_attachments(self, pack):
         write("a/scores.json", '{"score": NaN}')
         write("b/scores.json", '{"format": "lathe-gate-report", "version": 2}')

@@ -88,5 +88,17 @@ TEST(Selection, ShardsAreSafetensorsFilesInsideTheFolder) {
   }
 }
 
+TEST(UsualProjector, IsTheOnlyOneOfTheMostPreferredType) {
+  const auto usual = [](const FileNames& files) {
+    const std::optional<GgufModel> projector = usual_projector(files);
+    return projector ? projector->parts.front() : "none";
+  };
+  EXPECT_EQ(usual({"m-F16.gguf", "mmproj-BF16.gguf", "mmproj-m-f16.gguf", "mmproj-Q8_0.gguf"}),
+            "mmproj-m-f16.gguf");
+  EXPECT_EQ(usual({"m-F16.gguf", "m.mmproj.gguf"}), "m.mmproj.gguf");
+  EXPECT_EQ(usual({"mmproj-a-F16.gguf", "mmproj-b-F16.gguf", "mmproj-a-Q8_0.gguf"}), "none");
+  EXPECT_EQ(usual({"m-F16.gguf"}), "none");
+}
+
 }  // namespace
 }  // namespace lathe::hub

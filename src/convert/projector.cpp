@@ -1,0 +1,112 @@
+#include "convert/projector.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/machine.h"
+#include "base/progress.h"
+#include "base/units.h"
+#include "convert/output.h"
+#include "convert/stream.h"
+#include "vision/families.h"
+
+namespace lathe::convert {
+namespace {
+
+std::string projector_label(const vision::Encoder& encoder, const std::string& wanted) {
+  const std::vector<std::string_view>& types = encoder.projector_types;
+  if (wanted.empty()) return std::string(types.front());
+  if (std::find(types.begin(), types.end(), wanted) == types.end()) {
+    fail<UsageError>("this encoder is {}, whose --projector-type is {}", encoder.name,
+                     fmt::join(types, " or "));
+  }
+  return wanted;
+}
+
+// An empty `order` keeps the outputs as they are.
+SourceTensor reordered_source(const std::string& name, const Tensor& tensor,
+                              std::span<const size_t> order) {
+  const auto read = [&tensor, order](size_t first_row, std::span<float> rows) {
+    if (order.empty()) return tensor.decode_rows(first_row, rows);
+    if (tensor.shape.size() == 1) {
+      const std::vector<float> values = Weight{&tensor}.values();
+      for (size_t i = 0; i < rows.size(); ++i) rows[i] = values[order[i]];
+      return;
+    }
+    const size_t columns = tensor.columns();
+    for (size_t row = 0; row < rows.size() / columns; ++row) {
+      tensor.decode_rows(order[first_row + row], rows.subspan(row * columns, columns));
+    }
+  };
+  return {name, tensor.shape, read, &tensor, /*keeps_floats=*/false, /*is_verbatim=*/order.empty()};
+}
+
+// llama.cpp adds positions only as F32, and convolves only with F16 or F32.
+BlockType projector_tensor_type(const Mix& mix, const SourceTensor& tensor) {
+  if (tensor.name.starts_with("v.position_embd.")) return BlockType::F32;
+  if (tensor.name.starts_with("v.patch_embd.") && mix.id != MixId::kF16) return BlockType::F32;
+  return choose_type(mix, {}, tensor.name, tensor.shape).type;
+}
+
+}  // namespace
+
+const Mix& projector_mix(std::string_view name) {
+  const Mix& mix = mix_named(name);
+  if (!mix.is_float() && mix.id != MixId::kQ80) {
+    fail<UsageError>("a projector is written as f16, bf16, f32 or q8_0, not {}", name);
+  }
+  return mix;
+}
+
+std::vector<std::string> projector_types() {
+  std::vector<std::string> types;
+  for (const vision::EncoderFamily& family : vision::kEncoderFamilies) {
+    if (std::find(types.begin(), types.end(), family.projector_type) == types.end()) {
+      types.emplace_back(family.projector_type);
+    }
+  }
+  return types;
+}
+
+void convert_projector(const Checkpoint& source, const std::filesystem::path& target,
+                       const ProjectorOptions& options) {
+  const vision::Encoder encoder = vision::describe_encoder(source);
+  const std::string label = projector_label(encoder, options.projector_type);
+  Metadata keys = projector_keys(source);
+  const Metadata settings = encoder.gguf_keys();
+  for (const Metadata::Entry& entry : settings.entries()) keys.set(entry.first, entry.second);
+  keys.set("clip.projector_type", label);
+  const std::string typed =
+      fmt::format("--mmproj --type {} --projector-type {}", options.mix.name, label);
+  record_conversion(options.mix, {options.provenance, typed, ""}, keys);
+
+  std::vector<SourceTensor> tensors;
+  std::vector<TensorDescription> descriptions;
+  for (const Manifest::Entry& entry : encoder.manifest.entries()) {
+    std::span<const size_t> order;
+    if (entry.name.gguf.find(".attn_qkv.") != std::string::npos) order = encoder.fused_order;
+    const SourceTensor& tensor =
+        tensors.emplace_back(reordered_source(entry.name.gguf, *entry.weight.tensor, order));
+    descriptions.push_back({tensor.name, projector_tensor_type(options.mix, tensor), tensor.shape});
+  }
+  refuse_to_replace_source(source, target);
+  Output output(target, keys, descriptions, /*max_part_bytes=*/0);
+  ThreadPool pool(options.threads != 0 ? options.threads : machine::usable_cores());
+  Progress progress("converting", output.tensor_bytes(), ProgressState::Unit::kBytes);
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    stream_tensor(pool, tensors[i], descriptions[i].type, {},
+                  [&](std::span<const std::byte> bytes) {
+                    output.write(bytes);
+                    progress.advance(bytes.size());
+                  });
+  }
+  output.commit();
+  progress.clear();
+  log::info("converted the projector of {} to {}, as {}: {}", options.provenance.name,
+            options.mix.name, label, format_bytes(output.file_bytes()));
+}
+
+}  // namespace lathe::convert
