@@ -8,9 +8,12 @@ namespace lathe::server::openai {
 namespace {
 
 void refuse_state(const Field& body) {
-  for (const char* name : {"previous_response_id", "conversation", "prompt", "background"}) {
-    body[name].refuse("is not supported: the server stores nothing, so send the whole input");
+  constexpr std::string_view kStateless =
+      "is not supported: the server stores nothing, so send the whole input";
+  for (const char* name : {"previous_response_id", "conversation", "background"}) {
+    body[name].refuse(kStateless);
   }
+  if (body["prompt"].is_object()) body["prompt"].refuse(kStateless);
   if (body["truncation"].equals("auto")) {
     body["truncation"].reject("must be disabled: a prompt is never cut");
   }
