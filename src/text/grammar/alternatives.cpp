@@ -39,6 +39,7 @@ std::vector<const Rules*> Alternatives::of(const AllOf& schemas, bool exact) {
   Terms terms(1);
   for (const Schema* schema : schemas) terms = multiply(terms, expand(*schema, exact, 0));
   std::vector<const Rules*> alternatives;
+  alternatives.reserve(terms.size());
   for (const AllOf& term : terms) alternatives.push_back(&merge(term));
   return alternatives;
 }

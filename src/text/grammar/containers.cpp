@@ -8,6 +8,9 @@
 namespace lathe::grammar {
 namespace {
 
+// A model that overlooks a required member cannot close its object, and would add keys for ever.
+constexpr uint32_t kMaxEarlyKeys = 8;
+
 // Leaves room for a line break and an indent of four, but not for a reply that is all spaces.
 bool add_space(uint32_t& spaces, uint32_t depth) { return ++spaces <= 8 + 4 * depth; }
 
@@ -114,7 +117,8 @@ bool ObjectValue::punctuate(State& state, uint8_t byte, uint32_t depth,
   if (!opens_key && (byte != ',' || phase != Phase::kAfterValue)) return false;
   state.phase = opens_key ? Phase::kKey : Phase::kAfterComma;
   const Node* others = members_.back().value;
-  if (others == nullptr || !others->fits(depth + 1)) state.key = kNoOtherKey;
+  const bool overdue = state.early == kMaxEarlyKeys && state.required < required_;
+  if (others == nullptr || !others->fits(depth + 1) || overdue) state.key = kNoOtherKey;
   return can_name(state, depth, keys);
 }
 
@@ -148,8 +152,11 @@ bool ObjectValue::read_key(State& state, uint8_t byte, uint32_t depth, KeyStore&
 }
 
 void ObjectValue::end_key(State& state, uint32_t member, uint32_t id, KeyStore& keys) const {
-  state = {Phase::kAfterKey, keys.with(state.seen, id),
-           state.required + (members_[member].required ? 1 : 0), member};
+  state = state.in(Phase::kAfterKey);
+  state.seen = keys.with(state.seen, id);
+  state.member = member;
+  if (members_[member].required) ++state.required;
+  if (member == names_.size() && state.required < required_) ++state.early;
 }
 
 uint32_t ObjectValue::least_nesting() const {

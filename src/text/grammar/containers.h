@@ -68,13 +68,14 @@ class ObjectValue : public Node {
     Phase phase = Phase::kStart;
     uint32_t seen = 0;      // a set in the `KeyStore`: members by index, then the other keys
     uint32_t required = 0;  // how many of those are required
+    uint32_t early = 0;     // other keys that came while a required one was missing
     uint32_t member = 0;    // whose value comes next
     uint32_t spaces = 0;
     WordList::Match name{};  // the key so far, as a member's name
     uint32_t key = 0;        // and as any other
     StringReader::Cursor cursor{};
 
-    State in(Phase next) const { return {next, seen, required}; }
+    State in(Phase next) const { return {next, seen, required, early}; }
   };
   // In place of a `key`, when only a member's name will do.
   static constexpr uint32_t kNoOtherKey = UINT32_MAX - 1;

@@ -47,7 +47,7 @@ std::optional<std::string> path_within(const Json& parent, const Json* target) {
   if (!parent.is_structured()) return std::nullopt;
   for (const auto& entry : parent.items()) {
     if (const std::optional<std::string> rest = path_within(entry.value(), target)) {
-      return "/" + shortened(entry.key()) + *rest;
+      return fmt::format("/{}{}", shortened(entry.key()), *rest);
     }
   }
   return std::nullopt;

@@ -18,8 +18,9 @@ std::map<std::string_view, std::string> format_sources() {
   const std::string minute = "([01][0-9]|2[0-3]):[0-5][0-9]";
   const std::string time = minute + ":[0-5][0-9](\\.[0-9]{1,9})?(Z|[+-]" + minute + ")";
   const std::string clock = "T(#H(#M(#S)?)?|#M(#S)?|#S)";
+  const std::string periods = "P(#W|" + clock + "|(#Y(#M(#D)?)?|#M(#D)?|#D)(" + clock + ")?)";
   std::string duration;
-  for (const char letter : "P(#W|" + clock + "|(#Y(#M(#D)?)?|#M(#D)?|#D)(" + clock + ")?)") {
+  for (const char letter : periods) {
     duration += letter == '#' ? "[0-9]{1,9}" : std::string(1, letter);
   }
 
@@ -34,8 +35,9 @@ std::map<std::string_view, std::string> format_sources() {
     return most == 0 ? "" : fmt::format("({0}{{1,4}}(:{0}{{1,4}}){{0,{1}}})?", hex, most - 1);
   };
   std::string ipv6 = fmt::format("{0}{{1,4}}(:{0}{{1,4}}){{7}}", hex);
-  for (int before = 0; before <= 7; ++before)
-    ipv6 += "|" + groups(before) + "::" + groups(7 - before);
+  for (int before = 0; before <= 7; ++before) {
+    ipv6 += fmt::format("|{}::{}", groups(before), groups(7 - before));
+  }
 
   const std::string letter = "([A-Za-z0-9._~!$&'()*+,;=@-]|%" + hex + "{2})";
   const std::string segments = "(/(" + letter + "|:)*)*";

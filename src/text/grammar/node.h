@@ -29,7 +29,7 @@ struct Counts {
 struct Frame {
   const Node* node = nullptr;
   uint32_t depth = 0;  // the arrays and objects that are open around the node
-  std::array<uint32_t, 13> words{};
+  std::array<uint32_t, 15> words{};
 
   template <class State>
   State load() const {

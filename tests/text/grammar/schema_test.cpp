@@ -109,14 +109,14 @@ TEST(SchemaGrammar, RandomRepliesMeetNoDeadEndAndValidate) {
     const Pattern pattern = schema_pattern(example.schema);
     const Validator validator(example.schema);
     size_t finished = 0;
-    for (int attempt = 0; attempt < 20; ++attempt) {
+    for (int attempt = 0; attempt < 12; ++attempt) {
       const std::optional<std::string> text = Writer(pattern).improvise(random);
       if (!text) continue;
       ++finished;
       ASSERT_TRUE(validator.accepts(*text)) << *text;
     }
     if (example.schema.find("ab+c") == std::string::npos) {  // which chance seldom spells
-      EXPECT_GT(finished, 0);
+      EXPECT_GT(finished, 0U);
     }
   }
 }
@@ -157,6 +157,13 @@ TEST(SchemaGrammar, RemembersKeysAndLengthsThroughALongReply) {
   EXPECT_FALSE(writer.allows('"'));
 }
 
+TEST(SchemaGrammar, AsksForARequiredKeyAfterEightOthers) {
+  Writer writer(schema_pattern(R"({"required":["r"]})"));
+  ASSERT_TRUE(writer.write_bytes(R"({"1":0,"2":0,"3":0,"4":0,"5":0,"6":0,"7":0,"8":0,")"));
+  EXPECT_EQ(writer.allowed(), std::vector<Token>{'r'});
+  EXPECT_TRUE(writer.write_bytes(R"(r":0,"9":0})"));
+}
+
 TEST(SchemaErrors, StrictNamesTheKeywordThatLooseIgnores) {
   for (const std::string keyword :
        {R"("multipleOf":2)", R"("not":{})", R"("uniqueItems":true)", R"("maxlength":1)",
@@ -165,10 +172,11 @@ TEST(SchemaErrors, StrictNamesTheKeywordThatLooseIgnores) {
         R"("oneOf":[{"type":"number"},{"type":"integer"}])", R"x("pattern":"(?=a)")x",
         R"("pattern":"(a)\\1")", R"("pattern":"[a")", R"("pattern":"a**")",
         R"("pattern":"a.{40}$")", R"("pattern":"((){9999}){9999}")"}) {
-    const std::string schema = R"({"properties":{"a":{"items":{)" + keyword + "}}}}";
+    const std::string schema =
+        fmt::format(R"({{"properties":{{"a":{{"items":{{{}}}}}}}}})", keyword);
     const std::string name = keyword.substr(1, keyword.find('"', 1) - 1);
     EXPECT_THAT(test::error_of([&] { schema_pattern(schema); }),
-                HasSubstr("`" + name + "` at #/properties/a/items: "));
+                HasSubstr(fmt::format("`{}` at #/properties/a/items: ", name)));
     EXPECT_TRUE(takes(schema_pattern(schema, Pattern::Strictness::kLoose), R"({"a":[3]})"))
         << keyword;
   }

@@ -29,7 +29,8 @@ class Validator {
     const Value value = Value::parse(text, [&](int, Value::parse_event_t event, Value& part) {
       if (event == Value::parse_event_t::object_start) keys.emplace_back();
       if (event == Value::parse_event_t::object_end) keys.pop_back();
-      if (event == Value::parse_event_t::key) repeats |= !keys.back().insert(part).second;
+      if (event == Value::parse_event_t::key)
+        repeats |= !keys.back().insert(part.get<std::string>()).second;
       return true;
     });
     return !repeats && holds(root_, value);
@@ -37,15 +38,15 @@ class Validator {
 
  private:
   bool holds(const Value& schema, const Value& value) const {
-    if (schema.is_boolean()) return schema;
+    if (schema.is_boolean()) return schema.get<bool>();
     for (const auto& entry : schema.items()) {
       if (!holds_for_any(entry.key(), entry.value(), value)) return false;
     }
-    if (value.is_string()) return string_holds(schema, value);
+    if (value.is_string()) return string_holds(schema, value.get<std::string>());
     if (value.is_array()) return array_holds(schema, value);
     if (value.is_object()) return object_holds(schema, value);
     if (!value.is_number()) return true;
-    const long double number = value;
+    const long double number = value.get<long double>();
     return number >= schema.value("minimum", -HUGE_VALL) &&
            number <= schema.value("maximum", HUGE_VALL) &&
            number > schema.value("exclusiveMinimum", -HUGE_VALL) &&
