@@ -6,3 +6,7 @@ target_link_libraries(matmul_bench PRIVATE lathe_kernels benchmark::benchmark)
 
 add_executable(vision_bench vision.cpp)
 target_link_libraries(vision_bench PRIVATE lathe_vision)
+
+add_executable(grammar_bench grammar.cpp)
+target_include_directories(grammar_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(grammar_bench PRIVATE lathe_text benchmark::benchmark)
