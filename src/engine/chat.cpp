@@ -167,7 +167,8 @@ PreparedChat prepare_chat(const ChatModel& model, Chat chat, Request request) {
 }
 
 PreparedChat prepare_chat(const Engine& engine, Chat chat, Request request) {
-  const ChatModel model{engine.chat_template(), engine.tokenizer(), engine.vision()};
+  const ChatModel model{engine.chat_template(), engine.tokenizer(), engine.vision(),
+                        &engine.decoded_images()};
   return prepare_chat(model, std::move(chat), std::move(request));
 }
 

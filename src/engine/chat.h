@@ -12,10 +12,6 @@
 
 namespace lathe {
 
-namespace chat {
-class ImageCache;
-}
-
 constexpr size_t kMaxChatImages = 64;
 constexpr size_t kMaxChatTools = 1024;
 
@@ -63,7 +59,7 @@ struct ChatModel {
   const ChatTemplate& chat_template;
   const Tokenizer& tokenizer;
   const vision::Vision* vision = nullptr;
-  chat::ImageCache* image_cache = nullptr;
+  chat::DecodedImages* decoded_images = nullptr;
 };
 
 PreparedChat prepare_chat(const ChatModel& model, Chat chat, Request request);

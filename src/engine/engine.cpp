@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "engine/chat/decoded_images.h"
 #include "engine/runner.h"
 #include "engine/stored_stops.h"
 #include "engine/worker.h"
@@ -67,6 +68,7 @@ class Engine::Core {
   std::optional<ChatTemplate> chat_template;
   Runner runner;
   const std::unique_ptr<const vision::Vision> projector;
+  chat::DecodedImages decoded_images;
   Worker worker;
   std::string template_problem =
       "the model has no chat template; use its instruct version, give --chat-template-file, or "
@@ -105,6 +107,7 @@ const ChatTemplate& Engine::chat_template() const {
 }
 
 const vision::Vision* Engine::vision() const { return core_->projector.get(); }
+chat::DecodedImages& Engine::decoded_images() const { return core_->decoded_images; }
 const Plan& Engine::plan() const { return core_->runner.plan(); }
 const Dimensions& Engine::dimensions() const { return core_->runner.dimensions(); }
 EngineLoad Engine::load() const { return core_->worker.load(); }

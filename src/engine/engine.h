@@ -17,6 +17,9 @@ class ChatTemplate;
 class Tokenizer;
 struct Dimensions;
 struct Plan;
+namespace chat {
+class DecodedImages;
+}
 namespace vision {
 class Vision;
 }
@@ -59,6 +62,7 @@ class Engine {
   const ChatTemplate& chat_template() const;
   // Null if the model cannot see.
   const vision::Vision* vision() const;
+  chat::DecodedImages& decoded_images() const;
   const Plan& plan() const;
   const Dimensions& dimensions() const;
   EngineLoad load() const;

@@ -5,7 +5,7 @@
 #include <random>
 #include <utility>
 
-#include "engine/chat/image_cache.h"
+#include "engine/chat/decoded_images.h"
 #include "engine/chat/probe.h"
 #include "text/reply/scanning.h"
 #include "text/tokenizer.h"
@@ -94,8 +94,8 @@ std::string ImageMarkers::marker_for(const Json& part, const std::string& field)
   const auto index = part.at("index").get<size_t>();
   if (index >= files_.size()) throw vision::ImageError("the image has no data");
   const std::string& file = files_[index];
-  slots_.push_back({model_.image_cache != nullptr
-                        ? model_.image_cache->prepare(*model_.vision, file)
+  slots_.push_back({model_.decoded_images != nullptr
+                        ? model_.decoded_images->prepare(*model_.vision, file)
                         : std::make_shared<vision::PreparedImage>(model_.vision->prepare(file)),
                     field});
   if (secret_.empty()) secret_ = random_digits();

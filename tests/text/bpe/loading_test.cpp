@@ -64,6 +64,18 @@ TEST(GgufTokenizer, RefusesBadScores) {
   EXPECT_THAT(error_with({0, 0, 0, NAN, 0, 0}), HasSubstr("token 3 is not a number"));
 }
 
+TEST(GgufTokenizer, GlmLooksWholeWordsUpAndHasThreeEndings) {
+  const Tokenizer glm =
+      gguf_tokenizer_with({{"pre", std::string("glm4")},
+                           {"tokens", Texts{"<end>", "<user>", "<result>", "a", "b", "ab", "aab"}},
+                           {"bos_token_id", uint32_t{0}},
+                           {"eos_token_id", uint32_t{0}},
+                           {"eot_token_id", uint32_t{1}},
+                           {"eom_token_id", uint32_t{2}}});
+  EXPECT_THAT(glm.with_bos(parsed(glm, "aab")), ElementsAre(6));
+  for (Token token = 0; token < 7; ++token) EXPECT_EQ(glm.ends_generation(token), token < 3);
+}
+
 TEST(GgufTokenizer, AddsBosByFamilyUnlessTheFileSays) {
   const Metadata::Entry bos = {"bos_token_id", uint32_t{1}};
   const Metadata::Entry llama3 = {"pre", std::string("llama-bpe")};

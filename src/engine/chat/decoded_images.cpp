@@ -1,4 +1,4 @@
-#include "engine/chat/image_cache.h"
+#include "engine/chat/decoded_images.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace lathe::chat {
 
-std::shared_ptr<const vision::PreparedImage> ImageCache::use(const std::string& file_digest) {
+std::shared_ptr<const vision::PreparedImage> DecodedImages::use(const std::string& file_digest) {
   const auto found = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& entry) {
     return entry.file_digest == file_digest;
   });
@@ -15,8 +15,8 @@ std::shared_ptr<const vision::PreparedImage> ImageCache::use(const std::string& 
   return found->image;
 }
 
-std::shared_ptr<const vision::PreparedImage> ImageCache::prepare(const vision::Vision& vision,
-                                                                 std::string_view file) {
+std::shared_ptr<const vision::PreparedImage> DecodedImages::prepare(const vision::Vision& vision,
+                                                                    std::string_view file) {
   constexpr size_t kMostEntries = 1024;
   Digest digest = Digest::sha256();
   digest.update(file);

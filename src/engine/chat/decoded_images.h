@@ -13,9 +13,9 @@ namespace lathe::chat {
 
 // The images that were prepared last, since a client sends them again with every turn. It serves
 // one encoder, from any thread.
-class ImageCache {
+class DecodedImages {
  public:
-  explicit ImageCache(size_t byte_limit = 256'000'000) : byte_limit_(byte_limit) {}
+  explicit DecodedImages(size_t byte_limit = 256'000'000) : byte_limit_(byte_limit) {}
 
   // Throws `ImageError`.
   std::shared_ptr<const vision::PreparedImage> prepare(const vision::Vision& vision,
