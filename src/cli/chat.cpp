@@ -1,11 +1,16 @@
 #include "cli/chat.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <utility>
 
 #include "base/log.h"
+#include "base/mapped_file.h"
+#include "base/units.h"
 #include "base/utf8.h"
 #include "cli/line_editor.h"
 #include "cli/terminal_mode.h"
+#include "engine/chat/decoded_images.h"
 #include "text/tokenizer.h"
 
 namespace lathe::cli {
@@ -16,6 +21,7 @@ constexpr std::string_view kChatHelp =
     "/clear     start a new conversation\n"
     "/exit      leave, as Ctrl-D does\n"
     "/help      show this\n"
+    "/image F   send the image file F with the next message\n"
     "Ctrl-C     stop the reply, or discard the line\n"
     "Alt-Enter  start another line of the same message\n"
     "Up, Down   recall earlier messages";
@@ -90,9 +96,35 @@ std::string command_in(std::string message) {
   return message.starts_with('/') && one_word ? message : "";
 }
 
+// What follows /image, as it is typed or as a terminal writes a file that is dropped on it.
+std::optional<std::string> image_named_in(const std::string& message) {
+  const size_t space = message.find(' ');
+  if (command_in(message.substr(0, space)) != "/image") return std::nullopt;
+  std::string path =
+      message.substr(std::min(message.find_first_not_of(' ', space), message.size()));
+  path.erase(path.find_last_not_of(" \t\n") + 1);
+  if (path.size() > 1 && (path[0] == '"' || path[0] == '\'') && path.back() == path[0]) {
+    return path.substr(1, path.size() - 2);
+  }
+  for (size_t at = path.find("\\ "); at != std::string::npos; at = path.find("\\ ", at)) {
+    path.erase(at, 1);
+  }
+  const char* home = std::getenv("HOME");
+  return path.starts_with("~/") && home != nullptr ? home + path.substr(1) : path;
+}
+
 }  // namespace
 
-Chat::Chat(Engine& engine, ChatOptions options)
+ImageFile::ImageFile(const std::filesystem::path& file) : path(file) {
+  constexpr size_t kLargestImageFile = 256'000'000;
+  const MappedFile mapped(file);
+  if (mapped.size() > kLargestImageFile) {
+    fail("{} is over the limit of {} for an image", file.string(), format_bytes(kLargestImageFile));
+  }
+  contents = mapped.text();
+}
+
+TerminalChat::TerminalChat(Engine& engine, ChatOptions options)
     : engine_(engine), options_(std::move(options)), conversation_(engine, options_.system) {
   options_.request.starts_text = !options_.raw;
   try {
@@ -102,31 +134,46 @@ Chat::Chat(Engine& engine, ChatOptions options)
   }
 }
 
-Conversation::Prompt Chat::prompt_for(const std::string& message) const {
-  if (!options_.raw) return conversation_.prompt_for(message, options_.request.max_tokens);
+Conversation::Prompt TerminalChat::prompt_for(const Message& message) const {
+  if (!options_.raw) return conversation_.prompt_for(message, options_.request);
   const Tokenizer& tokenizer = engine_.tokenizer();
-  return {tokenizer.with_bos(tokenizer.encode(message, Tokenizer::Specials::kParse))};
+  Request request = options_.request;
+  request.prompt = tokenizer.with_bos(tokenizer.encode(message.text, Tokenizer::Specials::kParse));
+  return {std::move(request)};
 }
 
-void Chat::forget_to_make_room(size_t count) {
+void TerminalChat::attach(const ImageFile& image) {
+  if (options_.raw) fail("an image needs the chat template; leave out --raw");
+  if (engine_.vision() == nullptr) {
+    fail("this model cannot see images; use a vision model, or give its projector with --mmproj");
+  }
+  try {
+    engine_.decoded_images().prepare(*engine_.vision(), image.contents);
+  } catch (const vision::ImageError& error) {
+    fail("{}: {}", image.path.string(), error.what());
+  }
+  attached_.push_back(image.contents);
+}
+
+void TerminalChat::forget_to_make_room(size_t count) {
   if (count == 0) return;
   log::warning("the context is full: forgot {} of {} earlier exchanges, up to and including {}",
                count, conversation_.size(), opening_of(conversation_.message(count - 1)));
   conversation_.forget_oldest(count);
 }
 
-void Chat::answer(const std::string& message) {
+void TerminalChat::answer(const std::string& text) {
+  // A refused message takes its images with it, since they may be the reason.
+  Message message{text, std::exchange(attached_, {})};
   Conversation::Prompt prompt = prompt_for(message);
   const size_t context_size = engine_.context_size();
-  if (prompt.tokens.size() >= context_size) {
+  if (prompt.request.prompt.size() >= context_size) {
     fail(
         "this message makes a prompt of {} tokens, and the context holds {}; shorten it or raise "
         "-c",
-        prompt.tokens.size(), context_size);
+        prompt.request.prompt.size(), context_size);
   }
-  Request request = options_.request;
-  request.prompt = std::move(prompt.tokens);
-  Generation generation = engine_.submit(std::move(request));
+  Generation generation = engine_.submit(std::move(prompt.request));
   forget_to_make_room(prompt.forgotten);
 
   const Reply reply = stream_reply(generation);
@@ -137,12 +184,13 @@ void Chat::answer(const std::string& message) {
   }
   note(speed_note(reply.finished, context_size));
   const bool withdrawn = reason == FinishReason::kCancelled && reply.text.empty();
-  if (!options_.raw && !withdrawn) conversation_.add(message, reply.text);
+  if (!options_.raw && !withdrawn) conversation_.add(std::move(message), reply.text);
 }
 
-void Chat::obey(const std::string& command) {
+void TerminalChat::obey(const std::string& command) {
   if (command == "/clear") {
     conversation_.forget_oldest(conversation_.size());
+    attached_.clear();
     note("This is a new conversation.");
   } else if (command == "/help" || command == "/?") {
     note(kChatHelp);
@@ -151,7 +199,13 @@ void Chat::obey(const std::string& command) {
   }
 }
 
-void Chat::converse(FILE* screen) {
+void TerminalChat::obey_image(const std::string& path) {
+  if (path.empty()) return note("Name a file, as in /image photo.jpg.");
+  attach(ImageFile(path));
+  note("The image will go with your next message.");
+}
+
+void TerminalChat::converse(FILE* screen) {
   LineEditor editor(screen);
   note(kChatHint);
   while (const std::optional<std::string> message = editor.read()) {
@@ -160,6 +214,8 @@ void Chat::converse(FILE* screen) {
     try {
       if (message->find_first_not_of(" \t\n") == std::string::npos) {
         note(kChatHint);
+      } else if (const std::optional<std::string> path = image_named_in(*message)) {
+        obey_image(*path);
       } else if (!command.empty()) {
         obey(command);
       } else {

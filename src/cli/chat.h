@@ -1,7 +1,9 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cli/conversation.h"
 #include "engine/engine.h"
@@ -14,23 +16,34 @@ struct ChatOptions {
   bool raw = false;
 };
 
-// Sends messages to a model, with replies on standard output and notes on standard error.
-class Chat {
- public:
-  Chat(Engine& engine, ChatOptions options);
+struct ImageFile {
+  explicit ImageFile(const std::filesystem::path& file);
 
-  void answer(const std::string& message);
+  std::filesystem::path path;
+  std::string contents;
+};
+
+// Sends messages to a model, with replies on standard output and notes on standard error.
+class TerminalChat {
+ public:
+  TerminalChat(Engine& engine, ChatOptions options);
+
+  // The image goes with the next message.
+  void attach(const ImageFile& image);
+  void answer(const std::string& text);
   // Reads messages from the terminal until the user leaves.
   void converse(FILE* screen);
 
  private:
-  Conversation::Prompt prompt_for(const std::string& message) const;
+  Conversation::Prompt prompt_for(const Message& message) const;
   void forget_to_make_room(size_t count);
   void obey(const std::string& command);
+  void obey_image(const std::string& path);
 
   Engine& engine_;
   ChatOptions options_;
   Conversation conversation_;
+  std::vector<std::string> attached_;
 };
 
 }  // namespace lathe::cli

@@ -3,22 +3,21 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "engine/engine.h"
-#include "text/chat_template.h"
-#include "text/tokenizer.h"
+#include "engine/chat.h"
 
 namespace lathe::cli {
 
-Conversation::Prompt Conversation::prompt_for(const std::string& message,
-                                              std::optional<size_t> max_tokens) const {
+Conversation::Prompt Conversation::prompt_for(const Message& message,
+                                              const Request& request) const {
   constexpr size_t kUsualReplyTokens = 1024;
   const size_t context = engine_.context_size();
-  const size_t limit = context - std::min(context / 4, max_tokens.value_or(kUsualReplyTokens));
-  Prompt prompt{encode(exchanges_, message)};
+  const size_t limit =
+      context - std::min(context / 4, request.max_tokens.value_or(kUsualReplyTokens));
+  Prompt prompt{prepare(exchanges_, message, request)};
   // Forgetting makes the model read all the rest again, so it frees room for several turns at once.
   size_t target = limit;
-  while (prompt.tokens.size() > target && prompt.forgotten < exchanges_.size()) {
-    prompt.tokens = encode(std::span(exchanges_).subspan(++prompt.forgotten), message);
+  while (prompt.request.prompt.size() > target && prompt.forgotten < exchanges_.size()) {
+    prompt.request = prepare(std::span(exchanges_).subspan(++prompt.forgotten), message, request);
     target = exchanges_.size() - prompt.forgotten > 1 ? context / 2 : limit;
   }
   return prompt;
@@ -28,25 +27,29 @@ void Conversation::forget_oldest(size_t count) {
   exchanges_.erase(exchanges_.begin(), exchanges_.begin() + static_cast<ptrdiff_t>(count));
 }
 
-void Conversation::add(std::string message, std::string reply) {
+void Conversation::add(Message message, std::string reply) {
   exchanges_.push_back({std::move(message), std::move(reply)});
 }
 
-std::vector<Token> Conversation::encode(std::span<const Exchange> history,
-                                        const std::string& message) const {
-  Json messages = Json::array();
-  const auto append = [&messages](const char* role, const std::string& content) {
-    messages.push_back({{"role", role}, {"content", content}});
+Request Conversation::prepare(std::span<const Exchange> history, const Message& message,
+                              const Request& request) const {
+  Chat chat;
+  const auto append = [&chat](const char* role, const Message& said) {
+    Json parts = Json::array();
+    for (const std::string& image : said.images) {
+      parts.push_back({{"type", "image"}, {"index", chat.images.size()}});
+      chat.images.push_back(image);
+    }
+    parts.push_back({{"type", "text"}, {"text", said.text}});
+    chat.messages.push_back({{"role", role}, {"content", parts}});
   };
-  if (system_) append("system", *system_);
+  if (system_) append("system", {*system_, {}});
   for (const Exchange& exchange : history) {
     append("user", exchange.message);
-    append("assistant", exchange.reply);
+    append("assistant", {exchange.reply, {}});
   }
   append("user", message);
-  const MarkedText text =
-      engine_.chat_template().render(messages, Json::object(), ChatTemplate::Ending::kNewReply);
-  return engine_.tokenizer().with_bos(engine_.tokenizer().encode(text));
+  return prepare_chat(engine_, std::move(chat), request).request;
 }
 
 }  // namespace lathe::cli

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/token.h"
+#include "engine/request.h"
 
 namespace lathe {
 class Engine;
@@ -14,11 +14,16 @@ class Engine;
 
 namespace lathe::cli {
 
+struct Message {
+  std::string text;
+  std::vector<std::string> images;  // whole files, which go before the text
+};
+
 // What has been said so far, and how much of it fits the context.
 class Conversation {
  public:
   struct Prompt {
-    std::vector<Token> tokens;
+    Request request;
     size_t forgotten = 0;  // how many of the oldest exchanges it leaves out
   };
 
@@ -26,19 +31,20 @@ class Conversation {
       : engine_(engine), system_(std::move(system)) {}
 
   // Changes nothing, so that a message which is refused costs no history.
-  Prompt prompt_for(const std::string& message, std::optional<size_t> max_tokens) const;
+  Prompt prompt_for(const Message& message, const Request& request) const;
   void forget_oldest(size_t count);
-  void add(std::string message, std::string reply);
+  void add(Message message, std::string reply);
   size_t size() const { return exchanges_.size(); }
-  const std::string& message(size_t index) const { return exchanges_.at(index).message; }
+  const std::string& message(size_t index) const { return exchanges_.at(index).message.text; }
 
  private:
   struct Exchange {
-    std::string message;
+    Message message;
     std::string reply;
   };
 
-  std::vector<Token> encode(std::span<const Exchange> history, const std::string& message) const;
+  Request prepare(std::span<const Exchange> history, const Message& message,
+                  const Request& request) const;
 
   const Engine& engine_;
   std::optional<std::string> system_;

@@ -20,6 +20,7 @@ struct RunOptions {
   std::string model;
   std::string quantize;
   std::optional<std::string> prompt;
+  std::vector<std::string> images;
   EngineOptions engine;
   ChatOptions chat;
 };
@@ -59,10 +60,12 @@ void run_model(RunOptions& options) {
   if (!prompt && !is_terminal(screen)) {
     fail<UsageError>("a chat needs a terminal to write to; give a PROMPT, or redirect less");
   }
+  const std::vector<ImageFile> images(options.images.begin(), options.images.end());
   options.engine.parallel = 1;
   Engine engine(resolve_with_projector(options.model, options.quantize, options.engine),
                 options.engine);
-  Chat chat(engine, options.chat);
+  TerminalChat chat(engine, options.chat);
+  for (const ImageFile& image : images) chat.attach(image);
   if (prompt) {
     chat.answer(*prompt);
   } else {
@@ -83,8 +86,12 @@ void add_run(CLI::App& app) {
   CLI::Option* system = command->add_option("--system", chat.system, "The system message");
   command->add_option("--stop", chat.request.stop, "End a reply at this text; may be repeated")
       ->allow_extra_args(false);
+  CLI::Option* image =
+      command->add_option("--image", options->images, "Send this with the message; may be repeated")
+          ->type_name("FILE")
+          ->allow_extra_args(false);
   command->add_flag("--raw", chat.raw, "Continue the text as it is, with no chat template")
-      ->excludes(system);
+      ->excludes(system, image);
   add_engine_flags(*command, options->engine);
   add_vision_flags(*command, options->engine);
   add_cache_flags(*command, options->engine);

@@ -116,7 +116,7 @@ def run(lathe):
 def chat(lathe, model, always):
     terminals = []
 
-    def start(*flags, says="x"):
+    def start(*flags, says="x", model=model):
         terminals.append(Terminal([lathe, "run", model, "-t", "1", *always(says), *flags]))
         terminals[-1].expect("> ")
         return terminals[-1]
@@ -172,7 +172,15 @@ def test_a_model_without_a_template_points_to_raw(run, model, always, tmp_path):
 @pytest.mark.parametrize(
     "flags",
     ["-t -2", "-c -1", "-b 0", "-c 1k", "-n -5", "--temp -1", "--temp nan", "--top-p 2", "-s -2"]
-    + ["--isa sse", "-l 5", "-l 5+inf", "--raw --system x", "surplus", "-m other"],
+    + [
+        "--isa sse",
+        "-l 5",
+        "-l 5+inf",
+        "--raw --system x",
+        "--raw --image x",
+        "surplus",
+        "-m other",
+    ],
 )
 def test_bad_flags_are_wrong_usage(run, model, flags):
     assert run(model, "Hello", *flags.split(), status=2)[1]
@@ -194,6 +202,31 @@ def test_remembers_until_cleared(chat, size_of):
     assert terminal.prompt_size("/a/path") == size_of("One", "xx", "/a/path", system="Hi")
     terminal.enter("/CLEAR ", "new conversation")
     assert terminal.prompt_size("Two") == size_of("Two", system="Hi")
+
+
+# The rows of the two pictures, each with its two delimiters.
+SMALL, LARGE = ("84x56.png", 6 + 2), ("100x75.png", 12 + 2)
+
+
+def test_images_go_before_the_prompt(run, oracles, model, size_of):
+    seeing = oracles / "glm5v"
+    images = ("--image", seeing / SMALL[0], "--image", seeing / LARGE[0])
+    log = run(seeing, *images, "Hello", "-n", "1")[1]
+    assert read_tokens(log) == size_of("Hello") + SMALL[1] + LARGE[1]
+    assert "--mmproj" in run(model, *images, "Hello", status=1)[1]
+    for name in ("config.json", "missing.png"):
+        assert name in run(seeing, "--image", seeing / name, "Hello", status=1)[1]
+
+
+def test_an_image_goes_with_the_next_message_and_stays(chat, oracles, size_of, tmp_path):
+    picture = shutil.copy(oracles / "glm5v" / SMALL[0], tmp_path / "A b.png")
+    terminal = chat("-n", "1", model=oracles / "glm5v")
+    terminal.enter("/image", "Name a file")
+    terminal.enter("/image missing.png", "error.*missing.png")
+    terminal.enter(f"/Image '{picture}' ", "next message")
+    assert terminal.prompt_size("One") == size_of("One") + SMALL[1]
+    terminal.enter(f"/image {tmp_path}/A\\ b.png", "next message")
+    assert terminal.prompt_size("Two") == size_of("One", "x", "Two") + 2 * SMALL[1]
 
 
 def test_edits_characters_and_recalls_messages(chat, size_of):
