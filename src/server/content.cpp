@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "server/base64.h"
+#include "base/base64.h"
 
 namespace lathe::server {
 namespace {

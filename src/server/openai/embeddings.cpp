@@ -3,7 +3,7 @@
 #include <bit>
 #include <nlohmann/json.hpp>
 
-#include "server/base64.h"
+#include "base/base64.h"
 #include "server/openai/handlers.h"
 
 namespace lathe::server::openai {

@@ -1,10 +1,10 @@
-#include "server/base64.h"
+#include "base/base64.h"
 
 #include <openssl/evp.h>
 
 #include <cstdint>
 
-namespace lathe::server {
+namespace lathe {
 namespace {
 
 std::optional<uint32_t> base64_digit(char letter) {
@@ -46,4 +46,4 @@ std::optional<std::string> decode_base64(std::string_view text) {
   return bytes;
 }
 
-}  // namespace lathe::server
+}  // namespace lathe

@@ -1,11 +1,11 @@
-#include "server/base64.h"
+#include "base/base64.h"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <random>
 
-namespace lathe::server {
+namespace lathe {
 namespace {
 
 TEST(Base64, EveryCommonSpellingDecodesToTheSameBytes) {
@@ -31,4 +31,4 @@ TEST(Base64, RefusesOtherText) {
 }
 
 }  // namespace
-}  // namespace lathe::server
+}  // namespace lathe
