@@ -7,8 +7,10 @@
 #include "cli/commands.h"
 #include "cli/model_flags.h"
 #include "cli/side_flags.h"
+#include "evaluate/chat_client.h"
 #include "evaluate/gate/overlap.h"
 #include "evaluate/gate/report.h"
+#include "evaluate/reporting.h"
 
 namespace lathe::cli {
 namespace {
@@ -47,14 +49,14 @@ gate::Side read_side(const GateFlags& flags, size_t index) {
   gate::Side side = flags.shared;
   side.name = flags.models[index];
   side.arguments = flags.arguments[index];
-  if (gate::is_url(side.name)) side.endpoint.url = gate::api_root(side.name);
+  if (is_url(side.name)) side.endpoint.url = api_root(side.name);
   parse_side_flags(fmt::format("--{}-args", kSideNames[index]), side.arguments, [&](auto& parser) {
     add_raw_prompt_flag(parser, side);
     if (side.is_server()) return add_endpoint_flags(parser, side.endpoint);
     add_engine_flags(parser, side.engine);
     add_chat_template_flag(parser, side.engine);
   });
-  gate::read_api_key(side.endpoint);  // refuses a missing key before any work
+  read_api_key(side.endpoint.key_variable);  // refuses a missing key before any work
   return side;
 }
 
@@ -141,12 +143,6 @@ std::vector<gate::Input> identify_inputs(const GateFlags& flags, const CLI::App&
   return inputs;
 }
 
-std::filesystem::path report_path(std::filesystem::path name, const char* extension) {
-  if (!name.has_filename()) name /= GateFlags().report;
-  if (name.extension() == ".json" || name.extension() == ".html") name.replace_extension();
-  return name += extension;
-}
-
 void refuse_to_replace(const std::vector<gate::Input>& inputs, const AtomicFile& report) {
   for (const gate::Input& input : inputs) {
     std::error_code ignored;
@@ -164,8 +160,8 @@ void run_gate(const GateFlags& flags, const CLI::App& command) {
   gate::flag_trained_items(trial.tasks, std::vector<std::filesystem::path>(flags.trained_on.begin(),
                                                                            flags.trained_on.end()));
   // Opened now, so that a bad place shows before hours of work.
-  AtomicFile json(report_path(flags.report, ".json"));
-  AtomicFile html(report_path(flags.report, ".html"));
+  AtomicFile json(report_path(flags.report, GateFlags().report, ".json"));
+  AtomicFile html(report_path(flags.report, GateFlags().report, ".html"));
   for (gate::Side& side : trial.sides) {
     if (!side.is_server()) side.model = resolve(side.name);
   }

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "evaluate/gate/plot.h"
 #include "evaluate/gate/report.h"
+#include "evaluate/reporting.h"
 
 namespace lathe::gate {
 namespace {
@@ -14,26 +15,9 @@ namespace {
 constexpr size_t kMostItemsShown = 100;
 constexpr size_t kLongestTextShown = 600;
 
-constexpr std::string_view kPageHead = R"(<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>lathe gate report</title>
-<style>
-body { font: 15px/1.45 system-ui, sans-serif; color: #1d2329; background: #fff;
-       max-width: 68rem; margin: 2rem auto; padding: 0 1rem; }
-h2 { margin-top: 2rem; font-size: 1.2rem; }
+constexpr std::string_view kPageStyle = R"(
 .verdict { padding: .7rem 1rem; font-weight: 600; border-radius: 4px; }
-.passed { color: #14632f; background: #e6f5ea; }
-.failed { color: #a31621; background: #fdebec; }
-.table { overflow-x: auto; }
-table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
-th, td { padding: .3rem .6rem; border-bottom: 1px solid #dde1e5; text-align: left;
-         vertical-align: top; }
 .checks td { white-space: nowrap; }
-.texts td { font-size: 13px; white-space: pre-wrap; }
-.texts td + td + td, code { overflow-wrap: anywhere; }
 .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr));
          gap: 1.5rem; }
 figure { margin: 0; }
@@ -43,25 +27,7 @@ svg text { font-size: 11px; fill: #59636e; }
 .base { color: #b35c00; }
 .candidate { color: #1f5fbf; }
 g { fill: currentColor; stroke: currentColor; }
-</style>
-<h1>lathe gate report</h1>
 )";
-
-std::string html_row(std::span<const std::string> cells, std::string_view tag = "td",
-                     std::string_view style = "") {
-  std::string html = style.empty() ? "<tr>" : fmt::format(R"(<tr class="{}">)", style);
-  for (const std::string& cell : cells)
-    html += fmt::format("<{0}>{1}</{0}>", tag, escape_html(cell));
-  return html + "</tr>\n";
-}
-
-std::string html_table(std::string_view style, std::span<const std::string> headings,
-                       const std::string& rows) {
-  return fmt::format("<div class=\"table\"><table class=\"{}\">\n{}{}</table></div>\n", style,
-                     html_row(headings, "th"), rows);
-}
-
-using Cells = std::vector<std::string>;
 
 std::string sides_html(const Report& report) {
   std::string rows;
@@ -185,7 +151,7 @@ std::string inputs_html(const Report& report) {
 }  // namespace
 
 std::string html_report(const Report& report) {
-  std::string html(kPageHead);
+  std::string html = html_head("lathe gate report", kPageStyle);
   html += fmt::format("<p class=\"verdict {}\">{}</p>\n",
                       report.decision.accepted ? "passed" : "failed",
                       escape_html(report.decision.verdict()));

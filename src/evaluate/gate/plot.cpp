@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "base/utf8.h"
+#include "evaluate/reporting.h"
 
 namespace lathe::gate {
 namespace {
@@ -82,15 +82,6 @@ std::string point_svg(const Axis& axis, double x, const Estimate& point, const s
 }
 
 }  // namespace
-
-std::string escape_html(std::string_view text) {
-  std::string escaped;
-  for (const char letter : utf8::printable(text)) {
-    const bool markup = std::string_view("&<>\"'").find(letter) != std::string_view::npos;
-    escaped += markup ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
-  }
-  return escaped;
-}
 
 std::string Plot::html() const {
   const Axis axis(*this);

@@ -2,15 +2,11 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "evaluate/statistics.h"
 
 namespace lathe::gate {
-
-// Makes any bytes safe as an element's text or as a quoted attribute.
-std::string escape_html(std::string_view text);
 
 // Points, with their intervals, over evenly spaced labels.
 struct Plot {

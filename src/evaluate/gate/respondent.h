@@ -58,10 +58,4 @@ std::unique_ptr<Respondent> load_respondent(const Side& side);
 // Servers give no likelihoods.
 std::unique_ptr<Respondent> connect_respondent(const Side& side);
 
-bool is_url(const std::string& name);
-// Adds /v1 to a bare host. Refuses a password or a query, which reports would repeat.
-std::string api_root(const std::string& url);
-// Empty if the endpoint names no variable. Throws if that holds no key.
-std::string read_api_key(const Endpoint& endpoint);
-
 }  // namespace lathe::gate

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "evaluate/gate/report.h"
+#include "evaluate/reporting.h"
 
 namespace lathe::gate {
 namespace {
@@ -113,20 +114,12 @@ std::vector<std::string> report_notes(const Report& report) {
 }
 
 std::string text_report(const Report& report) {
-  std::vector<TableRow> rows{kTableHeadings};
-  for (const Check& check : report.decision.checks) rows.push_back(table_row(check));
-  std::array<size_t, std::tuple_size_v<TableRow>> widths{};
-  for (const TableRow& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  std::vector<Cells> rows{Cells(kTableHeadings.begin(), kTableHeadings.end())};
+  for (const Check& check : report.decision.checks) {
+    const TableRow row = table_row(check);
+    rows.emplace_back(row.begin(), row.end());
   }
-
-  std::string text;
-  for (const TableRow& row : rows) {
-    text += fmt::format("{:<{}}", utf8::printable(row.front()), widths.front());
-    for (size_t i = 1; i + 1 < row.size(); ++i) text += fmt::format("  {:>{}}", row[i], widths[i]);
-    text += fmt::format("  {}\n", row.back());
-  }
-  text += '\n';
+  std::string text = text_table(rows, "lrrrrrl") + '\n';
   for (const std::string& note : report_notes(report)) text += utf8::printable(note) + '\n';
   return text + utf8::printable(report.decision.verdict()) + '\n';
 }

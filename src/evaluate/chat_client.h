@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/json.h"
+
+struct curl_slist;
+
+namespace lathe {
+
+// The server took the request, and had not answered when the time ran out.
+class TimeoutError : public Error {
+ public:
+  using Error::Error;
+};
+
+struct Completion {
+  std::string text;
+  std::string reasoning;
+  bool cut_short = false;  // by `max_tokens`
+};
+
+// Asks an OpenAI-compatible server, one request at a time. Nothing that it returns or throws holds
+// the key.
+class ChatClient {
+ public:
+  struct Options {
+    std::string root;  // from `api_root`
+    bool raw = false;  // /completions rather than /chat/completions
+    std::string model;
+    std::string key;
+    size_t timeout_seconds = 600;
+    std::string key_remedy;  // if the key is refused
+    std::string model_flag;  // suggested if a request with no model is refused
+  };
+
+  explicit ChatClient(Options options);
+
+  // Adds the model to `request`.
+  Completion complete(Json request);
+
+ private:
+  void add_header(const std::string& header);
+  Json post(const std::string& request);
+  [[noreturn]] void refuse(long status, const std::string& body) const;
+
+  Options options_;
+  std::string url_;
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_;
+  std::unique_ptr<void, void (*)(void*)> curl_;
+};
+
+bool is_url(std::string_view name);
+// Adds /v1 to a bare host. Refuses a password or a query, which reports would repeat.
+std::string api_root(const std::string& url);
+// Empty if `variable` is. Throws if that environment variable holds no key.
+std::string read_api_key(const std::string& variable);
+// Leaves a short key alone: it is a placeholder such as "none", which an honest reply may contain.
+std::string without_secret(std::string_view text, std::string_view key);
+
+}  // namespace lathe

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// What the reports of all commands share.
+namespace lathe {
+
+using Cells = std::vector<std::string>;
+
+// One of a report's files. `name` may have either extension, or end in a slash to be a folder.
+std::filesystem::path report_path(std::filesystem::path name, std::string_view usual_name,
+                                  std::string_view extension);
+
+// For a terminal. `alignments` has an `l` or an `r` for each column.
+std::string text_table(std::span<const Cells> rows, std::string_view alignments);
+
+// Makes any bytes safe as an element's text or as a quoted attribute.
+std::string escape_html(std::string_view text);
+// Starts a page that loads nothing and runs no script. `style` adds to the common style sheet.
+std::string html_head(std::string_view title, std::string_view style);
+std::string html_row(std::span<const std::string> cells, std::string_view tag = "td",
+                     std::string_view style = "");
+std::string html_table(std::string_view style, std::span<const std::string> headings,
+                       const std::string& rows);
+
+}  // namespace lathe
