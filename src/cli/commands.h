@@ -15,6 +15,7 @@ void add_serve(CLI::App& app);
 void add_bench(CLI::App& app);
 void add_perplexity(CLI::App& app);
 void add_gate(CLI::App& app);
+void add_eval(CLI::App& app);
 void add_convert(CLI::App& app);
 void add_pack(CLI::App& app);
 void add_verify(CLI::App& app);

@@ -24,6 +24,7 @@ int dispatch(int argc, char** argv) {
   add_bench(app);
   add_perplexity(app);
   add_gate(app);
+  add_eval(app);
   add_pack(app);
   add_verify(app);
   add_inspect(app);

@@ -1,0 +1,202 @@
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdio>
+
+#include "base/atomic_file.h"
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/model_flags.h"
+#include "evaluate/reporting.h"
+#include "evaluate/vision/suite.h"
+
+namespace lathe::cli {
+namespace {
+
+namespace suite = vision_suite;
+
+constexpr std::string_view kUsualVisionReport = "vision-report";
+
+struct VisionSuiteFlags {
+  std::string url;
+  std::string model;
+  std::string key;
+  std::string key_variable;
+  std::vector<std::string> agents;
+  suite::Settings settings;
+  std::filesystem::path fonts;
+  std::filesystem::path report;
+  std::filesystem::path rescore;
+  std::vector<std::string> compare;
+};
+
+class VisionReportFiles {
+ public:
+  // Replies may have taken hours, so only a name that the user gave is written over.
+  explicit VisionReportFiles(const std::filesystem::path& given) {
+    choose(given);
+    for (size_t number = 2; given.empty() && (exists(json_) || exists(html_)); ++number) {
+      choose(fmt::format("{}-{}", kUsualVisionReport, number));
+    }
+    // A bad place shows now, before any work.
+    const AtomicFile json(json_);
+    const AtomicFile html(html_);
+  }
+
+  void write(const suite::Report& report) const {
+    AtomicFile json(json_);
+    AtomicFile html(html_);
+    json.write(suite::json_report(report));
+    html.write(suite::html_report(report));
+    AtomicFile::commit_together(std::array{&json, &html});
+  }
+
+  std::string names() const { return fmt::format("{} and {}", json_.string(), html_.string()); }
+
+ private:
+  void choose(const std::filesystem::path& name) {
+    json_ = report_path(name, kUsualVisionReport, ".json");
+    html_ = report_path(name, kUsualVisionReport, ".html");
+  }
+
+  std::filesystem::path json_;
+  std::filesystem::path html_;
+};
+
+std::vector<suite::Path> read_suite_paths(const VisionSuiteFlags& flags) {
+  const std::string key = flags.key.empty() ? read_api_key(flags.key_variable) : flags.key;
+  if (std::any_of(key.begin(), key.end(), [](unsigned char letter) { return letter < ' '; })) {
+    fail<UsageError>("--api-key holds a line break or another control character; remove it");
+  }
+  std::vector<suite::Path> paths;
+  if (!flags.url.empty()) {
+    if (!is_url(flags.url)) fail<UsageError>("--url must start with http:// or https://");
+    paths.push_back(
+        suite::server_path({.root = api_root(flags.url),
+                            .raw = false,
+                            .model = flags.model,
+                            .key = key,
+                            .timeout_seconds = flags.settings.timeout_seconds,
+                            .key_remedy = "give its key with --api-key or --api-key-env",
+                            .model_flag = "--model"},
+                           flags.settings));
+  }
+  for (size_t i = 0; i < flags.agents.size(); ++i) {
+    const std::string name = i == 0 ? "agent" : fmt::format("agent-{}", i + 1);
+    paths.push_back(suite::agent_path(name, flags.agents[i], key, flags.settings));
+  }
+  if (paths.empty())
+    fail<UsageError>("there is nothing to test; give --url, --agent-command or both");
+  return paths;
+}
+
+void ask_vision_suite(const VisionSuiteFlags& flags) {
+  const std::vector<suite::Path> paths = read_suite_paths(flags);
+  const suite::Fonts fonts(flags.fonts);
+  const VisionReportFiles files(flags.report);
+  log::info("each reply is saved to {} as it arrives", files.names());
+  const suite::Report report = suite::run_suite(
+      flags.settings, fonts, paths, [&](const suite::Report& so_far) { files.write(so_far); });
+  fmt::print("{}", suite::text_report(report));
+  std::fflush(stdout);
+  log::info("wrote {}", files.names());
+  size_t errors = 0;
+  for (const suite::Item& item : report.items) {
+    for (const suite::Attempt& attempt : item.attempts)
+      errors += attempt.outcome == suite::Outcome::kError;
+  }
+  if (errors > 0) {
+    fail("{} of {} questions ended in an error; the warnings above say why", errors,
+         report.items.size() * paths.size());
+  }
+}
+
+void run_vision_suite(const VisionSuiteFlags& flags) {
+  if (!flags.compare.empty()) {
+    const suite::Report first = suite::read_and_rescore(flags.compare[0]);
+    fmt::print("{}", suite::comparison(first, suite::read_and_rescore(flags.compare[1])));
+  } else if (!flags.rescore.empty()) {
+    const suite::Report report = suite::read_and_rescore(flags.rescore);
+    const VisionReportFiles files(flags.report);
+    files.write(report);
+    fmt::print("{}", suite::text_report(report));
+    std::fflush(stdout);
+    log::info("wrote {}", files.names());
+  } else {
+    ask_vision_suite(flags);
+  }
+}
+
+void add_asking_flags(CLI::App& command, VisionSuiteFlags& flags) {
+  suite::Settings& settings = flags.settings;
+  CLI::Option* url = command.add_option("--url", flags.url, "An OpenAI-compatible server")
+                         ->type_name("URL")
+                         ->check([](const std::string& text) {
+                           return std::string(text.empty() ? "the value is empty" : "");
+                         });
+  command.add_option("-m,--model", flags.model, "The model's name on that server")
+      ->type_name("NAME")
+      ->needs(url);
+  CLI::Option* key =
+      command.add_option("--api-key", flags.key, "Its key")->type_name("KEY")->needs(url);
+  command.add_option("--api-key-env", flags.key_variable, "The variable that holds its key")
+      ->type_name("VARIABLE")
+      ->needs(url)
+      ->excludes(key);
+  add_count_flag(command, "-n,--n-predict", settings.max_tokens, -1, 1 << 20,
+                 "Tokens in its reply; 0 or -1 leaves that to the server")
+      ->needs(url);
+  command.add_option("--temp", settings.temperature, "Its temperature")
+      ->capture_default_str()
+      ->needs(url);
+  command
+      .add_option("--agent-command", flags.agents,
+                  "A shell command with {image} and {prompt}; may be repeated")
+      ->type_name("COMMAND")
+      ->allow_extra_args(false);
+  add_count_flag(command, "--runs", settings.runs, 1, 100, "Pictures of each case");
+  add_count_flag(command, "--seed", settings.seed, 0, UINT32_MAX, "Chooses the pictures");
+  add_count_flag(command, "--timeout", settings.timeout_seconds, 1, 86'400,
+                 "Seconds for one reply");
+  add_path_flag(command, "--fonts", flags.fonts, "The folder of the DejaVu fonts")
+      ->type_name("FOLDER");
+}
+
+}  // namespace
+
+void add_eval(CLI::App& app) {
+  const auto flags = std::make_shared<VisionSuiteFlags>();
+  CLI::App& command =
+      *app.add_subcommand("eval", "Score a model on a suite")
+           ->require_subcommand(1)
+           ->add_subcommand("vision", "Score what a server or an agent reads from pictures");
+  add_asking_flags(command, *flags);
+  std::vector<CLI::Option*> asking = command.get_options();
+  std::erase(asking, command.get_help_ptr());
+  CLI::Option* report =
+      add_path_flag(command, "--report", flags->report,
+                    "Writes NAME.json and NAME.html; by default vision-report, numbered if taken")
+          ->type_name("NAME");
+  CLI::Option* rescore = add_path_flag(command, "--rescore", flags->rescore,
+                                       "Score the replies in a JSON report again, without asking");
+  CLI::Option* compare = command
+                             .add_option("--compare", flags->compare,
+                                         "Print the paired differences of two JSON reports")
+                             ->type_name("FILE")
+                             ->expected(2)
+                             ->excludes(report)
+                             ->excludes(rescore);
+  command.callback([flags, asking, rescore, compare] {
+    for (const CLI::Option* option : asking) {
+      if (option->empty() || (rescore->empty() && compare->empty())) continue;
+      fail<UsageError>("--rescore and --compare ask nothing; leave out {}", option->get_name());
+    }
+    const double temperature = flags->settings.temperature;
+    if (!std::isfinite(temperature) || temperature < 0)
+      fail<UsageError>("--temp must be 0 or more");
+    run_vision_suite(*flags);
+  });
+}
+
+}  // namespace lathe::cli
