@@ -1,31 +1,91 @@
 #include "cli/flag_aliases.h"
 
-#include <array>
+#include <CLI/CLI.hpp>
+#include <algorithm>
 #include <string_view>
+
+#include "base/error.h"
 
 namespace lathe::cli {
 namespace {
 
 struct FlagAlias {
   std::string_view alias;
-  const char* long_name;
+  std::string_view long_name;
 };
 
-constexpr std::array kFlagAliases{
-    FlagAlias{"-np", "--parallel"},
-    FlagAlias{"-ctk", "--cache-type-k"},
-    FlagAlias{"-ctv", "--cache-type-v"},
+constexpr FlagAlias kFlagAliases[] = {
+    {"-amb", "--attention-max-batch"},
+    {"-cram", "--cache-ram"},
+    {"-ctk", "--cache-type-k"},
+    {"-ctv", "--cache-type-v"},
+    {"-fa", "--flash-attn"},
+    {"-fmoe", "--fused-moe"},
+    {"-hf", "--model"},
+    {"-hfr", "--model"},
+    {"-mg", "--main-gpu"},
+    {"-mla", "--mla-use"},
+    {"-mm", "--mmproj"},
+    {"-ngl", "--n-gpu-layers"},
+    {"-np", "--parallel"},
+    {"-ot", "--override-tensor"},
+    {"-rea", "--reasoning"},
+    {"-rtr", "--run-time-repack"},
+    {"-sm", "--split-mode"},
+    {"-tb", "--threads-batch"},
+    {"-to", "--timeout"},
+    {"-ts", "--tensor-split"},
+    {"-ub", "--ubatch-size"},
+    {"--embedding", "--embeddings"},
+    {"--gpu-layers", "--n-gpu-layers"},
+    {"--hf-repo", "--model"},
+    {"--no-ui", "--no-webui"},
+    {"--predict", "--n-predict"},
+    {"--temperature", "--temp"},
 };
+
+// Null if the command has no such flag.
+const CLI::Option* find_flag(const CLI::App& command, const std::string& name) {
+  return name.starts_with('-') ? command.get_option_no_throw(name) : nullptr;
+}
+
+std::string declared_spelling(const CLI::App& command, const std::string& given) {
+  if (find_flag(command, given) != nullptr) return given;
+  std::string name = given;
+  std::replace(name.begin(), name.end(), '_', '-');
+  for (const FlagAlias& flag : kFlagAliases) {
+    if (name == flag.alias) name = flag.long_name;
+  }
+  return find_flag(command, name) != nullptr ? name : given;
+}
+
+// CLI11 would read llama-server's -ag as `-a g`, and would blame the value of `--rpc HOST`.
+void refuse_unknown_flag(const CLI::App& command, const std::string& argument) {
+  const std::string name = argument.substr(0, argument.find('='));
+  const bool is_letters =
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz-") == std::string::npos;
+  const bool is_flag = name.starts_with("--") || (name.starts_with('-') && is_letters);
+  if (is_flag && find_flag(command, name) == nullptr) {
+    fail<UsageError>("{} is not a flag of `lathe serve`; --help lists them", name);
+  }
+}
 
 }  // namespace
 
-void expand_flag_aliases(std::span<const char*> arguments) {
-  for (const char*& argument : arguments) {
-    if (argument == std::string_view("--")) return;
-    for (const FlagAlias& flag : kFlagAliases) {
-      if (argument == flag.alias) argument = flag.long_name;
+void parse_with_aliases(CLI::App& app, std::vector<std::string> arguments) {
+  const auto named = app.get_subcommands(
+      [&](CLI::App* each) { return !arguments.empty() && each->check_name(arguments[0]); });
+  const CLI::App& command = named.empty() ? app : *named.front();
+  for (size_t i = 0; i < arguments.size() && arguments[i] != "--"; ++i) {
+    arguments[i] = declared_spelling(command, arguments[i]);
+    if (const CLI::Option* flag = find_flag(command, arguments[i])) {
+      i += flag->get_items_expected_min();
+    } else if (command.get_name() == "serve") {
+      refuse_unknown_flag(command, arguments[i]);
     }
   }
+  std::reverse(arguments.begin(), arguments.end());  // as CLI11 takes them
+  app.parse(arguments);
 }
 
 }  // namespace lathe::cli

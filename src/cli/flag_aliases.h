@@ -1,11 +1,17 @@
 #pragma once
 
-#include <span>
+#include <string>
+#include <vector>
+
+namespace CLI {
+class App;
+}  // namespace CLI
 
 namespace lathe::cli {
 
-// Replaces llama.cpp's flags of one dash and several letters, which CLI11 cannot declare, with
-// their long names. Leaves what follows `--` alone.
-void expand_flag_aliases(std::span<const char*> arguments);
+// Parses `arguments`, which leave out the program's name, and takes llama.cpp's spellings of the
+// declared flags too: those of one dash and several letters, which CLI11 cannot declare, further
+// long names, and underscores for hyphens. Values, and what follows `--`, stay as they are.
+void parse_with_aliases(CLI::App& app, std::vector<std::string> arguments);
 
 }  // namespace lathe::cli

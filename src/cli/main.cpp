@@ -1,6 +1,8 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cstdio>
 #include <new>
+#include <string>
 #include <vector>
 
 #include "base/error.h"
@@ -33,10 +35,8 @@ int dispatch(int argc, char** argv) {
   add_pull(app);
   add_list(app);
   add_rm(app);
-  std::vector<const char*> arguments(argv, argv + argc);
-  expand_flag_aliases(arguments);
   try {
-    app.parse(argc, arguments.data());
+    parse_with_aliases(app, std::vector<std::string>(argv + std::min(argc, 1), argv + argc));
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }

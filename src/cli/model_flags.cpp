@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "base/units.h"
+#include "cli/choice_flag.h"
 #include "formats/halves.h"
 #include "hub/names.h"
 #include "hub/resolve.h"
@@ -17,8 +18,6 @@
 namespace lathe::cli {
 namespace {
 
-constexpr int64_t kMostThreads = 1024;
-constexpr int64_t kMostRowsInBatch = 1 << 16;
 constexpr int64_t kMostMebibytes = int64_t{1} << 32;
 constexpr size_t kSmallestCacheFolder = 1'000'000;
 constexpr int64_t kMostPositions = std::numeric_limits<int32_t>::max();
@@ -50,21 +49,6 @@ CLI::Option* add_real_flag(CLI::App& command, const std::string& flag, float& va
   return command.add_option_function<std::string>(flag, store, help)
       ->type_name("X")
       ->default_str(fmt::format("{}", value));
-}
-
-template <class Value>
-using Choices = std::vector<std::pair<std::string, Value>>;
-
-// The first choice is shown as the default.
-template <class Value>
-CLI::Option* add_choice_flag(CLI::App& command, const std::string& flag, Value& value,
-                             const Choices<Value>& choices, const std::string& help) {
-  const auto store = [&value, choices](const std::string& text) {
-    for (const auto& [name, choice] : choices) value = name == text ? choice : value;
-  };
-  return command.add_option_function<std::string>(flag, store, help)
-      ->transform(CLI::IsMember(choices, CLI::ignore_case))
-      ->default_str(choices.front().first);
 }
 
 void add_depth_flags(CLI::App& command, EngineOptions& options) {
@@ -171,15 +155,18 @@ CLI::Option* add_size_flag(CLI::App& command, const std::string& flag, size_t le
   return command.add_option_function<std::string>(flag, read, help)->type_name("SIZE");
 }
 
-void add_reply_limit_flag(CLI::App& command, std::optional<size_t>& max_tokens) {
-  const auto store = [&max_tokens](const std::string& text) {
-    const auto limit = number_in_range<int64_t>("--n-predict", text, -1, kMostPositions);
-    max_tokens = limit < 0 ? std::nullopt : std::optional<size_t>(limit);
+CLI::Option* add_token_limit_flag(CLI::App& command, const std::string& flag,
+                                  std::optional<size_t>& tokens, const std::string& help) {
+  const auto store = [flag, &tokens](const std::string& text) {
+    const auto limit = number_in_range<int64_t>(flag, text, -1, kMostPositions);
+    tokens = limit < 0 ? std::nullopt : std::optional<size_t>(limit);
   };
-  command
-      .add_option_function<std::string>("-n,--n-predict", store,
-                                        "Tokens in a reply; -1 for no limit")
+  return command.add_option_function<std::string>(flag, store, help + "; -1 for no limit")
       ->type_name("N");
+}
+
+void add_reply_limit_flag(CLI::App& command, std::optional<size_t>& max_tokens) {
+  add_token_limit_flag(command, "-n,--n-predict", max_tokens, "Tokens in a reply");
 }
 
 void add_model_argument(CLI::App& command, std::string& model) {

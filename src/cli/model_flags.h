@@ -17,6 +17,9 @@ class Option;
 // The arguments that every command which opens a model spells in the same way.
 namespace lathe::cli {
 
+constexpr int64_t kMostThreads = 1024;
+constexpr int64_t kMostRowsInBatch = 1 << 16;
+
 // A decimal number in a range. A negative value, where `low` allows one, is stored as 0.
 CLI::Option* add_count_flag(CLI::App& command, const std::string& flag, size_t& value, int64_t low,
                             int64_t high, const std::string& help);
@@ -25,6 +28,8 @@ CLI::Option* add_loops_flag(CLI::App& command, std::optional<size_t>& loops,
 // "500M" or "4.5GB", in the decimal units that hubs and disks count in.
 CLI::Option* add_size_flag(CLI::App& command, const std::string& flag, size_t least,
                            const std::function<void(size_t bytes)>& store, const std::string& help);
+CLI::Option* add_token_limit_flag(CLI::App& command, const std::string& flag,
+                                  std::optional<size_t>& tokens, const std::string& help);
 void add_reply_limit_flag(CLI::App& command, std::optional<size_t>& max_tokens);
 
 // MODEL, as the first positional argument or as -m. Call it before adding other positionals.

@@ -1,8 +1,14 @@
 #include <CLI/CLI.hpp>
 #include <filesystem>
+#include <limits>
 #include <memory>
+#include <nlohmann/json.hpp>
 
+#include "base/json.h"
+#include "cli/choice_flag.h"
 #include "cli/commands.h"
+#include "cli/guard_flags.h"
+#include "cli/llama_server_flags.h"
 #include "cli/model_flags.h"
 #include "cli/quantize_flag.h"
 #include "server/server.h"
@@ -18,6 +24,8 @@ struct ServeArguments {
   size_t port = server::ServerOptions().port;
   EngineOptions engine;
   server::ServerOptions server;
+  GuardFlags guards;
+  LlamaServerFlags llama_server;
 };
 
 // A hub name as it is, and of a path only the last part: clients need not learn where files are.
@@ -38,8 +46,51 @@ void check_request_defaults(Request defaults, const Engine& engine) {
   }
 }
 
-void serve_model(const ServeArguments& arguments) {
-  server::ServerOptions options = arguments.server;
+void check_template_variables(const std::string& text) {
+  try {
+    if (!parse_json(text, "--chat-template-kwargs").is_object()) {
+      fail("--chat-template-kwargs must be a JSON object");
+    }
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+}
+
+void add_api_default_flags(CLI::App& command, server::ServiceOptions& service) {
+  const auto store_variables = [&service](const std::string& text) {
+    check_template_variables(text);
+    service.template_variables = text;
+  };
+  using Pooling = Probe::Pooling;
+  for (CLI::Option* option : {
+           command
+               .add_option_function<std::string>("--chat-template-kwargs", store_variables,
+                                                 "Variables for the chat template")
+               ->type_name("JSON"),
+           add_choice_flag<std::optional<bool>>(
+               command, "--reasoning", service.reasoning,
+               {{"auto", std::nullopt}, {"on", true}, {"off", false}},
+               "Whether the model reasons (-rea); auto leaves it to the template"),
+           add_choice_flag<bool>(command, "--reasoning-format", service.separates_reasoning,
+                                 {{"auto", true}, {"deepseek", true}, {"none", false}},
+                                 "With none, reasoning stays in the answer, with its tags"),
+           add_token_limit_flag(command, "--reasoning-budget", service.reasoning_budget,
+                                "Tokens of reasoning"),
+           add_choice_flag<Pooling>(
+               command, "--pooling", service.pooling,
+               {{"mean", Pooling::kMean}, {"last", Pooling::kLast}, {"none", Pooling::kNone}},
+               "How a text's hidden states become its embedding"),
+       }) {
+    option->group("Defaults for requests");
+  }
+}
+
+void serve_model(CLI::App& command, ServeArguments& arguments) {
+  read_llama_server_variables(command);
+  if (command.count("MODEL") == 0) throw CLI::RequiredError("MODEL");
+  server::ServerOptions& options = arguments.server;
+  arguments.guards.apply(options, arguments.engine);
+  arguments.llama_server.apply(command, arguments.engine);
   if (options.host.empty()) fail<UsageError>("--host needs an address, such as 127.0.0.1");
   options.port = static_cast<uint16_t>(arguments.port);
   if (options.service.model_name.empty())
@@ -58,14 +109,19 @@ void serve_model(const ServeArguments& arguments) {
 void add_serve(CLI::App& app) {
   const auto arguments = std::make_shared<ServeArguments>();
   server::ServiceOptions& service = arguments->server.service;
-  CLI::App& command = *app.add_subcommand("serve", "Serve a model through OpenAI's HTTP API");
+  CLI::App& command =
+      *app.add_subcommand("serve", "Serve a model through OpenAI's, Anthropic's and Ollama's APIs");
   add_model_argument(command, arguments->model);
+  command.get_option("MODEL")->required(false);  // a variable may give it
   command.add_option("--host", arguments->server.host, "The address to listen on")
       ->capture_default_str();
   add_count_flag(command, "--port", arguments->port, 0, UINT16_MAX, "The port; 0 for a free one");
   command.add_option("-a,--alias", service.model_name, "The model's name in replies");
   add_count_flag(command, "--parallel", arguments->engine.parallel, 1, kMostParallel,
-                 "Requests that run at once; also spelled -np");
+                 "Requests that run at once (-np); -1 for the default")
+      ->transform([](const std::string& text) {
+        return text == "-1" ? std::to_string(EngineOptions().parallel) : text;
+      });
   add_reply_limit_flag(command, service.defaults.max_tokens);
   add_engine_flags(command, arguments->engine);
   add_vision_flags(command, arguments->engine);
@@ -73,7 +129,10 @@ void add_serve(CLI::App& app) {
   add_chat_template_flag(command, arguments->engine);
   add_quantize_flag(command, arguments->quantize);
   add_sampling_flags(command, service.defaults.sampling);
-  command.callback([arguments] { serve_model(*arguments); });
+  add_api_default_flags(command, service);
+  arguments->guards.add_to(command);
+  arguments->llama_server.add_to(command);
+  command.callback([&command, arguments] { serve_model(command, *arguments); });
 }
 
 }  // namespace lathe::cli

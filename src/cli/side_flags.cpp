@@ -33,16 +33,11 @@ std::vector<std::string> split_words(const std::string& text) {
 
 void parse_side_flags(const std::string& flag, const std::string& text,
                       const std::function<void(CLI::App&)>& declare) {
-  const std::vector<std::string> words = split_words(text);
-  std::vector<const char*> arguments{"lathe"};
-  for (const std::string& word : words) arguments.push_back(word.c_str());
-  expand_flag_aliases(arguments);
-
   CLI::App parser;
   parser.set_help_flag();
   declare(parser);
   try {
-    parser.parse(static_cast<int>(arguments.size()), arguments.data());
+    parse_with_aliases(parser, split_words(text));
   } catch (const CLI::ParseError& error) {
     fail<UsageError>("{}: {}", flag, error.what());
   }

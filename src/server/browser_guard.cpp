@@ -2,8 +2,10 @@
 
 #include <arpa/inet.h>
 
+#include <algorithm>
 #include <cctype>
 #include <string>
+#include <utility>
 
 namespace lathe::server {
 namespace {
@@ -26,30 +28,61 @@ bool is_loopback_name(std::string_view name) {
   return name.starts_with("127.") && inet_pton(AF_INET, std::string(name).c_str(), &address) == 1;
 }
 
+bool is_listed(std::string_view lowered, std::span<const std::string> list) {
+  return std::any_of(list.begin(), list.end(),
+                     [&](const std::string& entry) { return lower_case(entry) == lowered; });
+}
+
+bool is_local_page(std::string_view origin, const HttpRequest& request) {
+  if (!origin.starts_with("http://") && !origin.starts_with("https://")) return false;
+  const std::string_view authority = origin.substr(origin.find("//") + 2);
+  const auto host = request.headers.find("host");
+  return is_loopback_name(without_port(authority)) ||
+         (host != request.headers.end() && authority == lower_case(host->second));
+}
+
 }  // namespace
 
-void check_host(const HttpRequest& request, std::string_view listening_host) {
+void check_host(const HttpRequest& request, std::span<const std::string> names) {
   const auto host = request.headers.find("host");
   if (host == request.headers.end()) return;  // no browser leaves it out
   const std::string name = lower_case(without_port(host->second));
-  if (is_loopback_name(name) || name == lower_case(listening_host)) return;
+  if (is_loopback_name(name) || is_listed(name, names)) return;
   throw HttpError(403,
-                  "the Host header does not name this machine's loopback; use localhost or "
-                  "127.0.0.1, or start the server with another --host");
+                  "the Host header is not a name of this server; use localhost or 127.0.0.1, or "
+                  "add the name to --allowed-hosts");
 }
 
-void check_origin(const HttpRequest& request) {
+Headers check_origin(const HttpRequest& request, std::span<const std::string> origins) {
   const auto header = request.headers.find("origin");
-  if (header == request.headers.end()) return;
+  if (header == request.headers.end()) return {};
   const std::string origin = lower_case(header->second);
-  const auto host = request.headers.find("host");
-  for (const std::string_view scheme : {"http://", "https://"}) {
-    if (!origin.starts_with(scheme)) continue;
-    const std::string_view authority = std::string_view(origin).substr(scheme.size());
-    if (is_loopback_name(without_port(authority))) return;
-    if (host != request.headers.end() && authority == lower_case(host->second)) return;
+  if (!is_local_page(origin, request) && !is_listed(origin, origins) && !is_listed("*", origins)) {
+    throw HttpError(403,
+                    "the Origin header names another site, whose pages may not use this server "
+                    "unless it is in --cors-origins");
   }
-  throw HttpError(403, "the Origin header names another site, whose pages may not use this server");
+  return {{"access-control-allow-origin", header->second},
+          {"access-control-expose-headers", "retry-after"},
+          {"vary", "origin"}};
+}
+
+std::optional<HttpReply> answer_preflight(const HttpRequest& request) {
+  const Headers& asked = request.headers;
+  if (request.method != "OPTIONS" || !asked.contains("origin") ||
+      !asked.contains("access-control-request-method")) {
+    return std::nullopt;
+  }
+  Headers granted{{"access-control-allow-methods", "GET, HEAD, POST"},
+                  {"access-control-max-age", "600"}};
+  // Each SDK sends headers of its own, and a wildcard would not cover Authorization.
+  if (const auto names = asked.find("access-control-request-headers"); names != asked.end()) {
+    granted["access-control-allow-headers"] = names->second;
+  }
+  if (asked.contains("access-control-request-private-network")) {
+    granted["access-control-allow-private-network"] = "true";
+  }
+  return HttpReply{200, "text/plain", "", std::move(granted)};
 }
 
 }  // namespace lathe::server

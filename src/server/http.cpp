@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
@@ -64,10 +65,31 @@ HttpRequest head_of(const Parser::value_type& message) {
   return request;
 }
 
+// One connection's part of a sum that all of them keep.
+class Share {
+ public:
+  explicit Share(std::atomic<size_t>& sum) : sum_(sum) {}
+  Share(const Share&) = delete;
+  Share& operator=(const Share&) = delete;
+  ~Share() { resize(0); }
+
+  // Returns the new sum.
+  size_t resize(size_t size) { return sum_ += size - std::exchange(size_, size); }
+
+ private:
+  std::atomic<size_t>& sum_;
+  size_t size_ = 0;
+};
+
 class Connection final : public Exchange {
  public:
-  Connection(Tcp::socket socket, const HttpLimits& limits, const Latch& stop, bool loopback)
-      : socket_(std::move(socket)), limits_(limits), stop_(stop), loopback_(loopback) {
+  Connection(Tcp::socket socket, const HttpLimits& limits, const Latch& stop, bool loopback,
+             std::atomic<size_t>& held_bytes)
+      : socket_(std::move(socket)),
+        limits_(limits),
+        stop_(stop),
+        loopback_(loopback),
+        held_bytes_(held_bytes) {
     socket_.non_blocking(true);
     ErrorCode ignored;
     socket_.set_option(Tcp::no_delay(true), ignored);
@@ -77,12 +99,14 @@ class Connection final : public Exchange {
     while (keep_alive_ && !stop_.is_set()) {
       if (input_.size() == 0 && !receive(deadline_in(limits_.idle_time))) return;
       try {
-        read_request();
+        read_request(handler);
       } catch (const HttpError& error) {
+        held_bytes_.resize(0);
         return refuse(handler, error);
       }
       handler.handle(*this);
       if (std::exchange(streaming_, false) && chunked_) send("0\r\n\r\n");
+      forget_request();
     }
   }
 
@@ -101,7 +125,7 @@ class Connection final : public Exchange {
   void reply(HttpReply reply) override {
     reply.headers["content-type"] = reply.content_type;
     reply.headers["content-length"] = std::to_string(reply.body.size());
-    std::string bytes = reply_head(reply.status, reply.headers);
+    std::string bytes = reply_head(reply.status, std::move(reply.headers));
     if (request_.method != "HEAD") bytes += reply.body;
     send(bytes);
   }
@@ -113,7 +137,7 @@ class Connection final : public Exchange {
     if (chunked_) headers["transfer-encoding"] = "chunked";
     keep_alive_ = keep_alive_ && chunked_;
     streaming_ = true;
-    send(reply_head(200, headers));
+    send(reply_head(200, std::move(headers)));
   }
 
   void write(std::string_view bytes) override {
@@ -122,6 +146,7 @@ class Connection final : public Exchange {
   }
 
   bool is_streaming() const override { return streaming_; }
+  void add_reply_headers(Headers headers) override { added_headers_.merge(headers); }
 
   bool peer_gone() override {
     // The end of the input shows only once what was sent ahead has been taken.
@@ -162,7 +187,8 @@ class Connection final : public Exchange {
     }
   }
 
-  std::string reply_head(int status, const Headers& headers) const {
+  std::string reply_head(int status, Headers headers) const {
+    headers.insert(added_headers_.begin(), added_headers_.end());
     const std::string reason(http::obsolete_reason(http::int_to_status(status)));
     std::string head = fmt::format("HTTP/1.1 {} {}\r\nconnection: {}\r\n", status, reason,
                                    keep_alive_ && !stop_.is_set() ? "keep-alive" : "close");
@@ -170,12 +196,19 @@ class Connection final : public Exchange {
     return head + "\r\n";
   }
 
-  void read_request() {
-    const Deadline deadline = deadline_in(limits_.transfer_time);
+  void forget_request() {
+    request_.body.clear();
+    request_.body.shrink_to_fit();  // assigning an empty string would keep the buffer
     request_ = {};
+    added_headers_.clear();
+    held_bytes_.resize(0);
+  }
+
+  void read_request(HttpHandler& handler) {
+    const Deadline deadline = deadline_in(limits_.transfer_time);
     Parser parser;
     parser.header_limit(limits_.header_bytes);
-    parser.body_limit(limits_.body_bytes);
+    parser.body_limit(UINT64_MAX);  // until the handler has seen the head, and can shape a refusal
     // Beast applies its header limit to each piece that it is given, and not to their sum.
     for (size_t bytes = 0; !parser.is_header_done();) {
       bytes += parse_some(parser, deadline);
@@ -184,11 +217,20 @@ class Connection final : public Exchange {
     request_ = head_of(parser.get());
     keep_alive_ = parser.get().keep_alive();
     chunked_ = parser.get().version() >= 11;
+    handler.admit(*this);
     check_encodings(parser.get());
+    if (parser.content_length().value_or(0) > limits_.body_bytes) throw body_too_large();
+    parser.body_limit(limits_.body_bytes);
     if (chunked_ && boost::beast::iequals(parser.get()[http::field::expect], "100-continue")) {
       send("HTTP/1.1 100 Continue\r\n\r\n");
     }
-    while (!parser.is_done()) parse_some(parser, deadline);
+    while (!parser.is_done()) {
+      parse_some(parser, deadline);
+      const size_t held = held_bytes_.resize(parser.get().body().size());
+      if (held <= limits_.held_bodies * limits_.body_bytes) continue;
+      throw HttpError(503, "the server holds too many large requests already; try again",
+                      {{"retry-after", "1"}});
+    }
     request_.body = std::move(parser.get().body());
   }
 
@@ -205,11 +247,15 @@ class Connection final : public Exchange {
       throw HttpError(408, "the request took too long to arrive");
     }
     if (error == http::error::header_limit) throw headers_too_large();
-    if (error == http::error::body_limit) {
-      throw HttpError(413, fmt::format("the request body is over {} bytes", limits_.body_bytes));
-    }
+    if (error == http::error::body_limit) throw body_too_large();
     if (error) throw HttpError(400, "malformed HTTP request: " + error.message());
     return taken;
+  }
+
+  HttpError body_too_large() const {
+    return {413, fmt::format("the request body is over {} bytes; send fewer or smaller images, or "
+                             "raise --max-body",
+                             limits_.body_bytes)};
   }
 
   HttpError headers_too_large() const {
@@ -235,6 +281,8 @@ class Connection final : public Exchange {
   const bool loopback_;
   boost::beast::flat_buffer input_;
   HttpRequest request_;
+  Share held_bytes_;  // of request bodies
+  Headers added_headers_;
   bool keep_alive_ = true;
   bool chunked_ = true;  // an HTTP/1.0 stream ends by closing instead
   bool streaming_ = false;
@@ -308,7 +356,8 @@ class HttpServer::Listener {
 
   void converse(Tcp::socket socket, bool admitted) {
     try {
-      Connection connection(std::move(socket), limits_, stop_, endpoint_.address().is_loopback());
+      Connection connection(std::move(socket), limits_, stop_, endpoint_.address().is_loopback(),
+                            held_bytes_);
       if (admitted) return connection.serve(handler_);
       const std::string message =
           fmt::format("the server has {} connections already; try again", limits_.connections);
@@ -323,6 +372,7 @@ class HttpServer::Listener {
   const HttpLimits limits_;
   HttpHandler& handler_;
   Latch stop_;
+  std::atomic<size_t> held_bytes_ = 0;
   asio::io_context context_;
   Tcp::acceptor acceptor_;
   Tcp::endpoint endpoint_;

@@ -16,7 +16,8 @@ namespace lathe::server {
 
 struct HttpLimits {
   size_t header_bytes = size_t{32} << 10;
-  size_t body_bytes = size_t{32} << 20;
+  size_t body_bytes = size_t{64} << 20;
+  size_t held_bodies = 8;  // all connections together hold at most this many times `body_bytes`
   size_t connections = 256;
   std::chrono::milliseconds idle_time = std::chrono::seconds(75);  // between requests
   // For a whole request to arrive, or for the peer to take one write.
@@ -67,6 +68,8 @@ class Exchange {
   virtual void open_stream(std::string_view content_type) = 0;
   virtual void write(std::string_view bytes) = 0;
   virtual bool is_streaming() const = 0;
+  // For this request's reply, whoever sends it.
+  virtual void add_reply_headers(Headers headers) = 0;
 
   // Never blocks. A peer that has closed its sending side counts as gone.
   virtual bool peer_gone() = 0;
@@ -79,8 +82,10 @@ class HttpHandler {
  public:
   virtual ~HttpHandler() = default;
 
+  // Sees a request before its body is read, and throws `HttpError` to refuse it.
+  virtual void admit(Exchange& exchange) = 0;
   virtual void handle(Exchange& exchange) = 0;
-  // Answers a request that could not be read, and so may lack even its path.
+  // Answers a request that was not read to its end, and so may lack even its path.
   virtual void refuse(Exchange& exchange, const HttpError& error) = 0;
 };
 

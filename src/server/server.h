@@ -6,8 +6,10 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "engine/engine.h"
+#include "server/api_keys.h"
 #include "server/http.h"
 #include "server/service.h"
 
@@ -16,6 +18,9 @@ namespace lathe::server {
 struct ServerOptions {
   std::string host = "127.0.0.1";
   uint16_t port = 8080;
+  std::vector<std::string> api_keys;         // none: anyone who can connect may use the model
+  std::vector<std::string> allowed_hosts;    // see `check_host`
+  std::vector<std::string> allowed_origins;  // see `check_origin`
   HttpLimits limits;
   ServiceOptions service;
 };
@@ -30,10 +35,12 @@ class Server final : private HttpHandler {
   const HttpServer& http() const { return http_; }
 
  private:
+  void admit(Exchange& exchange) override;
   void handle(Exchange& exchange) override;
   void refuse(Exchange& exchange, const HttpError& error) override;
 
   const ServerOptions options_;
+  const ApiKeys keys_;
   std::unique_ptr<Engine> engine_;
   std::optional<Service> service_;
   std::atomic<bool> ready_ = false;

@@ -122,6 +122,18 @@ class Server:
             reply = connection.getresponse()
             return reply.status, json.loads(reply.read())
 
+    def metric(self, name):
+        with contextlib.closing(self.connect()) as connection:
+            connection.request("GET", "/metrics")
+            text = connection.getresponse().read().decode()
+        return float(re.search(rf"^llamacpp:{name} (\S+)$", text, re.MULTILINE)[1])
+
+    def wait_for_metric(self, name, is_reached):
+        deadline = time.monotonic() + PATIENCE
+        while not is_reached(self.metric(name)):
+            assert time.monotonic() < deadline, f"{name} stays at {self.metric(name)}"
+            time.sleep(0.01)
+
     def stop(self):
         self.process.terminate()
         try:

@@ -140,7 +140,7 @@ def test_refusals_of_http_are_json_too(server):
     assert refusal(server, "/v1/nothing")[0] == 404
     assert refusal(server, CHAT)[0] == 405
     assert refusal(server, "/v1/models", {})[0] == 405
-    assert refusal(server, CHAT, b" " * ((32 << 20) + 1))[0] == 413
+    assert refusal(server, CHAT, b" " * ((64 << 20) + 1))[0] == 413
     assert refusal(server, "/health", headers={"Padding": "x" * (33 << 10)})[0] == 431
     assert refusal(server, "/health", headers={"Host": "other.test"})[0] == 403
     assert refusal(server, CHAT, GOOD[CHAT], {"Origin": "https://other.test"})[0] == 403

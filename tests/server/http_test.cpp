@@ -17,12 +17,19 @@ using test::post;
 using testing::AllOf;
 using testing::EndsWith;
 using testing::HasSubstr;
+using testing::Not;
 using testing::StartsWith;
 
 class HttpTest : public testing::Test, public HttpHandler {
  protected:
   // The server's threads call this handler, so they must end before it starts to be destroyed.
   void TearDown() override { server.reset(); }
+
+  void admit(Exchange& exchange) override {
+    const std::string& path = exchange.request().path;
+    if (path == "/marked" || path == "/barred") exchange.add_reply_headers({{"mark", "1"}});
+    if (path == "/barred") throw HttpError(401, "barred");
+  }
 
   void handle(Exchange& exchange) override {
     const HttpRequest& request = exchange.request();
@@ -178,6 +185,33 @@ TEST_F(HttpTest, TurnsAwayConnectionsPastTheLimit) {
               AllOf(StartsWith("HTTP/1.1 503 "), HasSubstr("retry-after: 1")));
   first.send(post("/c", ""));
   EXPECT_THAT(first.read_through(">"), EndsWith("</c >"));
+}
+
+TEST_F(HttpTest, RefusesBeforeTheBodyAndAddsHeadersToOneReplyOnly) {
+  EXPECT_THAT(
+      last_words("POST /barred HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 9\r\n\r\n"),
+      AllOf(StartsWith("HTTP/1.1 401 "), HasSubstr("mark: 1")));
+  Client client(port());
+  client.send(post("/marked", "") + post("/a", ""));
+  EXPECT_THAT(client.read_through(">"), HasSubstr("mark: 1"));
+  EXPECT_THAT(client.read_through(">"), Not(HasSubstr("mark: 1")));
+}
+
+TEST_F(HttpTest, LimitsTheBodiesOfAllConnectionsTogether) {
+  limits.held_bodies = 1;
+  const std::string body(3000, 'x');
+  Client client(port());
+  for (int i = 0; i < 2; ++i) {
+    client.send(post("/a", body));
+    EXPECT_THAT(client.read_through(">"), StartsWith("HTTP/1.1 200 "));
+  }
+  client.send(post("/wait", body));
+  client.read_through("\r\n\r\n");
+  EXPECT_THAT(last_words(post("/b", body)),
+              AllOf(StartsWith("HTTP/1.1 503 "), HasSubstr("retry-after: 1")));
+  Client small(port());
+  small.send(post("/c", "x"));
+  EXPECT_THAT(small.read_through(">"), StartsWith("HTTP/1.1 200 "));
 }
 
 TEST_F(HttpTest, SeesADisconnectBehindFurtherInput) {

@@ -1,0 +1,63 @@
+#include "server/api_keys.h"
+
+#include <openssl/crypto.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <string_view>
+
+#include "base/digest.h"
+
+namespace lathe::server {
+namespace {
+
+std::string key_digest(std::string_view key) {
+  Digest digest = Digest::sha256();
+  digest.update(key);
+  return digest.hex();
+}
+
+// Some clients fill in both headers, one of them with a placeholder.
+std::vector<std::string_view> offered_keys(const Headers& headers) {
+  constexpr std::string_view kScheme = "bearer ";
+  std::vector<std::string_view> keys;
+  if (const auto own = headers.find("x-api-key"); own != headers.end()) {
+    keys.emplace_back(own->second);
+  }
+  const auto standard = headers.find("authorization");
+  if (standard != headers.end() &&
+      strncasecmp(standard->second.c_str(), kScheme.data(), kScheme.size()) == 0) {
+    const std::string_view value = standard->second;
+    keys.push_back(
+        value.substr(std::min(value.find_first_not_of(' ', kScheme.size()), value.size())));
+  }
+  return keys;
+}
+
+}  // namespace
+
+ApiKeys::ApiKeys(const std::vector<std::string>& keys) {
+  digests_.reserve(keys.size());
+  for (const std::string& key : keys) digests_.push_back(key_digest(key));
+}
+
+void ApiKeys::check(const HttpRequest& request) const {
+  if (digests_.empty()) return;
+  const std::vector<std::string_view> offered = offered_keys(request.headers);
+  bool known = false;
+  for (const std::string_view key : offered) {
+    const std::string digest = key_digest(key);
+    for (const std::string& own : digests_) {
+      known |= CRYPTO_memcmp(digest.data(), own.data(), own.size()) == 0;
+    }
+  }
+  if (known) return;
+  throw HttpError(401,
+                  offered.empty()
+                      ? "this server needs an API key; send it as 'Authorization: "
+                        "Bearer KEY' or as 'X-Api-Key: KEY'"
+                      : "the API key is wrong; use one that the server was started with",
+                  {{"www-authenticate", "Bearer"}});
+}
+
+}  // namespace lathe::server
