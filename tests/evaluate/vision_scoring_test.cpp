@@ -182,6 +182,17 @@ TEST(VisionScoring, CodeIsRightInAnyForm) {
   }
 }
 
+TEST(VisionScoring, ADocstringMaySpanLines) {
+  const Truth truth{{Kind::kCodeLine, "line 1", "def f():"},
+                    {Kind::kCodeLine, "line 2", R"("""Give 4.""")"},
+                    {Kind::kCodeLine, "line 3", "return 5"},
+                    {Kind::kBugLine, "bug", "3"}};
+  expect_verdicts(truth, "rrrr",
+                  {"def f():\n  \"\"\"\n  Give 4.\n  \"\"\"\n  return 5\nBug: line 3",
+                   "def f():\n  \"\"\"Give 4.\n  \"\"\"\n  return 5\nBug: line 3"});
+  expect_verdicts(truth, "rwrr", {"def f():\n  \"\"\"Give 4.\n  return 5\nBug: line 3"});
+}
+
 // `value` gives the text for each field; the three replies are prose, a table and JSON.
 template <class Value>
 std::array<std::string, 3> replies_with(const Truth& truth, const Value& value) {

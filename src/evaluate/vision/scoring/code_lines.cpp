@@ -105,6 +105,22 @@ std::vector<Listing> find_listings(std::string_view text, size_t length) {
   return listings;
 }
 
+// Models like to give a docstring's quotes lines of their own, which would shift all that follows.
+Listing with_docstring_joined(Listing listing) {
+  constexpr std::string_view kQuotes = R"(""")";
+  constexpr size_t kMostLines = 3;
+  if (listing.size() < 2 || listing[1].rfind(kQuotes) != 0) return listing;
+  std::string joined = listing[1];
+  for (size_t last = 2; last <= kMostLines && last < listing.size(); ++last) {
+    joined += listing[last];
+    if (!joined.ends_with(kQuotes)) continue;
+    listing[1] = joined;
+    listing.erase(listing.begin() + 2, listing.begin() + last + 1);
+    break;
+  }
+  return listing;
+}
+
 // Lines move up by as many as were left out, so that an omission costs only its own field.
 void add_claims(const Listing& listing, std::span<const Field> lines, std::vector<Claims>& claims) {
   size_t missing = lines.size() - std::min(lines.size(), listing.size());
@@ -131,7 +147,7 @@ std::vector<Claims> read_code_lines(std::string_view reply, std::span<const Fiel
   std::vector<Claims> claims(lines.size());
   for (const Listing& listing : listings) {
     const bool is_quotation = 2 * listing.size() <= std::min(longest, lines.size());
-    if (!is_quotation) add_claims(listing, lines, claims);
+    if (!is_quotation) add_claims(with_docstring_joined(listing), lines, claims);
   }
   return claims;
 }
