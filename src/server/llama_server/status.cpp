@@ -75,6 +75,7 @@ void answer_metrics(const Service& service, Exchange& exchange) {
       {"tokens_predicted_total", "Tokens generated.", generated},
       {"tokens_predicted_seconds_total", "Time that requests spent generating.",
        totals.generation_seconds},
+      {"images_encoded_total", "Images that no cache held.", real(totals.encoded_images)},
       {"spec_decode_num_draft_tokens_total", "Tokens drafted.", real(totals.drafted_tokens)},
       {"spec_decode_num_accepted_tokens_total", "Drafts accepted.", real(totals.accepted_tokens)},
       {"prompt_tokens_seconds", "A request's mean prompt tokens per second.",
