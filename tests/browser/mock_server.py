@@ -11,7 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 WEB = ROOT / "web"
-PATIENCE = 15  # seconds; only a failing test waits this long
+PATIENCE = 60  # seconds; only a failing test waits this long
 TIMINGS = {"predicted_n": 42, "predicted_per_second": 12.34, "prompt_per_second": 150.2}
 
 
@@ -124,7 +124,8 @@ class MockServer(ThreadingHTTPServer):
         self.replies = queue.Queue()
         self.props = {
             "model_alias": "tiny",
-            "default_generation_settings": {"n_ctx": 4096},
+            "default_generation_settings": {"n_ctx": 4096, "params": {"temperature": 0.8}},
+            "reasoning": True,
             "modalities": {"vision": False},
             "chat_template": "{{ messages }}",
             "depth": None,

@@ -62,6 +62,15 @@ def test_settings_reach_the_request_and_depth_stays_with_its_model(visit, mock):
     assert mock.requests[1] == common
 
 
+def test_thinking_starts_as_the_server_has_it(visit, mock):
+    mock.props |= {"reasoning": False, "chat_template": "<think>"}
+    chat = visit(mock.url)
+    expect(chat.page.get_by_role("switch")).not_to_be_checked()
+    mock.say("Yes")
+    chat.ask("Hi")
+    assert mock.requests[0]["chat_template_kwargs"] == {"enable_thinking": False}
+
+
 def test_images_are_pasted_dropped_and_picked(visit, mock):
     mock.props["modalities"]["vision"] = True
     chat = visit(mock.url)

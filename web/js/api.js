@@ -50,7 +50,11 @@ export async function fetchModel(signal) {
     name: props.model_alias,
     contextSize: props.default_generation_settings.n_ctx,
     sees: props.modalities.vision,
-    thinks: /think/i.test(props.chat_template ?? "think"),
+    thinks: /think/i.test(props.chat_template),
+    defaults: {
+      thinking: props.reasoning,
+      temperature: props.default_generation_settings.params.temperature,
+    },
     depth: props.depth,
   };
 }

@@ -4,7 +4,7 @@ import { ask, byId } from "./dom.js";
 import { showNotice } from "./notices.js";
 import { inBrowser } from "./remembered.js";
 
-const general = inBrowser("settings", { system: "", temperature: null, thinking: true });
+const general = inBrowser("settings", { system: "", temperature: null, thinking: null });
 // A depth suits only the model that it was chosen for.
 const depth = inBrowser("depth", { model: null, loops: null, threshold: null });
 let model = null;
@@ -34,6 +34,8 @@ export function fitSettings(served) {
   if (JSON.stringify(served) === JSON.stringify(model)) return;
   model = served;
   byId("thinking-field").hidden = !model.thinks;
+  byId("thinking").checked = general.get().thinking ?? model.defaults.thinking;
+  byId("temperature").placeholder = `The server's default, ${model.defaults.temperature}`;
   byId("loops-field").hidden = !model.depth;
   byId("threshold-field").hidden = !model.depth?.exit_gate;
   if (!model.depth) return;
@@ -45,17 +47,16 @@ export function fitSettings(served) {
   byId("loops").value = chosenDepth().loops ?? model.depth.loops;
   byId("loops-field").title =
     `Times through the layers. The server's default is ${model.depth.loops}.`;
-  const threshold = Number((model.depth.exit_threshold ?? 1).toPrecision(4));
-  byId("threshold").placeholder = `The server's default, ${threshold}`;
+  byId("threshold").placeholder = `The server's default, ${model.depth.exit_threshold}`;
 }
 
 export const systemPrompt = () => general.get().system;
 
 export function requestFields() {
-  const { temperature, thinking } = general.get();
+  const { temperature } = general.get();
   const { loops, threshold } = chosenDepth();
   const fields = { temperature, loops, exit_threshold: threshold };
-  if (model.thinks) fields.chat_template_kwargs = { enable_thinking: thinking };
+  if (model.thinks) fields.chat_template_kwargs = { enable_thinking: byId("thinking").checked };
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null));
 }
 
@@ -74,7 +75,6 @@ async function edit() {
 }
 
 export function startSettings() {
-  byId("thinking").checked = general.get().thinking;
   byId("thinking").addEventListener("change", ({ target }) =>
     change(general, { thinking: target.checked }),
   );

@@ -56,6 +56,7 @@ void answer_props(const Service& service, Exchange& exchange) {
        {"total_slots", engine.plan().parallel},
        {"modalities", {{"vision", engine.vision() != nullptr}, {"audio", false}}},
        {"depth", depth_json(engine)},
+       {"reasoning", service.options.reasoning.value_or(true)},
        {"chat_template", template_source(engine)},
        {"bos_token", name_of(engine.tokenizer().bos())},
        {"eos_token", name_of(engine.tokenizer().eos())},
