@@ -136,8 +136,9 @@ void Tower::write_angles(Cell cell, float* out) const {
   const bool alternates = shape_.rotation == Rotation::kAlternating;
   for (size_t pair = 0; pair < pairs; ++pair) {
     const bool by_row = alternates ? pair % 2 == 1 : pair >= per_axis;
-    const double rank = alternates ? pair / 2 : pair % per_axis;
-    const double angle = (by_row ? cell.row : cell.column) * std::pow(kRopeBase, -rank / per_axis);
+    const size_t rank = alternates ? pair / 2 : pair % per_axis;
+    const double frequency = std::pow(kRopeBase, -1.0 * rank / per_axis);
+    const double angle = (by_row ? cell.row : cell.column) * frequency;
     out[pair] = std::cos(angle);
     out[pairs + pair] = std::sin(angle);
   }
