@@ -1,6 +1,7 @@
 #include "engine/chat/history.h"
 
 #include <algorithm>
+#include <deque>
 #include <nlohmann/json.hpp>
 #include <string_view>
 #include <utility>
@@ -88,7 +89,7 @@ void for_each_arguments(Json& messages, Visit visit) {
 }
 
 // Removes the result that names the call from `results`, or else the first; null if there is none.
-Json take_result(Json::array_t& results, const Json& call) {
+Json take_result(std::deque<Json>& results, const Json& call) {
   if (results.empty()) return nullptr;
   // Results nearly always come in order, and a bound keeps the search linear.
   const auto last = results.begin() + static_cast<ptrdiff_t>(std::min<size_t>(results.size(), 64));
@@ -172,7 +173,7 @@ void give_each_call_a_turn(Json& messages) {
       turns.push_back(std::move(message));
       continue;
     }
-    Json::array_t results;
+    std::deque<Json> results;
     while (next < messages.size() && is_result(messages[next])) {
       results.push_back(std::move(messages[next++]));
     }

@@ -1,5 +1,8 @@
 #include "text/reply/call_format.h"
 
+#include "text/grammar/budget.h"
+#include "text/grammar/node.h"
+
 namespace lathe::reply {
 
 const CallFormat* recognize_call_format(std::string_view prompt) {
@@ -9,11 +12,20 @@ const CallFormat* recognize_call_format(std::string_view prompt) {
   return nullptr;
 }
 
+Pattern counted(Pattern pattern, size_t& total) {
+  total += pattern.node().steps;
+  if (total > grammar::kMaxGrammarSteps) {
+    fail<SchemaError>("with those before them, they are too complex to enforce; send fewer");
+  }
+  return pattern;
+}
+
 Pattern any_tool(Tools tools, const std::function<Pattern(const Tool&)>& pattern_of) {
   std::vector<Pattern> options;
+  size_t size = 0;
   for (const Tool& tool : tools) {
     try {
-      options.push_back(pattern_of(tool));
+      options.push_back(counted(pattern_of(tool), size));
     } catch (const SchemaError& error) {
       fail<SchemaError>("the parameters of {}: {}", tool.name, error.what());
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <span>
@@ -46,6 +47,9 @@ const CallFormat* recognize_call_format(std::string_view prompt);
 
 // A choice of each tool's pattern. A `SchemaError` is given the name of its tool.
 Pattern any_tool(Tools tools, const std::function<Pattern(const Tool&)>& pattern_of);
+
+// Adds the pattern's size to `total`, so that too many schemas are refused before all are compiled.
+Pattern counted(Pattern pattern, size_t& total);
 
 inline Pattern literal(std::string_view text) { return Pattern::literal(std::string(text)); }
 

@@ -14,7 +14,10 @@ const CallFormat& hermes_format() {
       .name = "hermes",
       .recognizes =
           [](std::string_view prompt) {
-            return contains(prompt, kCallOpen) && contains(prompt, R"("arguments")");
+            // Some templates speak of these tags, and write their calls between others.
+            const size_t call = prompt.rfind(R"("probe")");
+            return contains(prompt, kCallOpen) && contains(prompt, R"("arguments")") &&
+                   prompt.find(kCallClose, call) != std::string_view::npos;
           },
       .markers = [](Tools) { return std::vector{std::string(kCallOpen)}; },
       .call =

@@ -89,11 +89,12 @@ Pattern tagged_arguments(const Tool& tool, const CallTags& tags) {
   const std::vector<std::string> names = parameter_names(properties, required);
   std::vector<Pattern> needed;
   std::vector<Pattern> optional;
+  size_t size = 0;
   for (const std::string& name : names) {
     if (std::count(required.begin(), required.end(), Json(name)) > 0) {
-      needed.push_back(patterns.named(name));
+      needed.push_back(counted(patterns.named(name), size));
     } else if (parameter_schema(*tool.parameters, name) != false) {
-      optional.push_back(patterns.named(name));
+      optional.push_back(counted(patterns.named(name), size));
     }
   }
   const Json others = list.value("additionalProperties", Json(properties.is_null()));
