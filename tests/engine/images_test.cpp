@@ -24,7 +24,7 @@ class Images : public testing::Test {
 
 TEST_F(Images, TakeThePlacesOfTheirPlaceholdersAtEveryLoop) {
   const TempFolder folder;
-  for (const std::string family : {"llama", "ouro", "keystone_plt", "iquestpltcoder"}) {
+  for (const std::string family : {"llama", "glm-dsa", "ouro", "keystone_plt", "iquestpltcoder"}) {
     SeeingEngine engine(random_model(family).write(folder.path() / family), options);
     EXPECT_EQ(engine.ask("a[bcd]e" + kLongImage + "[bcd]f").encoded_images, 2) << family;
   }

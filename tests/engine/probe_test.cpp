@@ -16,7 +16,7 @@ Request probing(std::vector<Token> prompt, Pooling pooling, std::optional<size_t
 TEST(Probe, PoolsTheSameStatesWhateverTheBatchOrTheCache) {
   const TempFolder folder;
   const std::vector<Token> prompt = random_tokens(70, 1);
-  for (const std::string family : {"llama", "ouro", "iquestpltcoder"}) {
+  for (const std::string family : {"llama", "glm-dsa", "ouro", "iquestpltcoder"}) {
     const std::filesystem::path model = random_model(family).write(folder.path() / family);
     EngineOptions options;
     options.context_size = prompt.size();
