@@ -1,26 +1,60 @@
-"""Runs clang-tidy on every entry of a build's compile_commands.json."""
+"""Runs clang-tidy on every source in a build's compile_commands.json.
+
+Most of its time goes into library headers, again for each translation unit. So src/ is checked as
+one unit and the rest as another, apart from the kernels of each instruction set.
+"""
 
 import argparse
 import json
 import re
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parents[1]
 UNITY_INCLUDE = re.compile(r'^#include "(/.+\.cpp)"$', re.MULTILINE)
 HIDDEN_WARNING_COUNT = re.compile(r"^\d+ warnings? generated\.\n", re.MULTILINE)
 
 
-def source_bytes(source: Path) -> int:
-    """The size of a source, with those that it joins into a unity build."""
-    parts = [source, *map(Path, UNITY_INCLUDE.findall(source.read_text()))]
-    return sum(part.stat().st_size for part in parts)
+@dataclass
+class Unit:
+    sources: list[Path] = field(default_factory=list)
+    flags: dict[str, None] = field(default_factory=dict)  # a set, in order
 
 
-def is_tidy(build: Path, source: Path) -> bool:
+def unit_name(source: Path) -> str:
+    folders = source.resolve().relative_to(ROOT).parts[:-1]
+    if folders[:2] == ("src", "kernels") and len(folders) > 2:
+        return source.stem
+    return "src" if folders[0] == "src" else "tests"
+
+
+def read_units(build: Path) -> dict[str, Unit]:
+    units: dict[str, Unit] = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        file = Path(entry["directory"], entry["file"])
+        sources = [*map(Path, UNITY_INCLUDE.findall(file.read_text()))] or [file]
+        unit = units.setdefault(unit_name(sources[0]), Unit())
+        unit.sources += sources
+        for flag in shlex.split(entry["command"].replace("-isystem ", "-isystem")):
+            if flag.startswith(("-D", "-I", "-isystem", "-m", "-std", "-W")):
+                unit.flags[flag] = None
+    return units
+
+
+def is_tidy(path: Path, unit: Unit) -> bool:
+    path.write_text(
+        "".join(
+            f'#define main main_{number}  // NOLINT\n#include "{source}"\n#undef main\n'
+            for number, source in enumerate(unit.sources)
+        )
+    )
+    command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(path), "--"]
     result = subprocess.run(
-        ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option", "-p", build, source],
+        [*command, *unit.flags, "-Wno-unknown-warning-option"],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -29,7 +63,7 @@ def is_tidy(build: Path, source: Path) -> bool:
     )
     passed = result.returncode == 0
     findings = HIDDEN_WARNING_COUNT.sub("", result.stdout)
-    print(f"{'ok  ' if passed else 'FAIL'} {source}\n{findings}", end="", flush=True)
+    print(f"{'ok  ' if passed else 'FAIL'} {path.stem}\n{findings}", end="", flush=True)
     return passed
 
 
@@ -39,12 +73,12 @@ def main() -> int:
     parser.add_argument("-j", "--jobs", type=int, default=1)
     arguments = parser.parse_args()
 
-    entries = json.loads((arguments.build / "compile_commands.json").read_text())
-    sources = {Path(entry["directory"], entry["file"]) for entry in entries}
+    folder = arguments.build / "tidy"
+    folder.mkdir(exist_ok=True)
     # Biggest first, so that no long job is left to run alone at the end.
-    ordered = sorted(sources, key=source_bytes, reverse=True)
+    units = sorted(read_units(arguments.build).items(), key=lambda item: -len(item[1].sources))
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        verdicts = list(pool.map(lambda source: is_tidy(arguments.build, source), ordered))
+        verdicts = list(pool.map(lambda item: is_tidy(folder / f"{item[0]}.cpp", item[1]), units))
     return 0 if verdicts and all(verdicts) else 1
 
 

@@ -1,11 +1,6 @@
 # Each folder is one library, and may use only those declared before it.
 function(lathe_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  if(NOT sources)
-    add_library(lathe_${name} INTERFACE)
-    target_link_libraries(lathe_${name} INTERFACE ${ARGN})
-    return()
-  endif()
   add_library(lathe_${name} STATIC ${sources})
   target_include_directories(lathe_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(lathe_${name} PUBLIC ${ARGN})
@@ -36,9 +31,12 @@ lathe_layer(release lathe_formats)
 target_compile_definitions(lathe_base PUBLIC LATHE_VERSION="${PROJECT_VERSION}")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
-if(cli_sources)
 add_executable(lathe ${cli_sources})
 target_link_libraries(lathe PRIVATE lathe_server lathe_hub lathe_convert lathe_evaluate
                                     lathe_release CLI11::CLI11 PkgConfig::libedit)
 set_target_properties(lathe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-endif()
+
+# No time goes into these when they run, and much when they are built.
+foreach(target lathe lathe_server lathe_hub lathe_release)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
