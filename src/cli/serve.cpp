@@ -2,15 +2,14 @@
 #include <filesystem>
 #include <limits>
 #include <memory>
-#include <nlohmann/json.hpp>
 
-#include "base/json.h"
 #include "cli/choice_flag.h"
 #include "cli/commands.h"
 #include "cli/guard_flags.h"
 #include "cli/llama_server_flags.h"
 #include "cli/model_flags.h"
 #include "cli/quantize_flag.h"
+#include "server/chat_fields.h"
 #include "server/server.h"
 
 namespace lathe::cli {
@@ -46,11 +45,11 @@ void check_request_defaults(Request defaults, const Engine& engine) {
   }
 }
 
-void check_template_variables(const std::string& text) {
+void check_template_variables(const server::ServiceOptions& service) {
   try {
-    if (!parse_json(text, "--chat-template-kwargs").is_object()) {
-      fail("--chat-template-kwargs must be a JSON object");
-    }
+    server::default_chat(service);
+  } catch (const RequestError& error) {
+    fail<UsageError>("--chat-template-kwargs{}{}", error.field().empty() ? "" : ": ", error.what());
   } catch (const Error& error) {
     throw UsageError(error.what());
   }
@@ -58,8 +57,8 @@ void check_template_variables(const std::string& text) {
 
 void add_api_default_flags(CLI::App& command, server::ServiceOptions& service) {
   const auto store_variables = [&service](const std::string& text) {
-    check_template_variables(text);
     service.template_variables = text;
+    check_template_variables(service);
   };
   using Pooling = Probe::Pooling;
   for (CLI::Option* option : {

@@ -21,6 +21,8 @@ void add_variables(const Field& variables, Chat& chat) {
   chat.variables = std::move(merged);
 }
 
+}  // namespace
+
 Chat default_chat(const ServiceOptions& options) {
   Chat chat;
   if (!options.template_variables.empty()) {
@@ -32,8 +34,6 @@ Chat default_chat(const ServiceOptions& options) {
   chat.separates_reasoning = options.separates_reasoning;
   return chat;
 }
-
-}  // namespace
 
 Chat begin_chat(const Field& body, const Service& service) {
   Chat chat = default_chat(service.options);

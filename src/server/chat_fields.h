@@ -10,6 +10,8 @@
 // The parts of a `Chat` that the APIs spell alike.
 namespace lathe::server {
 
+// Throws if the options' template variables are not ones that a request could give.
+Chat default_chat(const ServiceOptions& options);
 // A chat with no messages yet: the server's defaults, then the body's `chat_template_kwargs`,
 // `enable_thinking`, `reasoning_effort`, `reasoning_budget` and `reasoning_format`.
 Chat begin_chat(const Field& body, const Service& service);

@@ -19,7 +19,8 @@ ODD_VALUES = [None, True, -1, 0, 1.5, 2**63, "", "x", [], {}, [None], [[]], {"ty
 SAID = {
     *("content", "text", "response", "delta", "reasoning_content", "thinking"),
     *("name", "arguments", "partial_json", "input", "embedding", "embeddings", "logprob"),
-    *("finish_reason", "stop_reason", "done_reason", "completion_tokens", "output_tokens"),
+    *("finish_reason", "stop_reason", "done_reason", "stop_type"),
+    *("completion_tokens", "output_tokens", "eval_count", "tokens_predicted"),
 }
 
 
