@@ -3,7 +3,7 @@
 #   make run        build, download MODEL and chat with it
 #   make build      leave the program in build/lathe
 #   make test       run the C++ and the end-to-end tests
-#   make test-full  as test, and again under the sanitizers
+#   make test-full  as test; then in a browser, under load for ten minutes, and under the sanitizers
 #   make lint       check formatting, clang-tidy, ruff and mypy
 #   make format     rewrite the sources in the house format
 
@@ -20,7 +20,8 @@ THREADED_TESTS := base_tests layers_tests engine_tests server_tests
 # These repeat the same threading for each family, at minutes apiece under ThreadSanitizer.
 SLOW_UNDER_TSAN := Identity.*
 
-.PHONY: build run test test-full lint format build-packages test-packages lint-packages
+.PHONY: build run test test-full lint format build-packages test-packages lint-packages \
+  full-packages
 # The tools below are parallel themselves, and two apt-get runs would collide.
 .NOTPARALLEL:
 
@@ -42,7 +43,9 @@ test: test-packages $(VENV)
 test-full: export ASAN_OPTIONS := abort_on_error=1
 test-full: export UBSAN_OPTIONS := abort_on_error=1:print_stacktrace=1
 test-full: export TSAN_OPTIONS := abort_on_error=1:halt_on_error=1
-test-full: test
+test-full: full-packages test
+	LATHE_BIN=build/lathe $(PYTEST) tests/browser
+	LATHE_BIN=build/lathe $(PYTEST) tests/soak
 	cmake --preset asan --log-level=WARNING
 	cmake --build --preset asan -j $(JOBS)
 	ctest --preset asan -j $(JOBS)
@@ -65,7 +68,7 @@ format: lint-packages $(VENV)
 	$(TOOLS)/ruff check --quiet --select I --fix
 	$(TOOLS)/ruff format
 
-build-packages test-packages lint-packages:
+build-packages test-packages lint-packages full-packages:
 	@scripts/install-packages $(@:-packages=)
 
 $(VENV): tests/requirements.txt

@@ -41,8 +41,10 @@ std::vector<bool> listed_indexes(const Settings& stated, const Name& key) {
   }
   std::vector<bool> has_index;
   for (const Json& kind : kinds) {
-    has_index.push_back(kind == true || kind == 1 || kind == "full" || kind == "F");
-    if (has_index.back() || kind == false || kind == 0 || kind == "shared" || kind == "S") continue;
+    const std::string word = kind.is_string() ? kind.get<std::string>() : dump_json(kind);
+    has_index.push_back(word == "true" || word == "1" || word == "full" || word == "F");
+    if (has_index.back() || word == "false" || word == "0" || word == "shared" || word == "S")
+      continue;
     stated.refuse(key, "must say of each layer whether its index is full or shared");
   }
   return has_index;

@@ -9,6 +9,8 @@
 #include "evaluate/vision/cases/cases.h"
 #include "evaluate/vision/scoring/score.h"
 
+// Long replies are split over lines.
+// NOLINTBEGIN(bugprone-suspicious-missing-comma)
 namespace lathe::vision_suite {
 namespace {
 
@@ -276,3 +278,4 @@ TEST(VisionScoring, AnOverlongAnswerEarnsNothing) {
 
 }  // namespace
 }  // namespace lathe::vision_suite
+// NOLINTEND(bugprone-suspicious-missing-comma)

@@ -27,164 +27,174 @@ inline void add_random_trits(TensorFile& file, const TensorDescription& matrix,
   file.add({matrix.name, kI2sType, matrix.shape}, bytes);
 }
 
-// Latent attention with 40 heads, which is more than a strip and not two.
-template <class Set, class Matrix, class Vector>
-void add_random_latent(const std::string& block, uint32_t width, bool sparse, const Set& set,
-                       const Matrix& matrix, const Vector& vector) {
-  using enum BlockType;
-  constexpr uint32_t kHeads = 40;
-  constexpr uint32_t kRank = 64;
-  constexpr uint32_t kRotary = 16;
-  constexpr uint32_t kSize = 32;  // of a head's plain channels, of its value, and of the index
-  set("attention.head_count", kHeads);
-  set("attention.q_lora_rank", kRank);
-  set("attention.kv_lora_rank", kRank);
-  set("rope.dimension_count", kRotary);
-  set("attention.key_length_mla", kSize + kRotary);
-  set("attention.value_length_mla", kSize);
-  matrix(block + "attn_q_a", Q8_0, kRank, width);
-  vector(block + "attn_q_a_norm.weight", kRank);
-  matrix(block + "attn_q_b", Q8_0, kHeads * (kSize + kRotary), kRank);
-  matrix(block + "attn_kv_a_mqa", Q8_0, kRank + kRotary, width);
-  vector(block + "attn_kv_a_norm.weight", kRank);
-  matrix(block + "attn_k_b", Q8_0, kRank, kSize, kHeads);
-  matrix(block + "attn_v_b", Q8_0, kSize, kRank, kHeads);
-  matrix(block + "attn_output", Q5_K, width, kHeads * kSize);
-  if (!sparse) return;
-  // With so few heads, many positions score exactly zero, and tie.
-  set("attention.indexer.head_count", uint32_t{2});
-  set("attention.indexer.key_length", kSize);
-  set("attention.indexer.top_k", uint32_t{300});
-  set("attention.indexer.types", std::vector{true, false});
-  matrix(block + "indexer.attn_q_b", Q8_0, 2 * kSize, kRank);
-  matrix(block + "indexer.attn_k", Q8_0, kSize, width);
-  vector(block + "indexer.k_norm.weight", kSize);
-  vector(block + "indexer.k_norm.bias", kSize);
-  matrix(block + "indexer.proj", F32, 2, width);
-}
-
-template <class Set, class Matrix, class Vector>
-void add_random_experts(const std::string& block, uint32_t width, uint32_t hidden, bool is_glm,
-                        const Set& set, const Matrix& matrix, const Vector& vector) {
-  using enum BlockType;
-  constexpr uint32_t kExperts = 6;
-  set("expert_count", kExperts);
-  set("expert_used_count", uint32_t{2});
-  set("expert_feed_forward_length", hidden);
-  matrix(block + "ffn_gate_inp", F32, kExperts, width);
-  matrix(block + "ffn_gate_exps", IQ3_XXS, hidden, width, kExperts);
-  matrix(block + "ffn_up_exps", is_glm ? IQ3_XXS : Q3_K, hidden, width, kExperts);
-  matrix(block + "ffn_down_exps", IQ4_XS, width, hidden, kExperts);
-  if (!is_glm) return;
-  set("expert_shared_count", uint32_t{1});
-  vector(block + "exp_probs_b.bias", kExperts);
-}
-
-// Two layers of width 512 in K-quants or trits, with random weights and the oracles' tokenizer.
-inline TensorFile random_model(const std::string& architecture) {
-  using enum BlockType;
-  constexpr uint32_t kWidth = 512;
-  constexpr uint32_t kKvWidth = 128;
-  constexpr uint32_t kHidden = 256;
-  constexpr uint32_t kHeadSize = 64;
-  constexpr uint32_t kLayers = 2;
+class RandomModel {
+ public:
+  explicit RandomModel(std::string architecture) : architecture_(std::move(architecture)) {
+    add_settings();
+    matrix("token_embd", Q6_K, kRandomVocabulary, kWidth);
+    matrix("output", Q6_K, kRandomVocabulary, kWidth);
+    // A large gain makes each later loop a small correction, so that drafts are often right.
+    file.add_vector("output_norm.weight", std::vector(kWidth, is_looped() ? 8.0F : 1.0F));
+    if (is("ouro")) {
+      file.add({"exit_gate.weight", F32, {1, kWidth}}, random_blocks(F32, kWidth, random_, 0.006F));
+      file.add_vector("exit_gate.bias", {0});
+    }
+    for (size_t layer = 0; layer < kLayers; ++layer) {
+      block_ = fmt::format("blk.{}.", layer);
+      vector("attn_norm.weight", kWidth);
+      vector("ffn_norm.weight", kWidth);
+      is_glm() ? add_latent_attention() : add_attention();
+      add_feed_forward();
+      add_particulars();
+    }
+  }
 
   TensorFile file;
-  file.metadata.set("general.architecture", architecture);
-  const Checkpoint oracle(data_path("oracles/llama/model.gguf"));
-  for (const auto& [key, value] : oracle.metadata().entries()) {
-    if (key.starts_with("tokenizer.")) file.metadata.set(key, value);
-  }
-  const auto set = [&](const char* key, auto value) {
-    file.metadata.set(architecture + "." + key, value);
-  };
-  set("block_count", kLayers);
-  set("context_length", uint32_t{2048});
-  set("embedding_length", kWidth);
-  set("feed_forward_length", kHidden);
-  set("attention.head_count", kWidth / kHeadSize);
-  set("attention.head_count_kv", kKvWidth / kHeadSize);
-  set("attention.layer_norm_rms_epsilon", 1e-5F);
 
-  const bool is_bitnet = architecture == "bitnet-b1.58";
-  const bool is_glm = architecture == "glm-dsa" || architecture == "deepseek2";
-  const char* shared = is_glm ? "_shexp" : "";
-  const bool is_plt = architecture == "keystone_plt" || architecture == "iquestpltcoder";
-  const bool is_looped = is_plt || architecture == "ouro" || architecture == "nanbeige";
-  if (is_looped) set("num_loops", uint32_t{architecture == "ouro" ? 3U : 2U});
-  if (is_plt) {
-    set("plt.window", uint32_t{70});
+ private:
+  using enum BlockType;
+
+  static constexpr uint32_t kWidth = 512;
+  static constexpr uint32_t kKvWidth = 128;
+  static constexpr uint32_t kHidden = 256;
+  static constexpr uint32_t kHeadSize = 64;
+  static constexpr uint32_t kLayers = 2;
+
+  bool is(std::string_view name) const { return architecture_ == name; }
+  bool is_glm() const { return is("glm-dsa") || is("deepseek2"); }
+  bool is_plt() const { return is("keystone_plt") || is("iquestpltcoder"); }
+  bool is_looped() const { return is_plt() || is("ouro") || is("nanbeige"); }
+
+  void set(const char* key, MetadataValue value) {
+    file.metadata.set(architecture_ + "." + key, std::move(value));
+  }
+  void vector(const char* name, size_t size) {
+    file.add_vector(block_ + name, random_floats(size, random_));
+  }
+  void matrix(const std::string& name, BlockType type, size_t rows, size_t columns,
+              size_t stacked = 1) {
+    const float deviation = 1.5F / std::sqrt(columns);
+    TensorDescription tensor{block_ + name + ".weight", type, {rows, columns}};
+    if (is("bitnet-b1.58") && !block_.empty())
+      return add_random_trits(file, tensor, random_, deviation);
+    if (stacked > 1) tensor.shape = {stacked, rows, columns};
+    file.add(tensor, random_blocks(type, stacked * rows * columns, random_, deviation));
+  }
+
+  void add_settings() {
+    file.metadata.set("general.architecture", architecture_);
+    const Checkpoint oracle(data_path("oracles/llama/model.gguf"));
+    for (const auto& [key, value] : oracle.metadata().entries()) {
+      if (key.starts_with("tokenizer.")) file.metadata.set(key, value);
+    }
+    set("block_count", kLayers);
+    set("context_length", 2048U);
+    set("embedding_length", kWidth);
+    set("feed_forward_length", kHidden);
+    set("attention.head_count", kWidth / kHeadSize);
+    set("attention.head_count_kv", kKvWidth / kHeadSize);
+    set("attention.layer_norm_rms_epsilon", 1e-5F);
+    if (is_looped()) set("num_loops", is("ouro") ? 3U : 2U);
+    if (!is_plt()) return;
+    set("plt.window", 70U);
     set("plt.embedding_scale", 0.7F);
     set("plt.hidden_scale", 0.5F);
   }
 
-  std::mt19937 random(1);
-  const auto matrix = [&](const std::string& name, BlockType type, size_t rows, size_t columns,
-                          size_t stacked = 0) {
-    const float deviation = 1.5F / std::sqrt(columns);
-    if (stacked != 0) {
-      return file.add({name + ".weight", type, {stacked, rows, columns}},
-                      random_blocks(type, stacked * rows * columns, random, deviation));
-    }
-    if (is_bitnet && name.starts_with("blk."))
-      return add_random_trits(file, {name + ".weight", type, {rows, columns}}, random, deviation);
-    file.add({name + ".weight", type, {rows, columns}},
-             random_blocks(type, rows * columns, random, deviation));
-  };
-  const auto vector = [&](const std::string& name, size_t size) {
-    file.add_vector(name, random_floats(size, random));
-  };
-  matrix("token_embd", Q6_K, kRandomVocabulary, kWidth);
-  matrix("output", Q6_K, kRandomVocabulary, kWidth);
-  // A large gain makes each later loop a small correction, so that drafts are often right.
-  file.add_vector("output_norm.weight", std::vector(kWidth, is_looped ? 8.0F : 1.0F));
-  if (architecture == "ouro") {
-    file.add({"exit_gate.weight", F32, {1, kWidth}}, random_blocks(F32, kWidth, random, 0.006F));
-    file.add_vector("exit_gate.bias", {0});
+  void add_attention() {
+    matrix("attn_q", Q4_K, kWidth, kWidth);
+    matrix("attn_k", Q4_K, kKvWidth, kWidth);
+    matrix("attn_v", Q6_K, kKvWidth, kWidth);
+    matrix("attn_output", Q5_K, kWidth, kWidth);
   }
-  for (size_t layer = 0; layer < kLayers; ++layer) {
-    const std::string block = fmt::format("blk.{}.", layer);
-    vector(block + "attn_norm.weight", kWidth);
-    vector(block + "ffn_norm.weight", kWidth);
-    if (is_glm) {
-      add_random_latent(block, kWidth, architecture == "glm-dsa", set, matrix, vector);
-    } else {
-      matrix(block + "attn_q", Q4_K, kWidth, kWidth);
-      matrix(block + "attn_k", Q4_K, kKvWidth, kWidth);
-      matrix(block + "attn_v", Q6_K, kKvWidth, kWidth);
-      matrix(block + "attn_output", Q5_K, kWidth, kWidth);
+
+  void add_latent_attention() {
+    constexpr uint32_t kHeads = 40;  // more than a strip, and not two
+    constexpr uint32_t kRank = 32;
+    constexpr uint32_t kRotary = 16;
+    constexpr uint32_t kSize = 32;  // of a head's plain channels, of its value, and of the index
+    set("attention.head_count", kHeads);
+    set("attention.q_lora_rank", kRank);
+    set("attention.kv_lora_rank", kRank);
+    set("rope.dimension_count", kRotary);
+    set("attention.key_length_mla", kSize + kRotary);
+    set("attention.value_length_mla", kSize);
+    matrix("attn_q_a", Q8_0, kRank, kWidth);
+    vector("attn_q_a_norm.weight", kRank);
+    matrix("attn_q_b", Q8_0, kHeads * (kSize + kRotary), kRank);
+    matrix("attn_kv_a_mqa", Q8_0, kRank + kRotary, kWidth);
+    vector("attn_kv_a_norm.weight", kRank);
+    matrix("attn_k_b", Q8_0, kRank, kSize, kHeads);
+    matrix("attn_v_b", Q8_0, kSize, kRank, kHeads);
+    matrix("attn_output", Q5_K, kWidth, kHeads * kSize);
+    if (!is("glm-dsa")) return;
+    // With so few heads, many positions score exactly zero, and tie.
+    set("attention.indexer.head_count", 2U);
+    set("attention.indexer.key_length", kSize);
+    set("attention.indexer.top_k", 300U);
+    set("attention.indexer.types", std::vector{true, false});
+    matrix("indexer.attn_q_b", Q8_0, 2 * kSize, kRank);
+    matrix("indexer.attn_k", Q8_0, kSize, kWidth);
+    vector("indexer.k_norm.weight", kSize);
+    vector("indexer.k_norm.bias", kSize);
+    matrix("indexer.proj", F32, 2, kWidth);
+  }
+
+  void add_feed_forward() {
+    if (!is("qwen3moe")) {
+      const std::string suffix = is_glm() ? "_shexp" : "";
+      matrix("ffn_gate" + suffix, Q4_K, kHidden, kWidth);
+      matrix("ffn_up" + suffix, Q3_K, kHidden, kWidth);
+      matrix("ffn_down" + suffix, Q6_K, kWidth, kHidden);
+      if (!is_glm()) return;
     }
-    if (is_glm || architecture == "qwen3moe")
-      add_random_experts(block, kWidth, kHidden, is_glm, set, matrix, vector);
-    if (architecture != "qwen3moe") {
-      matrix(block + "ffn_gate" + shared, Q4_K, kHidden, kWidth);
-      matrix(block + "ffn_up" + shared, Q3_K, kHidden, kWidth);
-      matrix(block + "ffn_down" + shared, Q6_K, kWidth, kHidden);
+    constexpr uint32_t kExperts = 6;
+    set("expert_count", kExperts);
+    set("expert_used_count", 2U);
+    set("expert_feed_forward_length", kHidden);
+    matrix("ffn_gate_inp", F32, kExperts, kWidth);
+    matrix("ffn_gate_exps", IQ3_XXS, kHidden, kWidth, kExperts);
+    matrix("ffn_up_exps", is_glm() ? IQ3_XXS : Q3_K, kHidden, kWidth, kExperts);
+    matrix("ffn_down_exps", IQ4_XS, kWidth, kHidden, kExperts);
+    if (!is_glm()) return;
+    set("expert_shared_count", 1U);
+    vector("exp_probs_b.bias", kExperts);
+  }
+
+  void add_particulars() {
+    if (is("qwen2")) {
+      vector("attn_q.bias", kWidth);
+      vector("attn_k.bias", kKvWidth);
+      vector("attn_v.bias", kKvWidth);
     }
-    if (architecture == "qwen2") {
-      vector(block + "attn_q.bias", kWidth);
-      vector(block + "attn_k.bias", kKvWidth);
-      vector(block + "attn_v.bias", kKvWidth);
+    if (is("ouro")) {
+      vector("post_attention_norm.weight", kWidth);
+      vector("post_ffw_norm.weight", kWidth);
     }
-    if (architecture == "ouro") {
-      vector(block + "post_attention_norm.weight", kWidth);
-      vector(block + "post_ffw_norm.weight", kWidth);
+    if (is("bitnet-b1.58")) {
+      vector("attn_sub_norm.weight", kWidth);
+      vector("ffn_sub_norm.weight", kHidden);
     }
-    if (is_bitnet) {
-      vector(block + "attn_sub_norm.weight", kWidth);
-      vector(block + "ffn_sub_norm.weight", kHidden);
+    if (is_plt()) {
+      vector("plt_gate_norm.weight", kWidth);
+      vector("plt_gate.bias", kWidth / kHeadSize);
+      matrix("plt_gate", F32, kWidth / kHeadSize, kWidth);
     }
-    if (is_plt) {
-      vector(block + "plt_gate_norm.weight", kWidth);
-      vector(block + "plt_gate.bias", kWidth / kHeadSize);
-      matrix(block + "plt_gate", F32, kWidth / kHeadSize, kWidth);
-    }
-    if (architecture.starts_with("qwen3")) {
-      vector(block + "attn_q_norm.weight", kHeadSize);
-      vector(block + "attn_k_norm.weight", kHeadSize);
+    if (is("qwen3") || is("qwen3moe")) {
+      vector("attn_q_norm.weight", kHeadSize);
+      vector("attn_k_norm.weight", kHeadSize);
     }
   }
-  return file;
+
+  std::string architecture_;
+  std::string block_;  // the start of the names that are being added
+  std::mt19937 random_{1};
+};
+
+// Two layers of width 512 in quantised types or trits, with random weights and the oracles'
+// tokenizer.
+inline TensorFile random_model(const std::string& architecture) {
+  return RandomModel(architecture).file;
 }
 
 // For each matrix of a random model. The ranks fill part of a strip, and more than one tile.

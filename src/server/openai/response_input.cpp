@@ -76,7 +76,7 @@ Json read_item_content(const Field& field, const std::string& role, Chat& chat) 
 void read_message_item(const Field& item, Chat& chat) {
   const std::string role = read_role(item["role"]);
   Json message = read_item_content(item["content"], role, chat);
-  if (role == "assistant" && assistant_turn(chat)["content"] == "") {
+  if (role == "assistant" && assistant_turn(chat)["content"] == Json("")) {
     chat.messages.back()["content"] = std::move(message["content"]);
   } else {
     chat.messages.push_back(std::move(message));

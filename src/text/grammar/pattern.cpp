@@ -14,11 +14,11 @@ namespace {
 template <class Kind>
 std::shared_ptr<const Node> combine(std::vector<std::shared_ptr<const Node>> parts) {
   auto whole = std::make_shared<Kind>();
-  for (const std::shared_ptr<const Node>& part : parts) {
+  std::swap(whole->owned, parts);
+  for (const std::shared_ptr<const Node>& part : whole->owned) {
     whole->parts.push_back(part.get());
     whole->steps = std::min(whole->steps + part->steps, kMaxGrammarSteps + 1);
   }
-  whole->owned = std::move(parts);
   whole->nesting = whole->least_nesting();
   return whole;
 }

@@ -77,10 +77,11 @@ class SchemaCompiler {
   void measure() {
     for (bool changed = true; changed;) {
       changed = false;
-      for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-        if ((*node)->nesting == 0) continue;
-        const uint32_t nesting = (*node)->least_nesting();
-        changed = std::exchange((*node)->nesting, nesting) != nesting || changed;
+      for (size_t index = nodes_.size(); index-- > 0;) {
+        auto& node = *nodes_[index];
+        if (node.nesting == 0) continue;
+        const uint32_t nesting = node.least_nesting();
+        changed = std::exchange(node.nesting, nesting) != nesting || changed;
       }
     }
   }
