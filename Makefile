@@ -45,7 +45,7 @@ test-full: export UBSAN_OPTIONS := abort_on_error=1:print_stacktrace=1
 test-full: export TSAN_OPTIONS := abort_on_error=1:halt_on_error=1
 test-full: full-packages test
 	LATHE_BIN=build/lathe $(PYTEST) tests/browser
-	LATHE_BIN=build/lathe $(PYTEST) tests/soak
+	LATHE_BIN=build/lathe $(PYTEST) -s tests/soak
 	cmake --preset asan --log-level=WARNING
 	cmake --build --preset asan -j $(JOBS)
 	ctest --preset asan -j $(JOBS)

@@ -56,7 +56,8 @@ std::string Plan::placement() const {
 std::string Plan::summary() const {
   const size_t loops = depths.usual().loops;
   return fmt::format(
-      "{} of weights{} ({}), context {} ({} a token, committed as used), {} on {} thread{}, no GPU",
+      "{} of weights{} ({}), context {} ({} a token, committed as used), no GPU, "
+      "{} on {} thread{}",
       format_bytes(weights.total_bytes), loops > 1 ? fmt::format(" in {} loops", loops) : "",
       placement(), context_size, format_bytes(cache_bytes_per_token), kernels->name, threads,
       threads == 1 ? "" : "s");

@@ -41,7 +41,8 @@ class FilledAttention {
     queries_ = random_floats(setup.positions * setup.shape.query_width(), random, 2);
     keys_ = random_floats(setup.positions * width, random);
     values_ = random_floats(setup.positions * width, random);
-    Pass pass{.copies = {}, .sequences = {{{3, 9, 0, 4, 7, 1, 8, 2, 6, 5}, {}}}, .rows = {}};
+    Pass pass;
+    pass.sequences = {{{3, 9, 0, 4, 7, 1, 8, 2, 6, 5}, {}}};
     for (uint32_t position = 0; position < setup.positions; ++position) {
       pass.rows.push_back({0, position});
     }

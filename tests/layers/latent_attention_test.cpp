@@ -46,7 +46,6 @@ class Latent : public EachIsa {
   }
 
   std::mt19937 random_{1};
-  Compute compute_{table(), 3};
   std::vector<Place> places_;
 
  private:
@@ -57,6 +56,7 @@ class Latent : public EachIsa {
 LATHE_ON_EACH_ISA(Latent);
 
 TEST_P(Latent, AttentionEqualsThePlainSoftmaxOverAllOrPickedPositions) {
+  Compute compute(table(), 3);
   constexpr LatentAttention::Shape kShape{.heads = 37, .width = 58, .rank = 42, .scale = 0.3F};
   for (const auto& [type, tolerance] :
        {std::pair{CacheType::kF16, 1e-4}, {CacheType::kQ8_0, 5e-2}}) {
@@ -67,7 +67,7 @@ TEST_P(Latent, AttentionEqualsThePlainSoftmaxOverAllOrPickedPositions) {
     const std::vector<Picks> picks{{}, {}, indices_of_largest(random_floats(900, random_), 300)};
     const std::vector<float> queries = random_floats(3 * kShape.heads * kShape.width, random_);
     std::vector<float> results = queries;
-    attention.attend(compute_, places, picks, {results.data(), 3, kShape.heads * kShape.width});
+    attention.attend(compute, places, picks, {results.data(), 3, kShape.heads * kShape.width});
 
     for (size_t head = 0; head < 3 * kShape.heads; ++head) {
       Picks all(places[head / kShape.heads].position + 1);
@@ -81,6 +81,7 @@ TEST_P(Latent, AttentionEqualsThePlainSoftmaxOverAllOrPickedPositions) {
 }
 
 TEST_P(Latent, TheIndexPicksThePositionsThatScoreHighest) {
+  Compute compute(table(), 3);
   constexpr IndexShape kShape{.heads = 35, .width = 24, .picks = 50};
   CacheLayout layout;
   const AttentionIndex index(layout, kShape);
@@ -89,7 +90,7 @@ TEST_P(Latent, TheIndexPicksThePositionsThatScoreHighest) {
   std::vector<float> queries = random_floats(3 * kShape.heads * kShape.width, random_);
   std::vector<float> weights = random_floats(3 * kShape.heads, random_);
   const std::vector<Picks> picks =
-      index.pick(compute_, places, {queries.data(), 3, kShape.heads * kShape.width},
+      index.pick(compute, places, {queries.data(), 3, kShape.heads * kShape.width},
                  {weights.data(), 3, kShape.heads});
 
   EXPECT_TRUE(picks[0].empty());
