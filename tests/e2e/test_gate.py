@@ -2,7 +2,6 @@
 
 import hashlib
 import html.parser
-import http.server
 import json
 import os
 import shlex
@@ -10,7 +9,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,6 +16,7 @@ from types import SimpleNamespace
 import gguf
 import numpy as np
 import pytest
+from mock_chat import mock_chat
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples/gate"
 TEXT = "".join(f"Line {n} says that {n} times {n} is {n * n}.\n" for n in range(60))
@@ -77,30 +76,8 @@ def gate(lathe):
 
 @pytest.fixture
 def scripted():
-    """A server whose `answer(request)` gives a reply's text, or a status and a body."""
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            server.seen.append((self.path, self.headers["Authorization"], request))
-            answer = server.answer(request)
-            if isinstance(answer, str):
-                answer = 200, {"choices": [{"message": {"content": answer}}]}
-            body = json.dumps(answer[1]).encode()
-            self.send_response(answer[0])
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.seen = []
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with mock_chat() as server:
         yield server
-        server.shutdown()
 
 
 def damaged_copy(model, damage):

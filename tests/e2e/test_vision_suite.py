@@ -2,7 +2,6 @@
 
 import base64
 import html.parser
-import http.server
 import io
 import json
 import os
@@ -12,13 +11,13 @@ import socket
 import statistics
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import PATIENCE, ROOT
+from mock_chat import mock_chat
 from PIL import Image
 
 CASES = ["code", "settings", "shapes", "bars", "printed-bars"]
@@ -27,38 +26,14 @@ STORED = ROOT / "tests/data/vision-eval-1.json"
 SLOTS = ": {image} {prompt}; "
 
 
-class Handler(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.seen.append((self.path, self.headers["Authorization"], request))
-        answer = self.server.answer(
-            request["messages"][0]["content"][0]["image_url"]["url"].split(",")[1]
-        )
-        if answer is None:
-            self.rfile.read(1)  # until the client gives up
-            return
-        if isinstance(answer, str):
-            answer = 200, {"choices": [{"message": {"content": answer}}]}
-        body = json.dumps(answer[1]).encode()
-        self.send_response(answer[0])
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+def picture_in(request):
+    return request["messages"][0]["content"][0]["image_url"]["url"].split(",")[1]
 
 
 @pytest.fixture
 def server():
-    """`answer` maps a picture to a reply, to a status and a body, or to None for silence."""
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as mock:
-        mock.seen = []
-        mock.answer = lambda _: ""
-        mock.url = f"http://127.0.0.1:{mock.server_port}"
-        threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
+    with mock_chat(picture_in) as mock:
         yield mock
-        mock.shutdown()
 
 
 @pytest.fixture(autouse=True)
