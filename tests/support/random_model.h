@@ -31,12 +31,13 @@ class RandomModel {
  public:
   explicit RandomModel(std::string architecture) : architecture_(std::move(architecture)) {
     add_settings();
-    matrix("token_embd", Q6_K, kRandomVocabulary, kWidth);
-    matrix("output", Q6_K, kRandomVocabulary, kWidth);
+    matrix("token_embd", BlockType::Q6_K, kRandomVocabulary, kWidth);
+    matrix("output", BlockType::Q6_K, kRandomVocabulary, kWidth);
     // A large gain makes each later loop a small correction, so that drafts are often right.
     file.add_vector("output_norm.weight", std::vector(kWidth, is_looped() ? 8.0F : 1.0F));
     if (is("ouro")) {
-      file.add({"exit_gate.weight", F32, {1, kWidth}}, random_blocks(F32, kWidth, random_, 0.006F));
+      file.add({"exit_gate.weight", BlockType::F32, {1, kWidth}},
+               random_blocks(BlockType::F32, kWidth, random_, 0.006F));
       file.add_vector("exit_gate.bias", {0});
     }
     for (size_t layer = 0; layer < kLayers; ++layer) {
@@ -52,8 +53,6 @@ class RandomModel {
   TensorFile file;
 
  private:
-  using enum BlockType;
-
   static constexpr uint32_t kWidth = 512;
   static constexpr uint32_t kKvWidth = 128;
   static constexpr uint32_t kHidden = 256;
@@ -102,10 +101,10 @@ class RandomModel {
   }
 
   void add_attention() {
-    matrix("attn_q", Q4_K, kWidth, kWidth);
-    matrix("attn_k", Q4_K, kKvWidth, kWidth);
-    matrix("attn_v", Q6_K, kKvWidth, kWidth);
-    matrix("attn_output", Q5_K, kWidth, kWidth);
+    matrix("attn_q", BlockType::Q4_K, kWidth, kWidth);
+    matrix("attn_k", BlockType::Q4_K, kKvWidth, kWidth);
+    matrix("attn_v", BlockType::Q6_K, kKvWidth, kWidth);
+    matrix("attn_output", BlockType::Q5_K, kWidth, kWidth);
   }
 
   void add_latent_attention() {
@@ -119,43 +118,44 @@ class RandomModel {
     set("rope.dimension_count", kRotary);
     set("attention.key_length_mla", kSize + kRotary);
     set("attention.value_length_mla", kSize);
-    matrix("attn_q_a", Q8_0, kRank, kWidth);
+    matrix("attn_q_a", BlockType::Q8_0, kRank, kWidth);
     vector("attn_q_a_norm.weight", kRank);
-    matrix("attn_q_b", Q8_0, kHeads * (kSize + kRotary), kRank);
-    matrix("attn_kv_a_mqa", Q8_0, kRank + kRotary, kWidth);
+    matrix("attn_q_b", BlockType::Q8_0, kHeads * (kSize + kRotary), kRank);
+    matrix("attn_kv_a_mqa", BlockType::Q8_0, kRank + kRotary, kWidth);
     vector("attn_kv_a_norm.weight", kRank);
-    matrix("attn_k_b", Q8_0, kRank, kSize, kHeads);
-    matrix("attn_v_b", Q8_0, kSize, kRank, kHeads);
-    matrix("attn_output", Q5_K, kWidth, kHeads * kSize);
+    matrix("attn_k_b", BlockType::Q8_0, kRank, kSize, kHeads);
+    matrix("attn_v_b", BlockType::Q8_0, kSize, kRank, kHeads);
+    matrix("attn_output", BlockType::Q5_K, kWidth, kHeads * kSize);
     if (!is("glm-dsa")) return;
     // With so few heads, many positions score exactly zero, and tie.
     set("attention.indexer.head_count", 2U);
     set("attention.indexer.key_length", kSize);
     set("attention.indexer.top_k", 300U);
     set("attention.indexer.types", std::vector{true, false});
-    matrix("indexer.attn_q_b", Q8_0, 2 * kSize, kRank);
-    matrix("indexer.attn_k", Q8_0, kSize, kWidth);
+    matrix("indexer.attn_q_b", BlockType::Q8_0, 2 * kSize, kRank);
+    matrix("indexer.attn_k", BlockType::Q8_0, kSize, kWidth);
     vector("indexer.k_norm.weight", kSize);
     vector("indexer.k_norm.bias", kSize);
-    matrix("indexer.proj", F32, 2, kWidth);
+    matrix("indexer.proj", BlockType::F32, 2, kWidth);
   }
 
   void add_feed_forward() {
     if (!is("qwen3moe")) {
       const std::string suffix = is_glm() ? "_shexp" : "";
-      matrix("ffn_gate" + suffix, Q4_K, kHidden, kWidth);
-      matrix("ffn_up" + suffix, Q3_K, kHidden, kWidth);
-      matrix("ffn_down" + suffix, Q6_K, kWidth, kHidden);
+      matrix("ffn_gate" + suffix, BlockType::Q4_K, kHidden, kWidth);
+      matrix("ffn_up" + suffix, BlockType::Q3_K, kHidden, kWidth);
+      matrix("ffn_down" + suffix, BlockType::Q6_K, kWidth, kHidden);
       if (!is_glm()) return;
     }
     constexpr uint32_t kExperts = 6;
     set("expert_count", kExperts);
     set("expert_used_count", 2U);
     set("expert_feed_forward_length", kHidden);
-    matrix("ffn_gate_inp", F32, kExperts, kWidth);
-    matrix("ffn_gate_exps", IQ3_XXS, kHidden, kWidth, kExperts);
-    matrix("ffn_up_exps", is_glm() ? IQ3_XXS : Q3_K, kHidden, kWidth, kExperts);
-    matrix("ffn_down_exps", IQ4_XS, kWidth, kHidden, kExperts);
+    matrix("ffn_gate_inp", BlockType::F32, kExperts, kWidth);
+    matrix("ffn_gate_exps", BlockType::IQ3_XXS, kHidden, kWidth, kExperts);
+    matrix("ffn_up_exps", is_glm() ? BlockType::IQ3_XXS : BlockType::Q3_K, kHidden, kWidth,
+           kExperts);
+    matrix("ffn_down_exps", BlockType::IQ4_XS, kWidth, kHidden, kExperts);
     if (!is_glm()) return;
     set("expert_shared_count", 1U);
     vector("exp_probs_b.bias", kExperts);
@@ -178,7 +178,7 @@ class RandomModel {
     if (is_plt()) {
       vector("plt_gate_norm.weight", kWidth);
       vector("plt_gate.bias", kWidth / kHeadSize);
-      matrix("plt_gate", F32, kWidth / kHeadSize, kWidth);
+      matrix("plt_gate", BlockType::F32, kWidth / kHeadSize, kWidth);
     }
     if (is("qwen3") || is("qwen3moe")) {
       vector("attn_q_norm.weight", kHeadSize);
