@@ -146,7 +146,8 @@ TEST(Plan, FitsTheDefaultContextToMemory) {
   const Plan roomy = make_plan(*architecture, {}, size_t{1} << 40);
   EXPECT_EQ(roomy.cache_bytes_per_token, 2 * 2 * 128 * 2);
   EXPECT_EQ(roomy.context_size, 131072);
-  EXPECT_EQ(make_plan(*architecture, {}, roomy.weights.resident_bytes + (16 << 20)).context_size, 8192);
+  EXPECT_EQ(make_plan(*architecture, {}, roomy.weights.resident_bytes + (16 << 20)).context_size,
+            8192);
   EXPECT_EQ(make_plan(*architecture, context_of(500000), 1).context_size, 500000);
 }
 
