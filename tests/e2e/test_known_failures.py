@@ -395,7 +395,7 @@ def test_threads_follow_the_usable_cores_and_sleep_when_idle(serving, oracles):
     os.sched_setaffinity(0, {min(cores)})
     try:
         with serving(oracles / "llama") as server:
-            assert "on 1 thread," in server.log()
+            assert "on 1 thread\n" in server.log()
     finally:
         os.sched_setaffinity(0, cores)
 
