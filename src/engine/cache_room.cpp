@@ -20,7 +20,6 @@ size_t context_pages(const Plan& plan) {
 size_t further_pages(const Plan& plan, std::optional<size_t> cache_bytes) {
   const size_t page_bytes = plan.cache_bytes_per_token * kPagePositions;
   if (cache_bytes) return std::min(*cache_bytes, plan.available_bytes) / page_bytes;
-  // Weights that stay in their files count in full: they need the memory more.
   const size_t spare = plan.spare_bytes();
   return std::min(kUsualFurtherContexts * context_pages(plan),
                   std::min(spare / 4, kMostUsualFurtherBytes) / page_bytes);
