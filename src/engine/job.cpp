@@ -26,7 +26,9 @@ Job::Job(Request request, PromptImages images, std::shared_ptr<Channel> channel,
       channel_(std::move(channel)),
       tokenizer_(tokenizer),
       plan_(plan),
-      governor_(plan.drafting, request_.loops.value_or(plan.depths.usual().loops)),
+      // Shifted loops already share one pass.
+      governor_(plan.depths.shifted() ? Drafting::kOff : plan.drafting,
+                request_.loops.value_or(plan.depths.usual().loops)),
       sampler_(*plan.kernels, sampling_of(request_, tokenizer, vocabulary), request_.prompt.size()),
       text_(request_.stop),
       drop_space_(request_.starts_text && tokenizer.adds_space_prefix()) {

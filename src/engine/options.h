@@ -15,7 +15,8 @@ namespace lathe {
 enum class Drafting {
   kOff,
   kAuto,       // while it pays
-  kWavefront,  // always
+  kWavefront,  // early loops always draft, and the rest while it pays
+  kAlways,     // whenever there is a guess
 };
 
 struct EngineOptions {
@@ -27,6 +28,9 @@ struct EngineOptions {
   CacheTypes cache_types;
   std::optional<BlockType> head_type;  // quantises the head on loading, at a small loss
   Drafting drafting = Drafting::kAuto;
+  std::filesystem::path draft_model;         // empty for none
+  size_t draft_max = 16;                     // tokens in one draft
+  size_t draft_min = 0;                      // shorter drafts are dropped
   std::filesystem::path lora;                // an adapter to apply; empty for none
   std::filesystem::path chat_template_file;  // empty: the model's own template
   // Weights past this many bytes stay in their files; by default, what free memory holds.

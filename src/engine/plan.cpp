@@ -18,7 +18,8 @@ constexpr size_t kSmallestDefaultContext = 2048;
 
 // A full cache may take half of the memory that the weights leave.
 size_t default_context(const Plan& plan, size_t trained) {
-  const size_t fits = plan.spare_bytes() / 2 / plan.cache_bytes_per_token / 1024 * 1024;
+  const size_t token_bytes = plan.cache_bytes_per_token + plan.draft.cache_bytes_per_token;
+  const size_t fits = plan.spare_bytes() / 2 / token_bytes / 1024 * 1024;
   return std::min(trained, std::max(fits, kSmallestDefaultContext));
 }
 
@@ -30,11 +31,12 @@ Plan make_plan(const Architecture& architecture, const EngineOptions& options,
   Plan plan;
   plan.kernels = &kernels::select(options.isa);
   plan.threads = options.threads != 0 ? options.threads : machine::usable_cores();
+  plan.draft = draft_footprint(options, available_bytes);
+  available_bytes -= plan.draft.resident_bytes;
   plan.weights = place_weights(architecture.manifest(), options.weights_budget, available_bytes);
   plan.available_bytes = available_bytes;
   plan.depths = DepthRules(dimensions.looping, options);
-  // Shifted loops already share one pass.
-  plan.drafting = plan.depths.shifted() ? Drafting::kOff : options.drafting;
+  plan.drafting = options.drafting;
   plan.cache_bytes_per_token = architecture.cache_layout(options.cache_types).bytes_per_position() *
                                plan.depths.usual().loops;
   plan.context_size = options.context_size != 0 ? options.context_size

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "engine/depth.h"
+#include "engine/drafting/draft_file.h"
 #include "engine/options.h"
 #include "engine/residency.h"
 #include "kernels/kernels.h"
@@ -19,8 +20,9 @@ struct Plan {
   Drafting drafting = Drafting::kOff;
   size_t threads = 0;
   Residency weights;
-  size_t available_bytes = 0;
+  size_t available_bytes = 0;        // beside a draft model's weights
   size_t cache_bytes_per_token = 0;  // at the usual depth
+  DraftFootprint draft;
   size_t context_size = 0;
   size_t pages = 0;
   size_t batch_size = 0;

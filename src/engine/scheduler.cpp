@@ -22,6 +22,7 @@ void Sequence::rewind(size_t length) {
   drafts -= tokens.size() - length;
   tokens.resize(length);
   frontier.rewind(length);
+  first_readout = std::min(first_readout, length);
 }
 
 // Only committed tokens that have been through every loop are worth finding again.
@@ -50,9 +51,14 @@ void Scheduler::remove(Sequence& sequence) {
 void Scheduler::make_room() {
   for (size_t i = 0; i < running_.size();) {
     Sequence& sequence = *running_[i];
-    if (sequence.tokens.size() <= sequence.pages.size() * kPagePositions) {
+    const size_t room = sequence.pages.size() * kPagePositions;
+    if (sequence.tokens.size() <= room) {
       ++i;
-    } else if (!cache_.extend(sequence.pages, sequence.depth)) {
+    } else if (cache_.extend(sequence.pages, sequence.depth)) {
+      continue;
+    } else if (sequence.committed() <= room) {
+      sequence.rewind(room);  // guesses push nobody out
+    } else {
       waiting_.push_front(running_.back());
       suspend(*running_.back());
     }

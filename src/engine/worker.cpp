@@ -42,6 +42,7 @@ Worker::Worker(Runner& runner, const Tokenizer& tokenizer, const vision::Vision*
       vision_(vision),
       options_(options),
       scheduler_(scheduler_limits(runner.plan())),
+      drafter_(runner.compute(), runner.plan(), runner.dimensions(), options),
       guard_(runner.cache(), runner.plan(), options.available_memory),
       images_(vision, runner.dimensions().width, options.image_cache_bytes),
       saved_(std::move(saved)),
@@ -144,6 +145,7 @@ void Worker::retire_ended() {
     if (!job.ended()) return false;
     if (saved_) saved_->note_end(job, scheduler_);
     scheduler_.remove(job);
+    drafter_.forget(job);
     publish_load();
     {
       const std::lock_guard lock(mutex_);
@@ -170,6 +172,7 @@ void Worker::step() {
 
 // Returns how long it took, or 0 if none ran.
 double Worker::run_pass() {
+  drafter_.propose(scheduler_.running());
   Scheduler::Step step = scheduler_.plan(pace_.prompt_rows());
   publish_load();
   const Job::Clock::time_point start = Job::Clock::now();
@@ -189,6 +192,7 @@ double Worker::run_pass() {
   if (!take_turn(runner_, step, options_.cancelled_pass_grace, stopping)) return 0;
   const double seconds = seconds_since(start);
   pace_.note_pass(step.reply_rows, step.pass.rows.size() - step.reply_rows, seconds);
+  if (step.reply_rows == step.pass.rows.size()) drafter_.note_pass(step.reply_rows, seconds);
   return seconds;
 }
 

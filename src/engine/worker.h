@@ -8,6 +8,7 @@
 #include <string>
 #include <thread>
 
+#include "engine/drafting/drafter.h"
 #include "engine/engine.h"
 #include "engine/image_cache.h"
 #include "engine/job.h"
@@ -53,6 +54,7 @@ class Worker {
   Scheduler scheduler_;
   std::list<Job> jobs_;
   Pace pace_;
+  Drafter drafter_;
   MemoryGuard guard_;
   ImageCache images_;
   std::unique_ptr<saved::Prefixes> saved_;

@@ -1,0 +1,57 @@
+#include "engine/drafting/draft_file.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "base/utf8.h"
+#include "engine/residency.h"
+#include "models/registry.h"
+#include "text/tokenizer.h"
+
+namespace lathe {
+namespace {
+
+// Relatives add a few tokens of their own, and name their reserved ones differently.
+constexpr size_t kMostFurtherTokens = 256;
+
+void require_same_tokens(const Tokenizer& target, const Tokenizer& draft, const std::string& name) {
+  constexpr std::string_view kRemedy = "a draft model needs the model's own vocabulary";
+  const size_t shared = std::min(target.size(), draft.size());
+  if (std::max(target.size(), draft.size()) - shared > kMostFurtherTokens) {
+    fail("{} has {} tokens and the model has {}; {}", name, draft.size(), target.size(), kRemedy);
+  }
+  for (Token token = 0; static_cast<size_t>(token) < shared; ++token) {
+    if (target.piece(token) == draft.piece(token)) continue;
+    if (target.is_control(token) || draft.is_control(token)) continue;
+    fail("token {} is '{}' in {} and '{}' in the model; {}", token,
+         utf8::printable(draft.piece(token)), name, utf8::printable(target.piece(token)), kRemedy);
+  }
+}
+
+}  // namespace
+
+DraftFootprint draft_footprint(const EngineOptions& options, size_t available_bytes) {
+  if (options.draft_model.empty()) return {};
+  const Checkpoint checkpoint(options.draft_model);
+  const std::unique_ptr<Architecture> architecture = describe(checkpoint);
+  const Residency weights = place_weights(architecture->manifest(), SIZE_MAX, available_bytes);
+  if (weights.resident_bytes > available_bytes) {
+    fail("the draft model would take {}, but {} of memory is free; use a smaller one",
+         format_bytes(weights.resident_bytes), format_bytes(available_bytes));
+  }
+  return {weights.resident_bytes, weights.read_bytes,
+          architecture->cache_layout(options.cache_types).bytes_per_position()};
+}
+
+void require_fitting_draft(const Checkpoint& target, const EngineOptions& options) {
+  if (options.draft_model.empty()) return;
+  const Checkpoint draft(options.draft_model);
+  const std::string name = options.draft_model.string();
+  if (describe(draft)->dimensions().looping) {
+    fail("{} is a looped model, which is too slow to draft; use one without loops", name);
+  }
+  require_same_tokens(Tokenizer(target), Tokenizer(draft), name);
+}
+
+}  // namespace lathe
