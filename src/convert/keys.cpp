@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/error.h"
 #include "base/log.h"
 #include "base/utf8.h"
 #include "formats/model_card.h"
