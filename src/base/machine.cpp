@@ -8,8 +8,9 @@
 #include <fstream>
 #include <set>
 #include <sstream>
-#include <thread>
 #include <vector>
+
+#include "base/numa.h"
 
 namespace lathe::machine {
 namespace {
@@ -63,14 +64,21 @@ void apply_group(GroupLimits& limits, const fs::path& group) {
   apply_memory(limits, group / "memory.limit_in_bytes", group / "memory.usage_in_bytes", "total_");
 }
 
-size_t allowed_physical_cores() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
-    return std::thread::hardware_concurrency();
+// The numbers of a list such as "0-3,8".
+std::set<int> read_list(const fs::path& file, std::string_view key = {}) {
+  std::istringstream text(line_after(file, key));
+  std::set<int> numbers;
+  for (int first = 0; text >> first; text.ignore()) {
+    int last = first;
+    if (text.peek() == '-') text.ignore() >> last;
+    for (int number = first; number <= last; ++number) numbers.insert(number);
   }
+  return numbers;
+}
+
+size_t allowed_physical_cores() {
   std::set<std::string> cores;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (!CPU_ISSET(cpu, &allowed)) continue;
+  for (const int cpu : allowed_cpus()) {
     const std::string siblings =
         line_after(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
     cores.insert(siblings.empty() ? std::to_string(cpu) : siblings);
@@ -94,8 +102,42 @@ GroupLimits group_limits(const fs::path& root) {
   return limits;
 }
 
+std::vector<Node> nodes(const fs::path& root) {
+  const fs::path folder = root / "sys/devices/system/node";
+  const std::set<int> cpus = read_list(root / "proc/self/status", "Cpus_allowed_list:");
+  const std::set<int> cpuset_memory = read_list(root / "proc/self/status", "Mems_allowed_list:");
+  const std::set<int> with_memory = read_list(folder / "has_memory");
+  std::vector<Node> found;
+  for (const int id : read_list(folder / "online")) {
+    const bool is_allowed = cpuset_memory.empty() || cpuset_memory.contains(id);
+    Node node{id, {}, is_allowed && with_memory.contains(id)};
+    for (const int cpu : read_list(folder / fmt::format("node{}/cpulist", id))) {
+      if (cpus.contains(cpu)) node.cpus.push_back(cpu);
+    }
+    if (!node.cpus.empty()) found.push_back(std::move(node));
+  }
+  return found;
+}
+
+std::vector<int> allowed_cpus() {
+  std::vector<int> cpus;
+  // A pool may have bound this very thread to one of them.
+  for (const Node& node : numa::adopted_nodes()) {
+    cpus.insert(cpus.end(), node.cpus.begin(), node.cpus.end());
+  }
+  if (!cpus.empty()) return cpus;
+  cpu_set_t allowed;
+  const bool is_known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+  const int count =
+      is_known ? CPU_SETSIZE : std::max(static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)), 1);
+  for (int cpu = 0; cpu < count; ++cpu) {
+    if (!is_known || CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
 size_t usable_cores() {
-  const size_t cores = std::max<size_t>(allowed_physical_cores(), 1);
+  const size_t cores = allowed_physical_cores();
   return std::min(cores, group_limits().cores.value_or(cores));
 }
 

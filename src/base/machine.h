@@ -4,12 +4,15 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 // What this process may really use, which in a container is less than the machine has.
 namespace lathe::machine {
 
 // The least of physical cores, CPU affinity and the control group's quota; at least 1.
 size_t usable_cores();
+// The logical CPUs of the adopted NUMA nodes, or else of this thread's affinity; at least one.
+std::vector<int> allowed_cpus();
 // The lesser of the system's available memory and the room under the control group's limit.
 size_t available_memory();
 std::string cpu_name();
@@ -22,5 +25,14 @@ struct GroupLimits {
 // The tightest limits of this process's control groups (v1 or v2) and of their ancestors, read
 // from `proc` and `sys` under `root`.
 GroupLimits group_limits(const std::filesystem::path& root = "/");
+
+struct Node {
+  int id = 0;
+  std::vector<int> cpus;   // those that this process may use
+  bool has_memory = true;  // that this process may use
+};
+
+// The NUMA nodes on which this process may run, read likewise. None if the system shows none.
+std::vector<Node> nodes(const std::filesystem::path& root = "/");
 
 }  // namespace lathe::machine

@@ -1,5 +1,9 @@
 #include "base/machine.h"
 
+#include <string>
+#include <tuple>
+#include <vector>
+
 #include "support/support.h"
 
 namespace lathe::test {
@@ -39,6 +43,30 @@ TEST(GroupLimits, AreAbsentWhenUnlimited) {
   const machine::GroupLimits limits = machine::group_limits(root.path());
   EXPECT_EQ(limits.cores, std::nullopt);
   EXPECT_EQ(limits.free_memory, std::nullopt);
+}
+
+TEST(Nodes, HoldOnlyTheCpusAndMemoryThatTheProcessMayUse) {
+  const TempFolder root;
+  root.write("proc/self/status", "Cpus_allowed_list:\t1-5,9,12\nMems_allowed_list:\t0-2\n");
+  const std::string folder = "sys/devices/system/node/";
+  root.write(folder + "online", "0-2,4,5\n");
+  root.write(folder + "has_memory", "0,2,4-5\n");
+  root.write(folder + "node0/cpulist", "0-2,8-10\n");
+  root.write(folder + "node1/cpulist", "3-5\n");
+  root.write(folder + "node2/cpulist", "\n");
+  root.write(folder + "node4/cpulist", "12\n");
+  root.write(folder + "node5/cpulist", "13-15\n");
+  std::vector<std::tuple<int, std::vector<int>, bool>> found;
+  for (const machine::Node& node : machine::nodes(root.path())) {
+    found.emplace_back(node.id, node.cpus, node.has_memory);
+  }
+  const decltype(found) expected{{0, {1, 2, 9}, true}, {1, {3, 4, 5}, false}, {4, {12}, false}};
+  EXPECT_EQ(found, expected);
+}
+
+TEST(Nodes, AreAbsentIfTheSystemShowsNone) {
+  const TempFolder root;
+  EXPECT_TRUE(machine::nodes(root.path()).empty());
 }
 
 }  // namespace
