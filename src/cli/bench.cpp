@@ -21,6 +21,7 @@ struct BenchFlags {
   size_t repetitions = 5;
   size_t top_k = 0;
   bool random_cache = false;
+  bool profile = false;
   std::string output = "md";
 };
 
@@ -32,28 +33,71 @@ std::vector<SpeedTest> speed_tests(const BenchFlags& flags) {
       tests.push_back({0, generated, depth, static_cast<uint8_t>(flags.top_k)});
     }
   }
-  for (SpeedTest& test : tests) test.random_cache = flags.random_cache && test.depth > 0;
+  for (SpeedTest& test : tests) {
+    test.random_cache = flags.random_cache && test.depth > 0;
+    test.by_operation = flags.profile;
+  }
   std::erase_if(tests, [](const SpeedTest& test) { return test.prompt + test.generated == 0; });
   if (tests.empty()) fail<UsageError>("nothing to time: -p and -n are both 0");
   return tests;
 }
 
+Json operation_json(const SpeedResult& result, const Operation& operation) {
+  const auto tokens = static_cast<double>(result.tokens());
+  return {{"name", operation.name},
+          {"ms_per_token", 1e3 * operation.seconds / tokens},
+          {"time_share", operation.seconds / result.total().seconds},
+          {"gb_per_s", operation.work.bytes / operation.seconds / 1e9},
+          {"gmac_per_s", operation.work.multiply_adds() / operation.seconds / 1e9},
+          {"loops_per_token", operation.parallel_loops / tokens}};
+}
+
+// The slowest first, and then their total.
+Json profile_json(const SpeedResult& result) {
+  std::vector<Operation> operations = result.operations;
+  std::sort(operations.begin(), operations.end(),
+            [](const Operation& a, const Operation& b) { return a.seconds > b.seconds; });
+  operations.push_back(result.total());
+  Json rows = Json::array();
+  for (const Operation& operation : operations) rows.push_back(operation_json(result, operation));
+  return rows;
+}
+
+void print_profile(const Json& operations) {
+  constexpr std::string_view kRow = "| {:36} | {:>9} | {:>6} | {:>6} | {:>7} | {:>11} |\n";
+  fmt::print("\n");
+  fmt::print(kRow, "operation", "ms/token", "time", "GB/s", "GMAC/s", "loops/token");
+  fmt::print("| {0:-<36} | {0:->9} | {0:->6} | {0:->6} | {0:->7} | {0:->11} |\n", "");
+  for (const Json& row : operations) {
+    const auto cell = [&](const char* field, int decimals, double factor = 1) {
+      const double value = factor * row[field].get<double>();
+      return value == 0 ? "" : fmt::format("{:.{}f}", value, decimals);
+    };
+    fmt::print(kRow, row["name"].get<std::string>(), cell("ms_per_token", 4),
+               cell("time_share", 1, 100) + "%", cell("gb_per_s", 1), cell("gmac_per_s", 1),
+               cell("loops_per_token", 2));
+  }
+  fmt::print("\n");
+}
+
 Json speed_json(const BenchFlags& flags, const Plan& plan, const SpeedResult& result) {
-  return {{"build", "lathe " LATHE_VERSION},
-          {"cpu_info", machine::cpu_name()},
-          {"isa", plan.kernels->name},
-          {"model_filename", flags.model},
-          {"model_size", plan.weights.total_bytes},
-          {"n_batch", plan.batch_size},
-          {"n_threads", plan.threads},
-          {"n_prompt", result.test.prompt},
-          {"n_gen", result.test.generated},
-          {"n_depth", result.test.depth},
-          {"top_k", result.test.likeliest},
-          {"avg_ts", result.mean()},
-          {"stddev_ts", result.deviation()},
-          {"samples_ts", result.rates},
-          {"random_cache", result.test.random_cache}};
+  Json row = {{"build", "lathe " LATHE_VERSION},
+              {"cpu_info", machine::cpu_name()},
+              {"isa", plan.kernels->name},
+              {"model_filename", flags.model},
+              {"model_size", plan.weights.total_bytes},
+              {"n_batch", plan.batch_size},
+              {"n_threads", plan.threads},
+              {"n_prompt", result.test.prompt},
+              {"n_gen", result.test.generated},
+              {"n_depth", result.test.depth},
+              {"top_k", result.test.likeliest},
+              {"avg_ts", result.mean()},
+              {"stddev_ts", result.deviation()},
+              {"samples_ts", result.rates},
+              {"random_cache", result.test.random_cache}};
+  if (flags.profile) row["profile"] = profile_json(result);
+  return row;
 }
 
 void print_speed_row(const Plan& plan, const SpeedResult& result, bool first) {
@@ -70,7 +114,6 @@ void print_speed_row(const Plan& plan, const SpeedResult& result, bool first) {
   if (test.random_cache) name += ", random cache";
   fmt::print(kRow, plan.kernels->name, plan.threads, name,
              fmt::format("{:.2f} ± {:.2f}", result.mean(), result.deviation()));
-  std::fflush(stdout);
 }
 
 void bench(const BenchFlags& flags) {
@@ -86,8 +129,11 @@ void bench(const BenchFlags& flags) {
     Runner runner(checkpoint, options);
     for (const SpeedTest& test : tests) {
       const SpeedResult result = measure_speed(runner, test, flags.repetitions);
-      if (flags.output == "md") print_speed_row(runner.plan(), result, results.empty());
       results.push_back(speed_json(flags, runner.plan(), result));
+      if (flags.output != "md") continue;
+      print_speed_row(runner.plan(), result, results.size() == 1 || flags.profile);
+      if (flags.profile) print_profile(results.back()["profile"]);
+      std::fflush(stdout);
     }
   }
   if (flags.output == "json") fmt::print("{}\n", dump_json(results, 2));
@@ -123,6 +169,7 @@ void add_bench(CLI::App& app) {
       "Find only that many of a generated token's logits, as sampling does; 0 computes all");
   command.add_flag("--random-cache", flags->random_cache,
                    "Fill the cache to its depth with random values, and compute none of it");
+  command.add_flag("--profile", flags->profile, "Show where the time goes, by operation");
   command.add_option("-o,--output", flags->output, "Format of the results")
       ->transform(CLI::IsMember({"md", "json"}, CLI::ignore_case))
       ->capture_default_str();

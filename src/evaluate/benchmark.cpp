@@ -35,6 +35,13 @@ class RandomSequence {
   std::uniform_int_distribution<Token> ids_;
 };
 
+struct Attachment {
+  Attachment(Compute& to, Profile& profile) : compute(to) { compute.profile = &profile; }
+  ~Attachment() { compute.profile = nullptr; }
+
+  Compute& compute;
+};
+
 // Every two bytes are an f16 of either sign from 0.5 to 1, which is finite in any other reading
 // too.
 void fill_cache_at_random(Runner& runner, size_t positions) {
@@ -63,6 +70,16 @@ double SpeedResult::deviation() const {
   return std::sqrt(squares / (rates.size() - 1));
 }
 
+Operation SpeedResult::total() const {
+  Operation sum{"total"};
+  for (const Operation& operation : operations) {
+    sum.seconds += operation.seconds;
+    sum.parallel_loops += operation.parallel_loops;
+    sum.work += operation.work;
+  }
+  return sum;
+}
+
 SpeedResult measure_speed(Runner& runner, const SpeedTest& test, size_t repetitions) {
   RandomSequence sequence(runner, test.likeliest);
   if (test.random_cache) {
@@ -72,7 +89,9 @@ SpeedResult measure_speed(Runner& runner, const SpeedTest& test, size_t repetiti
   }
   sequence.extend(test.depth, std::clamp<size_t>(test.prompt, 1, runner.plan().batch_size));
 
-  SpeedResult result{test, {}};
+  SpeedResult result{test, {}, {}};
+  Profile profile(runner.compute().pool, test.by_operation);
+  const Attachment attachment(runner.compute(), profile);
   for (size_t repetition = 0; repetition < repetitions; ++repetition) {
     const auto start = std::chrono::steady_clock::now();
     sequence.extend(test.depth, test.prompt);
@@ -80,6 +99,7 @@ SpeedResult measure_speed(Runner& runner, const SpeedTest& test, size_t repetiti
     const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
     result.rates.push_back((test.prompt + test.generated) / took.count());
   }
+  result.operations = profile.finish();
   return result;
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "base/profile.h"
 #include "engine/runner.h"
 
 namespace lathe {
@@ -14,16 +15,20 @@ struct SpeedTest {
   size_t depth = 0;
   uint8_t likeliest = 0;      // see `Row`
   bool random_cache = false;  // the first `depth` positions are made up, not computed
+  bool by_operation = false;  // see `Profile`
 
   size_t positions() const { return depth + prompt + generated; }
 };
 
 struct SpeedResult {
   SpeedTest test;
-  std::vector<double> rates;  // tokens per second, one for each repetition
+  std::vector<double> rates;          // tokens per second, one for each repetition
+  std::vector<Operation> operations;  // of all repetitions
 
   double mean() const;
   double deviation() const;
+  size_t tokens() const { return rates.size() * (test.prompt + test.generated); }
+  Operation total() const;
 };
 
 // Times passes as llama-bench does: random tokens that differ in every repetition, all logits of

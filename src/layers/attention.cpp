@@ -4,6 +4,8 @@
 #include <cmath>
 #include <vector>
 
+#include "layers/attention_work.h"
+
 namespace lathe {
 namespace {
 
@@ -71,6 +73,14 @@ void Attention::store(const kernels::Kernels& kernels, const Place& place, const
 
 void Attention::attend(Compute& compute, std::span<const Place> places, size_t window, Rows queries,
                        Rows out) const {
+  const size_t head_bytes = kernels::cached_bytes(keys_.type, shape_.head_size) +
+                            kernels::cached_bytes(values_.type, shape_.head_size);
+  const auto seen = [&](size_t row) {
+    return std::min(places[row].position + 1, window == 0 ? SIZE_MAX : window);
+  };
+  const Profile::Step step(
+      compute.profile, "attention",
+      attention_work(places, shape_.kv_heads * head_bytes, 2 * shape_.query_width(), seen));
   const size_t group = shape_.heads / shape_.kv_heads;
   const std::vector<QueryTile> tiles = query_tiles(places, group, compute.kernels.max_queries);
   const float scale = 1 / std::sqrt(static_cast<float>(shape_.head_size));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/memory.h"
+#include "base/profile.h"
 #include "base/thread_pool.h"
 #include "kernels/kernels.h"
 #include "layers/rows.h"
@@ -33,6 +34,7 @@ struct Compute {
   bool locks_weights = false;
   size_t experts_used = 0;  // how many have been chosen at least once
 
+  Profile* profile = nullptr;  // for `Profile::Step`
   // If set, is shown what each matrix is about to multiply, on the thread that runs the pass.
   std::function<void(const std::string& tensor_name, Rows inputs)> observe_inputs;
 };

@@ -37,6 +37,9 @@ Rows Experts::activate(Compute& compute, const Routes& routes, Rows inputs) cons
                           ? for_gate
                           : prepare_for(up_, compute.prepared_inputs[1]);
   const Rows hidden = reserve_rows(compute.partial_results, routes.visits.size(), gate_.outputs());
+  Work work = gate_.work(routes.visits.size(), routes.groups.size());
+  work += up_.work(routes.visits.size(), routes.groups.size());
+  const Profile::Step step(compute.profile, "experts' gate, up", work);
   for_group_tiles(
       compute, gate_, routes.groups, [&](size_t index, const Tile& tile, size_t thread) {
         const RowGroup& group = routes.groups[index];
@@ -59,6 +62,8 @@ void Experts::add_to(Compute& compute, const Routes& routes, Rows inputs, Rows o
   const auto prepared = prepare_groups(
       compute, down_, routes.groups, [&](size_t visit) { return hidden[visit]; },
       compute.prepared_inputs[0]);
+  const Profile::Step step(compute.profile, "experts' down",
+                           down_.work(routes.visits.size(), routes.groups.size()));
   // A thread takes some outputs through every expert, so no two add to the same value.
   compute.pool.for_ranges(down_.strips(), [&](size_t begin, size_t end, size_t thread) {
     float* sums = compute.thread_scratch[thread].reserve(Tile::kFloats);

@@ -7,6 +7,7 @@ namespace lathe {
 std::vector<kernels::PreparedInput> prepare_groups(
     Compute& compute, const Matrices& matrices, std::span<const RowGroup> groups,
     const std::function<const float*(size_t row)>& input_of, Scratch<std::byte>& storage) {
+  const Profile::Step step(compute.profile, "preparing inputs");
   const kernels::InputKernel& kernel = *matrices.input_kernel();
   const size_t row_bytes = kernel.bytes_per_token(matrices.inputs());
   const size_t rows = groups.back().first + groups.back().count;
@@ -34,6 +35,8 @@ void project_heads(Compute& compute, const Matrices& matrices, size_t heads, Row
       compute, matrices, groups,
       [&](size_t row) { return input[row % count] + row / count * (input.width / heads); },
       compute.prepared_inputs[0]);
+  const Profile::Step step(compute.profile, "products by head",
+                           matrices.work(heads * count, heads));
   for_group_tiles(compute, matrices, groups, [&](size_t head, const Tile& tile, size_t thread) {
     float* sums = compute.thread_scratch[thread].reserve(Tile::kFloats);
     matrices.multiply(compute.kernels, head, prepared[head], tile, sums);

@@ -22,6 +22,7 @@ Head::Head(Compute& compute, const Weight& matrix) {
 }
 
 void Head::read_out(Compute& compute, const LinearInput& input, size_t likeliest, Rows logits) {
+  const Profile::Step step(compute.profile, "head");
   if (logits.count == 0 || try_shortlist(compute, input, likeliest, logits)) return;
   if (!whole_) whole_.emplace(compute, LinearWeights{{&*floats_}});
   project(compute, input, {{*whole_, logits}});

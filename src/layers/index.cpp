@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "layers/attention_work.h"
 #include "layers/largest.h"
 
 namespace lathe {
@@ -31,6 +32,12 @@ void AttentionIndex::score(const kernels::Kernels& kernels, const Place& place,
 std::vector<Picks> AttentionIndex::pick(Compute& compute, std::span<const Place> places,
                                         Rows queries, Rows weights) const {
   constexpr size_t kRun = 768;  // positions in a task: whole pages, and whole tiles of the kernel
+  const auto seen = [&](size_t row) {
+    return must_pick(places[row]) ? places[row].position + 1 : 0;
+  };
+  const Profile::Step step(compute.profile, "index",
+                           attention_work(places, kernels::cached_bytes(stream_.type, shape_.width),
+                                          shape_.heads * shape_.width, seen));
   std::vector<size_t> rows;
   size_t longest = 0;
   for (size_t row = 0; row < places.size(); ++row) {

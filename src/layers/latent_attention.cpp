@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
+#include "layers/attention_work.h"
 
 namespace lathe {
 
@@ -43,11 +44,17 @@ void LatentAttention::store(const kernels::Kernels& kernels, const Place& place,
 
 void LatentAttention::attend(Compute& compute, std::span<const Place> places,
                              std::span<const Picks> picks, Rows queries) const {
+  const auto seen_by = [&](size_t row) {
+    return picks[row].empty() ? places[row].position + 1 : picks[row].size();
+  };
+  const Profile::Step step(compute.profile, "attention",
+                           attention_work(places, kernels::cached_bytes(stream_.type, shape_.width),
+                                          shape_.heads * (shape_.width + shape_.rank), seen_by));
   // Enough to share out evenly, and few enough for their parts to stay in cache.
   const size_t batch = 8 * compute.pool.threads();
   std::vector<Segment> segments;
   for (size_t row = 0; row < places.size(); ++row) {
-    const size_t seen = picks[row].empty() ? places[row].position + 1 : picks[row].size();
+    const size_t seen = seen_by(row);
     for (size_t first = 0; first < seen; first += kSegmentPositions) {
       segments.push_back({&places[row], &picks[row], queries[row], first,
                           std::min(kSegmentPositions, seen - first),

@@ -24,6 +24,19 @@ void show_to_observer(const Compute& compute, const LinearInput& input,
   for (const Linear* linear : linears) compute.observe_inputs(linear->tensor_name(), rows);
 }
 
+Profile::Step profile_products(const Compute& compute, std::span<const Linear* const> linears,
+                               size_t tokens) {
+  if (compute.profile == nullptr) return {nullptr, ""};
+  std::string name;
+  Work work;
+  for (const Linear* linear : linears) {
+    work += linear->matrix().work(tokens);
+    if (!compute.profile->by_operation()) continue;
+    name.append(name.empty() ? "" : ", ").append(role_of_tensor(linear->tensor_name()));
+  }
+  return {compute.profile, name, work};
+}
+
 const float* normalise(const kernels::Kernels& kernels, const RmsNorm* norm, const float* values,
                        float* scratch) {
   if (norm == nullptr) return values;
@@ -35,6 +48,7 @@ const float* normalise(const kernels::Kernels& kernels, const RmsNorm* norm, con
 PreparedInputs prepare(Compute& compute, const LinearInput& input,
                        std::span<const Linear* const> linears) {
   if (compute.observe_inputs) show_to_observer(compute, input, linears);
+  const Profile::Step step(compute.profile, "preparing inputs");
   const Rows rows = input.rows;
   PreparedInputs prepared{};
   std::array<const kernels::InputKernel*, Compute::kMaxSharedProducts> distinct{};
@@ -117,6 +131,7 @@ void project(Compute& compute, const LinearInput& input, std::initializer_list<P
     strips += product.linear.strips();
   }
   const PreparedInputs prepared = prepare(compute, input, {linears.data(), count});
+  const Profile::Step step = profile_products(compute, {linears.data(), count}, input.rows.count);
   compute.pool.for_ranges(strips, [&](size_t begin, size_t end, size_t thread) {
     size_t first = 0;
     for (size_t i = 0; i < count; ++i) {
@@ -135,6 +150,7 @@ void project_gated(Compute& compute, const LinearInput& input, const Linear& gat
   const auto combine = activation == Activation::kSilu ? compute.kernels.silu_multiply
                                                        : compute.kernels.relu2_multiply;
   const PreparedInputs prepared = prepare(compute, input, std::array{&gate, &up});
+  const Profile::Step step = profile_products(compute, std::array{&gate, &up}, out.count);
   compute.pool.for_ranges(gate.strips(), [&](size_t begin, size_t end, size_t thread) {
     float* gates = compute.thread_scratch[thread].reserve(2 * Tile::kFloats);
     float* ups = gates + Tile::kFloats;

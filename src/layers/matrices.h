@@ -36,6 +36,13 @@ class Matrices {
   size_t strips() const { return strip_count_; }
   const kernels::InputKernel* input_kernel() const { return kernel_.input; }
   bool is_mapped() const { return !stored_.empty(); }
+  // Of multiplying that many tokens in all, spread over that many of the matrices.
+  Work work(size_t tokens, size_t matrices = 1) const {
+    const auto bytes = static_cast<double>(matrices * strip_count_ * strip_bytes_);
+    const auto multiply_adds = static_cast<double>(tokens * inputs_ * outputs_);
+    const bool holds_floats = strip_bytes_ >= 2 * inputs_ * strip_rows_;
+    return holds_floats ? Work{bytes, 0, multiply_adds} : Work{bytes, multiply_adds, 0};
+  }
 
   // Has the system start reading a matrix that is mapped.
   void read_ahead(size_t matrix) const;

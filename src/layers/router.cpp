@@ -33,6 +33,7 @@ std::vector<uint32_t> Router::choose(const kernels::Kernels& kernels,
 }
 
 Routes Router::route(Compute& compute, Rows inputs) const {
+  const Profile::Step step(compute.profile, "router");
   const Rows scores = reserve_rows(compute.partial_results, inputs.count, settings_.experts);
   project(compute, {inputs}, {{linear_, scores}});
   std::vector<std::vector<uint32_t>> chosen(inputs.count);

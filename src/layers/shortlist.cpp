@@ -197,6 +197,9 @@ bool Shortlist::refine(Compute& compute, std::span<const float> input, size_t co
 }
 
 bool Shortlist::score(Compute& compute, Rows inputs, size_t count, Rows logits) {
+  const Profile::Step step(compute.profile, "head",
+                           {static_cast<double>(copy_.size()),
+                            static_cast<double>(inputs.count * inputs.width * logits.width)});
   score_copy(compute, inputs, logits);
   for (size_t row = 0; row < inputs.count; ++row) {
     if (!refine(compute, inputs.span(row), count, logits.span(row))) return false;
