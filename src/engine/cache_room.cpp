@@ -20,7 +20,8 @@ size_t context_pages(const Plan& plan) {
 size_t further_pages(const Plan& plan, std::optional<size_t> cache_bytes) {
   const size_t page_bytes = plan.cache_bytes_per_token * kPagePositions;
   if (cache_bytes) return std::min(*cache_bytes, plan.available_bytes) / page_bytes;
-  const size_t spare = plan.spare_bytes();
+  // Memory that earlier conversations took from mapped weights would be paid for in disk reads.
+  const size_t spare = plan.spare_bytes() - std::min(plan.spare_bytes(), plan.weights.mapped_bytes);
   return std::min(kUsualFurtherContexts * context_pages(plan),
                   std::min(spare / 4, kMostUsualFurtherBytes) / page_bytes);
 }

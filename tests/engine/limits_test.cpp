@@ -64,6 +64,14 @@ TEST_F(Limits, TheBudgetGivesWayToMemory) {
   EXPECT_EQ(further_pages(roomy, SIZE_MAX), (size_t{1} << 30) / page_bytes);
   const Plan tight = make_plan(*architecture, options, roomy.weights.resident_bytes);
   EXPECT_EQ(tight.pages, context_pages(tight));
+
+  options.weights_budget = 0;
+  Plan mapped = make_plan(*architecture, options, size_t{1} << 30);
+  EXPECT_EQ(mapped.pages, roomy.pages);
+  mapped.weights.mapped_bytes = mapped.spare_bytes() - 8 * page_bytes;
+  EXPECT_EQ(further_pages(mapped, std::nullopt), 2);
+  mapped.weights.mapped_bytes = 2 * mapped.available_bytes;
+  EXPECT_EQ(further_pages(mapped, std::nullopt), 0);
 }
 
 size_t resident_bytes(PagedCache& cache, size_t pages) {
