@@ -117,15 +117,15 @@ void Tower::read_pixels(const Image& tile, Cell cell, float* out) const {
 }
 
 void Tower::add_position(const kernels::Kernels& kernels, const Image& tile, Cell cell,
-                         float* scratch, float* out) const {
+                         float* out) const {
   const auto across = table_taps(cell.column, tile.width / shape_.patch, shape_.table_columns);
   for (const TableTap row : table_taps(cell.row, tile.height / shape_.patch, shape_.table_rows)) {
     for (const TableTap column : across) {
       // A grid of the table's own size has one tap.
       if (row.weight == 0 || column.weight == 0) continue;
-      kernels.scale(&positions_[(row.index * shape_.table_columns + column.index) * shape_.width],
-                    row.weight * column.weight, shape_.width, scratch);
-      kernels.add(out, scratch, shape_.width, out);
+      kernels.add_scaled(
+          &positions_[(row.index * shape_.table_columns + column.index) * shape_.width],
+          row.weight * column.weight, shape_.width, out);
     }
   }
 }
@@ -147,11 +147,10 @@ void Tower::write_angles(Cell cell, float* out) const {
 void Tower::embed(Compute& compute, State& state, PatchRange range) const {
   const Rows pixels = first_rows(state.pixels_, range.count);
   const Rows residual = rows_in(state.residual_, range);
-  compute.pool.for_each(range.count, [&](size_t row, size_t thread) {
+  compute.pool.for_each(range.count, [&](size_t row, size_t /*thread*/) {
     const Cell cell = cell_of(state.tile_, range.first + row);
     read_pixels(state.tile_, cell, pixels[row]);
-    add_position(compute.kernels, state.tile_, cell,
-                 compute.thread_scratch[thread].reserve(shape_.width), residual[row]);
+    add_position(compute.kernels, state.tile_, cell, residual[row]);
     if (shape_.rotation != Rotation::kNone) write_angles(cell, state.angles_[range.first + row]);
   });
   project(compute, {pixels}, {{patch_, residual, /*accumulate=*/true}});

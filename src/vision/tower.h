@@ -69,7 +69,7 @@ class Tower {
 
   Cell cell_of(const Image& tile, size_t patch) const;
   void read_pixels(const Image& tile, Cell cell, float* out) const;
-  void add_position(const kernels::Kernels& kernels, const Image& tile, Cell cell, float* scratch,
+  void add_position(const kernels::Kernels& kernels, const Image& tile, Cell cell,
                     float* out) const;
   void write_angles(Cell cell, float* out) const;
 

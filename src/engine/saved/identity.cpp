@@ -74,13 +74,14 @@ void add_model_trial(Digest& digest, Runner& runner) {
   add_bits(digest, page);
 }
 
-// The kernels that only image encoders call.
+// The kernels that image encoders call and a text model may not.
 void add_encoder_trial(Digest& digest, const kernels::Kernels& kernels) {
   std::array<float, 75> values{};
   std::array<float, values.size()> out{};
   for (size_t i = 0; i < values.size(); ++i) values[i] = 4 * std::sin(static_cast<float>(i));
   kernels.layer_norm(values.data(), values.data(), values.data(), values.size(), 1e-5F, out.data());
   kernels.gelu_tanh(out.data(), out.size(), out.data());
+  kernels.add_scaled(values.data(), 0.3F, values.size(), out.data());
   add_bits(digest, std::span<const float>(out));
 }
 
