@@ -66,8 +66,7 @@ const Tensor& Manifest::require_stacked(const Name& name, const std::vector<size
   if (is_adapted(checkpoint_, name)) {
     fail(
         "the adapter changes {}, but lathe adapts neither experts nor latent up-projections; merge "
-        "it "
-        "into the model with PEFT first",
+        "it into the model with PEFT first",
         name.in(checkpoint_.container()));
   }
   const Tensor& tensor = *require(name, shape).tensor;
