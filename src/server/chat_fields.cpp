@@ -90,12 +90,9 @@ Json call_json(const Field& id, const std::string& name, Json arguments) {
   return call;
 }
 
-// Templates iterate over the arguments, which OpenAI's API sends as a string. A model once wrote
-// them, so they may be malformed, and then they stay a string: the client will keep resending them.
 Json read_arguments(const Field& arguments) {
   if (arguments.is_empty()) return Json::object();
-  if (arguments.is_object()) return arguments.json();
-  return parse_object(arguments.string()).value_or(arguments.json());
+  return arguments.is_object() ? arguments.json() : Json(arguments.string());
 }
 
 Json read_tool_calls(const Field& calls) {

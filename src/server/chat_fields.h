@@ -28,7 +28,7 @@ Json read_tools(const Field& tools);
 
 // An entry of a message's `tool_calls`. `id` may be absent.
 Json call_json(const Field& id, const std::string& name, Json arguments);
-// An object, or a string that should hold one.
+// An object, or a string, which `prepare_chat` parses if it can.
 Json read_arguments(const Field& arguments);
 // A list of {"id": ..., "function": {"name": ..., "arguments": ...}}.
 Json read_tool_calls(const Field& calls);

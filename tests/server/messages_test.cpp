@@ -20,9 +20,9 @@ TEST(Messages, BecomeStandardRolesAndPlainText) {
             R"([{"role":"system","content":"a\nb"}])");
 }
 
-TEST(Messages, CarryArgumentsAsAnObjectUnlessTheyAreMalformed) {
+TEST(Messages, CarryArgumentsAsTheyAreGiven) {
   EXPECT_EQ(normalised(R"([{"role":"assistant","content":null,"tool_calls":[
-                            {"id":"1","function":{"name":"f","arguments":"{\"b\":1,\"a\":2}"}},
+                            {"id":"1","function":{"name":"f","arguments":{"b":1,"a":2}}},
                             {"id":"2","function":{"name":"g","arguments":"{cut"}}]}])"),
             R"([{"role":"assistant","content":"","tool_calls":[)"
             R"({"id":"1","type":"function","function":{"name":"f","arguments":{"b":1,"a":2}}},)"
