@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "cli/model_flags.h"
 #include "convert/source.h"
-#include "hub/inventory.h"
+#include "formats/hub_paths.h"
 #include "hub/names.h"
 #include "hub/resolve.h"
 #include "hub/settings.h"
@@ -18,12 +18,6 @@ namespace {
 bool is_local(std::string_view model) {
   std::error_code ignored;
   return std::filesystem::exists(model, ignored);
-}
-
-// A link is not followed: in the hub's cache its target has no name to go by.
-std::filesystem::path plain_absolute(const std::filesystem::path& path) {
-  const std::filesystem::path normal = std::filesystem::absolute(path).lexically_normal();
-  return normal.has_filename() ? normal : normal.parent_path();
 }
 
 std::filesystem::path quantized(std::string_view model, const std::filesystem::path& path,
@@ -42,7 +36,7 @@ std::filesystem::path quantized(std::string_view model, const std::filesystem::p
   options.provenance = provenance_of(model, checkpoint.path());
   options.threads = threads;
   const std::string source =
-      is_local(model) ? plain_absolute(checkpoint.path()).string() : options.provenance.name;
+      is_local(model) ? plain_path(checkpoint.path()).string() : options.provenance.name;
   return quantized_cache().get(source, path, options);
 }
 
@@ -97,9 +91,8 @@ std::filesystem::path resolve_with_projector(std::string_view model, const std::
 }
 
 convert::Provenance provenance_of(std::string_view model, const std::filesystem::path& path) {
-  const std::filesystem::path absolute = plain_absolute(path);
-  const std::optional<hub::Origin> origin = hub::origin_of(absolute);
-  if (!origin) return {absolute.filename(), ""};
+  const std::optional<SnapshotPlace> origin = snapshot_of(path);
+  if (!origin) return {plain_path(path).filename(), ""};
   const std::string quant = is_local(model) ? "" : hub::upper_case(hub::parse_name(model).quant);
   return {hub::ModelName{origin->repo, quant}.text(), origin->commit};
 }
@@ -108,7 +101,7 @@ convert::Cache quantized_cache() { return convert::Cache(hub::assets_root() / "l
 
 std::vector<convert::Cache::Entry> quantized_copies(const std::string& name) {
   if (name.empty()) return {};
-  const std::string path = plain_absolute(name);
+  const std::string path = plain_path(name);
   const std::string hub_name = hub::upper_case(name);
   std::vector<convert::Cache::Entry> copies = quantized_cache().entries();
   std::erase_if(copies, [&](const convert::Cache::Entry& copy) {

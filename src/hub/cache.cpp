@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "formats/halves.h"
+#include "formats/hub_paths.h"
 
 namespace lathe::hub {
 
@@ -16,12 +17,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-constexpr std::string_view kFolderPrefix = "models--";
 constexpr std::array kUsualFiles{"tokenizer.json", "tokenizer_config.json"};
-
-std::string folder_name(std::string repo) {
-  return std::string(kFolderPrefix) + repo.replace(repo.find('/'), 1, "--");
-}
 
 void make_folders(const fs::path& folder) {
   std::error_code error;
@@ -64,10 +60,10 @@ bool has_vision_half(const Snapshot& snapshot) {
 }  // namespace
 
 CachedRepo::CachedRepo(const fs::path& root, const std::string& repo)
-    : folder_(root / folder_name(repo)) {
+    : folder_(root / folder_of_repo(repo)) {
   if (fs::exists(folder_)) return;
   for (const std::string& other : cached_repos(root)) {
-    if (upper_case(other) == upper_case(repo)) folder_ = root / folder_name(other);
+    if (upper_case(other) == upper_case(repo)) folder_ = root / folder_of_repo(other);
   }
 }
 
@@ -202,11 +198,8 @@ std::vector<std::string> cached_repos(const fs::path& root) {
   std::vector<std::string> repos;
   if (!fs::is_directory(root)) return repos;
   for (const fs::directory_entry& entry : fs::directory_iterator(root)) {
-    std::string name = entry.path().filename();
-    const size_t slash = name.find("--", kFolderPrefix.size());
-    if (!name.starts_with(kFolderPrefix) || slash == std::string::npos) continue;
-    name = name.replace(slash, 2, "/").substr(kFolderPrefix.size());
-    if (try_parse_name(name) && entry.is_directory()) repos.push_back(name);
+    const std::optional<std::string> repo = repo_of_folder(entry.path().filename().string());
+    if (repo && try_parse_name(*repo) && entry.is_directory()) repos.push_back(*repo);
   }
   std::sort(repos.begin(), repos.end());
   return repos;

@@ -113,19 +113,6 @@ std::vector<CachedModel> list_models(const fs::path& root) {
   return models;
 }
 
-std::optional<Origin> origin_of(const fs::path& absolute_path) {
-  for (fs::path snapshot = absolute_path; snapshot.has_filename();
-       snapshot = snapshot.parent_path()) {
-    const std::string commit = snapshot.filename();
-    if (!is_hex_digest(commit, kSha1Digits)) continue;
-    const fs::path root = snapshot.parent_path().parent_path().parent_path();
-    for (const std::string& repo : cached_repos(root)) {
-      if (CachedRepo(root, repo).snapshot_folder(commit) == snapshot) return Origin{repo, commit};
-    }
-  }
-  return std::nullopt;
-}
-
 size_t remove_model(const fs::path& root, std::string_view model) {
   const ModelName name = parse_name(model);
   const CachedRepo cache(root, name.repo);

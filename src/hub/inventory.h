@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,14 +15,6 @@ struct CachedModel {
 };
 
 std::vector<CachedModel> list_models(const std::filesystem::path& root);
-
-struct Origin {
-  std::string repo;
-  std::string commit;
-};
-
-// Where a file or folder came from, if it lies in a snapshot of a cache.
-std::optional<Origin> origin_of(const std::filesystem::path& absolute_path);
 
 // Removes a repository, or one quant of it from every revision. Returns the bytes freed.
 size_t remove_model(const std::filesystem::path& root, std::string_view model);

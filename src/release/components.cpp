@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "formats/gguf.h"
 #include "formats/gguf_reader.h"
+#include "formats/hub_paths.h"
 #include "formats/model_folder.h"
 #include "release/folder.h"
 #include "release/licence_ids.h"
@@ -64,9 +65,15 @@ void read_gguf_keys(const Metadata& keys, Draft& draft) {
   add_recorded_flags(text_key(keys, "lathe.convert.options"), component.conversion);
 }
 
+std::optional<Source> cached_source(const fs::path& path) {
+  const std::optional<SnapshotPlace> place = snapshot_of(path);
+  if (!place) return std::nullopt;
+  return Source{place->repo, place->commit, place->folder};
+}
+
 Draft read_folder_component(const fs::path& path, Layout& layout) {
   if (is_present(path / "model.safetensors.index.json")) find_shards(path);
-  const std::optional<Source> snapshot = snapshot_of(path);
+  const std::optional<Source> snapshot = cached_source(path);
   const bool is_snapshot = snapshot && snapshot->folder == plain_path(path);
   Draft draft;
   Component& component = draft.component;
@@ -153,7 +160,7 @@ std::vector<std::vector<std::string>> share_out(std::string_view flag,
 Source given_source(const std::string& text) {
   std::error_code ignored;
   if (fs::is_directory(text, ignored)) {
-    Source source = snapshot_of(text).value_or(Source{plain_path(text).filename(), "", {}});
+    Source source = cached_source(text).value_or(Source{plain_path(text).filename(), "", {}});
     source.folder = text;
     return source;
   }
@@ -209,7 +216,8 @@ std::vector<Draft> read_components(const PackOptions& options, Layout& layout) {
       const auto read =
           fs::is_directory(path, ignored) ? read_folder_component : read_file_component;
       draft = &drafts.emplace_back(read(path, layout));
-      if (const auto snapshot = snapshot_of(path)) add_source(*snapshot, draft->component.sources);
+      if (const auto snapshot = cached_source(path))
+        add_source(*snapshot, draft->component.sources);
     }
     draft->aliases.insert(draft->aliases.end(), {path, draft->component.name});
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "formats/hub_paths.h"
 
 namespace lathe::release {
 namespace {
@@ -16,7 +17,7 @@ bool lies_within(const fs::path& path, const fs::path& folder) {
 
 // Blobs belong to one repository, or are shared by the whole cache.
 bool is_blob_of(const fs::path& target, const fs::path& folder) {
-  const std::optional<Source> snapshot = snapshot_of(folder);
+  const std::optional<SnapshotPlace> snapshot = snapshot_of(folder);
   if (!snapshot) return false;
   const fs::path repository = snapshot->folder.parent_path().parent_path();
   return lies_within(target, repository / "blobs") ||
@@ -60,24 +61,6 @@ std::string lower_case(std::string_view text) {
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
   }
   return result;
-}
-
-fs::path plain_path(const fs::path& path) {
-  const fs::path normal = fs::absolute(path).lexically_normal();
-  return normal.has_filename() ? normal : normal.parent_path();
-}
-
-std::optional<Source> snapshot_of(const fs::path& path) {
-  constexpr std::string_view kPrefix = "models--";
-  for (fs::path at = plain_path(path); at.has_relative_path(); at = at.parent_path()) {
-    std::string name = at.parent_path().parent_path().filename();
-    if (at.parent_path().filename() != "snapshots" || !name.starts_with(kPrefix)) continue;
-    name.erase(0, kPrefix.size());
-    if (const size_t slash = name.find("--"); slash != std::string::npos)
-      name.replace(slash, 2, "/");
-    return Source{name, at.filename(), at};
-  }
-  return std::nullopt;
 }
 
 std::string entry_problem(const fs::path& folder, const fs::path& path) {

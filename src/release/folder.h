@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <functional>
 #include <map>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -14,12 +13,6 @@ namespace lathe::release {
 
 // For ASCII letters only.
 std::string lower_case(std::string_view text);
-
-// Absolute and without a final slash. Links stay: in the hub's cache only they have names.
-std::filesystem::path plain_path(const std::filesystem::path& path);
-
-// The repository and commit, if the path lies in a snapshot of the Hugging Face cache.
-std::optional<Source> snapshot_of(const std::filesystem::path& path);
 
 // Why the folder's entry at `path` must not be read; empty for a regular file, and for a link to
 // one inside the folder or among the blobs of the cache that the folder is in.

@@ -1,6 +1,7 @@
 #include "release/pack.h"
 
 #include "base/error.h"
+#include "formats/hub_paths.h"
 #include "release/card.h"
 #include "release/checksums.h"
 #include "release/folder.h"

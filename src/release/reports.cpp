@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/text_file.h"
 #include "base/utf8.h"
+#include "formats/hub_paths.h"
 #include "formats/model_folder.h"
 #include "release/folder.h"
 
