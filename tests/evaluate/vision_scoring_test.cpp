@@ -144,6 +144,16 @@ TEST(VisionScoring, ASecondAnswerCancelsTheFirst) {
   expect_verdicts(kHeights, "crr", {"Oslo: 45 or 46, Lima: 81, Cairo: 12"});
 }
 
+TEST(VisionScoring, ABareTotalIsNeitherAnAnswerNorASecondOne) {
+  for (const char* total : {"4", "\n**4 circles**", "---\n= 4", "Four altogether.", "Total\n4"}) {
+    EXPECT_EQ(verdicts(fmt::format("Red: 3\nGreen: 0\nBlue: 1\n{}", total), kCounts), "rrr")
+        << total;
+  }
+  expect_verdicts(kCounts, "rrc",
+                  {"Red: 3\nGreen: 0\nBlue: 1\n2", "Red: 3\nGreen: 0\nBlue: 1\nOr 4"});
+  expect_verdicts(kCounts, "wrw", {"Red: 1\nGreen: 0\nBlue: 0\n1"});
+}
+
 TEST(VisionScoring, CodeIsRightInAnyForm) {
   std::string repaired = kFenced;
   repaired.erase(repaired.find("[1:]"), 4);

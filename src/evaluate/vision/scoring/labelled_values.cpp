@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <optional>
 #include <utility>
 
@@ -117,10 +118,21 @@ class Binder {
       const bool stands_alone = mentions_.size() == 1 && !follows(i, "+") &&
                                 sentence_.count_text(0, value.begin) == 0 &&
                                 sentence_.count_text(value.end, sentence_.size()) <= 1;
-      return stands_alone || sentence_.is(0, "or");
+      return (stands_alone && !adds_up_the_counts(value)) || sentence_.is(0, "or");
     }
     const bool has_own_name = sentence_.is(value.begin - 1, ":");
     return follows(i, "or then") || (bound_[i - 1] && !follows(i, kClauseBreaks) && !has_own_name);
+  }
+
+  // A total needs no name once every count has been given.
+  bool adds_up_the_counts(const Mention& value) const {
+    double sum = 0;
+    for (size_t field = 0; field < fields_.size(); ++field) {
+      const Claims& given = firm_[field].empty() ? loose_[field] : firm_[field];
+      if (fields_[field].kind != Field::Kind::kCount || given.empty()) return false;
+      sum += std::strtod(given.back().c_str(), nullptr);
+    }
+    return value.values.size() == 1 && std::strtod(value.values[0].c_str(), nullptr) == sum;
   }
 
   // As in "two at the top", which may be only some of them.
