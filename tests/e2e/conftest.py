@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
+from e2e.scripted_model import write_scripted_model
 
 ROOT = Path(__file__).resolve().parents[2]
 PATIENCE = 60  # seconds; only a failing test waits this long
@@ -158,3 +159,16 @@ def serving(lathe, tmp_path_factory):
         assert status == 0, server.log()
 
     return start
+
+
+@pytest.fixture(scope="module")
+def scripted_folder(request, oracles, tmp_path_factory):
+    """A model that follows the `SCRIPTS` of the test's module."""
+    folder = tmp_path_factory.mktemp("scripted") / "model"
+    return write_scripted_model(folder, oracles, request.module.SCRIPTS)
+
+
+@pytest.fixture(scope="module")
+def scripted(serving, scripted_folder):
+    with serving(scripted_folder, "-c", 32768) as server:
+        yield server

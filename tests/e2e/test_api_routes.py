@@ -8,7 +8,7 @@ import numpy as np
 import ollama
 import pytest
 from api_clients import anthropic_client, ollama_client, openai_client
-from scripted_model import call_piece, write_scripted_model
+from scripted_model import call_piece
 
 HELLO = [{"role": "user", "content": "Hello"}]
 PROMPT = "<|im_start|>user\nHello<|im_end|>\n<|im_start|>assistant\n"
@@ -24,13 +24,6 @@ SCRIPTS = {
 @pytest.fixture(scope="module")
 def server(serving, oracles):
     with serving(oracles / "llama", "-a", "tiny", "-c", 1024, "-n", 12, "-np", 2) as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def scripted(serving, oracles, tmp_path_factory):
-    model = write_scripted_model(tmp_path_factory.mktemp("scripted") / "model", oracles, SCRIPTS)
-    with serving(model, "-c", 4096) as server:
         yield server
 
 

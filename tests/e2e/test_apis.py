@@ -12,7 +12,7 @@ import ollama
 import openai
 import pytest
 from api_clients import APIS, ask
-from scripted_model import call_piece, write_scripted_model
+from scripted_model import call_piece
 
 CHAT, RESPONSES, MESSAGES, OLLAMA = APIS
 REFUSALS = (openai.BadRequestError, anthropic.BadRequestError, ollama.ResponseError)
@@ -46,13 +46,6 @@ def blind(serving, oracles):
 @pytest.fixture(scope="module")
 def seeing(serving, oracles):
     with serving(oracles / "glm5v") as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def scripted(serving, oracles, tmp_path_factory):
-    model = write_scripted_model(tmp_path_factory.mktemp("scripted") / "model", oracles, SCRIPTS)
-    with serving(model, "-c", 4096) as server:
         yield server
 
 

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from scripted_model import call_piece, write_scripted_model
+from scripted_model import call_piece
 
 CODEX = shutil.which("codex")
 pytestmark = pytest.mark.skipif(not CODEX, reason="needs codex on the PATH; conda-forge has it")
@@ -31,9 +31,9 @@ SCRIPTS = {
 
 
 @pytest.fixture
-def server(serving, oracles, tmp_path_factory):
-    model = write_scripted_model(tmp_path_factory.mktemp("scripted") / "model", oracles, SCRIPTS)
-    with serving(model, "--mmproj", oracles / "glm5v/mmproj-glm5v.gguf", "-c", 32768) as server:
+def server(serving, oracles, scripted_folder):
+    projector = oracles / "glm5v/mmproj-glm5v.gguf"
+    with serving(scripted_folder, "--mmproj", projector, "-c", 32768) as server:
         yield server
 
 

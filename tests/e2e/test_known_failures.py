@@ -24,7 +24,7 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from scripted_model import call_piece, write_scripted_model
+from scripted_model import call_piece
 
 CHAT, TEXT = "/v1/chat/completions", "/v1/completions"
 CITIES = ["Oslo", "Lima", "Pune"]
@@ -100,13 +100,6 @@ def process_status(server, name):
     return int(
         re.search(rf"{name}:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]
     )
-
-
-@pytest.fixture(scope="module")
-def scripted(serving, oracles, tmp_path_factory):
-    model = write_scripted_model(tmp_path_factory.mktemp("scripted") / "model", oracles, SCRIPTS)
-    with serving(model, "-c", 32768) as server:
-        yield server
 
 
 @pytest.fixture
