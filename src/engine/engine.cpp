@@ -32,11 +32,10 @@ std::optional<ChatTemplate> given_template(const std::filesystem::path& file,
   return ChatTemplate::from_file(file, ChatTemplate::special_tokens(checkpoint, tokenizer));
 }
 
-std::unique_ptr<vision::Vision> load_projector(Runner& runner, const Checkpoint& checkpoint,
-                                               const Tokenizer& tokenizer,
-                                               const EngineOptions& options) {
-  if (options.text_only) return nullptr;
-  return vision::load_vision(runner.compute(), checkpoint, tokenizer, runner.dimensions().width,
+vision::FoundVision find_projector(const Checkpoint& checkpoint, const Tokenizer& tokenizer,
+                                   size_t width, const EngineOptions& options) {
+  if (options.text_only) return {};
+  return vision::find_vision(checkpoint, tokenizer, width,
                              {options.projector, options.image_max_tokens, options.int8_projector});
 }
 
@@ -56,8 +55,9 @@ class Engine::Core {
       : tokenizer(load_tokenizer(checkpoint, architecture.dimensions().vocabulary)),
         stored_stops(read_stored_stops(checkpoint.metadata())),
         chat_template(given_template(options.chat_template_file, checkpoint, tokenizer)),
-        runner(architecture, options),
-        projector(load_projector(runner, checkpoint, tokenizer, options)),
+        found(find_projector(checkpoint, tokenizer, architecture.dimensions().width, options)),
+        runner(architecture, options, found.bytes),
+        projector(found.load ? std::exchange(found, {}).load(runner.compute()) : nullptr),
         worker(runner, tokenizer, projector.get(),
                open_saved(runner, checkpoint, projector.get(), options), options) {
     if (!chat_template) load_template(checkpoint);
@@ -66,6 +66,7 @@ class Engine::Core {
   const Tokenizer tokenizer;
   const std::vector<std::string> stored_stops;
   std::optional<ChatTemplate> chat_template;
+  vision::FoundVision found;  // until it is loaded
   Runner runner;
   const std::unique_ptr<const vision::Vision> projector;
   chat::DecodedImages decoded_images;

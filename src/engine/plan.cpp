@@ -26,11 +26,13 @@ size_t default_context(const Plan& plan, size_t trained) {
 }  // namespace
 
 Plan make_plan(const Architecture& architecture, const EngineOptions& options,
-               size_t available_bytes) {
+               size_t available_bytes, size_t projector_bytes) {
   const Dimensions dimensions = architecture.dimensions();
   Plan plan;
   plan.kernels = &kernels::select(options.isa);
   plan.threads = options.threads != 0 ? options.threads : machine::usable_cores();
+  plan.projector_bytes = projector_bytes;
+  available_bytes -= std::min(available_bytes, projector_bytes);
   plan.draft = draft_footprint(options, available_bytes);
   available_bytes -= plan.draft.resident_bytes;
   plan.weights = place_weights(architecture.manifest(), options.weights_budget, available_bytes);

@@ -20,7 +20,8 @@ struct Plan {
   Drafting drafting = Drafting::kOff;
   size_t threads = 0;
   Residency weights;
-  size_t available_bytes = 0;        // beside a draft model's weights
+  size_t available_bytes = 0;  // beside a projector and a draft model's weights
+  size_t projector_bytes = 0;
   size_t cache_bytes_per_token = 0;  // at the usual depth
   DraftFootprint draft;
   size_t context_size = 0;
@@ -40,6 +41,6 @@ struct Plan {
 };
 
 Plan make_plan(const Architecture& architecture, const EngineOptions& options,
-               size_t available_bytes);
+               size_t available_bytes, size_t projector_bytes = 0);
 
 }  // namespace lathe

@@ -10,8 +10,9 @@
 namespace lathe {
 namespace {
 
-Plan announce_plan(const Architecture& architecture, const EngineOptions& options) {
-  Plan plan = make_plan(architecture, options, machine::available_memory());
+Plan announce_plan(const Architecture& architecture, const EngineOptions& options,
+                   size_t projector_bytes) {
+  Plan plan = make_plan(architecture, options, machine::available_memory(), projector_bytes);
   if (plan.weights.resident_bytes > plan.available_bytes) {
     fail("the resident weights would take {}, but {} of memory is free; {}",
          format_bytes(plan.weights.resident_bytes), format_bytes(plan.available_bytes),
@@ -40,9 +41,10 @@ Plan announce_plan(const Architecture& architecture, const EngineOptions& option
 Runner::Runner(const Checkpoint& checkpoint, const EngineOptions& options)
     : Runner(*describe(with_adapter(checkpoint, options.lora), options.head_type), options) {}
 
-Runner::Runner(const Architecture& architecture, const EngineOptions& options)
+Runner::Runner(const Architecture& architecture, const EngineOptions& options,
+               size_t projector_bytes)
     : dimensions_(architecture.dimensions()),
-      plan_(announce_plan(architecture, options)),
+      plan_(announce_plan(architecture, options, projector_bytes)),
       compute_(*plan_.kernels, plan_.threads),
       cache_(architecture.cache_layout(options.cache_types), plan_.depths.most_loops(),
              plan_.pages) {

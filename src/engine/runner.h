@@ -11,7 +11,8 @@ namespace lathe {
 class Runner {
  public:
   Runner(const Checkpoint& checkpoint, const EngineOptions& options);
-  Runner(const Architecture& architecture, const EngineOptions& options);
+  Runner(const Architecture& architecture, const EngineOptions& options,
+         size_t projector_bytes = 0);
   ~Runner();
 
   const Plan& plan() const { return plan_; }

@@ -98,36 +98,38 @@ class LoadedVision : public Vision {
 
 }  // namespace
 
-std::unique_ptr<Vision> load_vision(Compute& compute, const Checkpoint& text_model,
-                                    const Tokenizer& tokenizer, size_t text_width,
-                                    const VisionOptions& options) {
+FoundVision find_vision(const Checkpoint& text_model, const Tokenizer& tokenizer, size_t text_width,
+                        const VisionOptions& options) {
   const bool is_own = options.projector.empty();
-  if (is_own && !text_model.has_vision_half()) return nullptr;
-  const Checkpoint source = Checkpoint::vision_half(is_own ? text_model.path() : options.projector);
-  if (is_own && source.tensors().empty()) {
-    log::warning("{} has no vision weights, so it takes no images", source.path().string());
-    return nullptr;
+  if (is_own && !text_model.has_vision_half()) return {};
+  const auto source = std::make_shared<const Checkpoint>(
+      Checkpoint::vision_half(is_own ? text_model.path() : options.projector));
+  if (is_own && source->tensors().empty()) {
+    log::warning("{} has no vision weights, so it takes no images", source->path().string());
+    return {};
   }
-  const Encoder encoder = describe_encoder(source);
-  if (encoder.output_width != text_width) {
+  const auto encoder = std::make_shared<const Encoder>(describe_encoder(*source));
+  if (encoder->output_width != text_width) {
     fail(
         "{} is a projector for a text model of width {}, but {} has width {}; use the projector "
         "that was made for this model",
-        source.path().string(), encoder.output_width, text_model.path().string(), text_width);
+        source->path().string(), encoder->output_width, text_model.path().string(), text_width);
   }
-  const Delimiters delimiters = choose_delimiters(encoder, text_model, tokenizer);
-  if (options.max_tokens != 0 && options.max_tokens < encoder.least_rows) {
+  const Delimiters delimiters = choose_delimiters(*encoder, text_model, tokenizer);
+  if (options.max_tokens != 0 && options.max_tokens < encoder->least_rows) {
     fail<UsageError>("--image-max-tokens {} is too few: this encoder gives an image at least {}",
-                     options.max_tokens, encoder.least_rows);
+                     options.max_tokens, encoder->least_rows);
   }
-  auto vision = std::make_unique<LoadedVision>(
-      compute, encoder, delimiters, single_token(tokenizer, delimiters.placeholder).value(),
-      options);
+  const Token placeholder = single_token(tokenizer, delimiters.placeholder).value();
   size_t bytes = 0;
-  for (const Tensor& tensor : source.tensors()) bytes += tensor.bytes;
-  log::info("images go through {}: {} of weights{}", encoder.name, format_bytes(bytes),
-            options.int8 ? ", run as int8" : "");
-  return vision;
+  for (const Tensor& tensor : source->tensors()) bytes += tensor.bytes;
+  // The encoder refers to `source`.
+  return {bytes, [source, encoder, delimiters, placeholder, options, bytes](Compute& compute) {
+            log::info("images go through {}: {} of weights{}", encoder->name, format_bytes(bytes),
+                      options.int8 ? ", run as int8" : "");
+            return std::make_unique<LoadedVision>(compute, *encoder, delimiters, placeholder,
+                                                  options);
+          }};
 }
 
 }  // namespace lathe::vision

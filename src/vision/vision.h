@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -57,9 +58,14 @@ class Vision {
   virtual std::string identity() const = 0;
 };
 
-// Null if there is no projector. Throws if it is not for a text model of that width and vocabulary.
-std::unique_ptr<Vision> load_vision(Compute& compute, const Checkpoint& text_model,
-                                    const Tokenizer& tokenizer, size_t text_width,
-                                    const VisionOptions& options);
+// A projector that is checked and not yet read, so that memory can be planned for it.
+struct FoundVision {
+  size_t bytes = 0;  // as stored, which is at least what it takes when loaded
+  std::function<std::unique_ptr<Vision>(Compute& compute)> load;  // empty if there is none
+};
+
+// Throws if the projector is not for a text model of that width and vocabulary.
+FoundVision find_vision(const Checkpoint& text_model, const Tokenizer& tokenizer, size_t text_width,
+                        const VisionOptions& options);
 
 }  // namespace lathe::vision

@@ -74,6 +74,22 @@ TEST_F(Limits, TheBudgetGivesWayToMemory) {
   EXPECT_EQ(further_pages(mapped, std::nullopt), 0);
 }
 
+TEST_F(Limits, TheProjectorTakesItsMemoryFirst) {
+  const Checkpoint checkpoint(model);
+  const std::unique_ptr<Architecture> architecture = describe(checkpoint);
+  constexpr size_t kProjector = size_t{1} << 30;
+  const size_t weights = make_plan(*architecture, options, kProjector).weights.resident_bytes;
+  for (const size_t rest : {weights / 2, weights + (1 << 20), weights + (16 << 20)}) {
+    const Plan alone = make_plan(*architecture, options, rest);
+    const Plan seeing = make_plan(*architecture, options, kProjector + rest, kProjector);
+    EXPECT_EQ(seeing.weights.mapped_bytes, alone.weights.mapped_bytes);
+    EXPECT_EQ(seeing.spare_bytes(), alone.spare_bytes());
+    EXPECT_EQ(seeing.pages, alone.pages);
+  }
+  options.projector = data_path("oracles/glm5v/mmproj-glm5v.gguf");
+  EXPECT_GT(Engine(data_path("oracles/glm5v"), options).plan().projector_bytes, 0);
+}
+
 size_t resident_bytes(PagedCache& cache, size_t pages) {
   const size_t system_page = sysconf(_SC_PAGESIZE);
   std::vector<unsigned char> flags(pages * cache.loop_bytes() / system_page);

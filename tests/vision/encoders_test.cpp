@@ -27,7 +27,7 @@ struct Sighted {
         tokenizer(text),
         width(text.config().at("hidden_size")),
         compute(table, threads),
-        vision(load_vision(compute, text, tokenizer, width, options)) {}
+        vision(find_vision(text, tokenizer, width, options).load(compute)) {}
 
   std::shared_ptr<const PreparedImage> prepare(const std::string& image) const {
     return std::make_shared<PreparedImage>(vision->prepare(MappedFile(folder / image).text()));
@@ -170,7 +170,10 @@ TEST(Preprocessing, DigestFollowsThePixels) {
   EXPECT_NE(model.prepare(kLargeImage)->digest, model.prepare("../glm5v/100x75.png")->digest);
 }
 
-TEST(LoadVision, GivesNothingForATextModel) { EXPECT_EQ(Sighted("llama").vision, nullptr); }
+TEST(LoadVision, GivesNothingForATextModel) {
+  const Checkpoint text(data_path("oracles/llama"));
+  EXPECT_FALSE(find_vision(text, Tokenizer(text), 64, {}).load);
+}
 
 TEST(LoadVision, RefusesWhatDoesNotFit) {
   const auto refusal = [](const char* oracle, const char* projector, size_t max_tokens = 0) {
