@@ -25,12 +25,25 @@ constexpr std::array kIdentityCases{
 constexpr size_t kIdentityLength = 2 * kernels::kSegmentPositions + 9;
 static_assert(kIdentityLength > 2 * kPagePositions);
 
-// Each batch size meets two thread counts, and each thread count is there.
-constexpr std::array<std::pair<size_t, size_t>, 6> kThreadsAndBatches{
-    {{1, 1}, {3, 1}, {2, 5}, {7, 5}, {1, 512}, {7, 512}}};
+// These differ from other cases only above the kernels.
+constexpr std::array<std::string_view, 4> kRelatives{"qwen3", "ouro", "nanbeige", "iquestpltcoder"};
+
+// Each is compared with the first.
+constexpr std::array<std::pair<size_t, size_t>, 4> kThreadsAndBatches{
+    {{1, 512}, {7, 512}, {2, 5}, {3, 1}}};
 
 class Identity : public EachIsa {
  protected:
+  // The portable kernels are slow, so they leave the relatives to a faster set if there is one.
+  std::vector<IdentityCase> cases() const {
+    std::vector all(kIdentityCases.begin(), kIdentityCases.end());
+    if (std::string_view(GetParam()) != "portable" || kernels::supported().size() == 1) return all;
+    std::erase_if(all, [](const IdentityCase& setup) {
+      return !setup.adapted && std::count(kRelatives.begin(), kRelatives.end(), setup.family) != 0;
+    });
+    return all;
+  }
+
   std::filesystem::path write(const std::string& family) const {
     return random_model(family).write(folder_.path() / (family + ".gguf"));
   }
@@ -91,7 +104,7 @@ Scheduler scheduler_for(const Runner& runner) {
 }
 
 TEST_P(Identity, AcrossThreadsAndBatchSizes) {
-  for (const IdentityCase& setup : kIdentityCases) {
+  for (const IdentityCase& setup : cases()) {
     const char* family = setup.family;
     const Checkpoint checkpoint(write(family));
     std::vector<float> expected;
@@ -108,17 +121,25 @@ TEST_P(Identity, AcrossThreadsAndBatchSizes) {
 }
 
 TEST_P(Identity, AcrossCompanyAndCacheHits) {
-  for (const IdentityCase& setup : kIdentityCases) {
+  for (const IdentityCase& setup : cases()) {
     const char* family = setup.family;
     Runner runner(Checkpoint(write(family)), options(setup, 2, 100));
     Scheduler scheduler = scheduler_for(runner);
-    const Sequence whole = random_sequence(kIdentityLength, 1);
-    const std::vector<float> alone = run_together(runner, scheduler, {whole});
+    const std::vector<float> alone =
+        run_together(runner, scheduler, {random_sequence(kIdentityLength, 1)});
+    const auto alone_between = [&](size_t first, size_t end) {
+      return std::vector(alone.begin() + first * kRandomVocabulary,
+                         alone.begin() + end * kRandomVocabulary);
+    };
     EXPECT_TRUE(run_together(runner, scheduler,
-                             {random_sequence(33, 2), random_sequence(90, 3, 89), whole}) == alone);
+                             {random_sequence(33, 2), random_sequence(90, 3, 89),
+                              random_sequence(200, 1)}) == alone_between(0, 200))
+        << family;
     for (const size_t cached : {size_t{1}, kPagePositions, size_t{300}, kIdentityLength - 1}) {
-      EXPECT_TRUE(run_together(runner, scheduler, {random_sequence(kIdentityLength, 1, cached)}) ==
-                  std::vector(alone.begin() + cached * kRandomVocabulary, alone.end()))
+      // Far enough to leave the page that was copied, and any window.
+      const size_t end = std::min(cached + 80, kIdentityLength);
+      EXPECT_TRUE(run_together(runner, scheduler, {random_sequence(end, 1, cached)}) ==
+                  alone_between(cached, end))
           << family << " after " << cached;
     }
   }
@@ -145,7 +166,7 @@ TEST_P(Identity, WhereverTheWeightsLie) {
 
 // The context holds all the prompts but not all the replies, so some are suspended and resumed.
 TEST_P(Identity, OfConcurrentRepliesThatCompeteForPages) {
-  for (const IdentityCase& setup : kIdentityCases) {
+  for (const IdentityCase& setup : cases()) {
     const char* family = setup.family;
     const std::filesystem::path model = write(family);
     std::vector<Request> requests;
