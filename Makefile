@@ -3,7 +3,11 @@
 #   make run        build, download MODEL and chat with it
 #   make build      leave the program in build/lathe
 #   make test       run the C++ and the end-to-end tests
-#   make test-full  as test; then in a browser, under load for ten minutes, and under the sanitizers
+#   make test-full  as test, then these four, which also run alone:
+#     test-browser    the chat page in headless Chromium
+#     test-soak       the server under load for ten minutes
+#     test-asan       the C++ and end-to-end tests under ASan and UBSan
+#     test-tsan       the threaded C++ tests under ThreadSanitizer
 #   make lint       check formatting, clang-tidy, ruff and mypy
 #   make format     rewrite the sources in the house format
 
@@ -15,13 +19,15 @@ PROMPT_WITHOUT_TERMINAL := Explain in two sentences what a lathe does.
 TOOLS := .venv/bin
 VENV := .venv/installed
 PYTEST := $(TOOLS)/python -m pytest -rs
+# A file stays on one worker, so that the models and servers that its tests share are made once.
+PARALLEL_PYTEST = $(PYTEST) -n $(JOBS) --maxprocesses 8 --dist loadfile
 CXX_FILES = $(shell find $(wildcard src tests bench) -name '*.cpp' -o -name '*.h')
 THREADED_TESTS := base_tests layers_tests engine_tests server_tests
 # These repeat the same threading for each family, at minutes apiece under ThreadSanitizer.
 SLOW_UNDER_TSAN := Identity.*
 
-.PHONY: build run test test-full lint format build-packages test-packages lint-packages \
-  full-packages
+.PHONY: build run test-programs test test-full test-browser test-soak test-asan test-tsan lint \
+  format build-packages test-packages lint-packages full-packages
 # The tools below are parallel themselves, and two apt-get runs would collide.
 .NOTPARALLEL:
 
@@ -33,35 +39,46 @@ run: build
 	@if [ -t 0 ]; then exec build/lathe run "$(MODEL)"; \
 	else exec build/lathe run "$(MODEL)" "$(PROMPT_WITHOUT_TERMINAL)" </dev/null; fi
 
-test: test-packages $(VENV)
+test-programs: test-packages
 	cmake --preset release --log-level=WARNING -DLATHE_TESTS=ON
 	cmake --build --preset release -j $(JOBS)
+
+test: test-programs $(VENV)
 	ctest --preset release -j $(JOBS)
-	LATHE_BIN=build/lathe $(PYTEST) tests/e2e
+	LATHE_BIN=build/lathe $(PARALLEL_PYTEST) tests/e2e
+
+test-full: full-packages test test-browser test-soak test-asan test-tsan
+
+test-browser: full-packages build $(VENV)
+	LATHE_BIN=build/lathe $(PYTEST) tests/browser
+
+test-soak: test-packages build $(VENV)
+	LATHE_BIN=build/lathe $(PYTEST) -s tests/soak
 
 # A finding aborts, so that it cannot pass for the exit status 1 that a test expects.
-test-full: export ASAN_OPTIONS := abort_on_error=1
-test-full: export UBSAN_OPTIONS := abort_on_error=1:print_stacktrace=1
-test-full: export TSAN_OPTIONS := abort_on_error=1:halt_on_error=1
-test-full: full-packages test
-	LATHE_BIN=build/lathe $(PYTEST) tests/browser
-	LATHE_BIN=build/lathe $(PYTEST) -s tests/soak
+test-asan: export ASAN_OPTIONS := abort_on_error=1
+test-asan: export UBSAN_OPTIONS := abort_on_error=1:print_stacktrace=1
+test-asan: test-packages $(VENV)
 	cmake --preset asan --log-level=WARNING
 	cmake --build --preset asan -j $(JOBS)
 	ctest --preset asan -j $(JOBS)
-	LATHE_BIN=build-asan/lathe $(PYTEST) tests/e2e
+	LATHE_BIN=build-asan/lathe $(PARALLEL_PYTEST) tests/e2e
+
+test-tsan: export TSAN_OPTIONS := abort_on_error=1:halt_on_error=1
+test-tsan: test-packages
 	cmake --preset tsan --log-level=WARNING
 	cmake --build --preset tsan -j $(JOBS) --target $(THREADED_TESTS)
 	for tests in $(THREADED_TESTS); do \
 	  build-tsan/tests/$$tests --gtest_brief=1 --gtest_filter='-$(SLOW_UNDER_TSAN)' || exit; done
 
+# It configures a folder of its own, so that it can run beside a build.
 lint: lint-packages $(VENV)
 	@echo clang-format --dry-run -Werror && clang-format --dry-run -Werror $(CXX_FILES)
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy --strict
-	cmake --preset release --log-level=WARNING -DLATHE_TESTS=ON
-	$(TOOLS)/python scripts/tidy.py build -j $(JOBS)
+	cmake --preset release -B build-lint --log-level=WARNING -DLATHE_TESTS=ON
+	$(TOOLS)/python scripts/tidy.py build-lint -j $(JOBS)
 
 format: lint-packages $(VENV)
 	@echo clang-format -i && clang-format -i $(CXX_FILES)
