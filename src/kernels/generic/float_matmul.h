@@ -56,7 +56,7 @@ template <class Type, size_t kTokens>
   constexpr size_t kColumnBytes = kStripVectors * kVectorBytes;
   for (size_t column = 0; column < columns; ++column) {
     const std::byte* weights = source.data + column * kColumnBytes;
-    prefetch_lines(source.ahead + column * kColumnBytes, kColumnBytes);
+    prefetch_weights<kTokens>(source.ahead + column * kColumnBytes, kColumnBytes);
     accumulate(Type::read(weights), Type::read(weights + kVectorBytes), input, column, sums);
   }
   LATHE_UNROLL

@@ -33,7 +33,7 @@ struct Iq3Xxs {
   static constexpr size_t kOrder[4] = {0, 16, 8, 24};
 
   // Neighbouring steps repeat the look-ups and `signs`, which the compiler computes once.
-  static Words codes(Block block, size_t group, size_t step) {
+  LATHE_INLINE static Words codes(Block block, size_t group, size_t step) {
     const uint32_t own = group % kParts * 4 + step;
     const size_t indices = 2 + group / kParts * 8;
     const Words first = look_up_shorts(kGrid.entries, block.word(indices) >> own / 4 * 8);
@@ -51,7 +51,7 @@ struct Iq3Xxs {
 
   // A byte for each run in `kOrder`. Seven signs are stored, and the eighth makes their number
   // even.
-  static Words signs(Block block, size_t group) {
+  LATHE_INLINE static Words signs(Block block, size_t group) {
     const Words stored = block.word(66 + group / kParts * 4);
     const Words sevens = (stored & 0x7F) | (stored >> 6 & 0x7F00) | (stored << 9 & 0x7F0000) |
                          (stored << 3 & 0x7F000000);

@@ -3,8 +3,8 @@
 #include "kernels/kernels.h"
 
 // Integer products within a group, then one float step per group. A few tokens read the packed
-// weights directly; more share a chunk that is unpacked once. Both run `multiply_chunk`, so a
-// token's sums are the same either way.
+// weights directly; more share a chunk that the first few unpack as they go. All run
+// `multiply_chunk`, so a token's sums are the same either way.
 namespace lathe::kernels::LATHE_ISA {
 
 // Groups that a loop's body covers. Sixty-four weights make most shifts in a K-quant constant,
@@ -15,52 +15,77 @@ constexpr size_t kGroupsPerRound = kForm.span == kChunkColumns ? 64 / kForm.grou
 // A chunk of a strip, as it is stored.
 template <class Type>
 struct PackedChunk {
-  static constexpr Form kForm = Type::kForm;
   static constexpr size_t kBlockBytes = Type::kLayout.bytes * kStripRows;
   static constexpr bool kOneBlock = Type::kLayout.weights == kChunkColumns;
 
-  Block block(size_t group, size_t vector) const {
-    return {kOneBlock ? source.data : source.data + group * kBlockBytes, vector};
+  LATHE_INLINE Block block(size_t group, size_t vector) const {
+    return {kOneBlock ? data : data + group * kBlockBytes, vector};
   }
-  Words codes(size_t group, size_t step, size_t vector) const {
+  LATHE_INLINE Words codes(size_t group, size_t step, size_t vector) const {
     return Type::codes(block(group, vector), group, step);
   }
-  Floats scale(size_t group, size_t vector) const {
+  LATHE_INLINE Floats scale(size_t group, size_t vector) const {
     return Type::scale(block(group, vector), group);
   }
-  Floats offset(size_t group, size_t vector) const {
+  LATHE_INLINE Floats offset(size_t group, size_t vector) const {
     return Type::offset(block(group, vector), group);
   }
-  // A line or two at each step: a block's worth at once stalls on the core's miss buffers. GCC
-  // deletes a call that only prefetches, so this must be inlined.
-  LATHE_INLINE void prefetch(size_t group, size_t step) const {
-    constexpr size_t kBytes = kBlockBytes * 4 / Type::kLayout.weights;
-    prefetch_lines(source.ahead + (group * kForm.group / 4 + step) * kBytes, kBytes);
-  }
 
-  ChunkSource source;
+  const std::byte* __restrict data;
 };
 
 // A chunk of a strip with a byte per weight and float scales. It stays in the first-level cache.
-template <Form kItsForm>
-struct UnpackedChunk {
-  static constexpr Form kForm = kItsForm;
+template <Form kForm>
+struct Panel {
   static constexpr size_t kGroups = kChunkColumns / kForm.group;
 
-  Words codes(size_t group, size_t step, size_t vector) const {
+  LATHE_INLINE Words codes(size_t group, size_t step, size_t vector) const {
     return all_codes[group][step][vector];
   }
-  Floats scale(size_t group, size_t vector) const { return scales[group][vector]; }
-  Floats offset(size_t group, size_t vector) const { return offsets[group][vector]; }
-  void prefetch(size_t /*group*/, size_t /*step*/) const {}
+  LATHE_INLINE Floats scale(size_t group, size_t vector) const { return scales[group][vector]; }
+  LATHE_INLINE Floats offset(size_t group, size_t vector) const { return offsets[group][vector]; }
 
   Words all_codes[kGroups][kForm.group / 4][kStripVectors];
   Floats scales[kGroups][kStripVectors];
   Floats offsets[kGroups][kStripVectors];
 };
 
+// Reads a packed chunk, and leaves it in a panel.
+template <class Type>
+struct UnpackingChunk {
+  LATHE_INLINE Words codes(size_t group, size_t step, size_t vector) const {
+    return panel->all_codes[group][step][vector] = packed.codes(group, step, vector);
+  }
+  LATHE_INLINE Floats scale(size_t group, size_t vector) const {
+    return panel->scales[group][vector] = packed.scale(group, vector);
+  }
+  LATHE_INLINE Floats offset(size_t group, size_t vector) const {
+    return panel->offsets[group][vector] = packed.offset(group, vector);
+  }
+
+  PackedChunk<Type> packed;
+  // Without the promise, each store would keep steps from sharing the work of decoding.
+  Panel<Type::kForm>* __restrict panel;
+};
+
+constexpr size_t kChunkSteps = kChunkColumns / 4;
+
+// Prefetches a later chunk, `kLines` at each of this one's steps: all at once would stall on the
+// core's miss buffers. GCC deletes a call that only prefetches, so this must be inlined.
+template <size_t kLines>
+struct Lookahead {
+  template <size_t kTokens>
+  LATHE_INLINE void step() {
+    prefetch_weights<kTokens>(next, kLines * kCacheLine);
+    next += stride;
+  }
+
+  const std::byte* next;
+  size_t stride;
+};
+
 template <Form kForm, class Body>
-void for_groups(size_t columns, const Body& body) {
+LATHE_INLINE void for_groups(size_t columns, const Body& body) {
   constexpr size_t kGroups = kGroupsPerRound<kForm>;
   _Pragma("GCC unroll 1") for (size_t round = 0; round < columns / kForm.group / kGroups; ++round) {
     LATHE_UNROLL
@@ -68,36 +93,17 @@ void for_groups(size_t columns, const Body& body) {
   }
 }
 
-template <class Type>
-[[gnu::flatten, gnu::noinline]] void unpack(PackedChunk<Type> packed, size_t columns,
-                                            UnpackedChunk<Type::kForm>* __restrict out) {
-  for_groups<Type::kForm>(columns, [&](size_t group) {
-    LATHE_UNROLL
-    for (size_t step = 0; step < Type::kForm.group / 4; ++step) {
-      packed.prefetch(group, step);
-      out->all_codes[group][step][0] = packed.codes(group, step, 0);
-      out->all_codes[group][step][1] = packed.codes(group, step, 1);
-    }
-    LATHE_UNROLL
-    for (size_t vector = 0; vector < kStripVectors; ++vector) {
-      out->scales[group][vector] = packed.scale(group, vector);
-      if constexpr (Type::kForm.has_offsets) {
-        out->offsets[group][vector] = packed.offset(group, vector);
-      }
-    }
-  });
-}
-
-template <size_t kTokens, class Weights, Form kForm>
-void dot_group(const Weights& weights, size_t group, const QuantizedChunk<kForm>* input,
-               Ints (&dots)[kTokens][kStripVectors]) {
+template <size_t kTokens, class Weights, size_t kLines, Form kForm>
+LATHE_INLINE void dot_group(const Weights& weights, Lookahead<kLines>& ahead, size_t group,
+                            const QuantizedChunk<kForm>* input,
+                            Ints (&dots)[kTokens][kStripVectors]) {
   LATHE_UNROLL
   for (size_t token = 0; token < kTokens; ++token) {
     dots[token][0] = dots[token][1] = splat<Ints>(kForm.zero != 0 ? input[token].starts[group] : 0);
   }
   LATHE_UNROLL
   for (size_t step = 0; step < kForm.group / 4; ++step) {
-    weights.prefetch(group, step);
+    ahead.template step<kTokens>();
     const Words first = weights.codes(group, step, 0);
     const Words second = weights.codes(group, step, 1);
     LATHE_UNROLL
@@ -110,31 +116,35 @@ void dot_group(const Weights& weights, size_t group, const QuantizedChunk<kForm>
 }
 
 // Adds one chunk's products to `out`, for one strip and `kTokens` tokens.
-template <size_t kTokens, class Weights, Form kForm>
-[[gnu::flatten, gnu::noinline]] void multiply_chunk(const Weights& weights, size_t columns,
+template <size_t kTokens, class Weights, size_t kLines, Form kForm>
+[[gnu::flatten, gnu::noinline]] void multiply_chunk(const Weights& __restrict weights,
+                                                    Lookahead<kLines> ahead, size_t columns,
                                                     const QuantizedChunk<kForm>* input,
                                                     float* out) {
   constexpr bool kOneScale = kForm.span == kChunkColumns;
   Floats sums[kTokens][kStripVectors] = {};
-  for_groups<kForm>(kOneScale ? kChunkColumns : columns, [&](size_t group) {
-    Ints dots[kTokens][kStripVectors];
-    dot_group(weights, group, input, dots);
-    LATHE_UNROLL
-    for (size_t vector = 0; vector < kStripVectors; ++vector) {
-      const Floats scale = weights.scale(group, vector);
-      LATHE_UNROLL
-      for (size_t token = 0; token < kTokens; ++token) {
-        const float input_scale = kOneScale ? 1 : input[token].scales[group];
-        const Floats dot = to_floats(Dot<kForm.zero>::finish(dots[token][vector]));
-        Floats& sum = sums[token][vector];
-        sum = fused(dot, kOneScale ? scale : scale * input_scale, sum);
-        if constexpr (kForm.has_offsets) {
-          const auto input_sum = splat<Floats>(input[token].sums[group] * input_scale);
-          sum = fused(weights.offset(group, vector), input_sum, sum);
+  for_groups<kForm>(
+      kOneScale ? kChunkColumns : columns, [&](size_t group) __attribute__((always_inline)) {
+        Ints dots[kTokens][kStripVectors];
+        dot_group(weights, ahead, group, input, dots);
+        LATHE_UNROLL
+        for (size_t vector = 0; vector < kStripVectors; ++vector) {
+          const Floats scale = weights.scale(group, vector);
+          Floats offset{};
+          if constexpr (kForm.has_offsets) offset = weights.offset(group, vector);
+          LATHE_UNROLL
+          for (size_t token = 0; token < kTokens; ++token) {
+            const float input_scale = kOneScale ? 1 : input[token].scales[group];
+            const Floats dot = to_floats(Dot<kForm.zero>::finish(dots[token][vector]));
+            Floats& sum = sums[token][vector];
+            sum = fused(dot, kOneScale ? scale : scale * input_scale, sum);
+            if constexpr (kForm.has_offsets) {
+              const auto input_sum = splat<Floats>(input[token].sums[group] * input_scale);
+              sum = fused(offset, input_sum, sum);
+            }
+          }
         }
-      }
-    }
-  });
+      });
   LATHE_UNROLL
   for (size_t token = 0; token < kTokens; ++token) {
     const auto input_scale = splat<Floats>(kOneScale ? input[token].scales[0] : 1.0F);
@@ -146,16 +156,43 @@ template <size_t kTokens, class Weights, Form kForm>
   }
 }
 
+// Each tile of tokens prefetches its share, so that memory is read all the while. For eight tokens
+// of Q8_0 that is 1.4 times as fast on Zen 5 as prefetching while unpacking alone, and twice on
+// Zen 4.
 template <Form kForm>
-[[gnu::noinline]] void multiply_unpacked(const UnpackedChunk<kForm>& weights, size_t columns,
-                                         const QuantizedChunk<kForm>* input, size_t tokens,
-                                         float* out) {
+[[gnu::noinline]] void multiply_panel(const Panel<kForm>& panel, const std::byte* ahead,
+                                      size_t bytes_per_token, size_t columns,
+                                      const QuantizedChunk<kForm>* input, size_t tokens,
+                                      float* out) {
   for (size_t token = 0; token < tokens; token += kQuantizedTokens) {
-    with_constant<kQuantizedTokens>(
-        smaller(kQuantizedTokens, tokens - token), [&]<size_t kTokens>() {
-          multiply_chunk<kTokens>(weights, columns, input + token, out + token * kTileRows);
-        });
+    const size_t count = smaller(kQuantizedTokens, tokens - token);
+    const Lookahead<1> share{ahead + token * bytes_per_token,
+                             count * bytes_per_token / kChunkSteps};
+    with_constant<kQuantizedTokens>(count, [&]<size_t kTokens>() {
+      multiply_chunk<kTokens>(panel, share, columns, input + token, out + token * kTileRows);
+    });
   }
+}
+
+// `kMostDirect` tokens or fewer need no panel; each count is a kernel of its own to compile.
+template <class Type, size_t kMostDirect, Form kForm>
+LATHE_INLINE void multiply_source(ChunkSource source, size_t columns,
+                                  const QuantizedChunk<kForm>* input, size_t tokens, float* out) {
+  const PackedChunk<Type> packed{source.data};
+  if (tokens <= kMostDirect) {
+    constexpr size_t kStride = kChunkBytes<Type> / kChunkSteps;
+    const Lookahead<(kStride + kCacheLine - 1) / kCacheLine> all{source.ahead, kStride};
+    return with_constant<kMostDirect>(tokens, [&]<size_t kTokens>() {
+      multiply_chunk<kTokens>(packed, all, columns, input, out);
+    });
+  }
+  Panel<kForm> panel;
+  const size_t bytes_per_token = kChunkBytes<Type> / tokens;
+  const size_t share = kMostDirect * bytes_per_token;
+  multiply_chunk<kMostDirect>(UnpackingChunk<Type>{packed, &panel},
+                              Lookahead<2>{source.ahead, share / kChunkSteps}, columns, input, out);
+  multiply_panel(panel, source.ahead + share, bytes_per_token, columns, input + kMostDirect,
+                 tokens - kMostDirect, out + kMostDirect * kTileRows);
 }
 
 // Calls `body(strip, first_column, columns)` for every chunk of every strip, each strip's in order,
@@ -177,26 +214,16 @@ LATHE_INLINE void for_chunks(size_t strips, size_t columns, size_t tokens, float
   }
 }
 
-// `kMostDirect` tokens or fewer skip the unpacking; each count is a kernel of its own to compile.
 template <class Type, size_t kMostDirect>
 void multiply_quantized(const Strips& strips, const PreparedInput& input, size_t first_token,
                         size_t tokens, float* out) {
   alignas(kCacheLine) std::byte buffer[kChunkBytes<Type>];
   for_chunks(strips.count, input.columns, tokens, out,
              [&](size_t strip, size_t at, size_t columns) {
-               const PackedChunk<Type> packed{
-                   find_chunk<Type>(strips, input.columns, strip, at, columns, buffer)};
-               const auto* chunk = chunk_at<QuantizedChunk<Type::kForm>>(input, at, first_token);
-               float* sums = out + strip * kStripRows;
-               if (tokens <= kMostDirect) {
-                 with_constant<kMostDirect>(tokens, [&]<size_t kTokens>() {
-                   multiply_chunk<kTokens>(packed, columns, chunk, sums);
-                 });
-               } else {
-                 UnpackedChunk<Type::kForm> unpacked;
-                 unpack(packed, columns, &unpacked);
-                 multiply_unpacked(unpacked, columns, chunk, tokens, sums);
-               }
+               multiply_source<Type, kMostDirect>(
+                   find_chunk<Type>(strips, input.columns, strip, at, columns, buffer), columns,
+                   chunk_at<QuantizedChunk<Type::kForm>>(input, at, first_token), tokens,
+                   out + strip * kStripRows);
              });
 }
 

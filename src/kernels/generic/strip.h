@@ -122,13 +122,25 @@ struct Block {
 };
 
 // A block is not read in address order, which defeats the hardware's prefetcher: without this,
-// decoding reaches 40% of the read bandwidth on Zen 5. The distance must cover the largest block
-// and the memory's latency; 4.5 KiB gave 80%, and 9 to 20 KiB all of it.
-constexpr size_t kPrefetchDistance = 12288;
+// decoding Q6_K reaches half of the read bandwidth. The distance must cover the largest block and
+// the memory's latency: on Zen 5, 4.5 KiB gave 80%, and 9 to 20 KiB all of it.
+constexpr size_t kPrefetchDistance = 9216;
 
 LATHE_INLINE void prefetch_lines(const std::byte* first, size_t bytes) {
   LATHE_UNROLL
   for (size_t line = 0; line < bytes; line += kCacheLine) __builtin_prefetch(first + line);
+}
+
+// One or two tokens only wait for memory, so they also prefetch further on into the second-level
+// cache, which keeps more misses in flight. On Zen 4 that takes Q6_K from 62% of the bandwidth to
+// over 90%; on Zen 5 it changes nothing.
+template <size_t kTokens>
+LATHE_INLINE void prefetch_weights(const std::byte* first, size_t bytes) {
+  prefetch_lines(first, bytes);
+  LATHE_UNROLL
+  for (size_t line = 0; kTokens <= 2 && line < bytes; line += kCacheLine) {
+    __builtin_prefetch(first + kPrefetchDistance + line, 0, 2);
+  }
 }
 
 // Where a kernel finds a chunk of a strip, and what it prefetches while it reads that.

@@ -57,7 +57,7 @@ constexpr size_t kTernaryChains = kTokens * 4 <= kTernaryTokens   ? 4
 template <size_t kTokens, size_t kChains>
 void dot_ternary_word(const std::byte* words, const TernaryChunk* input, size_t column,
                       Ints (&dots)[kTokens][kChains][kStripVectors]) {
-  prefetch_lines(words + kPrefetchDistance, kStripVectors * sizeof(Words));
+  prefetch_weights<kTokens>(words + kPrefetchDistance, kStripVectors * sizeof(Words));
   LATHE_UNROLL
   for (uint32_t plane = 0; plane < 4; ++plane) {
     const Words first = (load<Words>(words) >> 2 * plane) & 0x03030303;
