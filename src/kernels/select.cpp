@@ -1,5 +1,11 @@
 #include <fmt/format.h>
 
+#include <array>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 #include "base/error.h"
 #include "kernels/kernels.h"
 
@@ -11,12 +17,28 @@ extern const Kernels kTable;
 namespace avx2 {
 extern const Kernels kTable;
 }
+namespace avxvnni {
+extern const Kernels kTable;
+}
 namespace avx512bw {
 extern const Kernels kTable;
 }
 namespace avx512 {
 extern const Kernels kTable;
 }
+
+#ifdef __x86_64__
+namespace {
+
+// Not every compiler knows this feature by name.
+bool has_avx_vnni() {
+  std::array<unsigned, 4> words{};
+  auto& [eax, ebx, ecx, edx] = words;
+  return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) != 0 && (eax & bit_AVXVNNI) != 0;
+}
+
+}  // namespace
+#endif
 
 std::vector<const Kernels*> supported() {
   std::vector<const Kernels*> tables;
@@ -28,6 +50,7 @@ std::vector<const Kernels*> supported() {
     if (__builtin_cpu_supports("avx512vnni")) tables.push_back(&avx512::kTable);
     tables.push_back(&avx512bw::kTable);
   }
+  if (has_avx2 && has_avx_vnni()) tables.push_back(&avxvnni::kTable);
   if (has_avx2) tables.push_back(&avx2::kTable);
 #endif
   tables.push_back(&portable::kTable);

@@ -26,5 +26,6 @@ class EachIsa : public testing::TestWithParam<const char*> {
 }  // namespace lathe::test
 
 #define LATHE_ON_EACH_ISA(Fixture)                                                               \
-  INSTANTIATE_TEST_SUITE_P(, Fixture, testing::Values("portable", "avx2", "avx512bw", "avx512"), \
+  INSTANTIATE_TEST_SUITE_P(, Fixture,                                                            \
+                           testing::Values("portable", "avx2", "avxvnni", "avx512bw", "avx512"), \
                            [](const auto& test) { return std::string(test.param); })

@@ -1,67 +1,9 @@
 // AVX2 with FMA and F16C: Haswell, Zen and later.
 #define LATHE_ISA avx2
-#define LATHE_LANES 8
 
-#include <immintrin.h>
-
-#include "kernels/generic/vector.h"
+#include "kernels/avx2/operations.h"
 
 namespace lathe::kernels::avx2 {
-
-// Of 16 registers, 12 accumulate: two vectors of rows by three tokens as integers and as floats,
-// or by six tokens as floats alone.
-constexpr size_t kQuantizedTokens = 3;
-constexpr size_t kDirectTokens = 3;
-constexpr size_t kFloatTokens = 6;
-constexpr size_t kTernaryTokens = 4;  // unpacking takes the other registers
-
-LATHE_INLINE Floats fused(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
-
-LATHE_INLINE Floats load_halves(const void* source) {
-  return _mm256_cvtph_ps(load<__m128i>(source));
-}
-
-LATHE_INLINE void store_halves(void* destination, Floats values) {
-  store(destination, _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
-}
-
-LATHE_INLINE Words load_shorts(const void* source) {
-  return cast_bits<Words>(_mm256_cvtepu16_epi32(load<__m128i>(source)));
-}
-
-LATHE_INLINE Ints load_signed_bytes(const void* source) {
-  return cast_bits<Ints>(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(load<int64_t>(source))));
-}
-
-LATHE_INLINE void store_low_bytes(void* destination, Words values) {
-  const auto words = cast_bits<__m256i>(values);
-  const __m128i shorts =
-      _mm_packs_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1));
-  store(destination, _mm_cvtsi128_si64(_mm_packs_epi16(shorts, shorts)));
-}
-
-LATHE_INLINE Words look_up_bytes(const int8_t (&table)[16], Words indices) {
-  const __m256i tables = _mm256_broadcastsi128_si256(load<__m128i>(table));
-  return cast_bits<Words>(_mm256_shuffle_epi8(tables, cast_bits<__m256i>(indices)));
-}
-
-LATHE_INLINE Words gather(const uint32_t* table, Words indices) {
-  return cast_bits<Words>(
-      _mm256_i32gather_epi32(reinterpret_cast<const int*>(table), cast_bits<__m256i>(indices), 4));
-}
-
-LATHE_INLINE Words load_quads(const std::byte* source, size_t stride) {
-  return cast_bits<Words>(_mm256_set_m128i(load<__m128i>(source + stride), load<__m128i>(source)));
-}
-
-// Reads whole words, of which an index's low bit picks a half.
-LATHE_INLINE Words look_up_shorts(const uint16_t (&table)[256], Words indices) {
-  const auto entries = [&](Words index) {
-    return gather(reinterpret_cast<const uint32_t*>(table), (index >> 1) & 127) >>
-           ((index & 1) << 4);
-  };
-  return (entries(indices) & 0xFFFF) | entries(indices >> 16) << 16;
-}
 
 LATHE_INLINE Pairs multiply_pairs(Words codes, Words activations) {
   return cast_bits<Pairs>(

@@ -5,25 +5,14 @@
 
 namespace lathe::kernels::avx512 {
 
-constexpr bool kSumsInPairs = false;
-
-// Sums, in each lane, the products of four unsigned codes less `kZero` and four activations.
-template <int32_t kZero>
-struct Dot {
-  // `low` and `high` sum a group's activations in the first and last two places of each four.
-  static int32_t start(uint32_t low, uint32_t high) { return (low + high) * -kZero; }
-
-  static Ints add(Ints sums, Words codes, Words activations) {
-    // Around the intrinsic, GCC 12 copies every accumulator to another register and back.
-    asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(codes), "v"(activations));
-    return sums;
-  }
-
-  static Ints finish(Ints sums) { return sums; }
-};
+LATHE_INLINE Ints add_quads(Ints sums, Words codes, Words activations) {
+  return cast_bits<Ints>(_mm512_dpbusd_epi32(cast_bits<__m512i>(sums), cast_bits<__m512i>(codes),
+                                             cast_bits<__m512i>(activations)));
+}
 
 }  // namespace lathe::kernels::avx512
 
+#include "kernels/generic/quad_dot.h"
 #include "kernels/generic/table.h"
 
 namespace lathe::kernels::avx512 {
