@@ -106,9 +106,9 @@ struct HeadStrip {
 
 // A part is one head's attention over some positions: a line with the state of its softmax, and
 // then the mixed values.
-constexpr size_t kLatentPartHeader = 64;
-[[gnu::always_inline]] constexpr size_t latent_part_bytes(size_t rank) {
-  return kLatentPartHeader + (rank + kCacheStrip - 1) / kCacheStrip * kCacheStrip * sizeof(float);
+constexpr size_t kPartHeader = 64;
+[[gnu::always_inline]] constexpr size_t part_bytes(size_t channels) {
+  return kPartHeader + (channels + kCacheStrip - 1) / kCacheStrip * kCacheStrip * sizeof(float);
 }
 
 struct Kernels {
@@ -123,15 +123,19 @@ struct Kernels {
   // Copies a position between two heads of the same size and types.
   void (*repeat_cached)(size_t position, const CachedHead& from, const CachedHead& to);
   void (*attend)(const Query* queries, size_t count, float scale, const CachedHead& head);
+  // The same in steps, to the same bits: one part for each query, over a segment that lies between
+  // the first and the last position that the queries see.
+  void (*attend_segment)(const Query* queries, size_t count, float scale, const CachedHead& head,
+                         size_t segment, std::byte* parts);
+  // Merges one head's parts, which lie `stride` bytes apart, in order.
+  void (*merge_parts)(const std::byte* parts, size_t stride, size_t count, size_t channels,
+                      float* out);
 
   void (*cache_row)(const float* values, size_t position, const CachedRows& rows);
   // Attends to up to `kSegmentPositions` rows, whose first `rank` channels are also their values.
   // `parts` must have room for a whole strip of heads.
   void (*attend_latent)(HeadStrip strip, float scale, const CachedRows& rows,
                         const uint32_t* positions, size_t count, size_t rank, std::byte* parts);
-  // Merges one head's parts, which lie `stride` bytes apart, in order.
-  void (*merge_latent)(const std::byte* parts, size_t stride, size_t count, size_t rank,
-                       float* out);
   // Adds the sum over heads of weight * max(0, query . row) to `out`, for a run of f16 rows.
   void (*score_index)(HeadStrip strip, const float* weights, const CachedRows& rows, size_t first,
                       size_t count, float* out);

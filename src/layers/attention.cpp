@@ -1,13 +1,16 @@
 #include "layers/attention.h"
 
-#include <array>
 #include <cmath>
 #include <vector>
 
 #include "layers/attention_work.h"
+#include "layers/split_attention.h"
 
 namespace lathe {
 namespace {
+
+// With fewer, whole tasks would leave threads waiting for the last.
+constexpr size_t kTasksPerThread = 4;
 
 // Queries that share a KV head and a sequence. They are numbered row by row, `group` to a row.
 struct QueryTile {
@@ -85,19 +88,27 @@ void Attention::attend(Compute& compute, std::span<const Place> places, size_t w
   const std::vector<QueryTile> tiles = query_tiles(places, group, compute.kernels.max_queries);
   const float scale = 1 / std::sqrt(static_cast<float>(shape_.head_size));
   // Neighbouring tasks share a head, whose keys and values then stay in the thread's cache.
-  compute.pool.for_each(shape_.kv_heads * tiles.size(), [&](size_t task, size_t /*thread*/) {
-    const size_t kv_head = task / tiles.size();
-    const QueryTile& tile = tiles[task % tiles.size()];
-    std::array<kernels::Query, kernels::kMaxQueries> members{};
+  const auto task_at = [&](size_t index) {
+    const size_t kv_head = index / tiles.size();
+    const QueryTile& tile = tiles[index % tiles.size()];
+    AttentionTask task{{}, tile.count, head(places[tile.first / group], kv_head)};
     for (size_t i = 0; i < tile.count; ++i) {
       const size_t row = (tile.first + i) / group;
       const size_t offset = (kv_head * group + (tile.first + i) % group) * shape_.head_size;
       const size_t last = places[row].position;
-      const size_t first = window != 0 && last >= window ? last + 1 - window : 0;
-      members[i] = {queries[row] + offset, out[row] + offset, first, last};
+      task.queries[i] = {queries[row] + offset, out[row] + offset, last + 1 - seen(row), last};
     }
-    compute.kernels.attend(members.data(), tile.count, scale,
-                           head(places[tile.first / group], kv_head));
+    return task;
+  };
+  const size_t count = shape_.kv_heads * tiles.size();
+  if (count < kTasksPerThread * compute.pool.threads()) {
+    std::vector<AttentionTask> tasks;
+    for (size_t index = 0; index < count; ++index) tasks.push_back(task_at(index));
+    return attend_split(compute, tasks, scale);
+  }
+  compute.pool.for_each(count, [&](size_t index, size_t /*thread*/) {
+    const AttentionTask task = task_at(index);
+    compute.kernels.attend(task.queries.data(), task.count, scale, task.head);
   });
 }
 

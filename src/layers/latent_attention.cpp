@@ -69,7 +69,7 @@ void LatentAttention::attend(Compute& compute, std::span<const Place> places,
 void LatentAttention::attend_segments(Compute& compute, std::span<const Segment> segments) const {
   const size_t strip_heads = compute.kernels.strip_rows;
   const size_t strips = divide_up(shape_.heads, strip_heads);
-  const size_t head_bytes = kernels::latent_part_bytes(shape_.rank);
+  const size_t head_bytes = kernels::part_bytes(shape_.rank);
   const size_t segment_bytes = strips * strip_heads * head_bytes;
   auto* parts = reinterpret_cast<std::byte*>(
       compute.partial_results.reserve(segments.size() * segment_bytes / sizeof(float)));
@@ -92,9 +92,9 @@ void LatentAttention::attend_segments(Compute& compute, std::span<const Segment>
   compute.pool.for_each(starts.size() * shape_.heads, [&](size_t task, size_t /*thread*/) {
     const size_t index = starts[task / shape_.heads];
     const size_t head = task % shape_.heads;
-    compute.kernels.merge_latent(parts + index * segment_bytes + head * head_bytes, segment_bytes,
-                                 segments[index].of_row, shape_.rank,
-                                 segments[index].queries + head * shape_.width);
+    compute.kernels.merge_parts(parts + index * segment_bytes + head * head_bytes, segment_bytes,
+                                segments[index].of_row, shape_.rank,
+                                segments[index].queries + head * shape_.width);
   });
 }
 

@@ -31,9 +31,9 @@ void round_as_cached(std::span<float> values, size_t size, CacheType type) {
 // One sequence in shuffled pages, with random queries, keys and values.
 class FilledAttention {
  public:
-  FilledAttention(const kernels::Kernels& table, const AttentionCase& setup)
+  FilledAttention(const kernels::Kernels& table, const AttentionCase& setup, size_t threads = 2)
       : setup_(setup),
-        compute_(table, 2),
+        compute_(table, threads),
         attention_(layout_, setup.shape, setup.types),
         cache_(layout_, 1, 10) {
     std::mt19937 random(1);
@@ -127,6 +127,14 @@ TEST_P(PagedAttention, GivesTheSameBitsInEveryBatch) {
     FilledAttention attention(table(), setup);
     const std::vector<float> together = attention.attend(setup.positions);
     for (const size_t batch : {1, 5, 13}) EXPECT_TRUE(attention.attend(batch) == together) << batch;
+  }
+}
+
+// Only many threads split a large batch's contexts, whose parts then need several rounds.
+TEST_P(PagedAttention, GivesTheSameBitsWhenThreadsShareAContext) {
+  for (const AttentionCase& setup : {AttentionCase{{8, 1, 256}, 0, 600}, kAttentionCases[6]}) {
+    EXPECT_TRUE(FilledAttention(table(), setup, 512).attend(setup.positions) ==
+                FilledAttention(table(), setup, 1).attend(setup.positions));
   }
 }
 

@@ -132,25 +132,21 @@ inline void merge_segment(PartialSoftmax part, const float* mixed, size_t channe
   }
 }
 
-inline void attend(const Query* queries, size_t count, float scale, const CachedHead& head) {
-  alignas(kCacheLine) FloatChunk scaled[kFloatTokens];
-  alignas(kCacheLine) FloatChunk weights[kFloatTokens];
-  alignas(kCacheLine) FloatChunk mixed[kFloatTokens];
-  alignas(kCacheLine) FloatChunk merged[kFloatTokens];
-  PartialSoftmax parts[kFloatTokens];
-  PartialSoftmax wholes[kFloatTokens];
-
-  size_t begin = queries[0].first;
-  size_t end = 0;
-  for (size_t i = 0; i < count; ++i) {
-    begin = smaller(begin, queries[i].first);
-    end = larger(end, queries[i].last + 1);
-    for_slices(head.size, [&](Slice at) {
-      store(scaled[i].values + at.offset, at.read(queries[i].values) * scale);
-      store(merged[i].values + at.offset, Floats{});
-    });
+// A tile of queries on its way through the segments that any of them sees.
+struct AttendingTile {
+  AttendingTile(const Query* members, size_t member_count, float scale, const CachedHead& cached)
+      : queries(members), count(member_count), head(cached), begin(members[0].first) {
+    for (size_t i = 0; i < count; ++i) {
+      begin = smaller(begin, queries[i].first);
+      end = larger(end, queries[i].last + 1);
+      for_slices(head.size, [&](Slice at) {
+        store(scaled[i].values + at.offset, at.read(queries[i].values) * scale);
+      });
+    }
   }
-  for (size_t base = begin - begin % kSegmentPositions; base < end; base += kSegmentPositions) {
+
+  // Sets `parts` and `mixed` for the segment that starts at `base`.
+  [[gnu::noinline]] void reduce(size_t base) {
     const Segment segment{base, larger(base, begin), smaller(base + kSegmentPositions, end),
                           end - 1};
     with_cache_type(head.keys.type, [&]<class Type>(Type /*type*/) {
@@ -166,8 +162,31 @@ inline void attend(const Query* queries, size_t count, float scale, const Cached
         mix_segment<Type, kQueries>(weights, head, segment, mixed);
       });
     });
+  }
+
+  alignas(kCacheLine) FloatChunk scaled[kFloatTokens];
+  FloatChunk weights[kFloatTokens];
+  FloatChunk mixed[kFloatTokens];
+  PartialSoftmax parts[kFloatTokens];
+  const Query* queries;
+  size_t count;
+  const CachedHead& head;
+  size_t begin;
+  size_t end = 0;
+};
+
+inline void attend(const Query* queries, size_t count, float scale, const CachedHead& head) {
+  AttendingTile tile(queries, count, scale, head);
+  alignas(kCacheLine) FloatChunk merged[kFloatTokens];
+  PartialSoftmax wholes[kFloatTokens];
+  for (size_t i = 0; i < count; ++i) {
+    for_slices(head.size, [&](Slice at) { store(merged[i].values + at.offset, Floats{}); });
+  }
+  for (size_t base = tile.begin - tile.begin % kSegmentPositions; base < tile.end;
+       base += kSegmentPositions) {
+    tile.reduce(base);
     for (size_t i = 0; i < count; ++i) {
-      merge_segment(parts[i], mixed[i].values, head.size, wholes[i], merged[i].values);
+      merge_segment(tile.parts[i], tile.mixed[i].values, head.size, wholes[i], merged[i].values);
     }
   }
   for (size_t i = 0; i < count; ++i) {
@@ -175,6 +194,31 @@ inline void attend(const Query* queries, size_t count, float scale, const Cached
       at.write(queries[i].out, at.read(merged[i].values) / wholes[i].total);
     });
   }
+}
+
+inline void attend_segment(const Query* queries, size_t count, float scale, const CachedHead& head,
+                           size_t segment, std::byte* parts) {
+  AttendingTile tile(queries, count, scale, head);
+  tile.reduce(segment * kSegmentPositions);
+  for (size_t i = 0; i < count; ++i, parts += part_bytes(head.size)) {
+    store(parts, tile.parts[i]);
+    for_slices(head.size, [&](Slice at) {
+      store(parts + kPartHeader + at.offset * sizeof(float),
+            load<Floats>(tile.mixed[i].values + at.offset));
+    });
+  }
+}
+
+inline void merge_parts(const std::byte* parts, size_t stride, size_t count, size_t channels,
+                        float* out) {
+  alignas(kCacheLine) float merged[kMaxRowWidth];
+  for (size_t i = 0; i < channels; i += kLanes) store(merged + i, Floats{});
+  PartialSoftmax whole;
+  for (const std::byte* part = parts; part != parts + count * stride; part += stride) {
+    merge_segment({load<float>(part), load<float>(part + sizeof(float))},
+                  reinterpret_cast<const float*>(part + kPartHeader), channels, whole, merged);
+  }
+  for_slices(channels, [&](Slice at) { at.write(out, at.read(merged) / whole.total); });
 }
 
 }  // namespace lathe::kernels::LATHE_ISA

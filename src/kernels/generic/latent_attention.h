@@ -105,7 +105,7 @@ void score_tile(const HeadValues* queries, size_t width, size_t first, size_t co
 }
 
 LATHE_INLINE std::byte* part_of(std::byte* parts, size_t rank, size_t head) {
-  return parts + head * latent_part_bytes(rank);
+  return parts + head * part_bytes(rank);
 }
 
 // Turns scores into weights, in place, and starts each head's part.
@@ -149,7 +149,7 @@ template <class Type>
   }
   LATHE_UNROLL
   for (size_t head = 0; head < kMixedHeads; ++head) {
-    std::byte* mixed = part_of(parts, rank, first_head + head) + kLatentPartHeader;
+    std::byte* mixed = part_of(parts, rank, first_head + head) + kPartHeader;
     store(mixed + channel * sizeof(float), sums[head][0]);
     store(mixed + (channel + kLanes) * sizeof(float), sums[head][1]);
   }
@@ -174,18 +174,6 @@ inline void attend_latent(HeadStrip strip, float scale, const CachedRows& rows,
       }
     }
   });
-}
-
-inline void merge_latent(const std::byte* parts, size_t stride, size_t count, size_t rank,
-                         float* out) {
-  alignas(kCacheLine) float merged[kMaxRowWidth];
-  for (size_t i = 0; i < rank; i += kLanes) store(merged + i, Floats{});
-  PartialSoftmax whole;
-  for (const std::byte* part = parts; part != parts + count * stride; part += stride) {
-    merge_segment({load<float>(part), load<float>(part + sizeof(float))},
-                  reinterpret_cast<const float*>(part + kLatentPartHeader), rank, whole, merged);
-  }
-  for_slices(rank, [&](Slice at) { at.write(out, at.read(merged) / whole.total); });
 }
 
 inline void score_index(HeadStrip strip, const float* weights, const CachedRows& rows, size_t first,
