@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/model_flags.h"
+#include "cli/numa_flag.h"
 #include "cli/quantize_flag.h"
 #include "convert/projector.h"
 #include "formats/adapter.h"
@@ -118,6 +119,7 @@ void add_convert(CLI::App& app) {
       "Write parts of at most this size, such as 500M or 4G");
   add_count_flag(command, "-t,--threads", options.threads, -1, 1024,
                  "Threads; 0 or -1 for the cores that this process may use");
+  add_numa_flag(command);
   add_fine_tune_flags(command, *arguments);
   add_projector_flags(command, *arguments);
   command.callback([arguments] { convert_source(*arguments); });

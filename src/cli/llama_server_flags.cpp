@@ -37,7 +37,6 @@ constexpr IdleFlag kIdleFlags[] = {
     {"--mla-use", Takes::kValue, "latent attention has one form"},
     {"--fused-moe", Takes::kNothing, "experts are computed in one way"},
     {"--run-time-repack", Takes::kNothing, "resident weights are always repacked"},
-    {"--numa", Takes::kValue, "threads and weights are not placed by node yet; use numactl"},
     {"--no-warmup", Takes::kNothing, "there is no warm-up run"},
     {"--jinja", Takes::kNothing, "chat templates always run as Jinja"},
     {"--metrics", Takes::kNothing, "/metrics is always served"},

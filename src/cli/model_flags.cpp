@@ -10,6 +10,7 @@
 
 #include "base/units.h"
 #include "cli/choice_flag.h"
+#include "cli/numa_flag.h"
 #include "formats/halves.h"
 #include "hub/names.h"
 #include "hub/resolve.h"
@@ -208,6 +209,7 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
   add_count_flag(command, "-t,--threads", options.threads, -1, kMostThreads,
                  "Threads; 0 or -1 for the cores that this process may use")
       ->group(group);
+  add_numa_flag(command)->group(group);
   add_count_flag(command, "-c,--ctx-size", options.context_size, 0, kMostPositions,
                  "Tokens of context; 0 for the trained length, as memory allows")
       ->group(group);

@@ -38,6 +38,8 @@ Matrices::Matrices(Compute& compute, std::span<const Weight> weights)
   }
   const size_t all_strips = weights.size() * strip_count_;
   packed_ = Pages(all_strips * strip_bytes_, Pages::Size::kHuge);
+  // Which thread gets a strip of a stack changes from pass to pass.
+  if (weights.size() == 1) compute.pool.place({packed_.data(), packed_.size()}, all_strips);
   compute.pool.for_ranges(all_strips, [&](size_t begin, size_t end, size_t /*thread*/) {
     std::vector<std::byte> rows(strip_bytes_);
     for (size_t strip = begin; strip < end; ++strip) {

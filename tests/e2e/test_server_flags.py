@@ -18,7 +18,6 @@ WITHOUT_EFFECT = {
     "-ts 1,1": "--tensor-split has no effect",
     "-mg 0": "--main-gpu has no effect",
     "-sm layer": "--split-mode has no effect",
-    "--numa distribute": "--numa has no effect",
     "-t 1 -tb 2": "--threads-batch has no effect",
     "--embedding": "--embeddings has no effect",
 } | {
