@@ -19,7 +19,7 @@ inline bool likelier(const Candidate& a, const Candidate& b) {
   return a.logit > b.logit || (a.logit == b.logit && a.token < b.token);
 }
 
-// The `count` largest logits, likeliest first.
+// The `count` largest logits, likeliest first. Throws if any is NaN or infinitely large.
 std::vector<Candidate> likeliest(std::span<const float> logits, size_t count);
 
 // Throws, blaming the weights, if the model's result is NaN or infinite.

@@ -1,6 +1,7 @@
 #include "engine/sampler.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <random>
 #include <unordered_map>
@@ -16,11 +17,14 @@ uint64_t scramble(uint64_t bits) {
   return bits ^ (bits >> 31);
 }
 
-double gumbel_noise(uint64_t seed, size_t position, Token token) {
-  const uint64_t bits = scramble(scramble(scramble(seed) + position) + token);
+double gumbel_noise(uint64_t bits) {
   const double uniform = (static_cast<double>(bits >> 12) + 0.5) * 0x1p-52;
   return -std::log(-std::log(uniform));
 }
+
+// The noise is at most -log(1 - uniform), and with n leading ones, 1 - uniform is 2^-(n + 1) or
+// more.
+double most_gumbel_noise(uint64_t bits) { return 0.7 * (std::countl_one(bits) + 1); }
 
 uint64_t random_seed() {
   std::random_device device;
@@ -108,7 +112,8 @@ std::vector<Candidate> Sampler::truncate(std::span<const float> logits) const {
       likeliest(logits, greedy ? 1 : std::max<size_t>(options_.top_k, 1));
   const float peak = candidates.front().logit;
   if (!std::isfinite(peak))
-    fail("no_repeat_ngram_size, logit_bias and the penalties leave no token to choose");
+    fail<NoTokenLeft>(
+        "no_repeat_ngram_size, logit_bias and the penalties leave no token to choose");
   if (greedy) return candidates;
 
   float least = peak + std::log(options_.min_p);
@@ -130,14 +135,16 @@ std::vector<Candidate> Sampler::truncate(std::span<const float> logits) const {
 
 Token Sampler::sample(std::span<const float> logits, std::span<const Token> history,
                       const Mask& mask) const {
-  std::vector<float> masked;
+  // Kept, since fresh memory for a large vocabulary costs more than the copy.
+  thread_local std::vector<float> masked;
+  thread_local std::vector<float> adjusted;
   if (mask) {
     masked.assign(logits.begin(), logits.end());
     mask(masked);
     logits = masked;
   }
   if (!adjusts_logits()) return choose(logits, history.size());
-  std::vector<float> adjusted(logits.begin(), logits.end());
+  adjusted.assign(logits.begin(), logits.end());
   adjust(adjusted, history);
   const auto possible = [](float logit) { return logit > -HUGE_VALF; };
   const bool bans_give_way = mask && std::none_of(adjusted.begin(), adjusted.end(), possible);
@@ -148,9 +155,11 @@ Token Sampler::choose(std::span<const float> logits, size_t position) const {
   const std::vector<Candidate> candidates = truncate(logits);
   Token chosen = candidates.front().token;
   double best = -HUGE_VAL;
+  const uint64_t stream = scramble(scramble(seed_) + position);
   for (const Candidate& candidate : candidates) {
-    const double noise = gumbel_noise(seed_, position, candidate.token);
-    const double score = candidate.logit + options_.temperature * noise;
+    const uint64_t bits = scramble(stream + candidate.token);
+    if (candidate.logit + options_.temperature * most_gumbel_noise(bits) <= best) continue;
+    const double score = candidate.logit + options_.temperature * gumbel_noise(bits);
     if (score <= best) continue;
     best = score;
     chosen = candidate.token;

@@ -10,6 +10,11 @@
 
 namespace lathe {
 
+class NoTokenLeft : public Error {
+ public:
+  using Error::Error;
+};
+
 // Chooses by Gumbel-max, with noise that is a pure function of seed, position and token. The choice
 // therefore depends on nothing but its arguments, and may be made again or in any order.
 class Sampler {
@@ -21,6 +26,7 @@ class Sampler {
 
   // The token that follows `history`, which is the prompt and then what was generated; its negative
   // entries are no tokens. Where bans leave none that `mask` allows, the bans give way.
+  // Throws `NoTokenLeft` if they leave none at all.
   Token sample(std::span<const float> logits, std::span<const Token> history,
                const Mask& mask = {}) const;
 

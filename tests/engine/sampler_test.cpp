@@ -1,7 +1,9 @@
 #include "engine/sampler.h"
 
 #include <map>
+#include <numeric>
 
+#include "support/random_weights.h"
 #include "support/support.h"
 
 namespace lathe::test {
@@ -79,6 +81,51 @@ TEST(Sampler, TruncatesByCountMassAndRatio) {
   expect_shares(options, {0, 4 / 7.0, 0, 3 / 7.0});
   options.top_p = 0.5F;  // of the two that are left
   expect_shares(options, {0, 1, 0, 0});
+}
+
+// Seeded replies must stay as they are, so this spells the formula out, with no short cut.
+TEST(Sampler, TakesTheLargestLogitAfterNoise) {
+  const auto mix = [](uint64_t bits) {
+    bits += 0x9E3779B97F4A7C15;
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
+    return bits ^ (bits >> 31);
+  };
+  std::mt19937 random(1);
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    SamplingOptions options = unfiltered();
+    options.seed = seed;
+    options.temperature = 0.1F * (1 + seed % 20);
+    const std::vector<float> logits = random_floats(500, random);
+    const std::vector<Token> history(seed % 7);
+    std::vector<double> scores;
+    for (size_t token = 0; token < logits.size(); ++token) {
+      const uint64_t bits = mix(mix(mix(seed) + history.size()) + token);
+      const double noise = -std::log(-std::log(((bits >> 12) + 0.5) * 0x1p-52));
+      scores.push_back(logits[token] + options.temperature * noise);
+    }
+    ASSERT_EQ(Sampler(kernels::select(""), options, 0).sample(logits, history),
+              std::max_element(scores.begin(), scores.end()) - scores.begin());
+  }
+}
+
+TEST(Likeliest, AgreesWithSortingAndMissesNoDamage) {
+  std::mt19937 random(1);
+  for (size_t round = 0; round < 100; ++round) {
+    std::vector<float> logits(41 + random() % 500);
+    for (float& logit : logits) logit = random() % 9 == 0 ? -INFINITY : random() % 100;
+    std::vector<Token> sorted(logits.size());
+    std::iota(sorted.begin(), sorted.end(), 0);
+    std::stable_sort(sorted.begin(), sorted.end(),
+                     [&](Token a, Token b) { return logits[a] > logits[b]; });
+    const size_t count = 1 + round % 40;
+    const std::vector<Candidate> found = likeliest(logits, count);
+    for (size_t i = 0; i < count; ++i) ASSERT_EQ(found.at(i).token, sorted[i]);
+
+    logits[random() % logits.size()] = round % 2 == 0 ? NAN : INFINITY;
+    EXPECT_THAT([&] { likeliest(logits, count); },
+                testing::ThrowsMessage<Error>(testing::HasSubstr("weights are damaged")));
+  }
 }
 
 TEST(Sampler, AppliesBiasAndBans) {
