@@ -10,6 +10,7 @@
 
 #include "base/units.h"
 #include "cli/choice_flag.h"
+#include "cli/draft_flags.h"
 #include "cli/numa_flag.h"
 #include "formats/halves.h"
 #include "hub/names.h"
@@ -66,12 +67,7 @@ void add_depth_flags(CLI::App& command, EngineOptions& options) {
                ->type_name("Q"),
            command.add_flag("--exit-skip", options.exit_skip,
                             "Also skip that token's later loops: faster, and changes answers"),
-           add_choice_flag<Drafting>(
-               command, "--draft", options.drafting,
-               {{"auto", Drafting::kAuto},
-                {"off", Drafting::kOff},
-                {"wavefront", Drafting::kWavefront}},
-               "Draft with early loops while it pays, never, or always; same output"),
+           add_drafting_flag(command, options),
        }) {
     option->group("Engine");
   }

@@ -6,6 +6,7 @@
 #include "base/utf8.h"
 #include "cli/chat.h"
 #include "cli/commands.h"
+#include "cli/draft_flags.h"
 #include "cli/keyboard.h"
 #include "cli/model_flags.h"
 #include "cli/quantize_flag.h"
@@ -62,6 +63,7 @@ void run_model(RunOptions& options) {
   }
   const std::vector<ImageFile> images(options.images.begin(), options.images.end());
   options.engine.parallel = 1;
+  resolve_draft(options.engine);
   Engine engine(resolve_with_projector(options.model, options.quantize, options.engine),
                 options.engine);
   TerminalChat chat(engine, options.chat);
@@ -94,6 +96,7 @@ void add_run(CLI::App& app) {
       ->excludes(system, image);
   add_engine_flags(*command, options->engine);
   add_vision_flags(*command, options->engine);
+  add_draft_flags(*command, options->engine);
   add_cache_flags(*command, options->engine);
   add_chat_template_flag(*command, options->engine);
   add_quantize_flag(*command, options->quantize);

@@ -5,6 +5,7 @@
 
 #include "cli/choice_flag.h"
 #include "cli/commands.h"
+#include "cli/draft_flags.h"
 #include "cli/guard_flags.h"
 #include "cli/llama_server_flags.h"
 #include "cli/model_flags.h"
@@ -96,6 +97,7 @@ void serve_model(CLI::App& command, ServeArguments& arguments) {
     options.service.model_name = default_alias(arguments.model);
   server::serve(options, [&] {
     EngineOptions resolved = arguments.engine;
+    resolve_draft(resolved);
     const auto path = resolve_with_projector(arguments.model, arguments.quantize, resolved);
     auto engine = std::make_unique<Engine>(path, resolved);
     check_request_defaults(options.service.defaults, *engine);
@@ -124,6 +126,7 @@ void add_serve(CLI::App& app) {
   add_reply_limit_flag(command, service.defaults.max_tokens);
   add_engine_flags(command, arguments->engine);
   add_vision_flags(command, arguments->engine);
+  add_draft_flags(command, arguments->engine);
   add_cache_flags(command, arguments->engine);
   add_chat_template_flag(command, arguments->engine);
   add_quantize_flag(command, arguments->quantize);

@@ -51,8 +51,8 @@ struct Usage {
   size_t generated_tokens = 0;
   double prompt_seconds = 0;      // from leaving the queue to the first token
   double generation_seconds = 0;  // from the first token to the last
-  size_t drafted_tokens = 0;      // generated tokens that had been guessed ahead
-  size_t accepted_tokens = 0;     // those whose guess was right
+  size_t drafted_tokens = 0;      // guesses, of which early loops count one a token
+  size_t accepted_tokens = 0;     // those that were right
   size_t loops = 0;  // the generated tokens' exit loops added up; 0 unless the model loops
 
   Usage& operator+=(const Usage& other);

@@ -57,10 +57,10 @@ void Job::accept(const Row& row, std::span<const float> logits, size_t loops) {
   // An earlier row of the pass may have ended the reply, or shown this row's token to be wrong.
   if (ended() || !frontier.has_computed(row)) return;
   const size_t position = row.position;
-  const float normalizer = log_normalizer(*plan_.kernels, logits);
   if (row.loop + size_t{1} < depth.loops) return draft(position, logits);
   if (position + 1 < request_.prompt.size()) {
-    prompt_scores_.scores.push_back(score_token(logits, normalizer, request_.prompt[position + 1],
+    prompt_scores_.scores.push_back(score_token(logits, log_normalizer(*plan_.kernels, logits),
+                                                request_.prompt[position + 1],
                                                 request_.top_logprobs.value_or(0)));
     return;
   }
@@ -71,7 +71,7 @@ void Job::accept(const Row& row, std::span<const float> logits, size_t loops) {
   }
   if (request_.max_tokens == 0) return finish(FinishReason::kMaxTokens);
   usage_.loops += plan_.depths.looped() ? loops : 0;
-  generate(logits, normalizer);
+  generate(logits);
 }
 
 void Job::accept_state(const Row& row, std::span<const float> state) {
@@ -83,49 +83,71 @@ void Job::accept_state(const Row& row, std::span<const float> state) {
 }
 
 // The grammar stands at the last committed token, so a guess that follows a guess goes unmasked.
-Token Job::sample(std::span<const float> logits, size_t position) {
-  const std::span<const Token> history = std::span(tokens).first(position);
+Token Job::sample(std::span<const float> logits, std::span<const Token> history) {
   if (!constraint_) return sampler_.sample(logits, history);
   return sampler_.sample(logits, history, [&](std::span<float> masked) {
-    if (position == committed()) constraint_->mask(masked);
+    if (history.size() == committed()) constraint_->mask(masked);
   });
 }
 
-// Guesses the token after `position`, or corrects the guess of an earlier loop. The sampler's noise
-// is that of the final choice, so the two agree whenever their logits nearly do.
+// The reply itself may never come to that dead end.
+std::optional<Token> Job::guess(std::span<const float> logits, std::span<const Token> history) {
+  try {
+    return sample(logits, history);
+  } catch (const NoTokenLeft&) {
+    return std::nullopt;
+  }
+}
+
+// A reply's last token is never fed back.
+size_t Job::room_for_drafts() const {
+  const size_t room = request_.probe ? 0 : plan_.context_size - request_.prompt.size();
+  const size_t longest = std::min(request_.max_tokens.value_or(room), room);
+  return longest - std::min(longest, generated() + 1);
+}
+
+// What was computed from an equal guess is kept.
+void Job::place_guess(size_t position, Token token) {
+  if (position < tokens.size() && tokens[position] == token) return;
+  rewind(position);
+  tokens.push_back(token);
+  ++drafts;
+}
+
+// Guesses the token after `position`, or corrects the guess of an earlier loop.
 void Job::draft(size_t position, std::span<const float> logits) {
   const size_t next = position + 1;
-  const size_t reply_room = plan_.context_size - request_.prompt.size();
-  const size_t longest =
-      request_.prompt.size() + std::min(request_.max_tokens.value_or(reply_room), reply_room);
-  if (next + 1 >= longest) return;  // a reply's last token is never fed back
-  const Token guess = sample(logits, next);
-  if (next < tokens.size() && tokens[next] == guess) return;
-  rewind(next);
-  tokens.push_back(guess);
-  ++drafts;
+  if (next >= committed() + room_for_drafts()) return;
+  if (const auto token = guess(logits, std::span(tokens).first(next))) place_guess(next, *token);
+}
+
+void Job::take_draft(std::span<const Token> guesses) {
+  size_t position = committed();
+  for (const Token token : guesses) place_guess(position++, token);
+  rewind(position);
+  usage_.drafted_tokens += guesses.size();
+  has_draft_ = true;
+  wants_drafts = false;
 }
 
 void Job::commit(Token token) {
   const bool guessed = drafts > 0 && tokens[committed()] == token;
-  usage_.drafted_tokens += drafts > 0 ? 1 : 0;
+  usage_.drafted_tokens += drafts > 0 && !has_draft_ ? 1 : 0;  // an early loop's guess
   usage_.accepted_tokens += guessed ? 1 : 0;
-  if (guessed) {
-    --drafts;
-  } else {
-    rewind(committed());
-    tokens.push_back(token);
-  }
-  if (generated() > 1) governor_.note_token();
-  wants_drafts = governor_.drafting();
+  place_guess(committed(), token);
+  --drafts;
+  if (generated() > 1 && !has_draft_) governor_.note_token();
+  has_draft_ &= guessed;
+  wants_drafts = governor_.drafting() && !has_draft_;
 }
 
-void Job::generate(std::span<const float> logits, float normalizer) {
+void Job::generate(std::span<const float> logits) {
   Generated event;
-  event.token = sample(logits, committed());
+  event.token = sample(logits, std::span(tokens).first(committed()));
   commit(event.token);
   if (request_.top_logprobs) {
-    event.score = score_token(logits, normalizer, event.token, *request_.top_logprobs);
+    event.score = score_token(logits, log_normalizer(*plan_.kernels, logits), event.token,
+                              *request_.top_logprobs);
   }
   const std::string_view bytes = visible_bytes(event.token);
   if (constraint_) constraint_->advance(event.token, bytes);
@@ -133,7 +155,9 @@ void Job::generate(std::span<const float> logits, float normalizer) {
   const std::optional<FinishReason> reason = reason_to_finish(event.token);
   if (reason) event.text += text_.finish();
   channel_->send(std::move(event));
-  if (reason) finish(*reason);
+  if (!reason) return;
+  frontier.rewind(committed() - 1);  // so that as much stays cached as without drafts
+  finish(*reason);
 }
 
 std::string_view Job::visible_bytes(Token token) {

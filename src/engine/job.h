@@ -43,6 +43,18 @@ class Job : public Sequence {
   // Tells the caller how it ended.
   void close() { channel_->send(*last_event_); }
 
+  // How many guesses could still save a pass.
+  size_t room_for_drafts() const;
+  // The token that it would choose after `history`, if any, with the noise of the final choice: so
+  // the two agree whenever their logits nearly do.
+  std::optional<Token> guess(std::span<const float> logits, std::span<const Token> history);
+  // These follow the committed tokens, and early loops leave them alone until they are settled.
+  void take_draft(std::span<const Token> guesses);
+  bool has_draft() const { return has_draft_; }
+  // Whether, left to itself, it has several loops in each pass.
+  bool overlaps_loops() const { return plan_.depths.shifted() || governor_.drafting(); }
+
+  size_t generated() const { return committed() - request_.prompt.size(); }
   bool cancelled() const { return channel_->cancelled(); }
   bool ended() const { return last_event_.has_value(); }
   Usage usage() const;
@@ -50,12 +62,12 @@ class Job : public Sequence {
 
  private:
   void draft(size_t position, std::span<const float> logits);
-  void generate(std::span<const float> logits, float normalizer);
-  Token sample(std::span<const float> logits, size_t position);
+  void place_guess(size_t position, Token token);
+  void generate(std::span<const float> logits);
+  Token sample(std::span<const float> logits, std::span<const Token> history);
   void commit(Token token);
   std::string_view visible_bytes(Token token);
   std::optional<FinishReason> reason_to_finish(Token token) const;
-  size_t generated() const { return committed() - request_.prompt.size(); }
 
   Request request_;
   PromptImages images_;
@@ -70,6 +82,7 @@ class Job : public Sequence {
   ReplyText text_;
   PromptScored prompt_scores_;
   bool drop_space_;
+  bool has_draft_ = false;
   std::optional<Event> last_event_;
   std::optional<Clock::time_point> start_time_, first_token_time_;
   Clock::time_point last_token_time_;

@@ -57,7 +57,7 @@ def test_a_llama_server_command_line_takes_effect(serving, oracles, tmp_path):
     [
         ("-ctk q4_0", ["q4_0", "f16", "q8_0"]),
         ("-ag", ["-ag is not a flag"]),
-        ("-md draft.gguf", ["-md is not a flag"]),
+        ("-devd none", ["-devd is not a flag"]),
         ("--rpc 1", ["--rpc"]),
         ("--no-jinja", ["--no-jinja"]),
         ("-fa maybe", ["--flash-attn", "auto"]),

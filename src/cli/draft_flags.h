@@ -1,0 +1,19 @@
+#pragma once
+
+#include "engine/options.h"
+
+namespace CLI {
+class App;
+class Option;
+}  // namespace CLI
+
+namespace lathe::cli {
+
+// --draft, which every command with an engine has.
+CLI::Option* add_drafting_flag(CLI::App& command, EngineOptions& options);
+// The draft model, and the length of drafts.
+void add_draft_flags(CLI::App& command, EngineOptions& options);
+// Checks that those agree, and downloads the draft model if it is a hub name.
+void resolve_draft(EngineOptions& options);
+
+}  // namespace lathe::cli

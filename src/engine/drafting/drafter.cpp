@@ -1,0 +1,123 @@
+#include "engine/drafting/drafter.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "models/registry.h"
+
+namespace lathe {
+namespace {
+
+// As shares of a one-row pass, until they are measured. A further row mostly picks further experts.
+constexpr double kFirstDenseRowCost = 0.15;
+constexpr double kFirstExpertRowCost = 0.5;
+
+// Chances and costs are estimates, so a draft must promise more than to break even.
+constexpr double kLeastDraftGain = 1.05;
+
+// Of a draft model's record, with each token that it sits out, so that it is tried again.
+constexpr double kIdleFade = 1.0 / 256;
+
+}  // namespace
+
+Drafter::Drafter(Compute& compute, const Plan& plan, const Dimensions& dimensions,
+                 const EngineOptions& options)
+    : plan_(plan),
+      longest_(plan.drafting == Drafting::kOff ? 0 : options.draft_max),
+      shortest_(options.draft_min),
+      costs_(dimensions.experts > 0 ? kFirstExpertRowCost : kFirstDenseRowCost,
+             static_cast<double>(plan.draft.read_bytes) / plan.weights.read_bytes) {
+  if (options.draft_model.empty()) return;
+  log::info("the draft model adds {} of weights, and {} a token",
+            format_bytes(plan.draft.resident_bytes),
+            format_bytes(plan.draft.cache_bytes_per_token));
+  const Checkpoint checkpoint(options.draft_model);
+  model_.emplace(compute, *describe(checkpoint), plan, dimensions.vocabulary, options);
+}
+
+void Drafter::forget(const Job& job) {
+  replies_.erase(&job);
+  if (model_) model_->forget(job);
+}
+
+void Drafter::Reply::catch_up(std::span<const Token> committed) {
+  if (model_guesses.empty()) model_rate.fade(kIdleFade);
+  for (size_t i = 0; i < model_guesses.size() && seen + i < committed.size(); ++i) {
+    const bool hit = model_guesses[i] == committed[seen + i];
+    model_rate.note(hit);
+    if (!hit) break;
+  }
+  model_guesses.clear();
+  seen = committed.size();
+}
+
+// Gives the job a draft from its context, or returns how many guesses it wants of the draft model.
+size_t Drafter::choose_source(Job& job, size_t company) {
+  Reply& reply = replies_[&job];
+  if (job.has_draft() || reply.seen == job.committed()) return 0;
+  const std::span<const Token> text = std::span(job.tokens).first(job.committed());
+  reply.catch_up(text);
+
+  const size_t rows = std::max<size_t>(std::min(plan_.batch_size, plan_.max_readouts) / company, 1);
+  const size_t most = std::min({longest_, rows - 1, job.room_for_drafts()});
+  const bool always = plan_.drafting == Drafting::kAlways;
+  const size_t loops = job.depth.loops;
+  const auto choose = [&](std::span<const double> chances, double token_cost) {
+    if (always) return DraftCosts(0, 0).choose(chances, shortest_, company, 0);
+    return costs_.choose(chances, shortest_, company, token_cost / loops);
+  };
+  const Lookup::Guess guess = reply.lookup.guess(text, most);
+  const DraftCosts::Choice looked_up = choose(guess.chances, 0);
+  const DraftCosts::Choice modelled =
+      choose(std::vector(model_ ? most : 0, reply.model_rate.chance()), costs_.guess());
+
+  // A draft goes through the loops as one block, so it must beat loops that share their passes.
+  const size_t overlap = job.overlaps_loops() ? loops : 1;
+  const double bar =
+      kLeastDraftGain * overlap * costs_.pass(company) / costs_.pass(company * overlap);
+  if (std::max(looked_up.gain, modelled.gain) <= (always ? 0 : bar)) return 0;
+  if (modelled.gain > looked_up.gain) return modelled.length;
+  job.take_draft(std::span(guess.tokens).first(looked_up.length));
+  return 0;
+}
+
+void Drafter::ask_model(std::vector<DraftModel::Task> tasks, size_t company) {
+  const auto wants_guesses = [](const DraftModel::Task& task) { return task.wanted > 0; };
+  std::stable_partition(tasks.begin(), tasks.end(), wants_guesses);
+  const Job::Clock::time_point start = Job::Clock::now();
+  const size_t passes = model_->run(tasks);
+  const std::chrono::duration<double> time = Job::Clock::now() - start;
+  const auto got_guesses = [](const DraftModel::Task& task) { return !task.guesses.empty(); };
+  if (std::all_of(tasks.begin(), tasks.end(), got_guesses)) {
+    costs_.note_guess(company, time.count() / passes);
+  }
+  for (DraftModel::Task& task : tasks) {
+    if (!got_guesses(task)) continue;
+    task.job->take_draft(task.guesses);
+    replies_[task.job].model_guesses = std::move(task.guesses);
+  }
+}
+
+void Drafter::propose(std::span<Sequence* const> running) {
+  if (longest_ == 0) return;
+  std::vector<DraftModel::Task> tasks;
+  for (Sequence* sequence : running) {
+    Job& job = *static_cast<Job*>(sequence);
+    if (job.ended() || job.room_for_drafts() == 0) continue;
+    const bool is_replying = job.generated() > 0;
+    const size_t wanted = is_replying ? choose_source(job, running.size()) : 0;
+    if (wanted > 0 || !is_replying) tasks.push_back({&job, wanted});
+  }
+  if (!model_ || tasks.empty()) return;
+  model_->keep_only(running);
+  try {
+    ask_model(std::move(tasks), running.size());
+  } catch (const Error& error) {
+    log::warning("going on without the draft model: {}", error.what());
+    model_.reset();
+  }
+}
+
+}  // namespace lathe
