@@ -1,0 +1,171 @@
+"""Decode speed of a real chat model with and without drafting, on edits and on prose.
+
+    editing.py build/lathe model.gguf
+    editing.py build/lathe model.gguf --flags="-md small.gguf"
+
+Two servers take turns on the same requests, and their replies must be equal. An edit counts only if
+the reply is the file of the prompt with changes. Prose shows the cost where guesses are few.
+"""
+
+import argparse
+import difflib
+import json
+import shlex
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from serving import OPENER, serving
+
+SOURCE = '''\
+import csv
+from datetime import date
+
+
+def load_orders(path):
+    """Read the orders from a CSV file."""
+    orders = []
+    with open(path, newline="") as handle:
+        for row in csv.DictReader(handle):
+            row["price"] = float(row["price"])
+            row["quantity"] = int(row["quantity"])
+            row["day"] = date.fromisoformat(row["day"])
+            orders.append(row)
+    return orders
+
+
+def revenue_by_customer(orders, since=None):
+    """Add up what each customer has spent."""
+    totals = {}
+    for order in orders:
+        if since is not None and order["day"] < since:
+            continue
+        amount = order["price"] * order["quantity"]
+        totals[order["customer"]] = totals.get(order["customer"], 0) + amount
+    return totals
+
+
+def print_report(path, limit=10):
+    """Print the customers who spent the most."""
+    totals = revenue_by_customer(load_orders(path))
+    ranked = sorted(totals.items(), key=lambda item: item[1], reverse=True)
+    for customer, amount in ranked[:limit]:
+        print(f"{customer:<24} {amount:>10.2f}")
+'''
+
+LEAST_LIKENESS = 0.8
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    prompt: str
+    is_edit: bool
+    temperature: float
+
+
+# A model of 135M parameters can do this much; asked to rename a function, it only copies the file.
+EDIT = f"```python\n{SOURCE}```\n\nRepeat the code above, and add a main function at the end."
+ADDITION = "def main("
+PROSE = "Explain to a child why the seasons change, and what that means for farmers and animals."
+TASKS = (
+    Task("Edit, greedy", EDIT, True, 0),
+    Task("Prose, sampled", PROSE, False, 0.8),
+)
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Tokens per second in each round, and the tokens of all rounds together."""
+
+    task: Task
+    plain: list[float]
+    drafting: list[float]
+    generated: int
+    drafted: int
+    accepted: int
+
+    @property
+    def ratios(self) -> list[float]:
+        return [fast / slow for slow, fast in zip(self.plain, self.drafting, strict=True)]
+
+
+def ask(url: str, task: Task, seed: int, tokens: int) -> Any:
+    request = {
+        "messages": [{"role": "user", "content": task.prompt}],
+        "temperature": task.temperature,
+        "seed": seed,
+        "max_tokens": tokens,
+    }
+    with OPENER.open(f"{url}/v1/chat/completions", json.dumps(request).encode()) as reply:
+        return json.load(reply)
+
+
+def require_edit(reply: str) -> None:
+    code = reply.split("```")[1].removeprefix("python\n") if "```" in reply else reply
+    likeness = difflib.SequenceMatcher(None, SOURCE.split(), code.split(), autojunk=False).ratio()
+    if likeness < LEAST_LIKENESS or ADDITION not in code:
+        raise SystemExit(f"the model did not edit the file (likeness {likeness:.2f}):\n{reply}")
+
+
+def compare(plain_url: str, drafting_url: str, task: Task, rounds: int) -> Figures:
+    timings: dict[str, list[Any]] = {plain_url: [], drafting_url: []}
+    for seed in range(rounds):
+        urls = list(timings)[:: -1 if seed % 2 else 1]
+        replies = [ask(url, task, seed, 512 if task.is_edit else 192) for url in urls]
+        if replies[0]["choices"] != replies[1]["choices"]:
+            raise SystemExit("drafting changed the reply")
+        if task.is_edit:
+            require_edit(replies[0]["choices"][0]["message"]["content"])
+        for url, reply in zip(urls, replies, strict=True):
+            timings[url].append(reply["timings"])
+    plain, drafting = ([each["predicted_per_second"] for each in runs] for runs in timings.values())
+    generated, drafted, accepted = (
+        sum(each[key] for each in timings[drafting_url])
+        for key in ("predicted_n", "draft_n", "draft_n_accepted")
+    )
+    return Figures(task, plain, drafting, generated, drafted, accepted)
+
+
+def measure(
+    lathe: str, model: Path, threads: int = 2, rounds: int = 5, flags: Sequence[str] = ()
+) -> list[Figures]:
+    """The figures of each task. `flags` go to the server that drafts."""
+    shared = ["-t", str(threads), "-c", "2048"]
+    with (
+        serving(lathe, model, [*shared, "--draft", "off"]) as plain,
+        serving(lathe, model, [*shared, *flags]) as drafting,
+    ):
+        return [compare(plain, drafting, task, rounds) for task in TASKS]
+
+
+def spread(values: list[float], digits: int) -> str:
+    middle, low, high = (f"{pick(values):.{digits}f}" for pick in (statistics.median, min, max))
+    return f"{middle} ({low} to {high})"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("lathe")
+    parser.add_argument("model", type=Path)
+    parser.add_argument("-r", "--rounds", type=int, default=5)
+    parser.add_argument("-t", "--threads", type=int, default=2)
+    parser.add_argument("--flags", type=shlex.split, default=[], help="for the server that drafts")
+    options = parser.parse_args()
+
+    print("| Task | Tokens | Drafts accepted | Plain | Drafting | Ratio |\n" + "|---" * 6 + "|")
+    for row in measure(
+        options.lathe, options.model, options.threads, options.rounds, options.flags
+    ):
+        print(
+            f"| {row.task.name} | {row.generated} | {row.accepted} of {row.drafted} "
+            f"| {spread(row.plain, 1)} | {spread(row.drafting, 1)} | {spread(row.ratios, 2)} |"
+        )
+
+
+if __name__ == "__main__":
+    main()
