@@ -213,8 +213,8 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
                  "Tokens in one pass")
       ->group(group);
   command.add_option("--isa", options.isa, "Instruction set; by default the best of this CPU")
-      ->transform(
-          CLI::IsMember({"portable", "avx2", "avx512bw", "avx512", "neon"}, CLI::ignore_case))
+      ->transform(CLI::IsMember({"portable", "avx2", "avxvnni", "avx512bw", "avx512", "neon"},
+                                CLI::ignore_case))
       ->group(group);
   const Choices<CacheType> cache_types{{"f16", CacheType::kF16}, {"q8_0", CacheType::kQ8_0}};
   add_choice_flag(command, "--cache-type-k", options.cache_types.keys, cache_types,

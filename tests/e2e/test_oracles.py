@@ -11,6 +11,7 @@ CHECK_ORACLE = Path(__file__).resolve().parents[1] / "check_oracle.py"
 CPU_FLAGS = {
     "portable": set(),
     "avx2": {"avx2", "fma", "f16c"},
+    "avxvnni": {"avx2", "fma", "f16c", "avx_vnni"},
     "avx512bw": {"avx512f", "avx512bw", "avx512dq", "avx512vl"},
     "avx512": {"avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni"},
 }
