@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 #include <utility>
 
 namespace lathe::grammar {
@@ -176,6 +177,26 @@ std::vector<uint32_t> Dfa::shortest_texts(uint32_t longest, Budget& budget) cons
     }
   }
   return table;
+}
+
+// Moore's refinement, cut short.
+std::vector<uint32_t> Dfa::first_alike(std::vector<uint32_t> kinds, uint32_t horizon,
+                                       Budget& budget) const {
+  std::vector<uint32_t> finer(states.size());
+  std::u32string outlook;
+  for (uint32_t round = 0; round < horizon; ++round) {
+    budget.spend(states.size());
+    std::unordered_map<std::u32string, uint32_t> first_with;
+    for (uint32_t state = 0; state < states.size(); ++state) {
+      outlook = static_cast<char32_t>(kinds[state]);
+      for (const Edge& edge : states[state].edges) {
+        outlook += {edge.first, edge.last, static_cast<char32_t>(kinds[edge.target])};
+      }
+      finer[state] = first_with.try_emplace(outlook, state).first->second;
+    }
+    kinds.swap(finer);
+  }
+  return kinds;
 }
 
 }  // namespace lathe::grammar

@@ -45,6 +45,10 @@ struct Dfa {
   // For each `length` up to `longest`, and within it each state: the length of the shortest text
   // that is accepted from the state and is at least that long, or UINT32_MAX.
   std::vector<uint32_t> shortest_texts(uint32_t longest, Budget& budget) const;
+  // For each state, the first that is like it: each text of up to `horizon` characters leads from
+  // both nowhere, or to states of the same kind.
+  std::vector<uint32_t> first_alike(std::vector<uint32_t> kinds, uint32_t horizon,
+                                    Budget& budget) const;
 
   std::vector<State> states;
 };

@@ -5,7 +5,7 @@
 namespace lathe::grammar {
 namespace {
 
-constexpr size_t kMaxCachedMasks = 256;  // 4 MB with 128K tokens
+constexpr size_t kMaxCachedMasks = 256;  // at most 8 MB with 128K tokens
 
 }  // namespace
 
@@ -17,10 +17,7 @@ Matcher::Matcher(const Node& root, const TokenIndex& index, bool drops_space)
 
 const TokenSet& Matcher::allowed() {
   automaton_.start_token();
-  const State state = automaton_.edit(state_, [&](Frame& frame) {
-    frame.node->blur(frame, index_.longest);
-    return true;
-  });
+  const State state = blurred(state_, index_.longest);
   const auto known = masks_.find(state);
   return (known != masks_.end() ? known : masks_.emplace(state, find_allowed(state)).first)->second;
 }
@@ -32,7 +29,7 @@ void Matcher::advance(Token token) {
   if (drops_space_ && !bytes.empty()) {
     if (bytes.starts_with(' ')) bytes.remove_prefix(1);
     drops_space_ = false;
-    masks_.clear();
+    forget_masks();
   }
   const State next = automaton_.read(state_, bytes);
   if (next == Automaton::kDead) fail("the reply's grammar does not allow token {}", token);
@@ -41,9 +38,30 @@ void Matcher::advance(Token token) {
     return true;
   });
   if (masks_.size() >= kMaxCachedMasks || automaton_.is_full()) {
-    masks_.clear();
+    forget_masks();
     state_ = automaton_.keep_only(state_);
   }
+}
+
+void Matcher::forget_masks() {
+  masks_.clear();
+  short_masks_.clear();
+}
+
+Matcher::State Matcher::blurred(State state, uint32_t horizon) {
+  return automaton_.edit(state, [&](Frame& frame) {
+    frame.node->blur(frame, horizon);
+    return true;
+  });
+}
+
+const TokenSet& Matcher::short_tokens(State state) {
+  state = blurred(state, kShortToken);
+  if (const auto known = short_masks_.find(state); known != short_masks_.end())
+    return known->second;
+  TokenSet tokens(index_.pieces.size());
+  walk(index_.short_trie, state, tokens);
+  return short_masks_.emplace(state, std::move(tokens)).first->second;
 }
 
 TokenSet Matcher::find_allowed(State state) {
@@ -57,7 +75,8 @@ TokenSet Matcher::find_allowed(State state) {
     return !own || (drops_space_ && *own <= index_.longest);
   });
   TokenSet tokens = index_.plain_within(room);
-  walk(index_.plain_trie, particular, tokens);
+  tokens.insert(short_tokens(particular));
+  walk(index_.long_trie, particular, tokens);
   walk(index_.other_trie, state, tokens);
   if (free_text) {
     for (const Token token : index_.controls) tokens.insert(token);

@@ -19,7 +19,10 @@ class Matcher {
  private:
   using State = Automaton::State;
 
+  State blurred(State state, uint32_t horizon);
   TokenSet find_allowed(State state);
+  const TokenSet& short_tokens(State state);
+  void forget_masks();
   void walk(const TokenTrie& trie, State start, TokenSet& tokens);
 
   const TokenIndex& index_;
@@ -27,7 +30,8 @@ class Matcher {
   State state_;
   bool drops_space_;  // of the next token that adds bytes
   std::unordered_map<State, TokenSet> masks_;
-  std::vector<State> path_;  // the state at each depth of a walk
+  std::unordered_map<State, TokenSet> short_masks_;  // which many more states have in common
+  std::vector<State> path_;                          // the state at each depth of a walk
 };
 
 }  // namespace lathe::grammar

@@ -18,6 +18,7 @@ using Node = Pattern::Node;
 constexpr uint32_t kUnbounded = UINT32_MAX;
 constexpr uint32_t kMaxNesting = 64;  // of arrays and objects in a reply
 constexpr uint32_t kNever = kMaxNesting + 1;
+constexpr uint32_t kShortToken = 16;  // bytes; few tokens of any vocabulary have more
 
 // The least and the most of something.
 struct Counts {

@@ -86,9 +86,15 @@ StringReader::StringReader(const Dfa& pattern, Counts length, Escapes escapes, B
       length_(length),
       escapes_(escapes),
       open_(dfa_.open_to(plain_characters())) {
-  if (std::find(open_.begin(), open_.end(), false) != open_.end()) {
-    shortest_ = dfa_.shortest_texts(length.min, budget);
+  if (std::find(open_.begin(), open_.end(), false) == open_.end()) return;
+  shortest_ = dfa_.shortest_texts(length.min, budget);
+  if (dfa_.states.size() <= kShortToken) return;
+  std::vector<uint32_t> kinds(dfa_.states.size());
+  for (uint32_t state = 0; state < kinds.size(); ++state) {
+    kinds[state] = (dfa_.states[state].accepts ? 1 : 0) | (open_[state] ? 2 : 0) |
+                   (shortest_[state] == kUnbounded ? 4 : 0);
   }
+  alike_ = dfa_.first_alike(std::move(kinds), kShortToken, budget);
 }
 
 bool StringReader::can_finish(uint32_t state, uint32_t count) const {
@@ -172,11 +178,13 @@ std::optional<uint32_t> StringReader::plain_room(const Cursor& cursor) const {
 }
 
 void StringReader::blur(Cursor& cursor, uint32_t horizon) const {
-  // No state is further from an accepting one than there are states.
-  if (length_.max != kUnbounded && cursor.count >= length_.min &&
-      length_.max - cursor.count > horizon + dfa_.states.size()) {
+  if (cursor.count < length_.min) return;
+  if (length_.max != kUnbounded && cursor.count != kFarFromBounds) {
+    // No state is further from an accepting one than there are states.
+    if (length_.max - cursor.count <= horizon + dfa_.states.size()) return;
     cursor.count = kFarFromBounds;
   }
+  if (horizon <= kShortToken && !alike_.empty()) cursor.state = alike_[cursor.state];
 }
 
 void StringValue::expand(const Frame& frame, Moves& moves) const {

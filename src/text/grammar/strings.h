@@ -47,6 +47,7 @@ class StringReader {
   Escapes escapes_;
   std::vector<uint32_t> shortest_;  // empty if a text of any length will do
   std::vector<bool> open_;
+  std::vector<uint32_t> alike_;  // to a short token; empty if the pattern has few states anyway
 };
 
 // A JSON string with its quotes, or a bare one.

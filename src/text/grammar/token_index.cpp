@@ -8,6 +8,7 @@
 #include "base/utf8.h"
 #include "text/bpe/unicode.h"
 #include "text/grammar/char_set.h"
+#include "text/grammar/node.h"
 #include "text/tokenizer.h"
 
 namespace lathe::grammar {
@@ -26,6 +27,10 @@ size_t plain_length(std::string_view piece) {
 }
 
 }  // namespace
+
+void TokenSet::insert(const TokenSet& others) {
+  for (size_t word = 0; word < words_.size(); ++word) words_[word] |= others.words_[word];
+}
 
 bool TokenSet::empty() const {
   return std::all_of(words_.begin(), words_.end(), [](uint64_t word) { return word == 0; });
@@ -74,7 +79,8 @@ TokenTrie::TokenTrie(std::vector<Token> members, const bpe::StringList& pieces)
 }
 
 TokenIndex::TokenIndex(const Tokenizer& tokenizer) : plain(tokenizer.size()) {
-  std::vector<Token> plain_tokens;
+  std::vector<Token> short_tokens;
+  std::vector<Token> long_tokens;
   std::vector<Token> other_tokens;
   for (Token token = 0; token < static_cast<Token>(tokenizer.size()); ++token) {
     const bool ends = tokenizer.ends_generation(token);
@@ -87,12 +93,13 @@ TokenIndex::TokenIndex(const Tokenizer& tokenizer) : plain(tokenizer.size()) {
       plain_by_length.resize(std::max(plain_by_length.size(), length + 1));
       plain_by_length[length].push_back(token);
       plain.insert(token);
-      plain_tokens.push_back(token);
+      (piece.size() <= kShortToken ? short_tokens : long_tokens).push_back(token);
     } else if (!piece.empty()) {
       other_tokens.push_back(token);
     }
   }
-  plain_trie = TokenTrie(std::move(plain_tokens), pieces);
+  short_trie = TokenTrie(std::move(short_tokens), pieces);
+  long_trie = TokenTrie(std::move(long_tokens), pieces);
   other_trie = TokenTrie(std::move(other_tokens), pieces);
 }
 

@@ -21,6 +21,7 @@ class TokenSet {
 
   void insert(Token token) { words_[token >> 6] |= uint64_t{1} << (token & 63); }
   void erase(Token token) { words_[token >> 6] &= ~(uint64_t{1} << (token & 63)); }
+  void insert(const TokenSet& others);
   bool empty() const;
   // Sets the logits of all other tokens to minus infinity.
   void keep_in(std::span<float> logits) const;
@@ -57,7 +58,8 @@ struct TokenIndex {
   uint32_t longest = 0;    // in bytes
   std::vector<Token> endings;
   std::vector<Token> controls;  // other than those
-  TokenTrie plain_trie;
+  TokenTrie short_trie;         // the plain tokens of at most `kShortToken` bytes
+  TokenTrie long_trie;          // the other plain ones
   TokenTrie other_trie;
   TokenSet plain;
   std::vector<std::vector<Token>> plain_by_length;

@@ -146,5 +146,47 @@ TEST(Masks, AllowExactlyTheTokensWhoseBytesAreTaken) {
   }
 }
 
+// The states of a long repeat share masks, which must still be right as its end comes in sight.
+TEST(Masks, OfACountedRepeatFitItsRoomToTheByte) {
+  constexpr size_t kLongest = 40;
+  constexpr size_t kRoom = 70;
+  bpe::Spec spec = bpe::byte_level_spec();
+  spec.eos = {bpe::add_marker(spec, "<|im_end|>")};
+  std::vector<Token> runs = {0, 'a'};
+  std::vector<Token> closed_runs = {'b'};
+  while (runs.size() <= kLongest)
+    runs.push_back(bpe::add_token(spec, std::string(runs.size(), 'a')));
+  while (closed_runs.size() <= kLongest) {
+    closed_runs.push_back(bpe::add_token(spec, std::string(closed_runs.size(), 'a') + 'b'));
+  }
+  const Tokenizer tokenizer(spec);
+
+  struct Case {
+    const char* schema;
+    size_t least;  // letters before the b
+  };
+  for (const auto& [schema, least] : {Case{R"({"pattern":"^a{0,70}b$"})", 0},
+                                      {R"({"pattern":"^a{45,70}b$"})", 45},
+                                      {R"({"pattern":"^a{0,70}b$","minLength":46})", 45},
+                                      {R"({"pattern":"^a{0,70}b$","maxLength":900})", 0},
+                                      {R"({"pattern":"^a{0,99}b$","maxLength":71})", 0},
+                                      {R"({"pattern":"^(a{0,70}b|a{0,99}\u0001)$"})", 0}}) {
+    Writer writer(schema_pattern(schema), tokenizer);
+    ASSERT_TRUE(writer.write('"'));
+    for (size_t written = 0; written < kRoom; ++written) {
+      const std::vector<Token> allowed = writer.allowed();
+      for (size_t more = 1; more <= kLongest; ++more) {
+        const bool fits = written + more <= kRoom;
+        ASSERT_EQ(std::ranges::binary_search(allowed, runs[more]), fits)
+            << schema << " " << written << " " << more;
+        ASSERT_EQ(std::ranges::binary_search(allowed, closed_runs[more]),
+                  fits && written + more >= least)
+            << schema << " " << written << " " << more;
+      }
+      ASSERT_TRUE(writer.write('a'));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace lathe::grammar
