@@ -1,7 +1,10 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdio>
 #include <nlohmann/json.hpp>
 
 #include "base/machine.h"
+#include "cli/bench_output.h"
 #include "cli/commands.h"
 #include "cli/model_flags.h"
 #include "cli/quantize_flag.h"
@@ -22,6 +25,7 @@ struct BenchFlags {
   size_t top_k = 0;
   bool random_cache = false;
   bool profile = false;
+  bool no_ceiling = false;
   std::string output = "md";
 };
 
@@ -44,12 +48,16 @@ std::vector<SpeedTest> speed_tests(const BenchFlags& flags) {
 
 Json operation_json(const SpeedResult& result, const Operation& operation) {
   const auto tokens = static_cast<double>(result.tokens());
-  return {{"name", operation.name},
-          {"ms_per_token", 1e3 * operation.seconds / tokens},
-          {"time_share", operation.seconds / result.total().seconds},
-          {"gb_per_s", operation.work.bytes / operation.seconds / 1e9},
-          {"gmac_per_s", operation.work.multiply_adds() / operation.seconds / 1e9},
-          {"loops_per_token", operation.parallel_loops / tokens}};
+  Json row = {{"name", operation.name},
+              {"ms_per_token", 1e3 * operation.seconds / tokens},
+              {"time_share", operation.seconds / result.total().seconds},
+              {"gb_per_s", operation.work.bytes / operation.seconds / 1e9},
+              {"gmac_per_s", operation.work.multiply_adds() / operation.seconds / 1e9},
+              {"barriers_per_token", operation.parallel_loops / tokens}};
+  if (result.ceilings) {
+    row["ceiling_share"] = result.ceilings->least_seconds(operation.work) / operation.seconds;
+  }
+  return row;
 }
 
 // The slowest first, and then their total.
@@ -63,24 +71,19 @@ Json profile_json(const SpeedResult& result) {
   return rows;
 }
 
-void print_profile(const Json& operations) {
-  constexpr std::string_view kRow = "| {:36} | {:>9} | {:>6} | {:>6} | {:>7} | {:>11} |\n";
-  fmt::print("\n");
-  fmt::print(kRow, "operation", "ms/token", "time", "GB/s", "GMAC/s", "loops/token");
-  fmt::print("| {0:-<36} | {0:->9} | {0:->6} | {0:->6} | {0:->7} | {0:->11} |\n", "");
-  for (const Json& row : operations) {
-    const auto cell = [&](const char* field, int decimals, double factor = 1) {
-      const double value = factor * row[field].get<double>();
-      return value == 0 ? "" : fmt::format("{:.{}f}", value, decimals);
-    };
-    fmt::print(kRow, row["name"].get<std::string>(), cell("ms_per_token", 4),
-               cell("time_share", 1, 100) + "%", cell("gb_per_s", 1), cell("gmac_per_s", 1),
-               cell("loops_per_token", 2));
-  }
-  fmt::print("\n");
+Json ceiling_json(const SpeedResult& result, const Ceilings& ceilings) {
+  const Work work = result.total().work;
+  const double ceiling = result.tokens() / ceilings.least_seconds(work);
+  return {{"ceiling_ts", ceiling},
+          {"ceiling_share", result.mean() / ceiling},
+          {"bound_by", ceilings.is_bound_by_memory(work) ? "memory" : "arithmetic"},
+          {"peak_gb_per_s", ceilings.bytes / 1e9},
+          {"peak_int8_gmac_per_s", ceilings.int8_multiply_adds / 1e9},
+          {"peak_float_gmac_per_s", ceilings.float_multiply_adds / 1e9}};
 }
 
 Json speed_json(const BenchFlags& flags, const Plan& plan, const SpeedResult& result) {
+  const Work work = result.total().work;
   Json row = {{"build", "lathe " LATHE_VERSION},
               {"cpu_info", machine::cpu_name()},
               {"isa", plan.kernels->name},
@@ -95,25 +98,21 @@ Json speed_json(const BenchFlags& flags, const Plan& plan, const SpeedResult& re
               {"avg_ts", result.mean()},
               {"stddev_ts", result.deviation()},
               {"samples_ts", result.rates},
-              {"random_cache", result.test.random_cache}};
+              {"random_cache", result.test.random_cache},
+              {"bytes_per_token", work.bytes / result.tokens()},
+              {"int8_macs_per_token", work.int8_multiply_adds / result.tokens()},
+              {"float_macs_per_token", work.float_multiply_adds / result.tokens()}};
+  if (result.ceilings) row.update(ceiling_json(result, *result.ceilings));
   if (flags.profile) row["profile"] = profile_json(result);
   return row;
 }
 
-void print_speed_row(const Plan& plan, const SpeedResult& result, bool first) {
-  constexpr std::string_view kRow = "| {:8} | {:>7} | {:>16} | {:>19} |\n";
-  if (first) {
-    fmt::print(kRow, "isa", "threads", "test", "tokens/s");
-    fmt::print("| {0:-<8} | {0:->7} | {0:->16} | {0:->19} |\n", "");
-  }
-  const SpeedTest& test = result.test;
-  std::string name =
-      fmt::format("{}{}", test.prompt > 0 ? "pp" : "tg", test.prompt + test.generated);
-  if (test.likeliest > 0) name += fmt::format(" top {}", test.likeliest);
-  if (test.depth > 0) name += fmt::format(" @ d{}", test.depth);
-  if (test.random_cache) name += ", random cache";
-  fmt::print(kRow, plan.kernels->name, plan.threads, name,
-             fmt::format("{:.2f} ± {:.2f}", result.mean(), result.deviation()));
+void print_speed(const Json& test, bool first) {
+  const bool has_profile = test.contains("profile");
+  if (first || has_profile) print_speed_heading(test);
+  print_speed_row(test);
+  if (has_profile) print_profile(test);
+  std::fflush(stdout);
 }
 
 void bench(const BenchFlags& flags) {
@@ -127,13 +126,12 @@ void bench(const BenchFlags& flags) {
   for (const size_t threads : flags.threads) {
     options.threads = threads;
     Runner runner(checkpoint, options);
+    CeilingGauge gauge(runner.compute());
     for (const SpeedTest& test : tests) {
-      const SpeedResult result = measure_speed(runner, test, flags.repetitions);
+      SpeedResult result = measure_speed(runner, test, flags.repetitions);
+      if (!flags.no_ceiling) result.ceilings = gauge.measure(working_bytes(runner.plan(), result));
       results.push_back(speed_json(flags, runner.plan(), result));
-      if (flags.output != "md") continue;
-      print_speed_row(runner.plan(), result, results.size() == 1 || flags.profile);
-      if (flags.profile) print_profile(results.back()["profile"]);
-      std::fflush(stdout);
+      if (flags.output == "md") print_speed(results.back(), results.size() == 1);
     }
   }
   if (flags.output == "json") fmt::print("{}\n", dump_json(results, 2));
@@ -170,6 +168,8 @@ void add_bench(CLI::App& app) {
   command.add_flag("--random-cache", flags->random_cache,
                    "Fill the cache to its depth with random values, and compute none of it");
   command.add_flag("--profile", flags->profile, "Show where the time goes, by operation");
+  command.add_flag("--no-ceiling", flags->no_ceiling,
+                   "Do not measure this machine's ceilings, which takes time and memory");
   command.add_option("-o,--output", flags->output, "Format of the results")
       ->transform(CLI::IsMember({"md", "json"}, CLI::ignore_case))
       ->capture_default_str();

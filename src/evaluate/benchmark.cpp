@@ -89,7 +89,7 @@ SpeedResult measure_speed(Runner& runner, const SpeedTest& test, size_t repetiti
   }
   sequence.extend(test.depth, std::clamp<size_t>(test.prompt, 1, runner.plan().batch_size));
 
-  SpeedResult result{test, {}, {}};
+  SpeedResult result{test, {}, {}, {}};
   Profile profile(runner.compute().pool, test.by_operation);
   const Attachment attachment(runner.compute(), profile);
   for (size_t repetition = 0; repetition < repetitions; ++repetition) {
@@ -101,6 +101,14 @@ SpeedResult measure_speed(Runner& runner, const SpeedTest& test, size_t repetiti
   }
   result.operations = profile.finish();
   return result;
+}
+
+size_t working_bytes(const Plan& plan, const SpeedResult& result) {
+  const size_t steps = result.rates.size() * std::max<size_t>(result.test.generated, 1);
+  // A looped model reads the same weights several times in a step.
+  const size_t held =
+      plan.weights.total_bytes + plan.cache_bytes_per_token * result.test.positions();
+  return std::min(static_cast<size_t>(result.total().work.bytes) / steps, held);
 }
 
 }  // namespace lathe

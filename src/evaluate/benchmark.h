@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "base/profile.h"
 #include "engine/runner.h"
+#include "evaluate/ceiling.h"
 
 namespace lathe {
 
@@ -24,6 +26,7 @@ struct SpeedResult {
   SpeedTest test;
   std::vector<double> rates;          // tokens per second, one for each repetition
   std::vector<Operation> operations;  // of all repetitions
+  std::optional<Ceilings> ceilings;
 
   double mean() const;
   double deviation() const;
@@ -34,5 +37,8 @@ struct SpeedResult {
 // Times passes as llama-bench does: random tokens that differ in every repetition, all logits of
 // each generated token, no sampling, and one untimed run first.
 SpeedResult measure_speed(Runner& runner, const SpeedTest& test, size_t repetitions);
+
+// No more than the bytes that the test came back to again and again.
+size_t working_bytes(const Plan& plan, const SpeedResult& result);
 
 }  // namespace lathe

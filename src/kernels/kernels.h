@@ -111,6 +111,27 @@ constexpr size_t kPartHeader = 64;
   return kPartHeader + (channels + kCacheStrip - 1) / kCacheStrip * kCacheStrip * sizeof(float);
 }
 
+constexpr size_t kPeakOperandBytes = 4096;
+
+// Equal parts are read side by side, with prefetches that many bytes ahead, or none for 0.
+struct ReadPattern {
+  size_t streams = 1;
+  size_t first_level = 0;
+  size_t second_level = 0;
+  size_t passing = 0;  // marked as not worth keeping
+};
+
+// Loops that do nothing but multiply or read, to measure this CPU's ceilings. Each returns a sum.
+struct Peaks {
+  struct Arithmetic {
+    size_t multiply_adds_per_round;
+    double (*run)(const std::byte* operands, size_t rounds);  // on `kPeakOperandBytes`
+  };
+  Arithmetic int8;
+  Arithmetic floats;
+  size_t (*read)(const std::byte* data, size_t bytes, const ReadPattern& pattern);
+};
+
 struct Kernels {
   const char* name;
   size_t strip_rows;
@@ -153,6 +174,8 @@ struct Kernels {
   // Turns each pair (values[i], values[i + pairs]) by the angle of that cosine and sine.
   void (*rotate)(float* values, const float* cosines, const float* sines, size_t pairs);
   float (*log_sum_exp)(const float* values, size_t count);
+
+  Peaks peaks;
 };
 
 // The tables that this CPU can run, fastest first.

@@ -17,3 +17,58 @@ def test_the_profile_accounts_for_all_of_the_time(run, oracles):
         shares = [operation["time_share"] for operation in operations]
         assert shares == sorted(shares, reverse=True)
         assert (total["name"], sum(shares)) == ("total", pytest.approx(1))
+
+
+def attention_weights(config):
+    head = config.get("head_dim", config["hidden_size"] // config["num_attention_heads"])
+    heads = config["num_attention_heads"] + config["num_key_value_heads"]
+    return 2 * heads * head * config["hidden_size"], head
+
+
+@pytest.mark.parametrize("family", ["llama", "ouro", "qwen3-moe"])
+def test_the_work_of_a_token_follows_from_the_shape(run, oracles, family):
+    config = json.loads((oracles / family / "config.json").read_text())
+    width, depth = config["hidden_size"], 99
+    attention, head = attention_weights(config)
+    if "num_local_experts" in config:
+        hidden = config["num_experts_per_tok"] * config["moe_intermediate_size"]
+        feed_forward = (3 * hidden + config["num_local_experts"]) * width
+    else:
+        feed_forward = 3 * config["intermediate_size"] * width
+    layers = config["num_hidden_layers"] * config.get("total_ut_steps", 1)
+    weights = layers * (attention + feed_forward) + config["vocab_size"] * width
+    per_head = layers * (depth + 1) * 2 * head
+    cached_bytes = config["num_key_value_heads"] * layers * (depth + 1) * 2 * 2 * max(head, 32)
+
+    (test,) = bench(run, oracles / family, "-p", 0, "-n", 1, "-d", depth)
+    assert test["float_macs_per_token"] == weights + config["num_attention_heads"] * per_head
+    assert test["int8_macs_per_token"] == 0
+    # A router's few rows are read as a whole strip, whose height depends on the instruction set.
+    routers = config.get("num_local_experts", 0)
+    paddings = {layers * width * (-routers % strip) for strip in (8, 16, 32)}
+    assert (test["bytes_per_token"] - cached_bytes) / 2 - weights in paddings
+
+
+def test_a_prompt_shares_one_reading_of_quantised_weights(run, oracles):
+    prefill, decode = bench(run, oracles / "quants/model.gguf", "-p", 64, "-n", 1)
+    assert 0 < prefill["int8_macs_per_token"] <= decode["int8_macs_per_token"]
+    assert 64 * prefill["bytes_per_token"] == pytest.approx(decode["bytes_per_token"], rel=0.25)
+
+
+def test_the_ceiling_is_the_lower_of_memory_and_arithmetic(run, oracles):
+    for test in bench(run, oracles / "quants/model.gguf", "-p", 64, "-n", 4):
+        nanoseconds = {
+            "memory": test["bytes_per_token"] / test["peak_gb_per_s"],
+            "arithmetic": test["int8_macs_per_token"] / test["peak_int8_gmac_per_s"]
+            + test["float_macs_per_token"] / test["peak_float_gmac_per_s"],
+        }
+        assert test["bound_by"] == max(nanoseconds, key=nanoseconds.get)
+        assert test["ceiling_ts"] == pytest.approx(1e9 / max(nanoseconds.values()))
+        assert test["ceiling_share"] == pytest.approx(test["avg_ts"] / test["ceiling_ts"])
+
+
+@pytest.mark.parametrize(("flags", "columns"), [([], 7), (["--no-ceiling"], 4)])
+def test_the_table_has_a_ceiling_unless_told_not_to(run, oracles, flags, columns):
+    lines = run("bench", oracles / "llama", "-p", 8, "-n", 2, "-r", 1, *flags).stdout.splitlines()
+    assert [line.count("|") - 1 for line in lines] == [columns] * 4
+    assert ("ceiling" in lines[0]) == (not flags)

@@ -18,6 +18,7 @@
 #include "kernels/generic/attention.h"
 
 #include "kernels/generic/latent_attention.h"
+#include "kernels/generic/peaks.h"
 
 namespace lathe::kernels::LATHE_ISA {
 
@@ -82,7 +83,8 @@ constexpr Kernels make_table(const char* name) {
           .silu_multiply = silu_multiply,
           .relu2_multiply = relu2_multiply,
           .rotate = rotate,
-          .log_sum_exp = log_sum_exp};
+          .log_sum_exp = log_sum_exp,
+          .peaks = kPeaks};
 }
 
 }  // namespace lathe::kernels::LATHE_ISA
