@@ -67,16 +67,25 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
+def models_of(session: Session, name: str) -> set[Path]:
+    row = ROWS[name]
+    rivals = session.rivals(row.files) if row.needs_peers else []
+    return {setup.model for setup in (session.ours(row.files), *rivals)}
+
+
+def fill_page_cache(path: Path) -> None:
+    """The peers map their files, so the first to run would otherwise be timed on the disk."""
+    with path.open("rb", buffering=0) as file:
+        while file.read(1 << 20):
+            pass
+
+
 def require_files(session: Session, names: list[str]) -> None:
     """Finds at the start what would otherwise end a long run half way."""
-    programs, models = [session.lathe], set()
-    for name in names:
-        row = ROWS[name]
-        models.add(session.ours(row.files).model)
-        if row.needs_peers and not session.peers:
-            raise SystemExit(f"the row {name} needs a peer; give --ik, --llama-cpp or both")
-        if row.needs_peers:
-            models.update(setup.model for setup in session.rivals(row.files))
+    if not session.peers and (lonely := [name for name in names if ROWS[name].needs_peers]):
+        raise SystemExit(f"the row {lonely[0]} needs a peer; give --ik, --llama-cpp or both")
+    models = {model for name in names for model in models_of(session, name)}
+    programs = [session.lathe]
     programs += [folder / name for folder in session.peers.values() for name in PEER_PROGRAMS]
     missing = [path for path in programs if not (path.is_file() and os.access(path, os.X_OK))]
     missing += [path for path in sorted(models) if not path.is_file()]
@@ -107,6 +116,8 @@ def measure_row(session: Session, name: str) -> Row:
     builds = {engine: build_of(engine, path) for engine, path in engines.items()}
     print(f"{name}: {row.method(session)}", file=sys.stderr, flush=True)
     start = time.monotonic()
+    for model in models_of(session, name):
+        fill_page_cache(model)
     try:
         figures = row.measure(session)
     except urllib.error.HTTPError as error:
