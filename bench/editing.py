@@ -64,6 +64,7 @@ class Task:
     prompt: str
     is_edit: bool
     temperature: float
+    no_repeat_ngram_size: int = 0
 
 
 # A model of 135M parameters can do this much; asked to rename a function, it only copies the file.
@@ -73,6 +74,8 @@ PROSE = "Explain to a child why the seasons change, and what that means for farm
 TASKS = (
     Task("Edit, greedy", EDIT, True, 0),
     Task("Prose, sampled", PROSE, False, 0.8),
+    # No pair of tokens may occur twice, so every guess from the context is wrong.
+    Task("Prose, never repeating", PROSE, False, 0.8, no_repeat_ngram_size=2),
 )
 
 
@@ -96,6 +99,7 @@ def ask(url: str, task: Task, seed: int, tokens: int) -> Any:
     request = {
         "messages": [{"role": "user", "content": task.prompt}],
         "temperature": task.temperature,
+        "no_repeat_ngram_size": task.no_repeat_ngram_size,
         "seed": seed,
         "max_tokens": tokens,
     }
