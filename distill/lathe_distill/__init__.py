@@ -1,0 +1,1 @@
+"""Distils a float checkpoint to a ternary one that lathe serves."""
