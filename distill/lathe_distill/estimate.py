@@ -120,7 +120,7 @@ class _Probe:
     def _measure(self, net: Architecture, teacher: Architecture | None) -> Cost:
         model = _random_model(net)
         model.recomputes = self.recomputes
-        frozen = teacher and _random_model(teacher)
+        frozen = _random_model(teacher) if teacher else None
         trainer = Trainer(model, frozen, self.phase.stage, self.workers)
         kept = self._activation_bytes(trainer, model)
         passing = updating = math.inf

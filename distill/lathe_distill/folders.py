@@ -147,7 +147,7 @@ class Folder:
             if is_split
             else ["model.safetensors"]
         )
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for name in sorted(set(files)):
             try:
                 with safe_open(self.path / name, "pt") as file:

@@ -95,5 +95,5 @@ def _run_phase(config: Config, phase: Phase, corpus: Corpus | None, workers: Wor
 def _load(config: Config, phase: Phase, start: Folder, corpus: Corpus | None) -> Decoder:
     if phase.name == "teacher":
         return start.load()
-    sample = corpus and collate(corpus.draw(0, SAMPLE_EXAMPLES), torch.device("cpu"))
+    sample = collate(corpus.draw(0, SAMPLE_EXAMPLES), torch.device("cpu")) if corpus else None
     return load_student(start, config.sub_norms, sample)

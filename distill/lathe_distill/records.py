@@ -41,11 +41,11 @@ def _passages(path: Path) -> Iterator[tuple[str, Any]]:
         if is_first and RECORD_START.match(line):
             raise DistillError(f"{path}:{number}: this is JSON, not prose; name the file .jsonl")
         is_first = is_first and not line.strip()
-        passage += line
+        passage += "" if is_first else line
         if len(passage) >= PASSAGE_CHARACTERS:
             yield f"{path}:{number}", {"text": passage}
             passage = ""
-    yield str(path), {"text": passage}
+    yield str(path), {"text": passage.rstrip() + "\n"}
 
 
 def _data_set_rows(source: str) -> Iterator[tuple[str, Any]]:

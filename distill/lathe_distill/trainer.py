@@ -30,7 +30,7 @@ class Trainer:
         self._teacher = teacher and workers.freeze(teacher)
         self._model = workers.spread(model)
         parameters = list(self._model.parameters())
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [each for each in parameters if each.dim() > 1]},
             {"params": [each for each in parameters if each.dim() == 1], "weight_decay": 0.0},
         ]

@@ -5,6 +5,7 @@ import copy
 import datetime
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -71,6 +72,8 @@ class Workers:
             from torch.distributed.device_mesh import init_device_mesh
             from torch.distributed.fsdp import fully_shard
 
+            # It warns against changing a block's outputs in place, which nothing here does.
+            warnings.filterwarnings("ignore", "FSDP2-wrapped module .* returned a view")
             mesh = init_device_mesh(self.device.type, (self.count,))
             for part in (*model.model.layers, model):
                 fully_shard(part, mesh=mesh)
@@ -103,5 +106,5 @@ def _choose_device(wanted: str) -> torch.device:
 
 def _has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

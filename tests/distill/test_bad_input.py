@@ -54,7 +54,7 @@ def test_bad_data_stops_the_run_before_training(job, capsys, content, message):
         (["data=absent.jsonl"], "absent.jsonl"),
         (["model=./absent"], "is no folder"),
         (["lathe=./absent"], "is not found"),
-        (["lathe=true", "gate.enabled=true", "gate.tasks=absent.jsonl"], "is no file"),
+        (["lathe=/bin/true", "gate.enabled=true", "gate.tasks=absent.jsonl"], "is no file"),
     ],
 )
 def test_a_missing_file(job, capsys, settings, message):

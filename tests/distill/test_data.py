@@ -49,6 +49,8 @@ def test_every_token_of_a_text_is_predicted_once(read, tokenizer, tmp_path):
     joined = pieces[0][:1] + [token for piece in pieces for token in piece[1:]]
     assert tokenizer.decode(joined) == text + "<|im_end|>"
     assert read(write_lines(tmp_path / "a.jsonl", [{"text": text}]), 16) == pieces
+    (tmp_path / "a.txt").write_text(f"\n{text} \n\n", newline="\r\n")
+    assert read(tmp_path / "a.txt", 16) == pieces
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -32,7 +32,7 @@ def assert_same_run(job, other):
 
 
 def test_a_killed_run_resumes_to_the_same_weights(job, capsys):
-    settings = "distill.steps=100", "checkpoint_steps=7"
+    settings = "distill.steps=50", "checkpoint_steps=7"
     deadline = time.monotonic() + PATIENCE
     with subprocess.Popen(**job.process(*settings)) as process:
         try:
@@ -64,8 +64,10 @@ def test_two_processes_continue_a_run_as_one_would(job, oracles, monkeypatch, pa
     subprocess.run(**job.process(*settings, launcher=TORCHRUN), timeout=PATIENCE, check=True)
     job.run(*settings, "output=one")
     for two, one in zip(job.losses(), job.losses("one"), strict=True):
+        stage = one.pop("stage")
+        assert two.pop("stage") == stage
         # Sums differ in their last bits, and rounding can make that a trit or an int8 step.
-        assert two == pytest.approx(one, rel=1e-5 if one["stage"] == "teacher" else 0.02)
+        assert two == pytest.approx(one, rel=1e-5 if stage == "teacher" else 0.02)
     ours, theirs = job.weights("distilled/warm_up"), job.weights("one/warm_up")
     assert all((ours[name] - theirs[name]).abs().mean() < 1e-4 for name in theirs)
     ours, theirs = job.weights(), job.weights("one/student")

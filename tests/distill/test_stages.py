@@ -38,7 +38,8 @@ def test_no_steps_at_all_is_plain_rounding(job, oracles):
 
 
 def test_a_ternary_checkpoint_is_fine_tuned_without_a_teacher(job, oracles):
-    job.run(f"model={oracles / 'bitnet'}", "warm_up.steps=0", "distill.steps=30")
+    settings = "warm_up.steps=0", "distill.steps=30", "distill.learning_rate=3e-3"
+    job.run(f"model={oracles / 'bitnet'}", *settings)
     rows = job.losses()
     assert all(row["stage"] == "distill" and "logits" not in row for row in rows)
     assert rows[-1]["loss"] < rows[0]["loss"] / 2
