@@ -4,24 +4,6 @@
 #include "models/head_type.h"
 
 namespace lathe {
-namespace {
-
-class Decoder : public Model {
- public:
-  explicit Decoder(DecoderStack stack) : stack_(std::move(stack)) {}
-
-  void forward(Compute& compute, const Pass& pass, std::span<const Place> places,
-               Readouts& readouts) override {
-    Trip trip = stack_.begin(compute, pass, places);
-    stack_.run(compute, pass, trip, readouts.hidden);
-    stack_.read_out(compute, pass, trip.x, readouts.logits);
-  }
-
- private:
-  DecoderStack stack_;
-};
-
-}  // namespace
 
 DecoderArchitecture::DecoderArchitecture(const Checkpoint& checkpoint, const DecoderTraits& traits)
     : stated_(checkpoint),
@@ -30,8 +12,8 @@ DecoderArchitecture::DecoderArchitecture(const Checkpoint& checkpoint, const Dec
       settings_(read_decoder_settings(checkpoint, traits, manifest_)),
       weights_(declare_decoder_weights(checkpoint, traits, settings_, manifest_)) {}
 
-CacheLayout DecoderArchitecture::cache_layout(CacheTypes types) const {
-  return DecoderStreams(settings_, types).layout;
+CacheLayout DecoderArchitecture::cache_layout(CacheTypes types, LayerRange layers) const {
+  return DecoderStreams(settings_, types, layers).layout;
 }
 
 void DecoderArchitecture::recode_head(BlockType type) {
@@ -46,8 +28,9 @@ GgufSettings DecoderArchitecture::gguf_settings() const {
   return write_decoder_settings(stated_, traits_, settings_);
 }
 
-std::unique_ptr<Model> DecoderArchitecture::load(Compute& compute, CacheTypes types) const {
-  return std::make_unique<Decoder>(DecoderStack(compute, settings_, weights_, types));
+std::unique_ptr<Model> DecoderArchitecture::load(Compute& compute, CacheTypes types,
+                                                 LayerRange layers) const {
+  return std::make_unique<DecoderStack>(compute, settings_, weights_, types, layers);
 }
 
 std::unique_ptr<Architecture> describe_decoder(const Checkpoint& checkpoint,

@@ -12,11 +12,11 @@ class DecoderArchitecture : public Architecture {
   DecoderArchitecture(const Checkpoint& checkpoint, const DecoderTraits& traits);
 
   Dimensions dimensions() const override { return settings_.dimensions; }
-  CacheLayout cache_layout(CacheTypes types) const override;
+  CacheLayout cache_layout(CacheTypes types, LayerRange layers) const override;
   const Manifest& manifest() const override { return manifest_; }
   void recode_head(BlockType type) override;
   GgufSettings gguf_settings() const override;
-  std::unique_ptr<Model> load(Compute& compute, CacheTypes types) const override;
+  std::unique_ptr<Model> load(Compute& compute, CacheTypes types, LayerRange layers) const override;
 
  protected:
   Settings stated_;

@@ -2,10 +2,15 @@
 
 namespace lathe {
 
-DecoderStreams::DecoderStreams(const DecoderSettings& settings, CacheTypes types)
-    : output(layout, settings.dimensions.looping ? settings.dimensions.width : 0),
-      exit_chance(layout, settings.dimensions.looping.value_or(Looping{}).has_exit_gate ? 1 : 0) {
-  for (size_t layer = 0; layer < settings.dimensions.layers; ++layer) {
+DecoderStreams::DecoderStreams(const DecoderSettings& settings, CacheTypes types, LayerRange layers)
+    : output(layout,
+             layers.has_ends() && settings.dimensions.looping ? settings.dimensions.width : 0),
+      exit_chance(layout,
+                  layers.has_ends() && settings.dimensions.looping.value_or(Looping{}).has_exit_gate
+                      ? 1
+                      : 0) {
+  for (size_t layer = layers.begin; layer < std::min(layers.end, settings.dimensions.layers);
+       ++layer) {
     attention.emplace_back(layout, settings.attention, types);
   }
 }
@@ -25,32 +30,31 @@ DecoderBlock::DecoderBlock(Compute& compute, const DecoderSettings& settings,
       feed_forward(compute, settings, weights.feed_forward) {}
 
 DecoderStack::DecoderStack(Compute& compute, const DecoderSettings& settings,
-                           const DecoderWeights& weights, CacheTypes types)
-    : DecoderEnds(compute, settings, weights),
+                           const DecoderWeights& weights, CacheTypes types, LayerRange layers)
+    : DecoderEnds(compute, settings, weights, layers),
       settings_(settings),
-      streams_(settings, types),
+      streams_(settings, types, layers),
       rope_(settings.rope) {
-  for (const BlockWeights& block : weights.blocks) blocks_.emplace_back(compute, settings, block);
+  for (const BlockWeights& block : layers.of(weights.blocks))
+    blocks_.emplace_back(compute, settings, block);
 }
 
-void DecoderStack::run(Compute& compute, const Pass& pass, Trip& trip, Rows probed,
-                       const Attend& attend) {
+void DecoderStack::run(Compute& compute, Trip& trip) {
   const Rows angles = rope_.angles(compute, trip.rows);
   for (size_t layer = 0; layer < blocks_.size(); ++layer) {
     DecoderBlock& block = blocks_[layer];
-    probe(compute.kernels, layer, trip, probed);
+    probe(compute.kernels, layer, trip);
     Rows queries = start_attention(compute, layer, trip, angles);
-    if (layer + 1 == blocks_.size()) trip.keep_wanted(pass, {&queries});
-    if (attend) {
-      attend(layer, trip, queries);
-    } else {
-      streams_.attention[layer].attend(compute, trip.places, block.window, queries, queries);
-    }
+    if (is_last(layer)) trip.keep_wanted({&queries});
+    attend(compute, layer, trip, queries);
     add_branch(compute, {queries, block.attention_sub_norm.if_present()}, block.output,
                block.attention_output_norm, trip.x);
     block.feed_forward.add_to(compute, workspace_, trip.x);
   }
-  finish(compute.kernels, pass, trip, probed);
+}
+
+void DecoderStack::attend(Compute& compute, size_t layer, const Trip& trip, Rows queries) {
+  streams_.attention[layer].attend(compute, trip.places, blocks_[layer].window, queries, queries);
 }
 
 // Stores the rows' keys and values, and returns their queries.

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <span>
 #include <vector>
 
 #include "layers/carried.h"
@@ -12,12 +10,12 @@ namespace lathe {
 
 // What one loop keeps per position.
 struct DecoderStreams {
-  DecoderStreams(const DecoderSettings& settings, CacheTypes types);
+  DecoderStreams(const DecoderSettings& settings, CacheTypes types, LayerRange layers);
 
   CacheLayout layout;
-  std::vector<Attention> attention;  // by layer
-  CarriedVector output;              // of the last block; empty unless the model loops
-  CarriedVector exit_chance;         // one value; empty unless it has an exit gate
+  std::vector<Attention> attention;  // by block
+  CarriedVector output;              // of the last block; with the ends of a model that loops
+  CarriedVector exit_chance;         // one value; beside that, if there is an exit gate
 };
 
 struct DecoderBlock {
@@ -33,20 +31,18 @@ struct DecoderBlock {
   FeedForward feed_forward;
 };
 
-// A loaded decoder with grouped-query attention, for a family to arrange into its pass.
+// A loaded decoder with grouped-query attention. A family with a pass of its own derives from it.
 class DecoderStack : public DecoderEnds {
  public:
-  // Replaces each row's queries by what they attend to, once the layer's keys are stored.
-  using Attend = std::function<void(size_t layer, const Trip& trip, Rows queries)>;
-
   DecoderStack(Compute& compute, const DecoderSettings& settings, const DecoderWeights& weights,
-               CacheTypes types);
+               CacheTypes types, LayerRange layers);
 
+  void run(Compute& compute, Trip& trip) override;
+
+ protected:
   const DecoderStreams& streams() const { return streams_; }
-
-  // Takes the trip through every block, and fills `probed`. It keeps the rows that are read out or
-  // go round again.
-  void run(Compute& compute, const Pass& pass, Trip& trip, Rows probed, const Attend& attend = {});
+  // Replaces each row's queries by what they attend to, once the block's keys are stored.
+  virtual void attend(Compute& compute, size_t layer, const Trip& trip, Rows queries);
 
  private:
   Rows start_attention(Compute& compute, size_t layer, const Trip& trip, Rows angles);

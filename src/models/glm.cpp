@@ -14,19 +14,20 @@ namespace {
 constexpr float kInnerEpsilon = 1e-6F;
 
 struct LatentStreams {
-  LatentStreams(const DecoderSettings& settings, CacheTypes types) {
+  LatentStreams(const DecoderSettings& settings, CacheTypes types, LayerRange layers) {
     const LatentSettings& latent = *settings.latent;
     const LatentAttention::Shape shape{latent.heads, latent.cached_width(), latent.rank,
                                        1 / std::sqrt(static_cast<float>(latent.head_size()))};
-    indexes.resize(settings.dimensions.layers);
-    for (size_t layer = 0; layer < indexes.size(); ++layer) {
+    for (size_t layer = layers.begin; layer < std::min(layers.end, settings.dimensions.layers);
+         ++layer) {
       attention.emplace_back(layout, shape, types.keys);
-      if (latent.indexes(layer)) indexes[layer].emplace(layout, latent.index);
+      indexes.emplace_back();
+      if (latent.indexes(layer)) indexes.back().emplace(layout, latent.index);
     }
   }
 
   CacheLayout layout;
-  std::vector<LatentAttention> attention;  // by layer
+  std::vector<LatentAttention> attention;  // by block
   std::vector<std::optional<AttentionIndex>> indexes;
 };
 
@@ -69,26 +70,25 @@ struct LatentBlock {
   FeedForward feed_forward;
 };
 
-class Glm : public Model {
+class Glm : public DecoderEnds {
  public:
   Glm(Compute& compute, const DecoderSettings& settings, const DecoderWeights& weights,
-      CacheTypes types)
-      : latent_(*settings.latent),
-        streams_(settings, types),
-        ends_(compute, settings, weights),
+      CacheTypes types, LayerRange layers)
+      : DecoderEnds(compute, settings, weights, layers),
+        latent_(*settings.latent),
+        streams_(settings, types, layers),
         rope_(settings.rope) {
-    for (const BlockWeights& block : weights.blocks) blocks_.emplace_back(compute, settings, block);
+    for (const BlockWeights& block : layers.of(weights.blocks))
+      blocks_.emplace_back(compute, settings, block);
   }
 
-  void forward(Compute& compute, const Pass& pass, std::span<const Place> places,
-               Readouts& readouts) override {
-    Trip trip = ends_.begin(compute, pass, places);
+  void run(Compute& compute, Trip& trip) override {
     Rows angles = rope_.angles(compute, trip.rows);
     for (size_t layer = 0; layer < blocks_.size(); ++layer) {
       LatentBlock& block = blocks_[layer];
-      ends_.probe(compute.kernels, layer, trip, readouts.hidden);
+      probe(compute.kernels, layer, trip);
       store(compute, layer, trip, angles);
-      if (layer + 1 == blocks_.size()) trip.keep_wanted(pass, {&angles});
+      if (is_last(layer)) trip.keep_wanted({&angles});
 
       LinearInput asking{trip.x, &block.attention_norm};
       if (block.query_down) {
@@ -100,8 +100,6 @@ class Glm : public Model {
       attend(compute, layer, asking, angles, trip);
       block.feed_forward.add_to(compute, workspace_, trip.x);
     }
-    ends_.finish(compute.kernels, pass, trip, readouts.hidden);
-    ends_.read_out(compute, pass, trip.x, readouts.logits);
   }
 
  private:
@@ -170,7 +168,6 @@ class Glm : public Model {
 
   LatentSettings latent_;
   LatentStreams streams_;
-  DecoderEnds ends_;
   Rope rope_;
   std::vector<LatentBlock> blocks_;
   Scratch<float> reduced_, heads_, latents_;
@@ -181,11 +178,12 @@ class GlmArchitecture : public DecoderArchitecture {
  public:
   using DecoderArchitecture::DecoderArchitecture;
 
-  CacheLayout cache_layout(CacheTypes types) const override {
-    return LatentStreams(settings_, types).layout;
+  CacheLayout cache_layout(CacheTypes types, LayerRange layers) const override {
+    return LatentStreams(settings_, types, layers).layout;
   }
-  std::unique_ptr<Model> load(Compute& compute, CacheTypes types) const override {
-    return std::make_unique<Glm>(compute, settings_, weights_, types);
+  std::unique_ptr<Model> load(Compute& compute, CacheTypes types,
+                              LayerRange layers) const override {
+    return std::make_unique<Glm>(compute, settings_, weights_, types, layers);
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,6 +12,7 @@
 #include "layers/rows.h"
 #include "models/gguf_settings.h"
 #include "models/manifest.h"
+#include "models/trip.h"
 
 namespace lathe {
 
@@ -21,15 +23,43 @@ struct Readouts {
   Rows hidden;                // see `Row::probe`
 };
 
-// A family's loaded weights and its arithmetic.
+// The layers that one process holds; by default all. The embedding and the head go with layer 0.
+struct LayerRange {
+  size_t begin = 0;
+  size_t end = SIZE_MAX;
+
+  bool has_ends() const { return begin == 0; }
+  template <class Element>
+  std::span<const Element> of(const std::vector<Element>& by_layer) const {
+    return std::span(by_layer).first(std::min(end, by_layer.size())).subspan(begin);
+  }
+  bool operator==(const LayerRange&) const = default;
+};
+
+// A family's loaded weights and its arithmetic, for a range of layers. A pass goes through `begin`
+// where the ends are, through `run` of each range in turn, and back to the ends for `finish`. Other
+// passes may come between these steps, so a model keeps nothing from one to the next.
 class Model {
  public:
+  explicit Model(size_t width) : width_(width) {}
   virtual ~Model() = default;
 
-  // Takes the pass's rows through the layers, and writes their state to their places. `readouts`
-  // arrives with its sizes set, and with the rows' own loops.
-  virtual void forward(Compute& compute, const Pass& pass, std::span<const Place> places,
-                       Readouts& readouts) = 0;
+  // All three steps, for a model that holds all layers.
+  void forward(Compute& compute, const Pass& pass, std::span<const Place> places,
+               Readouts& readouts);
+  // With all of the pass's rows. It is valid until the next one is made.
+  Trip trip_of(const Pass& pass, std::span<const Place> places, Rows probed);
+
+  // Gives the rows their inputs.
+  virtual void begin(Compute& compute, Trip& trip) = 0;
+  // Takes them through the blocks, and writes their state to their places.
+  virtual void run(Compute& compute, Trip& trip) = 0;
+  // `readouts` arrives with its sizes set, and with the rows' own loops.
+  virtual void finish(Compute& compute, Trip& trip, Readouts& readouts) = 0;
+
+ private:
+  size_t width_;
+  Scratch<float> residual_;
 };
 
 // How a looped model repeats its layers.
@@ -67,13 +97,15 @@ class Architecture {
   virtual ~Architecture() = default;
 
   virtual Dimensions dimensions() const = 0;
-  virtual CacheLayout cache_layout(CacheTypes types) const = 0;
+  // Those of consecutive ranges, one after another, are that of their union.
+  virtual CacheLayout cache_layout(CacheTypes types, LayerRange layers = {}) const = 0;
   virtual const Manifest& manifest() const = 0;
   // Has `load` quantise the head, which changes the answers.
   virtual void recode_head(BlockType type) = 0;
   // For converting a folder. Throws if a GGUF cannot express one of its settings.
   virtual GgufSettings gguf_settings() const = 0;
-  virtual std::unique_ptr<Model> load(Compute& compute, CacheTypes types) const = 0;
+  virtual std::unique_ptr<Model> load(Compute& compute, CacheTypes types,
+                                      LayerRange layers = {}) const = 0;
 };
 
 }  // namespace lathe

@@ -16,32 +16,64 @@ namespace {
 const Name kSkipNormKey{"skip_loop_final_norm", "skip_loop_final_norm"};
 const Name kThresholdKey{"exit_threshold", "early_exit_threshold"};
 
-class Ouro : public Model {
+class Ouro : public DecoderStack {
  public:
-  Ouro(DecoderStack stack, const LinearWeights& gate, bool norm_between_loops)
-      : stack_(std::move(stack)),
+  Ouro(Compute& compute, const DecoderSettings& settings, const DecoderWeights& weights,
+       CacheTypes types, LayerRange layers, const LinearWeights& gate, bool norm_between_loops)
+      : DecoderStack(compute, settings, weights, types, layers),
         gate_(gate.matrix.values()),
         gate_bias_(gate.bias.values()),
         norm_between_loops_(norm_between_loops) {}
 
-  void forward(Compute& compute, const Pass& pass, std::span<const Place> places,
-               Readouts& readouts) override {
-    Trip trip = start_loop(compute, pass, places);
-    stack_.run(compute, pass, trip, readouts.hidden);
+  void begin(Compute& compute, Trip& trip) override {
+    std::vector<uint32_t> computed = trip.sources;
+    std::erase_if(computed, [&](uint32_t i) {
+      const Row& row = trip.rows[i];
+      const Depth& depth = trip.pass.depth_of(row);
+      return depth.skips_after_exit && exit_loop(row, trip.places[i], depth) < row.loop;
+    });
+    trip.select(std::move(computed));
+    compute.pool.for_each(trip.rows.size(), [&](size_t row, size_t /*thread*/) {
+      if (trip.rows[row].loop == 0) return embed(trip.pass, trip.rows[row], trip.x.span(row));
+      const std::span<const float> carried = streams().output.at(trip.places[row].loops_earlier(1));
+      std::copy(carried.begin(), carried.end(), trip.x[row]);
+      if (norm_between_loops_) final_norm().apply(compute.kernels, trip.x[row], trip.x[row]);
+    });
+  }
+
+  // A skipped row is not computed. Later tokens see the keys and values of the loop where it left.
+  void run(Compute& compute, Trip& trip) override {
+    std::vector<Place> skipped;
+    for (uint32_t i = 0; i < trip.pass_places.size(); ++i) {
+      if (std::binary_search(trip.sources.begin(), trip.sources.end(), i)) continue;
+      skipped.push_back(trip.pass_places[i]);
+    }
+    const std::vector<Attention>& layers = streams().attention;
+    compute.pool.for_each(skipped.empty() ? 0 : layers.size(),
+                          [&](size_t layer, size_t /*thread*/) {
+                            for (const Place& place : skipped)
+                              layers[layer].repeat_last_loop(compute.kernels, place);
+                          });
+    DecoderStack::run(compute, trip);
+  }
+
+  void finish(Compute& compute, Trip& trip, Readouts& readouts) override {
+    leave_blocks(compute.kernels, trip);
     compute.pool.for_each(trip.rows.size(), [&](size_t row, size_t /*thread*/) {
       finish_loop(compute.kernels, trip.x.span(row), trip.places[row]);
     });
 
     const Rows finished = reserve_rows(finished_, readouts.logits.count, trip.x.width);
-    for (size_t i = 0, next = 0; i < pass.rows.size(); ++i) {
-      const Row& row = pass.rows[i];
+    for (size_t i = 0, next = 0; i < trip.pass.rows.size(); ++i) {
+      const Row& row = trip.pass.rows[i];
       if (row.readout == Readout::kNone) continue;
-      const size_t loop = exit_loop(row, places[i], pass.depth_of(row));
-      const auto output = stack_.streams().output.at(places[i].loops_earlier(row.loop - loop));
+      const Place& place = trip.pass_places[i];
+      const size_t loop = exit_loop(row, place, trip.pass.depth_of(row));
+      const auto output = streams().output.at(place.loops_earlier(row.loop - loop));
       std::copy(output.begin(), output.end(), finished[next]);
       readouts.loops[next++] = loop + 1;
     }
-    stack_.read_out(compute, pass, finished, readouts.logits);
+    read_out(compute, trip.pass, finished, readouts.logits);
   }
 
  private:
@@ -50,52 +82,20 @@ class Ouro : public Model {
     if (depth.exit_threshold >= 1) return row.loop;
     float exited = 0;
     for (size_t loop = 0; loop < row.loop; ++loop) {
-      exited +=
-          (1 - exited) * stack_.streams().exit_chance.at(place.loops_earlier(row.loop - loop))[0];
+      exited += (1 - exited) * streams().exit_chance.at(place.loops_earlier(row.loop - loop))[0];
       if (exited >= depth.exit_threshold) return loop;
     }
     return row.loop;
   }
 
-  // A skipped row is not computed. Later tokens see the keys and values of the loop where it left.
-  Trip start_loop(Compute& compute, const Pass& pass, std::span<const Place> all_places) {
-    std::vector<Row> rows;
-    std::vector<Place> places;
-    std::vector<Place> skipped;
-    for (size_t i = 0; i < pass.rows.size(); ++i) {
-      const Row& row = pass.rows[i];
-      const Depth& depth = pass.depth_of(row);
-      const bool skips = depth.skips_after_exit && exit_loop(row, all_places[i], depth) < row.loop;
-      (skips ? skipped : places).push_back(all_places[i]);
-      if (!skips) rows.push_back(row);
-    }
-    const std::vector<Attention>& layers = stack_.streams().attention;
-    compute.pool.for_each(skipped.empty() ? 0 : layers.size(),
-                          [&](size_t layer, size_t /*thread*/) {
-                            for (const Place& place : skipped)
-                              layers[layer].repeat_last_loop(compute.kernels, place);
-                          });
-
-    Trip trip = stack_.begin(rows, places);
-    compute.pool.for_each(rows.size(), [&](size_t row, size_t /*thread*/) {
-      if (rows[row].loop == 0) return stack_.embed(pass, rows[row], trip.x.span(row));
-      const std::span<const float> carried =
-          stack_.streams().output.at(places[row].loops_earlier(1));
-      std::copy(carried.begin(), carried.end(), trip.x[row]);
-      if (norm_between_loops_) stack_.final_norm().apply(compute.kernels, trip.x[row], trip.x[row]);
-    });
-    return trip;
-  }
-
   void finish_loop(const kernels::Kernels& kernels, std::span<float> x, const Place& place) const {
-    std::copy(x.begin(), x.end(), stack_.streams().output.at(place).begin());
+    std::copy(x.begin(), x.end(), streams().output.at(place).begin());
     if (gate_.empty()) return;
-    stack_.final_norm().apply(kernels, x.data(), x.data());
+    final_norm().apply(kernels, x.data(), x.data());
     const float logit = std::inner_product(x.begin(), x.end(), gate_.begin(), gate_bias_[0]);
-    stack_.streams().exit_chance.at(place)[0] = 1 / (1 + std::exp(-logit));
+    streams().exit_chance.at(place)[0] = 1 / (1 + std::exp(-logit));
   }
 
-  DecoderStack stack_;
   std::vector<float> gate_;
   std::vector<float> gate_bias_;
   bool norm_between_loops_;
@@ -122,9 +122,9 @@ class OuroArchitecture : public DecoderArchitecture {
     return gguf;
   }
 
-  std::unique_ptr<Model> load(Compute& compute, CacheTypes types) const override {
-    return std::make_unique<Ouro>(DecoderStack(compute, settings_, weights_, types), gate_,
-                                  !skip_norm_);
+  std::unique_ptr<Model> load(Compute& compute, CacheTypes types,
+                              LayerRange layers) const override {
+    return std::make_unique<Ouro>(compute, settings_, weights_, types, layers, gate_, !skip_norm_);
   }
 
  private:

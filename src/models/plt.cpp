@@ -32,36 +32,35 @@ struct PltGateWeights {
   LinearWeights linear;
 };
 
-class Plt : public Model {
+class Plt : public DecoderStack {
  public:
-  Plt(Compute& compute, DecoderStack stack, const PltSettings& settings,
-      std::span<const PltGateWeights> gates, float epsilon)
-      : stack_(std::move(stack)), settings_(settings) {
-    for (const PltGateWeights& gate : gates) {
-      gates_.push_back({RmsNorm(gate.norm, epsilon), Linear(compute, gate.linear)});
+  Plt(Compute& compute, const DecoderSettings& decoder, const DecoderWeights& weights,
+      CacheTypes types, LayerRange layers, const PltSettings& settings,
+      const std::vector<PltGateWeights>& gates)
+      : DecoderStack(compute, decoder, weights, types, layers), plt_(settings) {
+    for (const PltGateWeights& gate : layers.of(gates)) {
+      gates_.push_back({RmsNorm(gate.norm, decoder.epsilon), Linear(compute, gate.linear)});
     }
   }
 
-  void forward(Compute& compute, const Pass& pass, std::span<const Place> places,
-               Readouts& readouts) override {
-    Trip trip = stack_.begin(pass.rows, places);
+  void begin(Compute& compute, Trip& trip) override {
     const Rows carried = reserve_rows(gathered_, trip.x.count, trip.x.width);
     compute.pool.for_each(trip.rows.size(), [&](size_t row, size_t /*thread*/) {
-      stack_.embed(pass, trip.rows[row], trip.x.span(row));
-      start_loop(compute.kernels, trip.rows[row], places[row], carried.span(row), trip.x.span(row));
+      embed(trip.pass, trip.rows[row], trip.x.span(row));
+      start_loop(compute.kernels, trip.rows[row], trip.places[row], carried.span(row),
+                 trip.x.span(row));
     });
-    stack_.run(compute, pass, trip, readouts.hidden,
-               [&](size_t layer, const Trip& at_layer, Rows queries) {
-                 attend(compute, layer, at_layer, queries);
-               });
+  }
 
+  void finish(Compute& compute, Trip& trip, Readouts& readouts) override {
+    leave_blocks(compute.kernels, trip);
     const Rows finished = reserve_rows(gathered_, readouts.logits.count, trip.x.width);
     for (size_t row = 0, next = 0; row < trip.rows.size(); ++row) {
-      std::copy_n(trip.x[row], trip.x.width, stack_.streams().output.at(trip.places[row]).begin());
+      std::copy_n(trip.x[row], trip.x.width, streams().output.at(trip.places[row]).begin());
       if (trip.rows[row].readout == Readout::kNone) continue;
       std::copy_n(trip.x[row], trip.x.width, finished[next++]);
     }
-    stack_.read_out(compute, pass, finished, readouts.logits);
+    read_out(compute, trip.pass, finished, readouts.logits);
   }
 
  private:
@@ -73,17 +72,17 @@ class Plt : public Model {
   void start_loop(const kernels::Kernels& kernels, const Row& row, const Place& place,
                   std::span<float> carried, std::span<float> x) const {
     if (row.loop == 0) return;
-    for (float& value : x) value *= settings_.embedding_scale;
-    if (settings_.shifted && row.position == 0) return;
+    for (float& value : x) value *= plt_.embedding_scale;
+    if (plt_.shifted && row.position == 0) return;
 
     Place source = place.loops_earlier(1);
-    source.position -= settings_.shifted ? 1 : 0;
-    std::copy_n(stack_.streams().output.at(source).begin(), x.size(), carried.begin());
-    if (settings_.normalize) stack_.final_norm().apply(kernels, carried.data(), carried.data());
-    for (size_t i = 0; i < x.size(); ++i) x[i] += settings_.hidden_scale * carried[i];
+    source.position -= plt_.shifted ? 1 : 0;
+    std::copy_n(streams().output.at(source).begin(), x.size(), carried.begin());
+    if (plt_.normalize) final_norm().apply(kernels, carried.data(), carried.data());
+    for (size_t i = 0; i < x.size(); ++i) x[i] += plt_.hidden_scale * carried[i];
   }
 
-  void attend(Compute& compute, size_t layer, const Trip& trip, Rows queries) {
+  void attend(Compute& compute, size_t layer, const Trip& trip, Rows queries) override {
     std::vector<Place> first_loop;
     std::vector<size_t> later_rows;
     std::vector<Place> later_places;
@@ -99,9 +98,9 @@ class Plt : public Model {
     project(compute, {gather_rows(trip.x, later_rows, gathered_), &gate.norm},
             {{gate.linear, logits}});
 
-    const Attention& attention = stack_.streams().attention[layer];
+    const Attention& attention = streams().attention[layer];
     attention.attend(compute, first_loop, 0, queries, queries);
-    attention.attend(compute, later_places, settings_.window, local, local);
+    attention.attend(compute, later_places, plt_.window, local, local);
     const size_t head_size = queries.width / logits.width;
     compute.pool.for_each(local.count, [&](size_t row, size_t /*thread*/) {
       float* global = queries[later_rows[row]];
@@ -114,8 +113,7 @@ class Plt : public Model {
     });
   }
 
-  DecoderStack stack_;
-  PltSettings settings_;
+  PltSettings plt_;
   std::vector<Gate> gates_;
   Scratch<float> gathered_, local_, gate_logits_;
 };
@@ -173,9 +171,9 @@ class PltArchitecture : public DecoderArchitecture {
     return gguf;
   }
 
-  std::unique_ptr<Model> load(Compute& compute, CacheTypes types) const override {
-    return std::make_unique<Plt>(compute, DecoderStack(compute, settings_, weights_, types), plt_,
-                                 gates_, settings_.epsilon);
+  std::unique_ptr<Model> load(Compute& compute, CacheTypes types,
+                              LayerRange layers) const override {
+    return std::make_unique<Plt>(compute, settings_, weights_, types, layers, plt_, gates_);
   }
 
  private:
