@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(lathe VERSION 0.1.0 LANGUAGES CXX)
 
 option(LATHE_TESTS "Build the tests and the kernel benchmarks" OFF)
+option(LATHE_MPI "Build the module for several machines, if Open MPI is installed" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -3,8 +3,9 @@
 #   make run        build, download MODEL and chat with it
 #   make build      leave the program in build/lathe
 #   make test       run the C++ and the end-to-end tests
-#   make test-full  as test, then these four, which also run alone:
+#   make test-full  as test, then these five, which also run alone:
 #     test-browser    the chat page in headless Chromium
+#     test-network    two ranks over TCP between network namespaces
 #     test-soak       the server under load for ten minutes
 #     test-asan       the C++ and end-to-end tests under ASan and UBSan
 #     test-tsan       the threaded C++ tests under ThreadSanitizer
@@ -22,12 +23,12 @@ PYTEST := $(TOOLS)/python -m pytest -rs
 # A file stays on one worker, so that the models and servers that its tests share are made once.
 PARALLEL_PYTEST = $(PYTEST) -n $(JOBS) --maxprocesses 8 --dist loadfile
 CXX_FILES = $(shell find $(wildcard src tests bench) -name '*.cpp' -o -name '*.h')
-THREADED_TESTS := base_tests layers_tests engine_tests server_tests
+THREADED_TESTS := base_tests layers_tests engine_tests cluster_tests server_tests
 # These repeat the same threading for each family, at minutes apiece under ThreadSanitizer.
 SLOW_UNDER_TSAN := Identity.*
 
-.PHONY: build run test-programs test test-full test-browser test-soak test-asan test-tsan lint \
-  format build-packages test-packages lint-packages full-packages
+.PHONY: build run test-programs test test-full test-browser test-network test-soak test-asan \
+  test-tsan lint format build-packages test-packages lint-packages full-packages
 # The tools below are parallel themselves, and two apt-get runs would collide.
 .NOTPARALLEL:
 
@@ -47,10 +48,13 @@ test: test-programs $(VENV)
 	ctest --preset release -j $(JOBS)
 	LATHE_BIN=build/lathe $(PARALLEL_PYTEST) tests/e2e
 
-test-full: full-packages test test-browser test-soak test-asan test-tsan
+test-full: full-packages test test-browser test-network test-soak test-asan test-tsan
 
 test-browser: full-packages build $(VENV)
 	LATHE_BIN=build/lathe $(PYTEST) tests/browser
+
+test-network: full-packages build $(VENV)
+	LATHE_BIN=build/lathe $(PYTEST) -s tests/network
 
 test-soak: test-packages build $(VENV)
 	LATHE_BIN=build/lathe $(PYTEST) -s tests/soak

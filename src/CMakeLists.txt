@@ -21,6 +21,7 @@ lathe_layer(text lathe_formats PkgConfig::pcre2 PkgConfig::utf8proc)
 lathe_layer(models lathe_layers)
 lathe_layer(vision lathe_models lathe_text PkgConfig::images)
 lathe_layer(engine lathe_vision)
+add_subdirectory(cluster)
 lathe_layer(server lathe_engine Boost::headers)
 lathe_embed_folder(lathe_server ${PROJECT_SOURCE_DIR}/web page_files.inc)
 lathe_layer(hub lathe_formats CURL::libcurl)
@@ -32,11 +33,11 @@ target_compile_definitions(lathe_base PUBLIC LATHE_VERSION="${PROJECT_VERSION}")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(lathe ${cli_sources})
-target_link_libraries(lathe PRIVATE lathe_server lathe_hub lathe_convert lathe_evaluate
-                                    lathe_release CLI11::CLI11 PkgConfig::libedit)
+target_link_libraries(lathe PRIVATE lathe_cluster lathe_server lathe_hub lathe_convert
+                                    lathe_evaluate lathe_release CLI11::CLI11 PkgConfig::libedit)
 set_target_properties(lathe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # No time goes into these when they run, and much when they are built.
-foreach(target lathe lathe_server lathe_hub lathe_release)
+foreach(target lathe lathe_cluster lathe_server lathe_hub lathe_release)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()

@@ -5,9 +5,11 @@
 
 #include "base/machine.h"
 #include "cli/bench_output.h"
+#include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/model_flags.h"
 #include "cli/quantize_flag.h"
+#include "cluster/launch.h"
 #include "evaluate/benchmark.h"
 
 namespace lathe::cli {
@@ -137,6 +139,21 @@ void bench(const BenchFlags& flags) {
   if (flags.output == "json") fmt::print("{}\n", dump_json(results, 2));
 }
 
+// Ranks load their layers once, and rank 0 sees only its own work and its own part of the cache.
+void bench_on_ranks(BenchFlags& flags) {
+  if (cluster::launched_ranks() > 1) {
+    if (flags.threads.size() > 1 || flags.profile || flags.random_cache) {
+      fail<UsageError>("on several ranks, give one -t and neither --profile nor --random-cache");
+    }
+    flags.engine.threads = flags.threads.front();
+    flags.no_ceiling = true;
+  }
+  run_on_ranks(flags.model, flags.quantize, flags.engine, [&] {
+    if (flags.engine.ranks != nullptr) flags.threads = {flags.engine.threads};
+    bench(flags);
+  });
+}
+
 }  // namespace
 
 void add_bench(CLI::App& app) {
@@ -144,6 +161,7 @@ void add_bench(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("bench", "Time prefill and decode, as llama-bench does");
   add_model_argument(command, flags->model);
   add_engine_flags(command, flags->engine);
+  add_cluster_flags(command, flags->engine);
   add_quantize_flag(command, flags->quantize);
   command.remove_option(command.get_option("--threads"));
   const auto add_list = [&](const char* names, std::vector<size_t>& values, const char* help,
@@ -173,7 +191,7 @@ void add_bench(CLI::App& app) {
   command.add_option("-o,--output", flags->output, "Format of the results")
       ->transform(CLI::IsMember({"md", "json"}, CLI::ignore_case))
       ->capture_default_str();
-  command.callback([flags] { bench(*flags); });
+  command.callback([flags] { bench_on_ranks(*flags); });
 }
 
 }  // namespace lathe::cli

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/flag_aliases.h"
+#include "cluster/launch.h"
 
 namespace lathe::cli {
 namespace {
@@ -50,6 +51,7 @@ int dispatch(int argc, char** argv) {
 int main(int argc, char** argv) {
   using namespace lathe;
   try {
+    cluster::undo_default_binding();
     return cli::dispatch(argc, argv);
   } catch (const cli::Rejected&) {
     return cli::kRejected;

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text_file.h"
+#include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/model_flags.h"
 #include "cli/side_flags.h"
@@ -122,7 +123,9 @@ void add_perplexity(CLI::App& app) {
   flags->engine.context_size = flags->corpus.chunk_size;
   add_engine_flags(command, flags->engine);
   command.get_option("--ctx-size")->description("Tokens in a chunk");
-  command.callback([flags] { perplexity(*flags); });
+  add_cluster_flags(command, flags->engine);
+  command.callback(
+      [flags] { run_on_ranks(flags->model, "", flags->engine, [&] { perplexity(*flags); }); });
 }
 
 }  // namespace lathe::cli

@@ -2,9 +2,11 @@
 #include <array>
 #include <memory>
 
+#include "base/log.h"
 #include "base/units.h"
 #include "base/utf8.h"
 #include "cli/chat.h"
+#include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/draft_flags.h"
 #include "cli/keyboard.h"
@@ -56,6 +58,9 @@ std::optional<std::string> single_prompt(const RunOptions& options) {
 }
 
 void run_model(RunOptions& options) {
+  // mpirun turns a terminal into a pipe.
+  if (options.engine.ranks != nullptr)
+    log::info("reading input to its end; Ctrl-D ends a terminal's");
   const std::optional<std::string> prompt = single_prompt(options);
   FILE* screen = is_terminal(stderr) ? stderr : stdout;
   if (!prompt && !is_terminal(screen)) {
@@ -98,10 +103,13 @@ void add_run(CLI::App& app) {
   add_vision_flags(*command, options->engine);
   add_draft_flags(*command, options->engine);
   add_cache_flags(*command, options->engine);
+  add_cluster_flags(*command, options->engine);
   add_chat_template_flag(*command, options->engine);
   add_quantize_flag(*command, options->quantize);
   add_sampling_flags(*command, chat.request.sampling);
-  command->callback([options] { run_model(*options); });
+  command->callback([options] {
+    run_on_ranks(options->model, options->quantize, options->engine, [&] { run_model(*options); });
+  });
 }
 
 }  // namespace lathe::cli

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "cli/choice_flag.h"
+#include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/draft_flags.h"
 #include "cli/guard_flags.h"
@@ -85,12 +86,9 @@ void add_api_default_flags(CLI::App& command, server::ServiceOptions& service) {
   }
 }
 
-void serve_model(CLI::App& command, ServeArguments& arguments) {
-  read_llama_server_variables(command);
-  if (command.count("MODEL") == 0) throw CLI::RequiredError("MODEL");
+void serve_model(ServeArguments& arguments) {
   server::ServerOptions& options = arguments.server;
   arguments.guards.apply(options, arguments.engine);
-  arguments.llama_server.apply(command, arguments.engine);
   if (options.host.empty()) fail<UsageError>("--host needs an address, such as 127.0.0.1");
   options.port = static_cast<uint16_t>(arguments.port);
   if (options.service.model_name.empty())
@@ -103,6 +101,14 @@ void serve_model(CLI::App& command, ServeArguments& arguments) {
     check_request_defaults(options.service.defaults, *engine);
     return engine;
   });
+}
+
+void serve_on_ranks(CLI::App& command, ServeArguments& arguments) {
+  read_llama_server_variables(command);
+  if (command.count("MODEL") == 0) throw CLI::RequiredError("MODEL");
+  arguments.llama_server.apply(command, arguments.engine);
+  run_on_ranks(arguments.model, arguments.quantize, arguments.engine,
+               [&] { serve_model(arguments); });
 }
 
 }  // namespace
@@ -128,13 +134,14 @@ void add_serve(CLI::App& app) {
   add_vision_flags(command, arguments->engine);
   add_draft_flags(command, arguments->engine);
   add_cache_flags(command, arguments->engine);
+  add_cluster_flags(command, arguments->engine);
   add_chat_template_flag(command, arguments->engine);
   add_quantize_flag(command, arguments->quantize);
   add_sampling_flags(command, service.defaults.sampling);
   add_api_default_flags(command, service);
   arguments->guards.add_to(command);
   arguments->llama_server.add_to(command);
-  command.callback([&command, arguments] { serve_model(command, *arguments); });
+  command.callback([&command, arguments] { serve_on_ranks(command, *arguments); });
 }
 
 }  // namespace lathe::cli

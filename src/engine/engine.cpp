@@ -44,7 +44,7 @@ std::unique_ptr<saved::Prefixes> open_saved(Runner& runner, const Checkpoint& ch
                                             const EngineOptions& options) {
   if (options.cache_folder.empty()) return nullptr;
   return std::make_unique<saved::Prefixes>(
-      runner.cache(), saved::identify(runner, checkpoint, vision, options.cache_types), options);
+      runner.pages(), saved::identify(runner, checkpoint, vision, options.cache_types), options);
 }
 
 }  // namespace

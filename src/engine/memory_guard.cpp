@@ -14,8 +14,9 @@ constexpr size_t kLargestMargin = size_t{2} << 30;
 
 }  // namespace
 
-MemoryGuard::MemoryGuard(PagedCache& memory, const Plan& plan, std::function<size_t()> available)
-    : memory_(memory), available_(std::move(available)), margin_(margin(plan)) {
+MemoryGuard::MemoryGuard(PagedCache& memory, const Plan& plan, std::function<size_t()> available,
+                         LaterRanks* later)
+    : memory_(memory), available_(std::move(available)), later_(later), margin_(margin(plan)) {
   if (!available_) available_ = machine::available_memory;
 }
 
@@ -42,16 +43,21 @@ bool MemoryGuard::allows(PageId page, size_t loops, PrefixCache& cache) {
 }
 
 bool MemoryGuard::commit(const std::map<PageId, size_t>& loops_by_page, PrefixCache& cache) {
-  size_t needed = 0;
+  size_t needed = 0;  // loops of pages
   for (const auto& [page, loops] : loops_by_page) {
-    needed += (loops - std::min<size_t>(loops, committed_loops(page))) * memory_.loop_bytes();
+    needed += loops - std::min<size_t>(loops, committed_loops(page));
   }
   if (needed == 0) return true;
-  for (size_t room = available_(); room < needed + margin_;) {
+  size_t own_bytes = available_();
+  size_t later_loops = later_ == nullptr ? needed : later_->room(needed);
+  while (own_bytes < needed * memory_.loop_bytes() + margin_ || later_loops < needed) {
     const std::optional<PageId> unused = cache.evict();
     if (!unused) return false;
     memory_.release(*unused);
-    room += std::exchange(committed_loops(*unused), 0) * memory_.loop_bytes();
+    if (later_ != nullptr) later_->release_page(*unused);
+    const size_t freed = std::exchange(committed_loops(*unused), 0);
+    own_bytes += freed * memory_.loop_bytes();
+    later_loops += freed;
   }
   for (const auto& [page, loops] : loops_by_page) {
     committed_loops(page) = std::max<size_t>(loops, committed_loops(page));

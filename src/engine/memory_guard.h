@@ -6,6 +6,7 @@
 #include <map>
 #include <vector>
 
+#include "engine/later_ranks.h"
 #include "engine/plan.h"
 #include "engine/prefix_cache.h"
 
@@ -16,7 +17,8 @@ namespace lathe {
 class MemoryGuard {
  public:
   // An empty `available` asks the machine.
-  MemoryGuard(PagedCache& memory, const Plan& plan, std::function<size_t()> available);
+  MemoryGuard(PagedCache& memory, const Plan& plan, std::function<size_t()> available,
+              LaterRanks* later = nullptr);
 
   // What it leaves free for working memory, requests and other programs.
   static size_t margin(const Plan& plan);
@@ -31,6 +33,7 @@ class MemoryGuard {
 
   PagedCache& memory_;
   std::function<size_t()> available_;
+  LaterRanks* later_;
   size_t margin_;
   std::vector<uint8_t> committed_loops_;  // by page
 };

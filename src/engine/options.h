@@ -6,10 +6,13 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "layers/paged_cache.h"
 
 namespace lathe {
+
+class LaterRanks;
 
 // Drafting never changes the output.
 enum class Drafting {
@@ -50,6 +53,11 @@ struct EngineOptions {
   bool int8_projector = false;
   bool text_only = false;                        // loads no projector
   size_t image_cache_bytes = size_t{256} << 20;  // of encoded rows
+
+  // For several machines; see `cluster::run_on_ranks`.
+  LaterRanks* ranks = nullptr;
+  std::vector<size_t> layer_split;  // each rank's part of the layers; empty: by their memory
+  size_t rank_timeout = 10;         // seconds of silence after which a rank is lost
 
   // For looped models; see `Depth`. The file's own values hold where these are absent.
   std::optional<size_t> loops;

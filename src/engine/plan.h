@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstddef>
 #include <string>
+#include <string_view>
 
 #include "engine/depth.h"
 #include "engine/drafting/draft_file.h"
 #include "engine/options.h"
+#include "engine/pipeline.h"
 #include "engine/residency.h"
 #include "kernels/kernels.h"
 #include "models/model.h"
@@ -19,6 +21,8 @@ struct Plan {
   DepthRules depths;
   Drafting drafting = Drafting::kOff;
   size_t threads = 0;
+  LayerRange layers;  // those that this process holds
+  Pipeline pipeline;
   Residency weights;
   size_t available_bytes = 0;  // beside a projector and a draft model's weights
   size_t projector_bytes = 0;
@@ -41,6 +45,10 @@ struct Plan {
 };
 
 Plan make_plan(const Architecture& architecture, const EngineOptions& options,
-               size_t available_bytes, size_t projector_bytes = 0);
+               size_t available_bytes, size_t projector_bytes = 0, LayerRange layers = {});
+
+// Logs the plan, with warnings if memory is short, and throws if the weights do not fit. `holder`
+// names a rank.
+void announce(const Plan& plan, const EngineOptions& options, std::string_view holder = {});
 
 }  // namespace lathe

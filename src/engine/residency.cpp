@@ -23,15 +23,16 @@ size_t update_bytes(const Weight& weight) {
   return (update->up.rows() + update->down.columns()) * update->rank() * sizeof(float);
 }
 
-std::vector<WeightUnit> weight_units(const Manifest& manifest) {
+std::vector<WeightUnit> weight_units(const Manifest& manifest, LayerRange layers) {
   std::vector<WeightUnit> units;
   std::string_view last_name;
   for (const Manifest::Entry& entry : manifest.entries()) {
+    if (!layers.holds(entry.name.layer().value_or(0))) continue;
     if (std::exchange(last_name, entry.name.gguf) != entry.name.gguf || units.empty())
       units.emplace_back();
     WeightUnit& unit = units.back();
     unit.tensors.push_back(entry.weight.tensor);
-    unit.bytes += loaded_bytes(entry.weight) + update_bytes(entry.weight);
+    unit.bytes += bytes_to_hold(entry.weight);
     unit.share = entry.share;
     unit.can_stay_mapped &= can_stay_mapped(entry.weight);
   }
@@ -40,9 +41,11 @@ std::vector<WeightUnit> weight_units(const Manifest& manifest) {
 
 }  // namespace
 
+size_t bytes_to_hold(const Weight& weight) { return loaded_bytes(weight) + update_bytes(weight); }
+
 Residency place_weights(const Manifest& manifest, std::optional<size_t> budget,
-                        size_t available_bytes) {
-  std::vector<WeightUnit> units = weight_units(manifest);
+                        size_t available_bytes, LayerRange layers) {
+  std::vector<WeightUnit> units = weight_units(manifest, layers);
   Residency residency;
   size_t wanted = 0;
   for (const WeightUnit& unit : units) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_set>
 
-#include "models/manifest.h"
+#include "models/model.h"
 
 namespace lathe {
 
@@ -21,10 +21,13 @@ struct Residency {
   size_t read_mapped_bytes = 0;
 };
 
+// Once it is loaded, with an adapter's update.
+size_t bytes_to_hold(const Weight& weight);
+
 // Weights that every token needs are loaded first, and then experts, as far as `budget` goes.
 // Without one, a model that does not fit leaves all of its experts mapped: the system then keeps
 // those that are chosen most, and gives their memory up as the context fills.
 Residency place_weights(const Manifest& manifest, std::optional<size_t> budget,
-                        size_t available_bytes);
+                        size_t available_bytes, LayerRange layers = {});
 
 }  // namespace lathe

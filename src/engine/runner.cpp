@@ -1,38 +1,30 @@
 #include "engine/runner.h"
 
-#include "base/error.h"
+#include <algorithm>
+#include <utility>
+
 #include "base/log.h"
 #include "base/machine.h"
-#include "base/units.h"
 #include "formats/adapter.h"
 #include "models/registry.h"
 
 namespace lathe {
 namespace {
 
-Plan announce_plan(const Architecture& architecture, const EngineOptions& options,
-                   size_t projector_bytes) {
-  Plan plan = make_plan(architecture, options, machine::available_memory(), projector_bytes);
-  if (plan.weights.resident_bytes > plan.available_bytes) {
-    fail("the resident weights would take {}, but {} of memory is free; {}",
-         format_bytes(plan.weights.resident_bytes), format_bytes(plan.available_bytes),
-         options.weights_budget ? "lower --weights-budget, or leave out --no-mmap"
-                                : "use a smaller model or quantisation");
-  }
-  log::info("{}", plan.summary());
-  if (plan.weights.mapped_bytes > plan.spare_bytes()) {
-    log::warning("the model is larger than memory, so a token may wait for up to {} from disk",
-                 format_bytes(plan.weights.read_mapped_bytes));
+Plan settle_plan(const Architecture& architecture, const EngineOptions& options,
+                 size_t projector_bytes) {
+  Plan plan;
+  if (options.ranks != nullptr) {
+    plan = options.ranks->share_out(architecture, options, projector_bytes);
+  } else {
+    plan = make_plan(architecture, options, machine::available_memory(), projector_bytes);
+    announce(plan, options);
   }
   const size_t trained = architecture.dimensions().trained_context;
   if (plan.context_size > trained) {
     log::warning("the model was trained on {} tokens, and answers degrade past that", trained);
   }
   plan.depths.warn_beyond_training(plan.depths.usual());
-  const size_t fits = plan.spare_bytes() / plan.cache_bytes_per_token;
-  if (plan.context_size > fits) {
-    log::warning("free memory holds only about {} tokens of this context; lower -c", fits);
-  }
   return plan;
 }
 
@@ -43,32 +35,70 @@ Runner::Runner(const Checkpoint& checkpoint, const EngineOptions& options)
 
 Runner::Runner(const Architecture& architecture, const EngineOptions& options,
                size_t projector_bytes)
+    : Runner(architecture, options, settle_plan(architecture, options, projector_bytes)) {}
+
+Runner::Runner(const Architecture& architecture, const EngineOptions& options, Plan plan)
     : dimensions_(architecture.dimensions()),
-      plan_(announce_plan(architecture, options, projector_bytes)),
+      plan_(std::move(plan)),
+      later_(options.ranks),
       compute_(*plan_.kernels, plan_.threads),
-      cache_(architecture.cache_layout(options.cache_types), plan_.depths.most_loops(),
-             plan_.pages) {
+      cache_(architecture.cache_layout(options.cache_types, plan_.layers),
+             plan_.depths.most_loops(), plan_.pages),
+      pages_(cache_, later_) {
   compute_.mapped_tensors = plan_.weights.mapped_tensors;
   compute_.locks_weights = options.lock_memory;
-  model_ = architecture.load(compute_, options.cache_types);
+  model_ = architecture.load(compute_, options.cache_types, plan_.layers);
+  if (later_ != nullptr) later_->wait_until_loaded();
 }
 
 Runner::~Runner() {
-  if (plan_.weights.mapped_bytes == 0 || dimensions_.experts == 0) return;
+  const bool holds_all = plan_.layers == LayerRange();
+  if (plan_.weights.mapped_bytes == 0 || dimensions_.experts == 0 || !holds_all) return;
   log::info("{} of the {} experts were used", compute_.experts_used, dimensions_.experts);
 }
 
-Readouts Runner::run(const Pass& pass) {
+Trip Runner::new_trip(const Pass& pass, std::span<const Place> places) {
+  const size_t probes = std::count_if(pass.rows.begin(), pass.rows.end(),
+                                      [](const Row& row) { return row.probe != Row::kNoProbe; });
+  return model_->trip_of(pass, places, reserve_rows(hidden_, probes, dimensions_.width));
+}
+
+Readouts Runner::finish(Trip& trip) {
   Readouts readouts;
-  size_t probes = 0;
-  for (const Row& row : pass.rows) {
+  for (const Row& row : trip.pass.rows) {
     if (row.readout != Readout::kNone) readouts.loops.push_back(row.loop + 1);
-    probes += row.probe != Row::kNoProbe ? 1 : 0;
   }
-  readouts.hidden = reserve_rows(hidden_, probes, dimensions_.width);
+  readouts.hidden = trip.probed;
   readouts.logits = reserve_rows(logits_, readouts.loops.size(), dimensions_.vocabulary);
-  model_->forward(compute_, pass, cache_.begin(pass), readouts);
+  model_->finish(compute_, trip, readouts);
   return readouts;
+}
+
+void Runner::submit(const Pass& pass) {
+  pages_.copy(pass.copies);
+  const std::vector<Place> places = cache_.locate(pass);
+  Trip trip = new_trip(pass, places);
+  model_->begin(compute_, trip);
+  model_->run(compute_, trip);
+  if (later_ != nullptr) return later_->send(trip);
+  finished_ = finish(trip);
+}
+
+bool Runner::can_collect(std::chrono::milliseconds timeout) {
+  return later_ == nullptr || later_->has_trip(timeout);
+}
+
+Readouts Runner::collect(const Pass& pass) {
+  if (later_ == nullptr) return std::move(finished_);
+  const std::vector<Place> places = cache_.locate(pass);
+  Trip trip = new_trip(pass, places);
+  seconds_elsewhere_ = later_->receive(trip);
+  return finish(trip);
+}
+
+void Runner::abandon() {
+  pages_.forget_requests();
+  if (later_ != nullptr) later_->abandon();
 }
 
 }  // namespace lathe

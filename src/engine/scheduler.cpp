@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/arithmetic.h"
+
 namespace lathe {
 namespace {
 
@@ -10,12 +12,13 @@ constexpr size_t kOldestPromptsShare = 4;  // one row in this many
 
 }  // namespace
 
+// A pass that is in flight may yet change the drafts.
 size_t Sequence::ready() const {
-  if (restoring) return 0;
+  if (restoring || leaving) return 0;
   for (const Range& range : absent) {
     if (range.end > frontier.complete()) return range.begin;
   }
-  return tokens.size();
+  return frontier.in_flight() ? committed() : tokens.size();
 }
 
 void Sequence::rewind(size_t length) {
@@ -47,8 +50,8 @@ void Scheduler::remove(Sequence& sequence) {
 }
 
 // When pages run out, the youngest sequence gives way. It later resumes from what is still cached
-// and recomputes the rest, to the same bits.
-void Scheduler::make_room() {
+// and recomputes the rest, to the same bits. Returns false if its rows must land first.
+bool Scheduler::make_room() {
   for (size_t i = 0; i < running_.size();) {
     Sequence& sequence = *running_[i];
     const size_t room = sequence.pages.size() * kPagePositions;
@@ -58,11 +61,14 @@ void Scheduler::make_room() {
       continue;
     } else if (sequence.committed() <= room) {
       sequence.rewind(room);  // guesses push nobody out
+    } else if (running_.back()->frontier.in_flight()) {
+      return false;
     } else {
       waiting_.push_front(running_.back());
       suspend(*running_.back());
     }
   }
+  return true;
 }
 
 void Scheduler::admit() {
@@ -107,6 +113,16 @@ void Scheduler::add_rows(Sequence& sequence, size_t most_rows, Step& step, size_
   step.pass.sequences.push_back({sequence.pages, sequence.depth});
 }
 
+// Each stage gets a pass of its own to work on, if there are replies enough.
+void Scheduler::add_replies(const std::vector<Sequence*>& replies, Step& step,
+                            size_t& readouts) const {
+  const size_t share = divide_up(replies.size(), limits_.pipeline.stages);
+  for (Sequence* sequence : replies) {
+    if (step.sequences.size() == share) return;
+    if (!sequence->frontier.in_flight()) add_rows(*sequence, limits_.rows, step, readouts);
+  }
+}
+
 // The oldest prompt keeps a share of the rows, so that no stream of shorter ones can starve it.
 void Scheduler::add_prompts(std::vector<Sequence*> prompts, size_t most_rows, Step& step,
                             size_t& readouts) const {
@@ -126,26 +142,35 @@ void Scheduler::add_prompts(std::vector<Sequence*> prompts, size_t most_rows, St
 
 Scheduler::Step Scheduler::plan(size_t most_prompt_rows) {
   for (Sequence* sequence : running_) record(*sequence);
-  make_room();
-  admit();
   Step step;
-  size_t readouts = 0;
+  if (!make_room()) return step;
+  admit();
+  std::vector<Sequence*> replies;
   std::vector<Sequence*> prompts;
+  size_t all_prompt_rows = 0;
   for (Sequence* sequence : running_) {
     const size_t complete = sequence->frontier.complete();
     if (sequence->ready() <= complete) continue;
     if (complete + 1 == sequence->committed()) {
-      add_rows(*sequence, limits_.rows, step, readouts);
+      replies.push_back(sequence);
     } else {
       prompts.push_back(sequence);
+      all_prompt_rows += (sequence->committed() - sequence->cached) * sequence->depth.loops;
     }
   }
+  size_t readouts = 0;
+  add_replies(replies, step, readouts);
   step.reply_rows = step.pass.rows.size();
-  const size_t room = limits_.rows - step.reply_rows;
-  const size_t prompt_rows = step.reply_rows == 0 ? room : std::min(room, most_prompt_rows);
+  const size_t prompt_rows =
+      std::min({limits_.rows - step.reply_rows, limits_.pipeline.chunk_rows(all_prompt_rows),
+                replies.empty() ? SIZE_MAX : most_prompt_rows});
   add_prompts(std::move(prompts), step.reply_rows + prompt_rows, step, readouts);
   step.pass.copies = cache_.take_copies();
   return step;
+}
+
+void Scheduler::send(const Step& step) {
+  for (const Row& row : step.pass.rows) step.sequences[row.sequence]->frontier.send(row);
 }
 
 void Scheduler::advance(const Step& step) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/frontier.h"
+#include "engine/pipeline.h"
 #include "engine/prefix_cache.h"
 #include "layers/pass.h"
 
@@ -32,6 +33,7 @@ struct Sequence {
   Depth depth;
   std::vector<Range> absent;  // positions whose inputs are not at hand yet, in order
   bool restoring = false;     // its owner is filling its pages, so it gets no rows
+  bool leaving = false;       // it gets no more rows, and is removed once none is in flight
 
   // The rest is the scheduler's.
   std::vector<PageId> pages;
@@ -57,6 +59,7 @@ class Scheduler {
     size_t sequences;
     bool shifted_loops = false;  // see `Looping::shifted`
     size_t further_pages = 0;    // see `PrefixCache`
+    Pipeline pipeline = {};
   };
 
   struct Step {
@@ -70,12 +73,14 @@ class Scheduler {
 
   // The sequence must stay where it is until it is removed.
   void add(Sequence& sequence) { waiting_.push_back(&sequence); }
-  // What it computed stays cached.
+  // What it computed stays cached. None of its rows may be in flight.
   void remove(Sequence& sequence);
 
   // Sequences that are generating get their rows first; prompts fill the rest, shortest first.
   // While any is generating, prompts get no more than `most_prompt_rows`.
   Step plan(size_t most_prompt_rows = SIZE_MAX);
+  // Call once the step's pass is under way, if another is to be planned before it has run.
+  static void send(const Step& step);
   // Call once the step's pass has run, before its logits change the sequences.
   static void advance(const Step& step);
   // Tells it that a restoring sequence's pages now hold its first `length` positions.
@@ -87,10 +92,11 @@ class Scheduler {
   PrefixCache& cache() { return cache_; }
 
  private:
-  void make_room();
+  bool make_room();
   void admit();
   void suspend(Sequence& sequence);
   void add_rows(Sequence& sequence, size_t most_rows, Step& step, size_t& readouts) const;
+  void add_replies(const std::vector<Sequence*>& replies, Step& step, size_t& readouts) const;
   void add_prompts(std::vector<Sequence*> prompts, size_t most_rows, Step& step,
                    size_t& readouts) const;
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <exception>
-#include <optional>
 #include <vector>
 
 #include "engine/job.h"
@@ -45,19 +44,20 @@ bool mostly_cancelled(const Scheduler::Step& step) {
 }
 
 // What a broken-off pass wrote lies past every frontier, so it is never read.
-std::optional<Readouts> run_unless(Runner& runner, const Pass& pass,
-                                   const std::function<bool()>& unwanted) {
+bool submit_unless(Runner& runner, const Pass& pass, const std::function<bool()>& unwanted) {
   struct Watch {
     ThreadPool& pool;
     ~Watch() { pool.before_loop = nullptr; }
   } const watch{runner.compute().pool};
   watch.pool.before_loop = [&] {
+    if (runner.later_ranks() != nullptr) runner.later_ranks()->check();
     if (unwanted()) throw BrokenOff();
   };
   try {
-    return runner.run(pass);
+    runner.submit(pass);
+    return true;
   } catch (const BrokenOff&) {
-    return std::nullopt;
+    return false;
   }
 }
 
@@ -72,6 +72,7 @@ void deliver(ThreadPool& pool, const Scheduler::Step& step, const Readouts& read
   }
   pool.for_each(by_job.size(), [&](size_t index, size_t /*thread*/) {
     Job& job = job_of(step, index);
+    if (job.ended()) return;
     try {
       for (const auto& [row, at] : by_job[index]) {
         if (row.probe != Row::kNoProbe) {
@@ -88,18 +89,22 @@ void deliver(ThreadPool& pool, const Scheduler::Step& step, const Readouts& read
 
 }  // namespace
 
-bool take_turn(Runner& runner, Scheduler::Step& step, std::chrono::milliseconds grace,
-               const std::function<bool()>& stopping) {
+bool start_turn(Runner& runner, Scheduler::Step& step, std::chrono::milliseconds grace,
+                const std::function<bool()>& stopping) {
   announce(step);
   add_image_rows(step);
   const Job::Clock::time_point deadline = Job::Clock::now() + grace;
-  const std::optional<Readouts> readouts = run_unless(runner, step.pass, [&] {
+  const bool submitted = submit_unless(runner, step.pass, [&] {
     return Job::Clock::now() >= deadline && (stopping() || mostly_cancelled(step));
   });
-  if (!readouts) return false;
+  if (submitted) Scheduler::send(step);
+  return submitted;
+}
+
+void finish_turn(Runner& runner, const Scheduler::Step& step) {
+  const Readouts readouts = runner.collect(step.pass);
   Scheduler::advance(step);
-  deliver(runner.compute().pool, step, *readouts);
-  return true;
+  deliver(runner.compute().pool, step, readouts);
 }
 
 }  // namespace lathe

@@ -15,11 +15,14 @@ namespace {
 // With no pass to share time with, chores pause this often to look for new requests.
 constexpr double kChoreSliceSeconds = 0.02;
 constexpr std::chrono::milliseconds kSavingInterval{2};
+// While it waits for later ranks, it looks this often for new requests.
+constexpr std::chrono::milliseconds kArrivalInterval{5};
 
 Scheduler::Limits scheduler_limits(const Plan& plan) {
   const size_t pages = context_pages(plan);
   return {pages,         plan.batch_size,       plan.max_readouts,
-          plan.parallel, plan.depths.shifted(), plan.pages - pages};
+          plan.parallel, plan.depths.shifted(), plan.pages - pages,
+          plan.pipeline};
 }
 
 double seconds_since(Job::Clock::time_point start) {
@@ -43,7 +46,7 @@ Worker::Worker(Runner& runner, const Tokenizer& tokenizer, const vision::Vision*
       options_(options),
       scheduler_(scheduler_limits(runner.plan())),
       drafter_(runner.compute(), runner.plan(), runner.dimensions(), options),
-      guard_(runner.cache(), runner.plan(), options.available_memory),
+      guard_(runner.cache(), runner.plan(), options.available_memory, runner.later_ranks()),
       images_(vision, runner.dimensions().width, options.image_cache_bytes),
       saved_(std::move(saved)),
       thread_([this] { serve(); }) {}
@@ -94,8 +97,9 @@ void Worker::serve() {
   for (bool more = true; more;) {
     try {
       more = take_arrivals();
+      if (!more) abandon_turns();
       for (Job& job : jobs_) {
-        if (job.cancelled() || !more) job.finish(FinishReason::kCancelled);
+        if (!job.ended() && (job.cancelled() || !more)) job.finish(FinishReason::kCancelled);
       }
       retire_ended();
       if (!jobs_.empty()) step();
@@ -108,8 +112,15 @@ void Worker::serve() {
   }
 }
 
+void Worker::abandon_turns() {
+  turns_.clear();
+  for (Job& job : jobs_) job.frontier.recall();
+}
+
 // A pass may have stopped anywhere, so no page can be trusted.
 void Worker::start_afresh(const std::string& problem) {
+  abandon_turns();
+  runner_.abandon();
   scheduler_ = Scheduler(scheduler_limits(runner_.plan()));
   if (saved_) saved_->forget_unsaved();
   for (Job& job : jobs_) {
@@ -142,7 +153,8 @@ bool Worker::take_arrivals() {
 // A caller who sees a request end finds it counted in the load, and its place in the queue free.
 void Worker::retire_ended() {
   jobs_.remove_if([this](Job& job) {
-    if (!job.ended()) return false;
+    job.leaving = job.ended();
+    if (!job.leaving || job.frontier.in_flight()) return false;
     if (saved_) saved_->note_end(job, scheduler_);
     scheduler_.remove(job);
     drafter_.forget(job);
@@ -158,20 +170,31 @@ void Worker::retire_ended() {
   if (jobs_.empty()) images_.drop_encoding();
 }
 
-// Passes and chores get equal time.
 void Worker::step() {
-  const double pass_seconds = run_pass();
-  chore_seconds_ =
-      pass_seconds > 0 ? std::min(chore_seconds_, 0.0) + pass_seconds : kChoreSliceSeconds;
-  while (chore_seconds_ > 0 && !stopping_) {
-    const Job::Clock::time_point start = Job::Clock::now();
-    if (!do_chore()) return;
-    chore_seconds_ -= seconds_since(start);
-  }
+  double pass_seconds = start_pass();
+  pass_seconds += finish_passes();
+  const bool did_chores = do_chores(pass_seconds);
+  if (pass_seconds == 0 && !did_chores) finish_passes(kArrivalInterval);
 }
 
-// Returns how long it took, or 0 if none ran.
-double Worker::run_pass() {
+// Passes and chores get equal time. Returns false if there were none.
+bool Worker::do_chores(double pass_seconds) {
+  chore_seconds_ =
+      pass_seconds > 0 ? std::min(chore_seconds_, 0.0) + pass_seconds : kChoreSliceSeconds;
+  bool did_any = false;
+  while (chore_seconds_ > 0 && !stopping_) {
+    const Job::Clock::time_point start = Job::Clock::now();
+    if (!do_chore()) break;
+    did_any = true;
+    chore_seconds_ -= seconds_since(start);
+  }
+  return did_any;
+}
+
+// Returns how long it took, or 0 if none started.
+double Worker::start_pass() {
+  if (runner_.later_ranks() != nullptr) runner_.later_ranks()->check();
+  if (turns_.size() == runner_.plan().pipeline.most_passes()) return 0;
   drafter_.propose(scheduler_.running());
   Scheduler::Step step = scheduler_.plan(pace_.prompt_rows());
   publish_load();
@@ -182,23 +205,41 @@ double Worker::run_pass() {
     if (saved_) saved_->note_progress(job, scheduler_);
   }
   // At once, since chores write to their targets and the guard may free their sources.
-  runner_.cache().copy(std::exchange(step.pass.copies, {}));
+  runner_.pages().copy(std::exchange(step.pass.copies, {}));
   if (step.pass.rows.empty()) return 0;
   if (!guard_.allows(step.pass, scheduler_.cache())) {
     end_longest_job();
     return 0;
   }
   const auto stopping = [this] { return stopping_.load(); };
-  if (!take_turn(runner_, step, options_.cancelled_pass_grace, stopping)) return 0;
-  const double seconds = seconds_since(start);
-  pace_.note_pass(step.reply_rows, step.pass.rows.size() - step.reply_rows, seconds);
-  if (step.reply_rows == step.pass.rows.size()) drafter_.note_pass(step.reply_rows, seconds);
-  return seconds;
+  if (!start_turn(runner_, step, options_.cancelled_pass_grace, stopping)) return 0;
+  turns_.push_back({std::move(step), seconds_since(start)});
+  return turns_.back().seconds;
+}
+
+// Finishes those that are back within `patience`, and returns how long that took. A pass costs
+// what the ranks computed on it; its waits behind other passes say nothing of its rows.
+double Worker::finish_passes(std::chrono::milliseconds patience) {
+  double own_seconds = 0;
+  while (!turns_.empty() && runner_.can_collect(std::exchange(patience, {}))) {
+    const Job::Clock::time_point start = Job::Clock::now();
+    const Scheduler::Step& step = turns_.front().step;
+    finish_turn(runner_, step);
+    const double finishing = seconds_since(start);
+    const double seconds = turns_.front().seconds + runner_.seconds_elsewhere() + finishing;
+    pace_.note_pass(step.reply_rows, step.pass.rows.size() - step.reply_rows, seconds);
+    if (step.reply_rows == step.pass.rows.size()) drafter_.note_pass(step.reply_rows, seconds);
+    own_seconds += finishing;
+    turns_.pop_front();
+  }
+  return own_seconds;
 }
 
 // Its pages then make room for the others.
 void Worker::end_longest_job() {
   const std::vector<Sequence*>& running = scheduler_.running();
+  const auto is_leaving = [](const Sequence* sequence) { return sequence->leaving; };
+  if (std::any_of(running.begin(), running.end(), is_leaving)) return;
   const auto shorter = [](const Sequence* a, const Sequence* b) {
     return a->committed() < b->committed();
   };
@@ -213,6 +254,7 @@ void Worker::end_longest_job() {
 
 // Returns false if there was none.
 bool Worker::do_chore() {
+  const size_t rows_ahead = runner_.plan().batch_size * runner_.plan().pipeline.most_passes();
   Job* restoring = nullptr;
   Job* waiting = nullptr;
   ImagePointer wanted;
@@ -223,7 +265,7 @@ bool Worker::do_chore() {
       restoring = restoring == nullptr ? &job : restoring;
       continue;
     }
-    const ImagePointer missing = job.images().gather(job, images_, runner_.plan().batch_size);
+    const ImagePointer missing = job.images().gather(job, images_, rows_ahead);
     // An encoding that is under way is finished first.
     if (missing && (!wanted || (images_.is_encoding(*missing) && !images_.is_encoding(*wanted)))) {
       wanted = missing;

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <deque>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -34,11 +35,19 @@ class Worker {
   EngineLoad load() const;
 
  private:
+  struct Turn {
+    Scheduler::Step step;
+    double seconds;  // that starting it took
+  };
+
   void serve();
+  void abandon_turns();
   void start_afresh(const std::string& problem);
   bool take_arrivals();
   void step();
-  double run_pass();
+  double start_pass();
+  double finish_passes(std::chrono::milliseconds patience = {});
+  bool do_chores(double pass_seconds);
   bool do_chore();
   void encode(Job& job, const ImagePointer& image);
   void end_longest_job();
@@ -53,6 +62,7 @@ class Worker {
   // Only the thread touches these.
   Scheduler scheduler_;
   std::list<Job> jobs_;
+  std::deque<Turn> turns_;  // under way, oldest first
   Pace pace_;
   Drafter drafter_;
   MemoryGuard guard_;

@@ -31,6 +31,10 @@ void PagedCache::copy(std::span<const PageCopy> copies) {
 
 std::vector<Place> PagedCache::begin(const Pass& pass) {
   copy(pass.copies);
+  return locate(pass);
+}
+
+std::vector<Place> PagedCache::locate(const Pass& pass) {
   tables_.clear();
   for (const PassSequence& sequence : pass.sequences) {
     std::vector<std::byte*>& table = tables_.emplace_back();

@@ -51,7 +51,9 @@ class PagedCache {
  public:
   PagedCache(const CacheLayout& layout, size_t loops, size_t pages);
 
-  // Makes the pass's copies and finds the place of each row, valid until the next call.
+  // The place of each row, valid until the next call.
+  std::vector<Place> locate(const Pass& pass);
+  // Makes the pass's copies first.
   std::vector<Place> begin(const Pass& pass);
   void copy(std::span<const PageCopy> copies);
 

@@ -1,7 +1,6 @@
 #include "models/decoder_weights.h"
 
 #include <algorithm>
-#include <cstdio>
 
 #include "base/error.h"
 #include "models/rope_settings.h"
@@ -190,12 +189,6 @@ void write_window(const Settings& stated, const DecoderTraits& traits, size_t la
 
 Name block_name(size_t layer) {
   return {fmt::format("blk.{}.", layer), fmt::format("model.layers.{}.", layer)};
-}
-
-std::optional<size_t> layer_of(const Name& name) {
-  size_t layer = 0;
-  if (std::sscanf(name.gguf.c_str(), "blk.%zu.", &layer) != 1) return std::nullopt;
-  return layer;
 }
 
 DecoderSettings read_decoder_settings(const Checkpoint& checkpoint, const DecoderTraits& traits,

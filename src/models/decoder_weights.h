@@ -71,8 +71,6 @@ struct DecoderWeights {
 
 // The start of the names of a block's tensors.
 Name block_name(size_t layer);
-// The block that a tensor of this name is in, if any.
-std::optional<size_t> layer_of(const Name& name);
 
 DecoderSettings read_decoder_settings(const Checkpoint& checkpoint, const DecoderTraits& traits,
                                       Manifest& manifest);

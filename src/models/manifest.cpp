@@ -3,12 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <unordered_set>
 
 #include "base/error.h"
 #include "models/adapter_fit.h"
 
 namespace lathe {
+
+std::optional<size_t> Name::layer() const {
+  size_t number = 0;
+  if (std::sscanf(gguf.c_str(), "blk.%zu.", &number) != 1) return std::nullopt;
+  return number;
+}
 
 Weight Manifest::optional(const Name& name, const std::vector<size_t>& shape,
                           size_t gguf_paired_head_size) {

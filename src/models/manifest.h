@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct Name {
   const std::string& in(Container container) const {
     return container == Container::kGguf ? gguf : folder;
   }
+  // Nothing for what lies outside the blocks.
+  std::optional<size_t> layer() const;
   Name operator+(const Name& suffix) const { return {gguf + suffix.gguf, folder + suffix.folder}; }
 };
 
@@ -85,6 +88,7 @@ class Manifest {
   // but wrong text.
   void refuse_undeclared() const;
 
+  const Checkpoint& checkpoint() const { return checkpoint_; }
   const std::vector<Entry>& entries() const { return entries_; }
   const std::vector<Stack>& stacks() const { return stacks_; }
 

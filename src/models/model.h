@@ -29,6 +29,7 @@ struct LayerRange {
   size_t end = SIZE_MAX;
 
   bool has_ends() const { return begin == 0; }
+  bool holds(size_t layer) const { return begin <= layer && layer < end; }
   template <class Element>
   std::span<const Element> of(const std::vector<Element>& by_layer) const {
     return std::span(by_layer).first(std::min(end, by_layer.size())).subspan(begin);

@@ -1,5 +1,6 @@
 #include "engine/scheduler.h"
 
+#include <deque>
 #include <list>
 #include <numeric>
 #include <random>
@@ -19,6 +20,12 @@ class HashingModel {
       : scheduler(limits), limits_(limits), pages_(limits.pages + limits.further_pages) {}
 
   Scheduler::Step step(size_t most_prompt_rows = SIZE_MAX) {
+    Scheduler::Step step = start(most_prompt_rows);
+    finish(step);
+    return step;
+  }
+
+  Scheduler::Step start(size_t most_prompt_rows = SIZE_MAX) {
     Scheduler::Step step = scheduler.plan(most_prompt_rows);
     const Pass& pass = step.pass;
     EXPECT_LE(pass.rows.size(), limits_.rows);
@@ -38,11 +45,16 @@ class HashingModel {
       expect_prefix(step, row, row.loop, row.position + 1);
       expect_prefix(step, row, 0, row.position + 1);
     }
+    Scheduler::send(step);
+    return step;
+  }
+
+  void finish(const Scheduler::Step& step) {
+    for (const Row& row : step.pass.rows) expect_prefix(step, row, row.loop, row.position + 1);
     Scheduler::advance(step);
-    for (const Row& row : pass.rows) {
+    for (const Row& row : step.pass.rows) {
       if (row.readout == Readout::kLogits) answer(step, row);
     }
-    return step;
   }
 
   Sequence& add(std::vector<Token> prompt, size_t loops = 1) {
@@ -237,6 +249,68 @@ TEST(Scheduler, NeverMixesUpPagesOrStallsUnderPressure) {
         const bool ends = sequence.tokens.size() == kLongest || random() % 100 == 0;
         if (ends) model.scheduler.remove(sequence);
         return ends;
+      });
+    }
+  }
+}
+
+constexpr Pipeline kThreeStages{.stages = 3, .fixed_rows = 12};
+
+TEST(Scheduler, SendsChunksOfAPromptOneBehindAnother) {
+  HashingModel model(
+      {.pages = 20, .rows = 512, .readouts = 8, .sequences = 2, .pipeline = kThreeStages});
+  const Sequence& sequence = model.add(counting(600));
+  const Scheduler::Step first = model.start();
+  const Scheduler::Step second = model.start();
+  EXPECT_EQ(first.pass.rows.size(), 64);
+  EXPECT_EQ(second.pass.rows.front().position, 64);
+  model.finish(first);
+  EXPECT_EQ(sequence.frontier.complete(), 64);
+  EXPECT_TRUE(sequence.frontier.in_flight());
+}
+
+TEST(Scheduler, SpreadsRepliesOverTheStagesAndBoundsPromptsBehindThem) {
+  HashingModel model(
+      {.pages = 30, .rows = 512, .readouts = 8, .sequences = 8, .pipeline = kThreeStages});
+  for (Token first = 0; first < 5; ++first) model.add(counting(1, first));
+  model.add(counting(600, 1000));
+  for (const size_t replies : {2, 2, 1, 0}) {
+    const Scheduler::Step step = model.start(7);
+    EXPECT_EQ(step.reply_rows, replies);
+    EXPECT_EQ(step.pass.rows.size(), replies + 7);
+  }
+}
+
+TEST(Scheduler, NeverMixesUpPagesOrStallsWithPassesInFlight) {
+  constexpr size_t kLongest = 250;
+  for (uint32_t seed = 0; seed < 6; ++seed) {
+    std::mt19937 random(seed);
+    HashingModel model({.pages = 4 + seed % 4,
+                        .rows = 3 + seed * 7,
+                        .readouts = 4,
+                        .sequences = 4,
+                        .shifted_loops = seed % 3 == 2,
+                        .pipeline = kThreeStages});
+    std::deque<Scheduler::Step> under_way;
+    for (int round = 0; round < 700; ++round) {
+      if (model.sequences.size() < 6) {
+        std::vector<Token> prompt(1 + random() % 200, 1);
+        prompt[random() % prompt.size()] = random() % 3;
+        model.add(prompt, 1 + random() % HashingModel::kMostLoops).wants_drafts = seed % 3 == 1;
+      }
+      under_way.push_back(model.start());
+      const bool is_idle = under_way.back().pass.rows.empty();
+      if (is_idle) under_way.pop_back();
+      ASSERT_FALSE(under_way.empty());
+      if (is_idle || under_way.size() == kThreeStages.most_passes() || random() % 4 == 0) {
+        model.finish(under_way.front());
+        under_way.pop_front();
+      }
+      model.sequences.remove_if([&](Sequence& sequence) {
+        sequence.leaving |= sequence.tokens.size() >= kLongest || random() % 100 == 0;
+        if (!sequence.leaving || sequence.frontier.in_flight()) return false;
+        model.scheduler.remove(sequence);
+        return true;
       });
     }
   }

@@ -65,7 +65,7 @@ struct SeeingEngine {
     std::unique_ptr<saved::Prefixes> prefixes;
     if (!options.cache_folder.empty()) {
       prefixes = std::make_unique<saved::Prefixes>(
-          runner.cache(), saved::identify(runner, checkpoint, &vision, options.cache_types),
+          runner.pages(), saved::identify(runner, checkpoint, &vision, options.cache_types),
           options);
     }
     worker.emplace(runner, tokenizer, &vision, std::move(prefixes), options);

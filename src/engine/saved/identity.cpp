@@ -56,8 +56,8 @@ void add_model_trial(Digest& digest, Runner& runner) {
   constexpr std::array<uint32_t, 6> kPositions{0, 1, 2, 2211, 2212, 2213};
   const Dimensions& dimensions = runner.dimensions();
   const Depth depth{std::min<size_t>(runner.plan().depths.most_loops(), 2)};
-  const std::span<std::byte> page = runner.cache().contents(0, depth.loops);
-  std::fill(page.begin(), page.end(), std::byte{0});
+  WholePages& pages = runner.pages();
+  pages.write(0, std::vector<std::byte>(depth.loops * pages.loop_bytes()));
   Pass pass;
   pass.sequences.push_back({std::vector<PageId>(kPositions.back() / kPagePositions + 1, 0), depth});
   for (size_t loop = 0; loop < depth.loops; ++loop) {
@@ -71,7 +71,8 @@ void add_model_trial(Digest& digest, Runner& runner) {
     const Rows hidden = runner.run(pass).hidden;
     add_bits(digest, std::span(hidden.data, hidden.count * hidden.width));
   }
-  add_bits(digest, page);
+  pages.request(0, depth.loops);
+  add_bits(digest, std::span<const std::byte>(*pages.take(/*waits=*/true)));
 }
 
 // The kernels that image encoders call and a text model may not.
@@ -89,6 +90,7 @@ std::string identify_arithmetic(Runner& runner) {
   const kernels::Kernels& kernels = *runner.plan().kernels;
   Digest digest = Digest::sha256();
   digest.update(fmt::format("{} {} ", kArithmeticVersion, kernels.name));
+  if (const LaterRanks* later = runner.later_ranks()) digest.update(later->foreign_kernels());
   add_model_trial(digest, runner);
   add_encoder_trial(digest, kernels);
   return digest.hex();

@@ -10,6 +10,7 @@ constexpr size_t kPositionsBetweenSaves = 4 * kPagePositions;
 // Past this the disk is not keeping up, and the oldest are left out.
 constexpr size_t kMostUnsavedPrefixes = 256;
 constexpr size_t kMostPagesAtOnce = 64;
+constexpr size_t kMostRequestedPages = 8;
 
 // Embeddings come by the thousand and are never continued.
 bool is_worth_saving(const Sequence& sequence) {
@@ -18,7 +19,7 @@ bool is_worth_saving(const Sequence& sequence) {
 
 }  // namespace
 
-Prefixes::Prefixes(PagedCache& memory, Identity identity, const EngineOptions& options)
+Prefixes::Prefixes(WholePages& memory, Identity identity, const EngineOptions& options)
     : memory_(memory),
       identity_(std::move(identity)),
       folder_(options.cache_folder, options.cache_folder_bytes, identity_.arithmetic),
@@ -36,13 +37,12 @@ bool Prefixes::restore_page(Job& job, Scheduler& scheduler, MemoryGuard& guard) 
   if (!reusable) reusable = trail_of(job, job.first_readout);
 
   const size_t index = complete / kPagePositions;
-  const std::span<std::byte> page = memory_.contents(job.pages[index], job.depth.loops);
-  checked_state_.resize(page.size());
+  checked_state_.resize(job.depth.loops * memory_.loop_bytes());
   const size_t length =
       folder_.read(reusable->page(index), complete % kPagePositions, checked_state_);
   if (length == 0 || !guard.allows(job.pages[index], job.depth.loops, scheduler.cache()))
     return false;
-  std::copy(checked_state_.begin(), checked_state_.end(), page.begin());
+  memory_.write(job.pages[index], checked_state_);
   scheduler.skip_to(job, index * kPagePositions + length);
   return length == kPagePositions;
 }
@@ -74,7 +74,7 @@ void Prefixes::note_end(Job& job, Scheduler& scheduler) {
   list(job, job.recorded, scheduler.cache());
 }
 
-void Prefixes::save_next(const PrefixCache& cache) {
+void Prefixes::request_next(const PrefixCache& cache) {
   Unsaved& prefix = unsaved_.front();
   const size_t index = prefix.next++;
   const auto [page, stamp] = prefix.stamped_pages[index];
@@ -84,24 +84,43 @@ void Prefixes::save_next(const PrefixCache& cache) {
   if (folder_.holds(inputs)) {
     if (is_last) folder_.touch(inputs);
   } else if (is_intact) {
-    const std::span<const std::byte> state = memory_.contents(page, prefix.loops);
-    writer_.add({std::move(inputs),
-                 index == 0 ? "" : PageFolder::name_of(prefix.trail.page(index - 1)),
-                 std::vector<std::byte>(state.begin(), state.end())});
+    memory_.request(page, prefix.loops);
+    requested_.push_back({std::move(inputs),
+                          index == 0 ? "" : PageFolder::name_of(prefix.trail.page(index - 1)),
+                          {}});
   }
   if (is_last || !is_intact) unsaved_.pop_front();
 }
 
+// Returns false if no page that was requested is here.
+bool Prefixes::save_oldest(bool waits) {
+  if (requested_.empty()) return false;
+  std::optional<std::vector<std::byte>> state = memory_.take(waits);
+  if (!state) return false;
+  requested_.front().state = std::move(*state);
+  writer_.add(std::move(requested_.front()));
+  requested_.pop_front();
+  return true;
+}
+
 void Prefixes::save_some(const PrefixCache& cache) {
-  for (size_t i = 0; i < kMostPagesAtOnce && has_unsaved() && writer_.has_room(); ++i)
-    save_next(cache);
+  for (size_t i = 0; i < kMostPagesAtOnce && writer_.has_room(); ++i) {
+    const bool requests = !unsaved_.empty() && requested_.size() < kMostRequestedPages;
+    if (requests) request_next(cache);
+    if (!save_oldest(/*waits=*/false) && !requests) return;
+  }
 }
 
 void Prefixes::save_all(const PrefixCache& cache) {
   while (has_unsaved()) {
     writer_.wait_for_room();
-    save_next(cache);
+    if (!save_oldest(/*waits=*/true)) request_next(cache);
   }
+}
+
+void Prefixes::forget_unsaved() {
+  unsaved_.clear();
+  requested_.clear();
 }
 
 }  // namespace lathe::saved

@@ -13,6 +13,7 @@
 #include "engine/saved/identity.h"
 #include "engine/saved/page_writer.h"
 #include "engine/saved/trail.h"
+#include "engine/whole_pages.h"
 
 namespace lathe::saved {
 
@@ -20,7 +21,7 @@ namespace lathe::saved {
 // holds no page back: one that is evicted before its turn is not saved.
 class Prefixes {
  public:
-  Prefixes(PagedCache& memory, Identity identity, const EngineOptions& options);
+  Prefixes(WholePages& memory, Identity identity, const EngineOptions& options);
 
   // Fills the job's next page from the folder. Returns whether the one after may be there too.
   bool restore_page(Job& job, Scheduler& scheduler, MemoryGuard& guard);
@@ -29,13 +30,13 @@ class Prefixes {
   void note_progress(Job& job, Scheduler& scheduler);
   void note_end(Job& job, Scheduler& scheduler);
 
-  bool has_unsaved() const { return !unsaved_.empty(); }
-  // Never waits for the disk.
+  bool has_unsaved() const { return !unsaved_.empty() || !requested_.empty(); }
+  // Never waits for the disk, or for other ranks.
   void save_some(const PrefixCache& cache);
   // All is on the disk once this object has been destroyed.
   void save_all(const PrefixCache& cache);
-  // For when the prefix cache is replaced.
-  void forget_unsaved() { unsaved_.clear(); }
+  // For when the prefix cache is replaced, and the runner has abandoned what was under way.
+  void forget_unsaved();
 
  private:
   struct Progress {
@@ -52,14 +53,16 @@ class Prefixes {
 
   Trail trail_of(Job& job, size_t length) const;
   void list(Job& job, size_t length, const PrefixCache& cache);
-  void save_next(const PrefixCache& cache);
+  void request_next(const PrefixCache& cache);
+  bool save_oldest(bool waits);
 
-  PagedCache& memory_;
+  WholePages& memory_;
   const Identity identity_;
   PageFolder folder_;
   PageWriter writer_;
   std::map<const Job*, Progress> progress_;
   std::deque<Unsaved> unsaved_;
+  std::deque<PageWriter::Page> requested_;  // their states are yet to be taken
   std::vector<std::byte> checked_state_;
 };
 

@@ -1,0 +1,67 @@
+#include "cli/cluster_flags.h"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "cli/model_flags.h"
+#include "cli/quantize_flag.h"
+#include "cluster/ranks.h"
+
+namespace lathe::cli {
+namespace {
+
+constexpr int64_t kLongestRankTimeout = 3600;
+
+std::vector<size_t> read_layer_split(const std::string& text) {
+  std::vector<size_t> parts;
+  for (size_t start = 0; start <= text.size();) {
+    const size_t comma = std::min(text.find(',', start), text.size());
+    const char* end = text.data() + comma;
+    uint32_t part = 0;
+    const auto read = std::from_chars(text.data() + start, end, part);
+    if (read.ec != std::errc() || read.ptr != end || part == 0) {
+      throw CLI::ValidationError(
+          "--layer-split",
+          fmt::format("expected a whole number above 0 for each rank, such as 20,12, not '{}'",
+                      text));
+    }
+    parts.push_back(part);
+    start = comma + 1;
+  }
+  return parts;
+}
+
+}  // namespace
+
+void add_cluster_flags(CLI::App& command, EngineOptions& options) {
+  const auto store_split = [&options](const std::string& text) {
+    options.layer_split = read_layer_split(text);
+  };
+  for (CLI::Option* option : {
+           command
+               .add_option_function<std::string>(
+                   "--layer-split", store_split,
+                   "Each rank's layers, as counts or in proportion; by default by their memory")
+               ->type_name("N,N,..."),
+           add_count_flag(command, "--rank-timeout", options.rank_timeout, 1, kLongestRankTimeout,
+                          "Seconds of silence from a rank after which the job fails"),
+       }) {
+    option->group("Under mpirun");
+  }
+}
+
+void run_on_ranks(const std::string& model, const std::string& quantize, EngineOptions& options,
+                  const std::function<void()>& command) {
+  const auto find_model = [&] {
+    return quantize.empty() ? resolve(model) : resolve_quantized(model, quantize, options.threads);
+  };
+  cluster::run_on_ranks(options, {command, find_model});
+}
+
+}  // namespace lathe::cli

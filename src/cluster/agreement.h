@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/options.h"
+#include "models/model.h"
+
+// What ranks settle before they load: each makes rank 0 an offer, and gets an assignment.
+namespace lathe::cluster {
+
+struct Offer {
+  // What every rank must have alike, as names for the user and values.
+  std::vector<std::pair<std::string, std::string>> terms;
+  std::string isa;
+  std::optional<size_t> weights_budget;
+
+  // The name of the first term in which they differ.
+  std::optional<std::string> difference(const Offer& other) const;
+};
+
+// Reads 64 MiB of the model's weights at most, and as much of an adapter's.
+Offer make_offer(const Architecture& architecture, const EngineOptions& options);
+std::string write_offer(const Offer& offer);
+Offer read_offer(std::string_view text);
+
+struct Assignment {
+  LayerRange layers;
+  size_t context_size;
+  size_t pages;
+};
+
+}  // namespace lathe::cluster

@@ -1,0 +1,125 @@
+#include "cluster/launch.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <spawn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <string_view>
+#include <system_error>
+
+#include "base/error.h"
+
+namespace lathe::cluster {
+namespace {
+
+constexpr std::string_view kModuleName = "lathe-mpi.so";
+
+std::string_view launcher_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+bool user_chose_binding() {
+  constexpr std::array kChoices{
+      "OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_hwloc_base_cpu_list",
+      "OMPI_MCA_hwloc_base_cpu_set",        "OMPI_MCA_orte_rankfile",
+      "OMPI_MCA_rmaps_base_cpus_per_rank",  "OMPI_MCA_rmaps_rank_file_path"};
+  const std::string_view mapping = launcher_variable("OMPI_MCA_rmaps_base_mapping_policy");
+  return std::any_of(kChoices.begin(), kChoices.end(),
+                     [](const char* name) { return !launcher_variable(name).empty(); }) ||
+         mapping.find("PE=") != std::string_view::npos ||
+         mapping.find("pe=") != std::string_view::npos;
+}
+
+// What mpirun starts leads a process group, and may be a script that started this process.
+pid_t launcher_process() {
+  std::ifstream status(fmt::format("/proc/{}/status", getpgrp()));
+  std::string word;
+  while (status >> word && word != "PPid:") continue;
+  pid_t parent = 0;
+  return status >> parent ? parent : getppid();
+}
+
+std::filesystem::path find_module() {
+  const std::filesystem::path folder =
+      std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  const std::filesystem::path beside = folder / kModuleName;
+  std::filesystem::path installed = folder.parent_path() / "lib/lathe" / kModuleName;
+  if (std::filesystem::exists(beside)) return folder / kModuleName;
+  if (std::filesystem::exists(installed)) return installed;
+  fail(
+      "{} ranks were launched, but lathe on {} has no MPI module at {} or {}; install "
+      "libopenmpi-dev and build again, or run without mpirun",
+      launched_ranks(), host_name(), beside.string(), installed.string());
+}
+
+}  // namespace
+
+size_t launched_ranks() {
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
+    if (const char* value = std::getenv(name)) return std::max(std::atoi(value), 1);
+  }
+  return 1;
+}
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  return gethostname(name.data(), HOST_NAME_MAX) == 0 ? name.data() : "an unnamed host";
+}
+
+void undo_default_binding() {
+  if (launcher_variable("OMPI_MCA_orte_bound_at_launch").empty() || user_chose_binding()) return;
+  cpu_set_t cpus;
+  if (sched_getaffinity(launcher_process(), sizeof cpus, &cpus) != 0) return;
+  sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
+// mpirun ignores one SIGTERM by then, and crashes on a second. The folder in /proc stays that of
+// the same process, even if its number is given to another.
+void limit_launchers_wait() {
+  const std::string launcher = std::to_string(launcher_process());
+  std::error_code ignored;
+  const std::filesystem::path program =
+      std::filesystem::read_symlink(fmt::format("/proc/{}/exe", launcher), ignored).filename();
+  if (program != "orterun" && program != "orted") return;
+  constexpr const char* kScript = "cd /proc/$0 && sleep 3 && test -e status && kill -s KILL $0";
+  const std::array<const char*, 5> arguments{"sh", "-c", kScript, launcher.c_str(), nullptr};
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+  // The launcher also waits for this process's pipes to close.
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addclosefrom_np(&actions, 0);
+  posix_spawn(nullptr, "/bin/sh", &actions, &attributes, const_cast<char**>(arguments.data()),
+              environ);
+  posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
+}
+
+std::unique_ptr<Transport> open_mpi() {
+  const std::string path = find_module();
+  // Open MPI's own plugins look its symbols up globally.
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  if (library == nullptr) {
+    fail("the MPI module does not load on {} ({}); install openmpi-bin there", host_name(),
+         dlerror());
+  }
+  const auto open = reinterpret_cast<OpenTransport>(dlsym(library, kOpenTransport));
+  if (open == nullptr) fail("{} on {} is of another version of lathe", path, host_name());
+  std::unique_ptr<Transport> transport(open());
+  if (transport->ranks() != launched_ranks()) {
+    fail("{} ranks were launched, but MPI on {} sees {}; use Open MPI's mpirun", launched_ranks(),
+         host_name(), transport->ranks());
+  }
+  return transport;
+}
+
+}  // namespace lathe::cluster
