@@ -46,7 +46,8 @@ def print_estimate(config: Config, plan: Plan, workers: Workers) -> None:
         if phase.data and phase.stage.steps:
             total += _print_phase(config, plan, phase, _sample(phase.data), workers)
     print(_row("all", "", "", tqdm.format_interval(total), "", "").rstrip())
-    print("Not counted: tokenising, checkpoints, traffic between processes and the gate.")
+    print("Time leaves out tokenising, checkpoints, traffic between processes and the gate.")
+    print("Memory counts tensors alone; allow up to twice as much.")
 
 
 def _row(name: str, *cells: str) -> str:
