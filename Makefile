@@ -2,7 +2,8 @@
 #
 #   make run        build, download MODEL and chat with it
 #   make build      leave the program in build/lathe
-#   make test       run the C++ and the end-to-end tests
+#   make test       run the C++ and the end-to-end tests, then this, which also runs alone:
+#     test-distill    lathe-distill, from training to serving
 #   make test-full  as test, then these five, which also run alone:
 #     test-browser    the chat page in headless Chromium
 #     test-network    two ranks over TCP between network namespaces
@@ -19,6 +20,9 @@ PYTHON ?= python3
 PROMPT_WITHOUT_TERMINAL := Explain in two sentences what a lathe does.
 TOOLS := .venv/bin
 VENV := .venv/installed
+# PyTorch is kept apart, because transformers would import it in every other test.
+DISTILL_TOOLS := .venv-distill/bin
+DISTILL_VENV := .venv-distill/installed
 PYTEST := $(TOOLS)/python -m pytest -rs
 # A file stays on one worker, so that the models and servers that its tests share are made once.
 PARALLEL_PYTEST = $(PYTEST) -n $(JOBS) --maxprocesses 8 --dist loadfile
@@ -28,7 +32,7 @@ THREADED_TESTS := base_tests layers_tests engine_tests cluster_tests server_test
 SLOW_UNDER_TSAN := Identity.*
 
 .PHONY: build run test-programs test test-full test-browser test-network test-soak test-asan \
-  test-tsan lint format build-packages test-packages lint-packages full-packages
+  test-tsan lint format test-distill build-packages test-packages lint-packages full-packages
 # The tools below are parallel themselves, and two apt-get runs would collide.
 .NOTPARALLEL:
 
@@ -47,6 +51,12 @@ test-programs: test-packages
 test: test-programs $(VENV)
 	ctest --preset release -j $(JOBS)
 	LATHE_BIN=build/lathe $(PARALLEL_PYTEST) tests/e2e
+	$(MAKE) --no-print-directory test-distill
+
+# Without cached bytecode, each process that a test starts would compile PyTorch again.
+test-distill: build $(DISTILL_VENV)
+	LATHE_BIN=build/lathe PYTHONDONTWRITEBYTECODE= \
+	  $(DISTILL_TOOLS)/python -m pytest -rs -n $(JOBS) --maxprocesses 4 --dist loadfile tests/distill
 
 test-full: full-packages test test-browser test-network test-soak test-asan test-tsan
 
@@ -76,11 +86,12 @@ test-tsan: test-packages
 	  build-tsan/tests/$$tests --gtest_brief=1 --gtest_filter='-$(SLOW_UNDER_TSAN)' || exit; done
 
 # It configures a folder of its own, so that it can run beside a build.
-lint: lint-packages $(VENV)
+lint: lint-packages $(VENV) $(DISTILL_VENV)
 	@echo clang-format --dry-run -Werror && clang-format --dry-run -Werror $(CXX_FILES)
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy --strict
+	cd distill && ../$(DISTILL_TOOLS)/mypy --strict
 	cmake --preset release -B build-lint --log-level=WARNING -DLATHE_TESTS=ON
 	$(TOOLS)/python scripts/tidy.py build-lint -j $(JOBS)
 
@@ -95,4 +106,11 @@ build-packages test-packages lint-packages full-packages:
 $(VENV): tests/requirements.txt
 	$(PYTHON) -m venv --clear .venv
 	$(TOOLS)/python -m pip install --quiet --disable-pip-version-check --no-compile -r $<
+	touch $@
+
+# uv fetches and unpacks PyTorch's gigabytes in parallel, which pip does not.
+$(DISTILL_VENV): tests/distill/requirements.txt
+	$(PYTHON) -m venv --clear .venv-distill
+	$(DISTILL_TOOLS)/python -m pip install --quiet --disable-pip-version-check uv==0.13.15
+	$(DISTILL_TOOLS)/uv pip install --quiet --no-cache --no-deps --python .venv-distill -r $<
 	touch $@
