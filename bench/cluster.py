@@ -59,7 +59,7 @@ def peak_bytes(pid: int) -> int:
 
 def measure(ranks: int, options: argparse.Namespace) -> Figures:
     draw = random.Random(1)
-    answers = []
+    answers: list[Any] = []
 
     def seconds_for(streams: int, prompt_tokens: int, tokens: int) -> float:
         settings = {"temperature": 0, "logprobs": 1, "ignore_eos": True, "cache_prompt": False}
