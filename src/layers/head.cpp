@@ -7,6 +7,8 @@ namespace {
 
 // Rows share one reading of the whole head, but each has its own candidates to read.
 constexpr size_t kMostShortlistRows = 4;
+// Checking a draft is no reason to load the whole head beside the shortlist.
+constexpr size_t kMostRowsWithoutWhole = 32;
 constexpr size_t kLongestSkip = 256;
 
 }  // namespace
@@ -30,7 +32,8 @@ void Head::read_out(Compute& compute, const LinearInput& input, size_t likeliest
 
 bool Head::try_shortlist(Compute& compute, const LinearInput& input, size_t likeliest,
                          Rows logits) {
-  if (!floats_ || likeliest == 0 || logits.count > kMostShortlistRows) return false;
+  const size_t most_rows = whole_ ? kMostShortlistRows : kMostRowsWithoutWhole;
+  if (!floats_ || likeliest == 0 || logits.count > most_rows) return false;
   if (passes_to_skip_ > 0) {
     --passes_to_skip_;
     return false;

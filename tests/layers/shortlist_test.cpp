@@ -1,7 +1,7 @@
 #include "layers/shortlist.h"
 
 #include "formats/checkpoint.h"
-#include "layers/linear.h"
+#include "layers/head.h"
 #include "support/each_isa.h"
 #include "support/random_weights.h"
 #include "support/support.h"
@@ -15,12 +15,13 @@ class Shortlisting : public EachIsa {
   static constexpr size_t kRows = 16384 + 7;
   static constexpr size_t kWidth = 64;
 
-  Tensor save(const std::vector<float>& weights) const {
+  Tensor save(const std::vector<float>& weights, const std::string& name = "head") const {
     TensorFile file;
     file.metadata.set("general.architecture", std::string("test"));
     const auto bytes = std::as_bytes(std::span(weights));
-    file.add({"head", BlockType::F32, {kRows, kWidth}}, {bytes.begin(), bytes.end()});
-    return *Checkpoint(file.write(folder_.path() / "head.gguf")).find("head");
+    file.add({name, BlockType::F32, {weights.size() / kWidth, kWidth}},
+             {bytes.begin(), bytes.end()});
+    return *Checkpoint(file.write(folder_.path() / (name + ".gguf"))).find(name);
   }
 
   // Returns whether the shortlist gave an answer, which must then be the whole head's.
@@ -56,6 +57,27 @@ TEST_P(Shortlisting, FindsTheLargestLogitsToTheBit) {
   ASSERT_TRUE(Shortlist::suits(head));
   EXPECT_TRUE(agrees(head, random_floats(8 * kWidth, random), 1));
   EXPECT_TRUE(agrees(head, random_floats(8 * kWidth, random), 40));
+}
+
+// Only the shortlist leaves logits out.
+TEST_P(Shortlisting, ServesALongDraftUntilTheWholeHeadIsLoaded) {
+  constexpr size_t kDraftRows = 17;
+  const Tensor matrix = save(random_floats(kRows * kWidth, random));
+  const Tensor gain = save(std::vector(kWidth, 1.0F), "gain");
+  Compute compute(table(), 2);
+  Head head(compute, {&matrix});
+  const RmsNorm norm({&gain}, 1e-5F);
+  std::vector<float> inputs = random_floats(kDraftRows * kWidth, random);
+  const auto is_shortlisted = [&](size_t rows, size_t likeliest) {
+    std::vector<float> logits(rows * kRows);
+    head.read_out(compute, {{inputs.data(), rows, kWidth}, &norm}, likeliest,
+                  {logits.data(), rows, kRows});
+    return std::count(logits.begin(), logits.end(), -INFINITY) > 0;
+  };
+  EXPECT_TRUE(is_shortlisted(kDraftRows, 1));
+  EXPECT_FALSE(is_shortlisted(1, 0));
+  EXPECT_FALSE(is_shortlisted(kDraftRows, 1));
+  EXPECT_TRUE(is_shortlisted(4, 1));
 }
 
 // One large value in a block rounds all the others to zero, in the row or in the input.
