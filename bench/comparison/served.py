@@ -19,12 +19,14 @@ from comparison.session import PLAIN_TOKENS, Files, Session, random_tokens, repo
 
 # Room beyond what a request needs, since servers differ in how near the end they will go.
 SPARE_CONTEXT = 64
+# The rest of a byte-level vocabulary's bytes. ik_llama.cpp fails a reply that is not UTF-8.
+NO_LONE_BYTES = [[token, False] for token in range(PLAIN_TOKENS.stop, 256)]
 
 
 def complete(setup: Setup, url: str, prompt: list[int], generated: int, **fields: Any) -> Any:
     """The timings of a reply of just that length."""
     request = {"prompt": prompt, "n_predict": generated, "ignore_eos": True, "cache_prompt": True}
-    timings = post(f"{url}/completion", request | fields)["timings"]
+    timings = post(f"{url}/completion", request | {"logit_bias": NO_LONE_BYTES} | fields)["timings"]
     if timings["predicted_n"] != generated:
         raise SystemExit(f"{setup} generated {timings['predicted_n']} tokens of {generated}")
     return timings
