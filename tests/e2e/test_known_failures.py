@@ -397,7 +397,7 @@ def test_threads_follow_the_usable_cores_and_sleep_when_idle(serving, oracles):
         tasks = Path(f"/proc/{server.process.pid}/task")
         time.sleep(0.5)
         states = [stat.read_text().rpartition(") ")[2][0] for stat in tasks.glob("*/stat")]
-    assert len(states) >= 8
+    assert len(states) >= min(8, len(cores))
     assert set(states) == {"S"}
 
 

@@ -149,7 +149,8 @@ TEST_F(Drafts, AreMadeByDefaultOnlyWhileTheyAreRight) {
   Request request = seeded_request(random_tokens(600, 1), 100);
   request.sampling.no_repeat_ngram_size = 2;
   EXPECT_LT(collect(engine.submit(request)).finished.usage.drafted_tokens, 20);
-  request.sampling = {.logit_bias = {{100, 1000}}};
+  request.sampling = {};
+  request.sampling.logit_bias = {{100, 1000}};
   EXPECT_GT(collect(engine.submit(request)).finished.usage.accepted_tokens, 50);
 }
 
