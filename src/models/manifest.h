@@ -21,6 +21,9 @@ struct Name {
   // Nothing for what lies outside the blocks.
   std::optional<size_t> layer() const;
   Name operator+(const Name& suffix) const { return {gguf + suffix.gguf, folder + suffix.folder}; }
+  // The tensors of the module of this name.
+  Name weight() const { return *this + Name{".weight", ".weight"}; }
+  Name bias() const { return *this + Name{".bias", ".bias"}; }
 };
 
 // The weights that a family asks of a checkpoint, each checked for its shape as it is declared.

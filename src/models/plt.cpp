@@ -154,8 +154,8 @@ class PltArchitecture : public DecoderArchitecture {
       const Name name = block_name(layer) + Name{"plt_gate", "self_attn.plt_gate"};
       PltGateWeights& gate = gates_.emplace_back();
       gate.norm = manifest_.require(name + Name{"_norm.weight", ".gate_norm.weight"}, {width});
-      gate.linear.bias = manifest_.require(name + Name{".bias", ".bias"}, {heads});
-      gate.linear.matrix = manifest_.require(name + Name{".weight", ".weight"}, {heads, width});
+      gate.linear.bias = manifest_.require(name.bias(), {heads});
+      gate.linear.matrix = manifest_.require(name.weight(), {heads, width});
       manifest_.keep_floats();
     }
   }

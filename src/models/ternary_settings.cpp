@@ -103,9 +103,8 @@ TernarySettings read_ternary_settings(const Checkpoint& checkpoint, float epsilo
     ternary.attention_sub_norm.folder = "self_attn.inner_attn_ln";
     ternary.feed_forward_sub_norm.folder = "mlp.ffn_layernorm";
   }
-  ternary.has_sub_norms =
-      checkpoint.architecture().starts_with("bitnet") ||
-      has_tensor_ending(checkpoint, ternary.attention_sub_norm + Name{".weight", ".weight"});
+  ternary.has_sub_norms = checkpoint.architecture().starts_with("bitnet") ||
+                          has_tensor_ending(checkpoint, ternary.attention_sub_norm.weight());
   ternary.sub_norm_epsilon = stated.positive(kSubNormEpsilonKey).value_or(epsilon);
 
   ternary.has_input_norms =

@@ -177,7 +177,7 @@ void declare_tower(const Checkpoint& checkpoint, Manifest& manifest, TowerWeight
 
 void declare_connector(const Checkpoint& checkpoint, Encoder& encoder) {
   const Name name{"mm.model.fc", "model.connector.modality_projection.proj"};
-  encoder.output_width = stored_extent(checkpoint, name + Name{".weight", ".weight"}, 0);
+  encoder.output_width = stored_extent(checkpoint, name.weight(), 0);
   const Affine matrix = require_matrix(encoder.manifest, name,
                                        {encoder.output_width, encoder.tower.shape.group_width()});
   encoder.load_projector = [matrix](Compute& compute) {

@@ -170,7 +170,7 @@ void declare_merger(const Checkpoint& checkpoint, Encoder& encoder) {
   const Name first{"mm.1", is_kimi ? "mm_projector.proj.0" : "mm_projector.linear_1"};
   const Name second{"mm.2", is_kimi ? "mm_projector.proj.2" : "mm_projector.linear_2"};
   const size_t joined = shape.group_width();
-  encoder.output_width = stored_extent(checkpoint, second + Name{".weight", ".weight"}, 0);
+  encoder.output_width = stored_extent(checkpoint, second.weight(), 0);
   const Name epsilon{"vision.projector.layer_norm_epsilon", "vision_config.projector_ln_eps"};
   const MergerWeights weights{
       require_affine(encoder.manifest, {"mm.input_norm", "mm_projector.pre_norm"}, {shape.width}),

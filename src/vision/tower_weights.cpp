@@ -55,14 +55,14 @@ size_t stored_extent(const Checkpoint& checkpoint, const Name& name, size_t dime
 }
 
 Affine require_matrix(Manifest& manifest, const Name& name, const std::vector<size_t>& shape) {
-  const Weight weight = manifest.require(name + Name{".weight", ".weight"}, shape);
+  const Weight weight = manifest.require(name.weight(), shape);
   if (is_ternary(weight.tensor->type)) refuse_type(*weight.tensor);
   return {weight, {}, 0, shape.front()};
 }
 
 Affine require_affine(Manifest& manifest, const Name& name, const std::vector<size_t>& shape) {
   Affine affine = require_matrix(manifest, name, shape);
-  affine.bias = manifest.require(name + Name{".bias", ".bias"}, {shape.front()});
+  affine.bias = manifest.require(name.bias(), {shape.front()});
   if (!holds_floats(*affine.bias.tensor)) refuse_type(*affine.bias.tensor);
   return affine;
 }

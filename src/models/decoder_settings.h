@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "layers/attention.h"
+#include "layers/linear.h"
+#include "layers/rope.h"
+#include "models/expert_settings.h"
+#include "models/latent_settings.h"
+#include "models/model.h"
+#include "models/settings.h"
+#include "models/ternary_settings.h"
+
+namespace lathe {
+
+inline const Name kEmbeddingName{"token_embd.weight", "model.embed_tokens.weight"};
+
+// How a family departs from the plain pre-norm decoder with RoPE and a gated SiLU feed-forward.
+struct DecoderTraits {
+  bool gguf_pairs_rotary_rows = false;  // see `Weight`
+  bool qkv_bias = false;                // required; any other bias is used if it is there
+  bool qk_norm = false;
+  Activation activation = Activation::kSilu;
+  bool output_norms = false;     // each half of a block is normalised again before it is added
+  size_t default_head_size = 0;  // for a folder that states none; 0 divides the width
+  // The positions that a layer's rows see, or 0 for all.
+  std::function<size_t(size_t layer)> window = [](size_t /*layer*/) { return 0; };
+  // Where a GGUF states one window for all layers; empty if the family's GGUFs have none.
+  Name window_key = {};
+
+  enum class Heads { kGrouped, kLatent, kSparseLatent };
+  Heads heads = Heads::kGrouped;
+  std::optional<ExpertSettings> experts = {};  // the family's usual values, if it has any
+};
+
+struct DecoderSettings {
+  Dimensions dimensions;
+  AttentionShape attention;  // unless it is latent
+  std::optional<LatentSettings> latent;
+  std::optional<ExpertSettings> experts;
+  size_t prediction_layers = 0;  // follow the others in some files, and are not run
+  size_t feed_forward = 0;
+  Activation activation = Activation::kSilu;
+  float epsilon = 0;
+  RopeSettings rope;
+  TernarySettings ternary;
+};
+
+DecoderSettings read_decoder_settings(const Checkpoint& checkpoint, const DecoderTraits& traits,
+                                      Manifest& manifest);
+
+GgufSettings write_decoder_settings(const Settings& stated, const DecoderTraits& traits,
+                                    const DecoderSettings& settings);
+
+}  // namespace lathe
