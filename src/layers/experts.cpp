@@ -4,8 +4,10 @@
 
 namespace lathe {
 
-Experts::Experts(Compute& compute, const RouterSettings& settings, const ExpertWeights& weights)
-    : router_(compute, settings, weights.router, weights.router_bias),
+Experts::Experts(Compute& compute, const RouterSettings& settings, Activation activation,
+                 const ExpertWeights& weights)
+    : activation_(activation),
+      router_(compute, settings, weights.router, weights.router_bias),
       gate_(compute, weights.gate),
       up_(compute, weights.up),
       down_(compute, weights.down),
@@ -40,19 +42,16 @@ Rows Experts::activate(Compute& compute, const Routes& routes, Rows inputs) cons
   Work work = gate_.work(routes.visits.size(), routes.groups.size());
   work += up_.work(routes.visits.size(), routes.groups.size());
   const Profile::Step step(compute.profile, "experts' gate, up", work);
-  for_group_tiles(
-      compute, gate_, routes.groups, [&](size_t index, const Tile& tile, size_t thread) {
-        const RowGroup& group = routes.groups[index];
-        float* gates = compute.thread_scratch[thread].reserve(2 * Tile::kFloats);
-        float* ups = gates + Tile::kFloats;
-        gate_.multiply(compute.kernels, group.matrix, for_gate[index], tile, gates);
-        up_.multiply(compute.kernels, group.matrix, for_up[index], tile, ups);
-        for (size_t token = 0; token < tile.tokens; ++token) {
-          compute.kernels.silu_multiply(
-              gates + token * kernels::kTileRows, ups + token * kernels::kTileRows, tile.outputs,
-              hidden[group.first + tile.first_token + token] + tile.first_output);
-        }
-      });
+  for_group_tiles(compute, gate_, routes.groups,
+                  [&](size_t index, const Tile& tile, size_t thread) {
+                    const RowGroup& group = routes.groups[index];
+                    float* gates = compute.thread_scratch[thread].reserve(2 * Tile::kFloats);
+                    float* ups = gates + Tile::kFloats;
+                    gate_.multiply(compute.kernels, group.matrix, for_gate[index], tile, gates);
+                    up_.multiply(compute.kernels, group.matrix, for_up[index], tile, ups);
+                    activate_tile(compute.kernels, activation_, tile, gates, ups,
+                                  {hidden[group.first], group.count, hidden.width});
+                  });
   return hidden;
 }
 

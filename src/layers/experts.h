@@ -12,11 +12,12 @@ struct ExpertWeights {
   WeightStack gate, up, down;
 };
 
-// A layer's routed experts, each a gated SiLU feed-forward. A pass reads a chosen one once, for all
-// of its rows.
+// A layer's routed experts, each a gated feed-forward. A pass reads a chosen one once, for all of
+// its rows.
 class Experts {
  public:
-  Experts(Compute& compute, const RouterSettings& settings, const ExpertWeights& weights);
+  Experts(Compute& compute, const RouterSettings& settings, Activation activation,
+          const ExpertWeights& weights);
 
   // Also starts reading the chosen experts, if they are mapped: do other work before `add_to`.
   Routes route(Compute& compute, Rows inputs);
@@ -26,6 +27,7 @@ class Experts {
  private:
   Rows activate(Compute& compute, const Routes& routes, Rows inputs) const;
 
+  Activation activation_;
   Router router_;
   Matrices gate_, up_, down_;
   std::vector<bool> used_;

@@ -147,8 +147,6 @@ void project(Compute& compute, const LinearInput& input, std::initializer_list<P
 void project_gated(Compute& compute, const LinearInput& input, const Linear& gate, const Linear& up,
                    Rows out, Activation activation) {
   if (input.rows.count == 0) return;
-  const auto combine = activation == Activation::kSilu ? compute.kernels.silu_multiply
-                                                       : compute.kernels.relu2_multiply;
   const PreparedInputs prepared = prepare(compute, input, std::array{&gate, &up});
   const Profile::Step step = profile_products(compute, std::array{&gate, &up}, out.count);
   compute.pool.for_ranges(gate.strips(), [&](size_t begin, size_t end, size_t thread) {
@@ -157,10 +155,7 @@ void project_gated(Compute& compute, const LinearInput& input, const Linear& gat
     gate.matrix().for_tiles(begin, end, out.count, [&](const Tile& tile) {
       gate.multiply(compute.kernels, prepared[0], tile, gates);
       up.multiply(compute.kernels, prepared[1], tile, ups);
-      for (size_t token = 0; token < tile.tokens; ++token) {
-        combine(gates + token * kTileRows, ups + token * kTileRows, tile.outputs,
-                out[tile.first_token + token] + tile.first_output);
-      }
+      activate_tile(compute.kernels, activation, tile, gates, ups, out);
     });
   });
 }

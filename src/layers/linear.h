@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "layers/activation.h"
 #include "layers/compute.h"
 #include "layers/low_rank.h"
 #include "layers/matrices.h"
@@ -64,8 +65,6 @@ struct Product {
 
 // Multiplies one input by a few matrices, in one parallel loop.
 void project(Compute& compute, const LinearInput& input, std::initializer_list<Product> products);
-
-enum class Activation { kSilu, kRelu2 };
 
 // out = activation(gate * input) * (up * input), with neither factor leaving the cache.
 void project_gated(Compute& compute, const LinearInput& input, const Linear& gate, const Linear& up,

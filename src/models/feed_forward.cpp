@@ -22,7 +22,9 @@ FeedForward::FeedForward(Compute& compute, const DecoderSettings& settings,
   if (weights.gate.matrix) {
     dense_.emplace(Dense{{compute, weights.gate}, {compute, weights.up}, {compute, weights.down}});
   }
-  if (weights.experts) experts_.emplace(compute, settings.experts->router, *weights.experts);
+  if (weights.experts) {
+    experts_.emplace(compute, settings.experts->router, activation_, *weights.experts);
+  }
 }
 
 void FeedForward::add_to(Compute& compute, Workspace& workspace, Rows x) {
