@@ -122,7 +122,7 @@ TEST(Likeliest, AgreesWithSortingAndMissesNoDamage) {
     const std::vector<Candidate> found = likeliest(logits, count);
     for (size_t i = 0; i < count; ++i) ASSERT_EQ(found.at(i).token, sorted[i]);
 
-    logits[random() % logits.size()] = round % 2 == 0 ? NAN : INFINITY;
+    logits[random() % logits.size()] = std::array{NAN, -NAN, INFINITY}[round % 3];
     EXPECT_THAT([&] { likeliest(logits, count); },
                 testing::ThrowsMessage<Error>(testing::HasSubstr("weights are damaged")));
   }
