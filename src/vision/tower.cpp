@@ -1,38 +1,14 @@
 #include "vision/tower.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/arithmetic.h"
 
 namespace lathe::vision {
 namespace {
 
-constexpr double kRopeBase = 10000;
-
 Rows rows_in(Rows rows, PatchRange range) { return {rows[range.first], range.count, rows.width}; }
 Rows first_rows(Rows rows, size_t count) { return {rows.data, count, rows.width}; }
-
-struct TableTap {
-  size_t index;
-  float weight;
-};
-
-// PyTorch's bicubic, which unlike Pillow's has a = -0.75, repeats the edges and never widens.
-std::array<TableTap, 4> table_taps(size_t index, size_t count, size_t table_size) {
-  constexpr double kA = -0.75;
-  const double centre = (index + 0.5) * table_size / count - 0.5;
-  std::array<TableTap, 4> taps{};
-  for (size_t i = 0; i < taps.size(); ++i) {
-    const double source = std::floor(centre) - 1 + i;
-    const double x = std::abs(source - centre);
-    const double weight =
-        x <= 1 ? ((kA + 2) * x - (kA + 3)) * x * x + 1 : (((x - 5) * x + 8) * x - 4) * kA;
-    taps[i] = {static_cast<size_t>(std::clamp(source, 0.0, table_size - 1.0)),
-               static_cast<float>(weight)};
-  }
-  return taps;
-}
 
 }  // namespace
 
@@ -75,7 +51,7 @@ Tower::Tower(Compute& compute, const TowerWeights& weights, bool int8)
       input_multiple_(int8 ? block_info(BlockType::Q8_0).weights : 1),
       attention_(layout_, {shape_.heads, shape_.heads, shape_.head_size()}, CacheTypes()),
       patch_(load_linear(compute, weights.patch)),
-      positions_(weights.positions.values()),
+      positions_(weights),
       final_norm_(load_norm(weights.final_norm, shape_.epsilon)) {
   for (size_t channel = 0; channel < Image::kChannels; ++channel) {
     for (size_t byte = 0; byte < levels_[channel].size(); ++byte) {
@@ -96,7 +72,7 @@ Tower::Tower(Compute& compute, const TowerWeights& weights, bool int8)
   }
 }
 
-Tower::Cell Tower::cell_of(const Image& tile, size_t patch) const {
+Cell Tower::cell_of(const Image& tile, size_t patch) const {
   const size_t merge = shape_.merge;
   const size_t across = tile.width / shape_.group_side();
   const size_t group = patch / (merge * merge);
@@ -116,42 +92,16 @@ void Tower::read_pixels(const Image& tile, Cell cell, float* out) const {
   }
 }
 
-void Tower::add_position(const kernels::Kernels& kernels, const Image& tile, Cell cell,
-                         float* out) const {
-  const auto across = table_taps(cell.column, tile.width / shape_.patch, shape_.table_columns);
-  for (const TableTap row : table_taps(cell.row, tile.height / shape_.patch, shape_.table_rows)) {
-    for (const TableTap column : across) {
-      // A grid of the table's own size has one tap.
-      if (row.weight == 0 || column.weight == 0) continue;
-      kernels.add_scaled(
-          &positions_[(row.index * shape_.table_columns + column.index) * shape_.width],
-          row.weight * column.weight, shape_.width, out);
-    }
-  }
-}
-
-void Tower::write_angles(Cell cell, float* out) const {
-  const size_t pairs = shape_.head_size() / 2;
-  const size_t per_axis = pairs / 2;
-  const bool alternates = shape_.rotation == Rotation::kAlternating;
-  for (size_t pair = 0; pair < pairs; ++pair) {
-    const bool by_row = alternates ? pair % 2 == 1 : pair >= per_axis;
-    const size_t rank = alternates ? pair / 2 : pair % per_axis;
-    const double frequency = std::pow(kRopeBase, -1.0 * rank / per_axis);
-    const double angle = (by_row ? cell.row : cell.column) * frequency;
-    out[pair] = std::cos(angle);
-    out[pairs + pair] = std::sin(angle);
-  }
-}
-
 void Tower::embed(Compute& compute, State& state, PatchRange range) const {
   const Rows pixels = first_rows(state.pixels_, range.count);
   const Rows residual = rows_in(state.residual_, range);
   compute.pool.for_each(range.count, [&](size_t row, size_t /*thread*/) {
     const Cell cell = cell_of(state.tile_, range.first + row);
     read_pixels(state.tile_, cell, pixels[row]);
-    add_position(compute.kernels, state.tile_, cell, residual[row]);
-    if (shape_.rotation != Rotation::kNone) write_angles(cell, state.angles_[range.first + row]);
+    positions_.add_learned(compute.kernels, state.tile_, cell, residual[row]);
+    if (shape_.rotation != Rotation::kNone) {
+      positions_.write_angles(cell, state.angles_[range.first + row]);
+    }
   });
   project(compute, {pixels}, {{patch_, residual, /*accumulate=*/true}});
 }

@@ -6,6 +6,7 @@
 
 #include "layers/attention.h"
 #include "layers/linear.h"
+#include "vision/positions.h"
 #include "vision/tower_weights.h"
 
 namespace lathe::vision {
@@ -62,16 +63,8 @@ class Tower {
     Linear up, down;
   };
 
-  struct Cell {
-    size_t row;
-    size_t column;
-  };
-
   Cell cell_of(const Image& tile, size_t patch) const;
   void read_pixels(const Image& tile, Cell cell, float* out) const;
-  void add_position(const kernels::Kernels& kernels, const Image& tile, Cell cell,
-                    float* out) const;
-  void write_angles(Cell cell, float* out) const;
 
   TowerShape shape_;
   size_t input_multiple_;  // the blocks' matrices take rows that are padded to this
@@ -79,7 +72,7 @@ class Tower {
   Attention attention_;
   std::array<std::array<float, 256>, Image::kChannels> levels_{};  // of each byte
   Linear patch_;
-  std::vector<float> positions_;
+  PatchPositions positions_;
   std::vector<Block> blocks_;
   LayerNorm final_norm_;
 };

@@ -1,0 +1,62 @@
+#include "vision/positions.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace lathe::vision {
+namespace {
+
+constexpr double kRopeBase = 10000;
+
+struct TableTap {
+  size_t index;
+  float weight;
+};
+
+// PyTorch's bicubic, which unlike Pillow's has a = -0.75, repeats the edges and never widens.
+std::array<TableTap, 4> table_taps(size_t index, size_t count, size_t table_size) {
+  constexpr double kA = -0.75;
+  const double centre = (index + 0.5) * table_size / count - 0.5;
+  std::array<TableTap, 4> taps{};
+  for (size_t i = 0; i < taps.size(); ++i) {
+    const double source = std::floor(centre) - 1 + i;
+    const double x = std::abs(source - centre);
+    const double weight =
+        x <= 1 ? ((kA + 2) * x - (kA + 3)) * x * x + 1 : (((x - 5) * x + 8) * x - 4) * kA;
+    taps[i] = {static_cast<size_t>(std::clamp(source, 0.0, table_size - 1.0)),
+               static_cast<float>(weight)};
+  }
+  return taps;
+}
+
+}  // namespace
+
+void PatchPositions::add_learned(const kernels::Kernels& kernels, const Image& tile, Cell cell,
+                                 float* out) const {
+  const auto across = table_taps(cell.column, tile.width / shape_.patch, shape_.table_columns);
+  for (const TableTap row : table_taps(cell.row, tile.height / shape_.patch, shape_.table_rows)) {
+    for (const TableTap column : across) {
+      // A grid of the table's own size has one tap.
+      if (row.weight == 0 || column.weight == 0) continue;
+      kernels.add_scaled(&table_[(row.index * shape_.table_columns + column.index) * shape_.width],
+                         row.weight * column.weight, shape_.width, out);
+    }
+  }
+}
+
+void PatchPositions::write_angles(Cell cell, float* out) const {
+  const size_t pairs = shape_.head_size() / 2;
+  const size_t per_axis = pairs / 2;
+  const bool alternates = shape_.rotation == Rotation::kAlternating;
+  for (size_t pair = 0; pair < pairs; ++pair) {
+    const bool by_row = alternates ? pair % 2 == 1 : pair >= per_axis;
+    const size_t rank = alternates ? pair / 2 : pair % per_axis;
+    const double frequency = std::pow(kRopeBase, -1.0 * rank / per_axis);
+    const double angle = (by_row ? cell.row : cell.column) * frequency;
+    out[pair] = std::cos(angle);
+    out[pairs + pair] = std::sin(angle);
+  }
+}
+
+}  // namespace lathe::vision
