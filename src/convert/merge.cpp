@@ -19,13 +19,8 @@ void append_text(Metadata& keys, const std::string& key, std::string text) {
 
 void merge_update(const Manifest::Entry& entry, SourceTensor& tensor) {
   if (entry.weight.update == nullptr) return;
-  const size_t paired = entry.gguf_paired_head_size;
-  std::vector<size_t> output_at(tensor.rows());
-  for (size_t i = 0; i < output_at.size(); ++i) {
-    output_at[paired == 0 ? i : paired_index(i, paired)] = i;
-  }
   tensor.read = [read_base = std::move(tensor.read), update = LowRankRows(entry.weight),
-                 output_at = std::move(output_at),
+                 output_at = gguf_order(entry),
                  columns = tensor.columns()](size_t first_row, std::span<float> rows) {
     read_base(first_row, rows);
     for (size_t row = 0; row < rows.size() / columns; ++row) {

@@ -2,22 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-
 #include "base/error.h"
+#include "models/manifest.h"
 
 namespace lathe::convert {
 namespace {
 
 using enum BlockType;
-
-size_t layer_of(std::string_view name) {
-  constexpr std::string_view kPrefix = "blk.";
-  size_t layer = 0;
-  if (name.starts_with(kPrefix))
-    std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), layer);
-  return layer;
-}
 
 // The first and last eighths, and every third layer between them.
 bool is_favoured(size_t layer, size_t layers) {
@@ -59,9 +50,9 @@ BlockType down_type(const Mix& mix, const MixContext& model, size_t layer) {
 BlockType matrix_type(const Mix& mix, const MixContext& model, std::string_view name) {
   if (mix.is_float() || mix.id == MixId::kQ80) return mix.usual;
   if (name == (model.ties_embedding ? "token_embd.weight" : "output.weight")) return Q6_K;
-  if (name.ends_with(".attn_v.weight")) return value_type(mix, model, layer_of(name));
-  if (name.find(".ffn_down") != std::string_view::npos)
-    return down_type(mix, model, layer_of(name));
+  const size_t layer = Name{std::string(name), ""}.layer().value_or(0);
+  if (name.ends_with(".attn_v.weight")) return value_type(mix, model, layer);
+  if (name.find(".ffn_down") != std::string_view::npos) return down_type(mix, model, layer);
   if (name.ends_with(".attn_output.weight") && mix.id == MixId::kQ3KM) return Q4_K;
   return mix.usual;
 }

@@ -26,24 +26,6 @@ std::string projector_label(const vision::Encoder& encoder, const std::string& w
   return wanted;
 }
 
-// An empty `order` keeps the outputs as they are.
-SourceTensor reordered_source(const std::string& name, const Tensor& tensor,
-                              std::span<const size_t> order) {
-  const auto read = [&tensor, order](size_t first_row, std::span<float> rows) {
-    if (order.empty()) return tensor.decode_rows(first_row, rows);
-    if (tensor.shape.size() == 1) {
-      const std::vector<float> values = Weight{&tensor}.values();
-      for (size_t i = 0; i < rows.size(); ++i) rows[i] = values[order[i]];
-      return;
-    }
-    const size_t columns = tensor.columns();
-    for (size_t row = 0; row < rows.size() / columns; ++row) {
-      tensor.decode_rows(order[first_row + row], rows.subspan(row * columns, columns));
-    }
-  };
-  return {name, tensor.shape, read, &tensor, /*keeps_floats=*/false, /*is_verbatim=*/order.empty()};
-}
-
 // llama.cpp adds positions only as F32, and convolves only with F16 or F32.
 BlockType projector_tensor_type(const Mix& mix, const SourceTensor& tensor) {
   if (tensor.name.starts_with("v.position_embd.")) return BlockType::F32;
@@ -86,10 +68,10 @@ void convert_projector(const Checkpoint& source, const std::filesystem::path& ta
   std::vector<SourceTensor> tensors;
   std::vector<TensorDescription> descriptions;
   for (const Manifest::Entry& entry : encoder.manifest.entries()) {
-    std::span<const size_t> order;
+    std::vector<size_t> order;
     if (entry.name.gguf.find(".attn_qkv.") != std::string::npos) order = encoder.fused_order;
-    const SourceTensor& tensor =
-        tensors.emplace_back(reordered_source(entry.name.gguf, *entry.weight.tensor, order));
+    const SourceTensor& tensor = tensors.emplace_back(
+        stored_source(entry.name.gguf, *entry.weight.tensor, std::move(order)));
     descriptions.push_back({tensor.name, projector_tensor_type(options.mix, tensor), tensor.shape});
   }
   refuse_to_replace_source(source, target);

@@ -1,5 +1,7 @@
 #include "convert/source.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -18,34 +20,15 @@ SourceTensor vector_source(std::string name, std::vector<float> values, const Te
           origin};
 }
 
-SourceTensor verbatim_source(const std::string& name, const Tensor& tensor) {
-  return {
-      name,
-      tensor.shape,
-      [&tensor](size_t first_row, std::span<float> rows) { tensor.decode_rows(first_row, rows); },
-      &tensor,
-      /*keeps_floats=*/false,
-      /*is_verbatim=*/tensor.scale == 1};
-}
-
-// From transformers' order of a head's outputs to the one that `Weight` describes.
-SourceTensor paired_source(const std::string& name, const Tensor& tensor, size_t head_size) {
-  std::vector<size_t> output_at(tensor.shape.front());
-  for (size_t i = 0; i < output_at.size(); ++i) output_at[paired_index(i, head_size)] = i;
-  if (tensor.shape.size() == 1) {
-    const std::vector<float> values = Weight{&tensor}.values();
-    std::vector<float> paired(values.size());
-    for (size_t i = 0; i < paired.size(); ++i) paired[i] = values[output_at[i]];
-    return vector_source(name, std::move(paired), &tensor);
-  }
-  return {name, tensor.shape,
-          [&tensor, output_at = std::move(output_at)](size_t first_row, std::span<float> rows) {
-            const size_t columns = tensor.columns();
-            for (size_t row = 0; row < rows.size() / columns; ++row) {
-              tensor.decode_rows(output_at[first_row + row], rows.subspan(row * columns, columns));
-            }
-          },
-          &tensor};
+SourceTensor declared_source(const Manifest::Entry& entry) {
+  const Weight& weight = entry.weight;
+  const bool is_in_order = entry.gguf_paired_head_size == weight.paired_head_size;
+  SourceTensor source = stored_source(entry.name.gguf, *weight.tensor,
+                                      is_in_order ? std::vector<size_t>() : gguf_order(entry));
+  source.keeps_floats = entry.keeps_floats;
+  source.weight = weight;
+  merge_update(entry, source);
+  return source;
 }
 
 SourceTensor stacked_source(const Manifest::Stack& stack) {
@@ -75,6 +58,43 @@ size_t SourceTensor::rows() const {
   return std::accumulate(shape.begin(), shape.end() - 1, size_t{1}, std::multiplies());
 }
 
+std::string SourceTensor::subject() const {
+  if (origin == nullptr) return name;
+  return fmt::format("{}: tensor {}", origin->file->path().string(), origin->name);
+}
+
+SourceTensor stored_source(const std::string& name, const Tensor& tensor,
+                           std::vector<size_t> order) {
+  if (order.empty()) {
+    const auto read = [&tensor](size_t first_row, std::span<float> rows) {
+      tensor.decode_rows(first_row, rows);
+    };
+    return {name,    tensor.shape,           read,
+            &tensor, /*keeps_floats=*/false, /*is_verbatim=*/tensor.scale == 1};
+  }
+  if (tensor.shape.size() == 1) {
+    const std::vector<float> stored = Weight{&tensor}.values();
+    std::vector<float> values(stored.size());
+    for (size_t i = 0; i < values.size(); ++i) values[i] = stored[order[i]];
+    return vector_source(name, std::move(values), &tensor);
+  }
+  return {name, tensor.shape,
+          [&tensor, order = std::move(order)](size_t first_row, std::span<float> rows) {
+            const size_t columns = tensor.columns();
+            for (size_t row = 0; row < rows.size() / columns; ++row) {
+              tensor.decode_rows(order[first_row + row], rows.subspan(row * columns, columns));
+            }
+          },
+          &tensor};
+}
+
+std::vector<size_t> gguf_order(const Manifest::Entry& entry) {
+  const size_t paired = entry.gguf_paired_head_size;
+  std::vector<size_t> order(entry.weight.tensor->shape.front());
+  for (size_t i = 0; i < order.size(); ++i) order[paired == 0 ? i : paired_index(i, paired)] = i;
+  return order;
+}
+
 std::vector<SourceTensor> source_tensors(const Checkpoint& checkpoint,
                                          const Architecture& architecture) {
   const bool from_folder = checkpoint.container() == Container::kFolder;
@@ -85,14 +105,7 @@ std::vector<SourceTensor> source_tensors(const Checkpoint& checkpoint,
     }
   }
   for (const Manifest::Entry& entry : architecture.manifest().entries()) {
-    if (entry.is_stacked) continue;
-    const Tensor& tensor = *entry.weight.tensor;
-    tensors.push_back(entry.gguf_paired_head_size != entry.weight.paired_head_size
-                          ? paired_source(entry.name.gguf, tensor, entry.gguf_paired_head_size)
-                          : verbatim_source(entry.name.gguf, tensor));
-    tensors.back().keeps_floats = entry.keeps_floats;
-    tensors.back().weight = entry.weight;
-    merge_update(entry, tensors.back());
+    if (!entry.is_stacked) tensors.push_back(declared_source(entry));
   }
   for (const Manifest::Stack& stack : architecture.manifest().stacks()) {
     tensors.push_back(stacked_source(stack));
@@ -100,7 +113,7 @@ std::vector<SourceTensor> source_tensors(const Checkpoint& checkpoint,
   if (from_folder) return tensors;
   // Its keys are copied, and other engines expect what they promise.
   for (const Tensor* tensor : architecture.manifest().spare_tensors()) {
-    tensors.push_back(verbatim_source(tensor->name, *tensor));
+    tensors.push_back(stored_source(tensor->name, *tensor));
     tensors.back().keeps_floats = tensor->name.ends_with("ffn_gate_inp.weight");
     tensors.back().weight = {tensor};
   }

@@ -23,7 +23,15 @@ struct SourceTensor {
 
   size_t columns() const { return shape.back(); }
   size_t rows() const;
+  // For the start of an error: its file and its name there.
+  std::string subject() const;
 };
+
+// Output i is the stored output `order[i]`. An empty order keeps them as they are.
+SourceTensor stored_source(const std::string& name, const Tensor& tensor,
+                           std::vector<size_t> order = {});
+// For each output that a GGUF stores, which of the layer's it is.
+std::vector<size_t> gguf_order(const Manifest::Entry& entry);
 
 // The manifest's tensors in order, after any that the family computes. They refer to the
 // checkpoint.

@@ -15,10 +15,7 @@ constexpr size_t kPiecesPerThread = 128;           // between two writes
 void require_encodable(const SourceTensor& tensor, std::span<const float> weights, BlockType type) {
   const size_t at = find_unencodable(type, weights);
   if (at == weights.size()) return;
-  const std::string subject =
-      tensor.origin == nullptr
-          ? tensor.name
-          : fmt::format("{}: tensor {}", tensor.origin->file->path().string(), tensor.origin->name);
+  const std::string subject = tensor.subject();
   if (std::isfinite(weights[at])) {
     fail("{} holds {}, which is too large for {}; use --type bf16 or f32", subject, weights[at],
          block_info(type).name);

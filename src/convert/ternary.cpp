@@ -14,10 +14,6 @@
 namespace lathe::convert {
 namespace {
 
-std::string origin_of(const SourceTensor& tensor) {
-  return fmt::format("{}: tensor {}", tensor.origin->file->path().string(), tensor.origin->name);
-}
-
 bool is_stored_ternary(const SourceTensor& tensor) {
   return tensor.weight.is_master || (tensor.origin != nullptr && is_ternary(tensor.origin->type));
 }
@@ -34,18 +30,18 @@ float group_scale(const SourceTensor& tensor, const float* weights) {
   if (fitting == kTritGroup && std::isfinite(scale)) return scale;
   if (!std::all_of(weights, weights + kTritGroup, [](float w) { return std::isfinite(w); })) {
     fail("{} holds NaN or infinity; the model is damaged, so fetch or save it again",
-         origin_of(tensor));
+         tensor.subject());
   }
   fail(
       "{} is not ternary, and rounding it would ruin the model; only training gets a model there, "
       "so distil it first, or use --type q4_k_m",
-      origin_of(tensor));
+      tensor.subject());
 }
 
 // The scale that two parts of a matrix share. A part that is all zeros has none of its own.
 float shared_scale(const SourceTensor& tensor, BlockType type, float a, float b) {
   if (a == 0 || b == 0 || a == b) return std::max(a, b);
-  fail("{} has the scales {} and {} within {}; use {}", origin_of(tensor), a, b,
+  fail("{} has the scales {} and {} within {}; use {}", tensor.subject(), a, b,
        type == kI2sType ? "one matrix, and I2_S holds one" : "one block of 256 weights",
        type == kI2sType ? "--type tq2_0" : "--type f16 or q8_0");
 }
@@ -63,14 +59,14 @@ float find_trits(const SourceTensor& tensor, BlockType type, std::span<const flo
 
 void require_half_range(const SourceTensor& tensor, BlockType type, float scale) {
   if (scale == 0 || (scale <= kLargestHalf && float_to_half(scale) != 0)) return;
-  fail("{} has the scale {}, which the f16 of {} cannot hold; use --type i2_s", origin_of(tensor),
+  fail("{} has the scale {}, which the f16 of {} cannot hold; use --type i2_s", tensor.subject(),
        scale, block_info(type).name);
 }
 
 void check_before_writing(const SourceTensor& tensor, BlockType type) {
   if (tensor.weight.update != nullptr) {
     fail("{} would not be ternary with the adapter merged; give --lora when you run the model",
-         origin_of(tensor));
+         tensor.subject());
   }
   const size_t columns = tensor.columns();
   if (!tensor.weight.is_master && columns >= kTritGroup) {
@@ -80,7 +76,7 @@ void check_before_writing(const SourceTensor& tensor, BlockType type) {
   }
   const BlockInfo& info = block_info(type);
   if (columns % info.weights == 0) return;
-  fail("{} has rows of {} weights, but {} needs a multiple of {}; use --type {}", origin_of(tensor),
+  fail("{} has rows of {} weights, but {} needs a multiple of {}; use --type {}", tensor.subject(),
        columns, info.name, info.weights, columns % kTritGroup == 0 ? "i2_s" : "f16");
 }
 
@@ -115,7 +111,7 @@ void record_ternary_inputs(const Mix& mix, std::span<const SourceTensor> tensors
     fail(
         "{} is ternary: {} would make it larger, and lose the arithmetic that it was trained with; "
         "use i2_s, tq2_0 or tq1_0",
-        origin_of(tensor), mix.name);
+        tensor.subject(), mix.name);
   }
   if (!is_ternary(mix.usual)) return;
   keys.set(fmt::format("{}.{}", keys.text("general.architecture").value(), kPerTokenInputsKey),
@@ -128,7 +124,7 @@ void stream_ternary(ThreadPool& pool, const SourceTensor& tensor, BlockType type
   const bool is_i2s = type == kI2sType;
   const size_t stride = row_bytes(type, tensor.columns());
   const float masters = tensor.weight.is_master ? master_scale(pool, *tensor.origin) : 0;
-  std::vector<std::byte> bytes(tensor_bytes(type, tensor.shape, origin_of(tensor)));
+  std::vector<std::byte> bytes(tensor_bytes(type, tensor.shape, tensor.subject()));
   std::vector<float> piece_scales(divide_up(tensor.rows(), kPieceRows));
 
   pool.for_each(piece_scales.size(), [&](size_t piece, size_t /*thread*/) {

@@ -38,7 +38,7 @@ struct Plan {
   size_t spare_bytes() const {
     return available_bytes - std::min(available_bytes, weights.resident_bytes);
   }
-  // "all resident", or how much is which.
+  // "resident", or how much is which.
   std::string placement() const;
   // One line for the log.
   std::string summary() const;
