@@ -6,7 +6,7 @@
 namespace lathe {
 
 DecoderArchitecture::DecoderArchitecture(const Checkpoint& checkpoint, const DecoderTraits& traits)
-    : stated_(checkpoint),
+    : stated_(checkpoint, traits.folder_defaults),
       traits_(traits),
       manifest_(checkpoint),
       settings_(read_decoder_settings(checkpoint, traits, manifest_)),

@@ -22,17 +22,14 @@ const Name kVocabularyKey{"vocab_size", "vocab_size"};
 
 constexpr size_t kMostLayers = 4096;
 
-AttentionShape read_attention_shape(const Settings& settings, const DecoderTraits& traits,
-                                    size_t width) {
+AttentionShape read_attention_shape(const Settings& settings, size_t width) {
   AttentionShape shape;
   shape.heads = settings.required_count(kHeadsKey);
   shape.kv_heads = settings.count(kKvHeadsKey).value_or(shape.heads);
   if (shape.heads % shape.kv_heads != 0) {
     settings.refuse(kKvHeadsKey, fmt::format("must divide the {} heads", shape.heads));
   }
-  const bool has_default = traits.default_head_size != 0 && !settings.from_gguf();
-  shape.head_size = settings.count(kHeadSizeKey)
-                        .value_or(has_default ? traits.default_head_size : width / shape.heads);
+  shape.head_size = settings.count(kHeadSizeKey).value_or(width / shape.heads);
   if (shape.head_size == 0 || shape.head_size % 2 != 0 || shape.head_size > kernels::kMaxHeadSize) {
     settings.refuse(kHeadSizeKey, fmt::format("comes to {}, but must be even and from 2 to {}",
                                               shape.head_size, kernels::kMaxHeadSize));
@@ -64,7 +61,7 @@ void read_heads(const Settings& stated, const DecoderTraits& traits, Manifest& m
   Dimensions& dimensions = settings.dimensions;
   AttentionWork& work = dimensions.attention_work;
   if (traits.heads == DecoderTraits::Heads::kGrouped) {
-    settings.attention = read_attention_shape(stated, traits, dimensions.width);
+    settings.attention = read_attention_shape(stated, dimensions.width);
     settings.rope = read_rope_settings(stated, manifest, settings.attention.head_size,
                                        dimensions.trained_context);
     work.per_seen = dimensions.layers * 2 * settings.attention.query_width();
@@ -100,7 +97,7 @@ void write_window(const Settings& stated, const DecoderTraits& traits, size_t la
 
 DecoderSettings read_decoder_settings(const Checkpoint& checkpoint, const DecoderTraits& traits,
                                       Manifest& manifest) {
-  const Settings stated(checkpoint);
+  const Settings stated(checkpoint, traits.folder_defaults);
   const Name activation{"", "hidden_act"};
   const std::string expected = traits.activation == Activation::kSilu ? "silu" : "relu2";
   if (const std::string name = stated.text(activation).value_or(expected);

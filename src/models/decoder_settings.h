@@ -18,12 +18,13 @@ inline const Name kEmbeddingName{"token_embd.weight", "model.embed_tokens.weight
 
 // How a family departs from the plain pre-norm decoder with RoPE and a gated SiLU feed-forward.
 struct DecoderTraits {
+  // What its config class in transformers assumes, and a folder may so leave out; see `Settings`.
+  std::string_view folder_defaults = {};
   bool gguf_pairs_rotary_rows = false;  // see `Weight`
   bool qkv_bias = false;                // required; any other bias is used if it is there
   bool qk_norm = false;
   Activation activation = Activation::kSilu;
-  bool output_norms = false;     // each half of a block is normalised again before it is added
-  size_t default_head_size = 0;  // for a folder that states none; 0 divides the width
+  bool output_norms = false;  // each half of a block is normalised again before it is added
   // The positions that a layer's rows see, or 0 for all.
   std::function<size_t(size_t layer)> window = [](size_t /*layer*/) { return 0; };
   // Where a GGUF states one window for all layers; empty if the family's GGUFs have none.

@@ -98,7 +98,7 @@ Name block_name(size_t layer) {
 
 DecoderWeights declare_decoder_weights(const Checkpoint& checkpoint, const DecoderTraits& traits,
                                        const DecoderSettings& settings, Manifest& manifest) {
-  const Settings stated(checkpoint);
+  const Settings stated(checkpoint, traits.folder_defaults);
   const Dimensions& dimensions = settings.dimensions;
   const std::vector table_shape{dimensions.vocabulary, dimensions.width};
 

@@ -26,9 +26,9 @@ std::unique_ptr<Architecture> describe_qwen2(const Checkpoint& checkpoint) {
 }
 
 std::unique_ptr<Architecture> describe_qwen3(const Checkpoint& checkpoint) {
-  return describe_decoder(
-      checkpoint,
-      {.qk_norm = true, .default_head_size = 128, .window = qwen_windows(Settings(checkpoint))});
+  return describe_decoder(checkpoint, {.folder_defaults = R"({"head_dim": 128})",
+                                       .qk_norm = true,
+                                       .window = qwen_windows(Settings(checkpoint))});
 }
 
 std::unique_ptr<Architecture> describe_qwen3_moe(const Checkpoint& checkpoint) {

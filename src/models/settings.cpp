@@ -21,6 +21,12 @@ constexpr std::string_view kMissing = "is missing; fetch or convert the model ag
 
 }  // namespace
 
+Settings::Settings(const Checkpoint& checkpoint, std::string_view folder_defaults)
+    : checkpoint_(checkpoint) {
+  if (folder_defaults.empty()) return;
+  defaults_ = std::make_shared<const Json>(parse_json(folder_defaults, "the family's defaults"));
+}
+
 std::string Settings::full_key(const Name& key) const {
   return from_gguf() ? checkpoint_.architecture() + "." + key.gguf : key.folder;
 }
@@ -31,9 +37,16 @@ bool Settings::mentions(const Name& key) const {
 }
 
 Json Settings::value(const Name& key) const {
-  if (key.in(checkpoint_.container()).empty() || !mentions(key)) return nullptr;
-  if (!from_gguf()) return *find_nested(checkpoint_.config(), key.folder);
-  return to_json(*checkpoint_.metadata().find(full_key(key)));
+  if (key.in(checkpoint_.container()).empty()) return nullptr;
+  if (from_gguf()) {
+    const MetadataValue* stored = checkpoint_.metadata().find(full_key(key));
+    return stored == nullptr ? Json() : to_json(*stored);
+  }
+  const Json* found = find_nested(checkpoint_.config(), key.folder);
+  if (defaults_ && (found == nullptr || found->is_null())) {
+    found = find_nested(*defaults_, key.folder);
+  }
+  return found == nullptr ? Json() : *found;
 }
 
 void Settings::refuse(const Name& key, std::string_view problem) const {

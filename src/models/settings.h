@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,7 +18,8 @@ class Settings {
  public:
   static constexpr size_t kMaxCount = size_t{1} << 30;
 
-  explicit Settings(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {}
+  // `folder_defaults` is a JSON object, whose members stand in for what config.json does not state.
+  explicit Settings(const Checkpoint& checkpoint, std::string_view folder_defaults = {});
 
   bool from_gguf() const { return checkpoint_.container() == Container::kGguf; }
   // Whether the key is there, even if it is null.
@@ -41,6 +43,7 @@ class Settings {
   std::string full_key(const Name& key) const;
 
   const Checkpoint& checkpoint_;
+  std::shared_ptr<const Json> defaults_;  // null for none
 };
 
 }  // namespace lathe

@@ -44,6 +44,7 @@ TEST(Describe, NamesTheFileAndTheCause) {
       {"llama", R"({"rope_scaling": {"factor": null}})", "rope_scaling.factor is missing"},
       {"llama", R"({"partial_rotary_factor": 0.5})", "only part of each head"},
       {"llama", R"({"num_local_experts": 8})", "Mixtral"},
+      {"qwen3", R"({"head_dim": null})", "call for [512, 64]"},
       {"qwen2", R"({"tie_word_embeddings": false})", "lm_head.weight is missing"},
   };
   for (const auto& [oracle, patch, cause] : cases) {
