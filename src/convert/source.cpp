@@ -22,6 +22,7 @@ SourceTensor vector_source(std::string name, std::vector<float> values, const Te
 
 SourceTensor declared_source(const Manifest::Entry& entry) {
   const Weight& weight = entry.weight;
+  if (weight.offset != 0) return vector_source(entry.name.gguf, weight.values(), weight.tensor);
   const bool is_in_order = entry.gguf_paired_head_size == weight.paired_head_size;
   SourceTensor source = stored_source(entry.name.gguf, *weight.tensor,
                                       is_in_order ? std::vector<size_t>() : gguf_order(entry));

@@ -32,6 +32,9 @@ std::vector<float> Weight::values() const {
   tensor->decode_rows(0, stored);
   std::vector<float> ordered(stored.size());
   for (size_t i = 0; i < ordered.size(); ++i) ordered[i] = stored[stored_index(i)];
+  if (offset != 0) {
+    for (float& value : ordered) value += offset;
+  }
   const LowRankRows change(*this);
   for (size_t row = 0; row < tensor->rows(); ++row) {
     change.add_to(row, std::span(ordered).subspan(row * tensor->columns(), tensor->columns()));

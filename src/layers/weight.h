@@ -23,6 +23,7 @@ struct Weight {
   bool per_token_inputs = false;  // if it is ternary, it was trained on one int8 scale per token
   std::optional<BlockType> recoded_as = {};  // quantised on loading
   bool transposed = false;                   // its stored rows are the inputs
+  float offset = 0;                          // is added to a vector's stored values
 
   explicit operator bool() const { return tensor != nullptr; }
 

@@ -16,6 +16,15 @@ namespace lathe {
 
 inline const Name kEmbeddingName{"token_embd.weight", "model.embed_tokens.weight"};
 
+// The norms of a block that families name differently, or lack.
+struct DecoderNorms {
+  Name feed_forward = {"ffn_norm", "post_attention_layernorm"};
+  // With these, each half of a block is normalised again before it is added.
+  std::optional<Name> attention_output = {};
+  std::optional<Name> feed_forward_output = {};
+  float folder_offset = 0;  // for all of the model's norms; see `Manifest::require_gain`
+};
+
 // How a family departs from the plain pre-norm decoder with RoPE and a gated SiLU feed-forward.
 struct DecoderTraits {
   // What its config class in transformers assumes, and a folder may so leave out; see `Settings`.
@@ -24,7 +33,7 @@ struct DecoderTraits {
   bool qkv_bias = false;                // required; any other bias is used if it is there
   bool qk_norm = false;
   Activation activation = Activation::kSilu;
-  bool output_norms = false;  // each half of a block is normalised again before it is added
+  DecoderNorms norms = {};
   // The positions that a layer's rows see, or 0 for all.
   std::function<size_t(size_t layer)> window = [](size_t /*layer*/) { return 0; };
   // Where a GGUF states one window for all layers; empty if the family's GGUFs have none.

@@ -21,9 +21,10 @@ class BlockDeclaration {
       declare_attention(w);
     }
     declare_feed_forward(w.feed_forward);
-    if (traits_.output_norms) {
-      w.attention_output_norm = norm({"post_attention_norm", "input_layernorm_2"}, width_);
-      w.feed_forward.output_norm = norm({"post_ffw_norm", "post_attention_layernorm_2"}, width_);
+    const DecoderNorms& names = traits_.norms;
+    if (names.attention_output) w.attention_output_norm = norm(*names.attention_output, width_);
+    if (names.feed_forward_output) {
+      w.feed_forward.output_norm = norm(*names.feed_forward_output, width_);
     }
     if (const TernarySettings& ternary = settings_.ternary; ternary.has_sub_norms) {
       w.attention_sub_norm = norm(ternary.attention_sub_norm, settings_.attention.query_width());
@@ -34,7 +35,7 @@ class BlockDeclaration {
 
  private:
   Weight norm(const Name& name, size_t size) const {
-    return manifest_.require((block_ + name).weight(), {size});
+    return manifest_.require_gain((block_ + name).weight(), size, traits_.norms.folder_offset);
   }
 
   LinearWeights linear(const Name& name, size_t outputs, size_t inputs, bool biased,
@@ -63,7 +64,7 @@ class BlockDeclaration {
   }
 
   void declare_feed_forward(FeedForwardWeights& w) const {
-    w.norm = norm({"ffn_norm", "post_attention_layernorm"}, width_);
+    w.norm = norm(traits_.norms.feed_forward, width_);
     const std::optional<ExpertSettings>& experts = settings_.experts;
     if (experts && layer_ >= experts->dense_layers) {
       w.experts = declare_experts(*experts, width_, block_, manifest_);
@@ -110,8 +111,8 @@ DecoderWeights declare_decoder_weights(const Checkpoint& checkpoint, const Decod
   for (size_t extra = 0; extra < settings.prediction_layers; ++extra) {
     manifest.spare(block_name(dimensions.layers + extra));
   }
-  weights.final_norm =
-      manifest.require({"output_norm.weight", "model.norm.weight"}, {dimensions.width});
+  weights.final_norm = manifest.require_gain({"output_norm.weight", "model.norm.weight"},
+                                             dimensions.width, traits.norms.folder_offset);
   const Name head{"output.weight", "lm_head.weight"};
   const bool may_tie = stated.flag({"", "tie_word_embeddings"}).value_or(stated.from_gguf());
   weights.head =

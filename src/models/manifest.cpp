@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "formats/adapter.h"
 #include "models/adapter_fit.h"
 
 namespace lathe {
@@ -45,6 +46,15 @@ Weight Manifest::require(const Name& name, const std::vector<size_t>& shape,
         checkpoint_.path().string(), name.in(checkpoint_.container()), checkpoint_.architecture());
   }
   return weight;
+}
+
+Weight Manifest::require_gain(const Name& name, size_t size, float folder_offset) {
+  require(name, {size});
+  const Container holder =
+      is_adapted(checkpoint_, name) ? checkpoint_.adapter()->container() : checkpoint_.container();
+  Weight& gain = entries_.back().weight;
+  if (holder == Container::kFolder) gain.offset = folder_offset;
+  return gain;
 }
 
 Manifest::Entry& Manifest::entry(const Name& name) {

@@ -51,6 +51,9 @@ class Manifest {
   Weight optional(const Name& name, const std::vector<size_t>& shape,
                   size_t gguf_paired_head_size = 0);
 
+  // A norm's gain, which a folder stores less `folder_offset` and a GGUF as it is.
+  Weight require_gain(const Name& name, size_t size, float folder_offset);
+
   // An absent weight that shares the stored values of `twin`, which is declared. The two part ways
   // if an adapter changes either.
   Weight tie(const Name& name, const Name& twin);

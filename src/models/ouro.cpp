@@ -151,8 +151,11 @@ std::unique_ptr<Architecture> describe_ouro(const Checkpoint& checkpoint) {
   // Reading every token out at one step gives the logits of stopping there.
   const size_t step = settings.count({"", "early_exit_step"}, 0).value_or(looping.trained_loops);
   if (step < looping.trained_loops) looping.usual_depth.loops = step + 1;
+  const DecoderNorms norms{
+      .attention_output = Name{"post_attention_norm", "input_layernorm_2"},
+      .feed_forward_output = Name{"post_ffw_norm", "post_attention_layernorm_2"}};
   return std::make_unique<OuroArchitecture>(
-      checkpoint, DecoderTraits{.gguf_pairs_rotary_rows = true, .output_norms = true}, looping);
+      checkpoint, DecoderTraits{.gguf_pairs_rotary_rows = true, .norms = norms}, looping);
 }
 
 std::unique_ptr<Architecture> describe_nanbeige(const Checkpoint& checkpoint) {
