@@ -86,7 +86,7 @@ void Attention::attend(Compute& compute, std::span<const Place> places, size_t w
       attention_work(places, shape_.kv_heads * head_bytes, 2 * shape_.query_width(), seen));
   const size_t group = shape_.heads / shape_.kv_heads;
   const std::vector<QueryTile> tiles = query_tiles(places, group, compute.kernels.max_queries);
-  const float scale = 1 / std::sqrt(static_cast<float>(shape_.head_size));
+  const float scale = shape_.scale.value_or(1 / std::sqrt(static_cast<float>(shape_.head_size)));
   // Neighbouring tasks share a head, whose keys and values then stay in the thread's cache.
   const auto task_at = [&](size_t index) {
     const size_t kv_head = index / tiles.size();

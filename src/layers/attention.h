@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 
 #include "layers/compute.h"
@@ -14,6 +15,7 @@ struct AttentionShape {
   size_t heads = 0;
   size_t kv_heads = 0;
   size_t head_size = 0;
+  std::optional<float> scale = {};  // of the scores; by default 1 / sqrt(head_size)
 
   size_t query_width() const { return heads * head_size; }
   size_t kv_width() const { return kv_heads * head_size; }

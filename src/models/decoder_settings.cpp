@@ -62,14 +62,14 @@ void read_heads(const Settings& stated, const DecoderTraits& traits, Manifest& m
   AttentionWork& work = dimensions.attention_work;
   if (traits.heads == DecoderTraits::Heads::kGrouped) {
     settings.attention = read_attention_shape(stated, dimensions.width);
-    settings.rope = read_rope_settings(stated, manifest, settings.attention.head_size,
-                                       dimensions.trained_context);
+    settings.rope = read_rope_settings(stated, traits.rope_object, manifest,
+                                       settings.attention.head_size, dimensions.trained_context);
     work.per_seen = dimensions.layers * 2 * settings.attention.query_width();
     return;
   }
   LatentSettings& latent = settings.latent.emplace(read_latent_settings(stated));
-  settings.rope =
-      read_rope_settings(stated, manifest, latent.rotary_size, dimensions.trained_context);
+  settings.rope = read_rope_settings(stated, traits.rope_object, manifest, latent.rotary_size,
+                                     dimensions.trained_context);
   if (settings.rope.scaling != RopeSettings::Scaling::kNone) {
     stated.refuse({"rope.scaling.type", "rope_scaling"},
                   "is set, but lathe runs latent attention without RoPE scaling");
@@ -85,12 +85,18 @@ void read_heads(const Settings& stated, const DecoderTraits& traits, Manifest& m
 void write_window(const Settings& stated, const DecoderTraits& traits, size_t layers,
                   GgufSettings& gguf) {
   const size_t window = traits.window_key.gguf.empty() ? 0 : traits.window(0);
+  const bool has_period = !traits.window_period_key.gguf.empty();
+  size_t period = 1;
+  while (period <= layers && (!has_period || traits.window(period - 1) != 0)) ++period;
   for (size_t layer = 0; layer < layers; ++layer) {
-    if (traits.window(layer) == window) continue;
+    if (traits.window(layer) == ((layer + 1) % period == 0 ? 0 : window)) continue;
     stated.refuse({"", "sliding_window"},
-                  "is in use, which a GGUF of this family cannot express; run the folder as it is");
+                  "is used in a way that a GGUF of this family cannot express; run the folder "
+                  "as it is");
   }
-  if (window != 0) gguf.set_count(traits.window_key, window);
+  if (window == 0) return;
+  gguf.set_count(traits.window_key, window);
+  if (has_period) gguf.set_count(traits.window_period_key, period);
 }
 
 }  // namespace
@@ -151,7 +157,7 @@ GgufSettings write_decoder_settings(const Settings& stated, const DecoderTraits&
   gguf.set_number(kEpsilonKey, settings.epsilon);
   write_ternary_settings(settings.ternary, gguf);
   write_window(stated, traits, settings.dimensions.layers, gguf);
-  write_rope_settings(stated, settings.rope, gguf);
+  write_rope_settings(stated, traits.rope_object, settings.rope, gguf);
   return gguf;
 }
 

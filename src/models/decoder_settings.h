@@ -36,8 +36,11 @@ struct DecoderTraits {
   DecoderNorms norms = {};
   // The positions that a layer's rows see, or 0 for all.
   std::function<size_t(size_t layer)> window = [](size_t /*layer*/) { return 0; };
-  // Where a GGUF states one window for all layers; empty if the family's GGUFs have none.
+  // Where a GGUF states the size of the windows, and that every Nth layer has none. Each is empty
+  // if the family's GGUFs cannot say it.
   Name window_key = {};
+  Name window_period_key = {};
+  std::string_view rope_object = "rope_parameters";  // where a folder of transformers 5 has RoPE
 
   enum class Heads { kGrouped, kLatent, kSparseLatent };
   Heads heads = Heads::kGrouped;
@@ -54,6 +57,7 @@ struct DecoderSettings {
   Activation activation = Activation::kSilu;
   float epsilon = 0;
   RopeSettings rope;
+  std::optional<RopeSettings> window_rope;  // in its place, for the layers that have a window
   TernarySettings ternary;
 };
 

@@ -34,17 +34,20 @@ DecoderStack::DecoderStack(Compute& compute, const DecoderSettings& settings,
     : DecoderEnds(compute, settings, weights, layers),
       settings_(settings),
       streams_(settings, types, layers),
-      rope_(settings.rope) {
+      rope_(settings.rope),
+      window_rope_(settings.window_rope) {
   for (const BlockWeights& block : layers.of(weights.blocks))
     blocks_.emplace_back(compute, settings, block);
 }
 
 void DecoderStack::run(Compute& compute, Trip& trip) {
   const Rows angles = rope_.angles(compute, trip.rows);
+  const Rows window_angles = window_rope_ ? window_rope_->angles(compute, trip.rows) : angles;
   for (size_t layer = 0; layer < blocks_.size(); ++layer) {
     DecoderBlock& block = blocks_[layer];
     probe(compute.kernels, layer, trip);
-    Rows queries = start_attention(compute, layer, trip, angles);
+    Rows queries =
+        start_attention(compute, layer, trip, block.window == 0 ? angles : window_angles);
     if (is_last(layer)) trip.keep_wanted({&queries});
     attend(compute, layer, trip, queries);
     add_branch(compute, {queries, block.attention_sub_norm.if_present()}, block.output,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "layers/carried.h"
@@ -50,6 +51,7 @@ class DecoderStack : public DecoderEnds {
   DecoderSettings settings_;
   DecoderStreams streams_;
   Rope rope_;
+  std::optional<Rope> window_rope_;
   std::vector<DecoderBlock> blocks_;
   Scratch<float> queries_, keys_, values_;
   FeedForward::Workspace workspace_;

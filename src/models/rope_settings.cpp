@@ -14,12 +14,12 @@ const Name kExtraMagnitudeKey{"rope.scaling.attn_factor", ""};
 const Name kDivisors{"rope_freqs.weight", ""};
 
 struct RopeKeys {
-  explicit RopeKeys(const Settings& settings)
+  RopeKeys(const Settings& settings, std::string_view object)
       // transformers 5 renamed the object, and moved the base into it.
       : scaling{"rope.scaling.", settings.text({"", "rope_scaling.rope_type"}) ||
                                          settings.text({"", "rope_scaling.type"})
                                      ? "rope_scaling."
-                                     : "rope_parameters."} {}
+                                     : fmt::format("{}.", object)} {}
 
   Name scaling;
   Name kind = scaling + Name{"type", "rope_type"};
@@ -88,9 +88,9 @@ void write_yarn(const Settings& settings, const RopeKeys& keys, const RopeSettin
 
 }  // namespace
 
-RopeSettings read_rope_settings(const Settings& settings, Manifest& manifest, size_t head_size,
-                                size_t context) {
-  const RopeKeys keys(settings);
+RopeSettings read_rope_settings(const Settings& settings, std::string_view object,
+                                Manifest& manifest, size_t head_size, size_t context) {
+  const RopeKeys keys(settings, object);
   refuse_partial_rotation(settings, keys, head_size);
 
   RopeSettings rope;
@@ -123,12 +123,13 @@ RopeSettings read_rope_settings(const Settings& settings, Manifest& manifest, si
   return rope;
 }
 
-void write_rope_settings(const Settings& settings, const RopeSettings& rope, GgufSettings& gguf) {
+void write_rope_settings(const Settings& settings, std::string_view object,
+                         const RopeSettings& rope, GgufSettings& gguf) {
   gguf.set_count(kChannelsKey, rope.head_size);
   gguf.set_number(kBaseKey, rope.base);
   if (!rope.divisors.empty()) gguf.vectors.push_back({kDivisors.gguf, rope.divisors});
   if (rope.scaling == RopeSettings::Scaling::kNone) return;
-  const RopeKeys keys(settings);
+  const RopeKeys keys(settings, object);
   const bool is_yarn = rope.scaling == RopeSettings::Scaling::kYarn;
   gguf.set_text(keys.kind, is_yarn ? "yarn" : "linear");
   gguf.set_number(keys.factor, rope.factor);
