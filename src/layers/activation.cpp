@@ -1,5 +1,7 @@
 #include "layers/activation.h"
 
+#include <array>
+
 namespace lathe {
 namespace {
 
@@ -10,10 +12,18 @@ void activate_run(const kernels::Kernels& kernels, Activation activation, const 
       return kernels.silu_multiply(gates, ups, count, out);
     case Activation::kRelu2:
       return kernels.relu2_multiply(gates, ups, count, out);
+    case Activation::kGeluTanh:
+      kernels.gelu_tanh(gates, count, out);
+      for (size_t i = 0; i < count; ++i) out[i] *= ups[i];
   }
 }
 
 }  // namespace
+
+std::string_view name_of(Activation activation) {
+  constexpr std::array kNames{"silu", "relu2", "gelu_pytorch_tanh"};
+  return kNames.at(static_cast<size_t>(activation));
+}
 
 void activate_tile(const kernels::Kernels& kernels, Activation activation, const Tile& tile,
                    const float* gates, const float* ups, Rows out) {

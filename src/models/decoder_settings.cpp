@@ -44,6 +44,16 @@ size_t read_vocabulary(const Checkpoint& checkpoint, const Settings& settings) {
   return settings.count(kVocabularyKey).value_or(std::clamp<size_t>(rows, 1, Settings::kMaxCount));
 }
 
+// A config class that has the first key ignores the second.
+void check_activation(const Settings& stated, Activation activation) {
+  const Name own{"", "hidden_activation"};
+  const Name key = stated.text(own) ? own : Name{"", "hidden_act"};
+  const std::optional<std::string> name = stated.text(key);
+  if (!name || (name == "swish" ? "silu" : *name) == name_of(activation)) return;
+  stated.refuse(
+      key, fmt::format("is \"{:.40}\", but this family runs with {}", *name, name_of(activation)));
+}
+
 // A GGUF counts the prediction layers among its blocks.
 void read_layers(const Settings& stated, DecoderSettings& settings) {
   size_t& layers = settings.dimensions.layers;
@@ -104,13 +114,7 @@ void write_window(const Settings& stated, const DecoderTraits& traits, size_t la
 DecoderSettings read_decoder_settings(const Checkpoint& checkpoint, const DecoderTraits& traits,
                                       Manifest& manifest) {
   const Settings stated(checkpoint, traits.folder_defaults);
-  const Name activation{"", "hidden_act"};
-  const std::string expected = traits.activation == Activation::kSilu ? "silu" : "relu2";
-  if (const std::string name = stated.text(activation).value_or(expected);
-      (name == "swish" ? "silu" : name) != expected) {
-    stated.refuse(activation,
-                  fmt::format("is \"{:.40}\", but this family runs with {}", name, expected));
-  }
+  check_activation(stated, traits.activation);
   DecoderSettings settings;
   Dimensions& dimensions = settings.dimensions;
   dimensions.vocabulary = read_vocabulary(checkpoint, stated);

@@ -74,12 +74,18 @@ TEST_P(Projection, GatesOneProductByAnother) {
   const LinearWeights up = make(BlockType::BF16, kRows);
   std::vector<float> input = random_floats(2 * kColumns, random);
   std::vector<float> out(2 * kRows);
-  project_gated(compute, {{input.data(), 2, kColumns}}, Linear(compute, gate), Linear(compute, up),
-                {out.data(), 2, kRows});
-  for (size_t i = 0; i < out.size(); ++i) {
-    const float* row = &input[i / kRows * kColumns];
-    const float g = plain(gate, i % kRows, row);
-    EXPECT_NEAR(out[i], g / (1 + std::exp(-g)) * plain(up, i % kRows, row), 1e-4);
+  using Formula = float (*)(float);
+  const std::vector<std::pair<Activation, Formula>> formulas{
+      {Activation::kSilu, [](float x) { return x / (1 + std::exp(-x)); }},
+      {Activation::kGeluTanh,
+       [](float x) { return x * (1 + std::tanh(0.7978846F * (x + 0.044715F * x * x * x))) / 2; }}};
+  for (const auto& [activation, formula] : formulas) {
+    project_gated(compute, {{input.data(), 2, kColumns}}, Linear(compute, gate),
+                  Linear(compute, up), {out.data(), 2, kRows}, activation);
+    for (size_t i = 0; i < out.size(); ++i) {
+      const float* row = &input[i / kRows * kColumns];
+      EXPECT_NEAR(out[i], formula(plain(gate, i % kRows, row)) * plain(up, i % kRows, row), 1e-4);
+    }
   }
 }
 
