@@ -23,7 +23,7 @@ void DecoderEnds::begin(Compute& compute, Trip& trip) {
 
 void DecoderEnds::finish(Compute& compute, Trip& trip, Readouts& readouts) {
   leave_blocks(compute.kernels, trip);
-  read_out(compute, trip.pass, trip.x, readouts.logits);
+  read_out(compute, trip.pass.likeliest(), trip.x, readouts.logits);
 }
 
 void DecoderEnds::embed(const Pass& pass, const Row& row, std::span<float> out) const {

@@ -31,8 +31,9 @@ class DecoderEnds : public Model {
 
   // The two steps of `finish`. The first keeps the rows that are read out or go round again.
   void leave_blocks(const kernels::Kernels& kernels, Trip& trip) const;
-  void read_out(Compute& compute, const Pass& pass, Rows x, Rows logits) {
-    head_->read_out(compute, {x, &final_norm_}, pass.likeliest(), logits);
+  // For `likeliest`, see `Head`.
+  void read_out(Compute& compute, size_t likeliest, Rows x, Rows logits) {
+    head_->read_out(compute, {x, &final_norm_}, likeliest, logits);
   }
 
  private:

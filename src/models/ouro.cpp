@@ -73,7 +73,7 @@ class Ouro : public DecoderStack {
       std::copy(output.begin(), output.end(), finished[next]);
       readouts.loops[next++] = loop + 1;
     }
-    read_out(compute, trip.pass, finished, readouts.logits);
+    read_out(compute, trip.pass.likeliest(), finished, readouts.logits);
   }
 
  private:

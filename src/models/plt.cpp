@@ -60,7 +60,7 @@ class Plt : public DecoderStack {
       if (trip.rows[row].readout == Readout::kNone) continue;
       std::copy_n(trip.x[row], trip.x.width, finished[next++]);
     }
-    read_out(compute, trip.pass, finished, readouts.logits);
+    read_out(compute, trip.pass.likeliest(), finished, readouts.logits);
   }
 
  private:
