@@ -14,6 +14,7 @@
 #include "formats/ternary_tensor.h"
 #include "hub/names.h"
 #include "hub/resolve.h"
+#include "vision/encoder.h"
 
 namespace lathe::cli {
 namespace {
@@ -58,7 +59,7 @@ void convert_source(const ConvertArguments& arguments) {
   options.provenance = provenance_of(arguments.source, source.path());
   for (const auto& path : convert::convert_model(source, arguments.output, options))
     fmt::print("{}\n", path.string());
-  if (source.has_vision_half()) {
+  if (vision::brings_encoder(source)) {
     log::info("that is the text model alone; for images, convert the projector too, with --mmproj");
   }
 }

@@ -83,8 +83,7 @@ std::filesystem::path resolve_with_projector(std::string_view model, const std::
   const std::filesystem::path path = resolve(model);
   if (projector.empty()) projector = usable_companion(model, path);
   // A converted copy is the text half alone.
-  if (projector.empty() && !type.empty() && Checkpoint(path).has_vision_half() &&
-      !Checkpoint::vision_half(path).tensors().empty()) {
+  if (projector.empty() && !type.empty() && vision::brings_encoder(Checkpoint(path))) {
     projector = path;
   }
   return quantized(model, path, type, options.threads);

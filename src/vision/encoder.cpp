@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "base/error.h"
@@ -66,6 +67,16 @@ Metadata Encoder::gguf_keys() const {
            std::vector<float>(pixels.deviation.begin(), pixels.deviation.end()));
   for (const Metadata::Entry& entry : own_keys.entries()) keys.set(entry.first, entry.second);
   return keys;
+}
+
+bool brings_encoder(const Checkpoint& text_model) {
+  if (!text_model.has_vision_half()) return false;
+  const Checkpoint half = Checkpoint::vision_half(text_model.path());
+  const auto is_its = [&](const EncoderFamily& family) {
+    return family.model_type == half.architecture();
+  };
+  return !half.tensors().empty() &&
+         std::any_of(kEncoderFamilies.begin(), kEncoderFamilies.end(), is_its);
 }
 
 Encoder describe_encoder(const Checkpoint& checkpoint) {

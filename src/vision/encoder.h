@@ -63,6 +63,8 @@ struct Encoder {
   Metadata gguf_keys() const;
 };
 
+// Whether the text model's folder also holds the weights of an encoder that lathe runs.
+bool brings_encoder(const Checkpoint& text_model);
 // Takes a GGUF or what `Checkpoint::vision_half` opens. Throws unless it is a known encoder.
 Encoder describe_encoder(const Checkpoint& checkpoint);
 

@@ -102,12 +102,13 @@ FoundVision find_vision(const Checkpoint& text_model, const Tokenizer& tokenizer
                         const VisionOptions& options) {
   const bool is_own = options.projector.empty();
   if (is_own && !text_model.has_vision_half()) return {};
-  const auto source = std::make_shared<const Checkpoint>(
-      Checkpoint::vision_half(is_own ? text_model.path() : options.projector));
-  if (is_own && source->tensors().empty()) {
-    log::warning("{} has no vision weights, so it takes no images", source->path().string());
+  if (is_own && !brings_encoder(text_model)) {
+    log::warning("{} has no vision weights of a kind that lathe runs, so it takes no images",
+                 text_model.path().string());
     return {};
   }
+  const auto source = std::make_shared<const Checkpoint>(
+      Checkpoint::vision_half(is_own ? text_model.path() : options.projector));
   const auto encoder = std::make_shared<const Encoder>(describe_encoder(*source));
   if (encoder->output_width != text_width) {
     fail(
