@@ -11,7 +11,7 @@ namespace {
 
 // Templates may use these by name.
 void write_named_tokens(const ChatTemplate::SpecialTokens& named, const bpe::Spec& spec,
-                        Metadata& keys) {
+                        size_t vocabulary, Metadata& keys) {
   for (const auto& [name, key] : {std::pair{"unk_token", "unknown"},
                                   {"sep_token", "seperator"},
                                   {"pad_token", "padding"},
@@ -20,7 +20,8 @@ void write_named_tokens(const ChatTemplate::SpecialTokens& named, const bpe::Spe
     const std::string full_key = fmt::format("tokenizer.ggml.{}_token_id", key);
     const auto text = named.find(name);
     if (text == named.end() || keys.find(full_key) != nullptr) continue;
-    if (const auto token = bpe::token_spelled(text->second, spec))
+    const std::optional<Token> token = bpe::token_spelled(text->second, spec);
+    if (token && static_cast<size_t>(*token) < vocabulary)
       keys.set(full_key, static_cast<uint32_t>(*token));
   }
 }
@@ -48,7 +49,7 @@ void write_tokenizer_keys(const Checkpoint& folder, size_t vocabulary, Metadata&
     if (!tokenizer.ends_generation(token)) spec.eos.push_back(token);
   }
   bpe::write_gguf_spec(spec, vocabulary, keys);
-  write_named_tokens(ChatTemplate::special_tokens(folder, tokenizer), spec, keys);
+  write_named_tokens(ChatTemplate::special_tokens(folder, tokenizer), spec, vocabulary, keys);
   write_templates(folder, keys);
 }
 

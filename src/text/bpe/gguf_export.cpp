@@ -14,13 +14,25 @@ namespace {
   fail("{}: a GGUF cannot express {}; run the folder as it is", spec.source, what);
 }
 
-// tokenizer.json lists `<0x0A>` as an ordinary token, which llama.cpp would print as it is spelled.
+bool is_byte_token(std::string_view text) {
+  return text.size() == 6 && text.starts_with("<0x") &&
+         text.find_first_not_of("0123456789ABCDEF", 3) == 5 && text.ends_with('>');
+}
+
+bool is_run_of_spaces(std::string_view text) {
+  while (text.starts_with(kSpaceMark)) text.remove_prefix(kSpaceMark.size());
+  return text.empty();
+}
+
+// tokenizer.json lists `<0x0A>` as an ordinary token and may list `▁▁` as an added one. llama.cpp
+// would print both as they are spelled.
 TokenType exported_type(const Spec& spec, size_t id) {
-  const std::string_view text = spec.tokens[id];
-  const bool is_byte = spec.alphabet == Alphabet::kCharacters && text.size() == 6 &&
-                       text.starts_with("<0x") &&
-                       text.find_first_not_of("0123456789ABCDEF", 3) == 5 && text.ends_with('>');
-  return is_byte && spec.types[id] == TokenType::kNormal ? TokenType::kByte : spec.types[id];
+  const TokenType type = spec.types[id];
+  if (spec.alphabet != Alphabet::kCharacters) return type;
+  if (type == TokenType::kNormal && is_byte_token(spec.tokens[id])) return TokenType::kByte;
+  if (type == TokenType::kUserDefined && is_run_of_spaces(spec.tokens[id]))
+    return TokenType::kNormal;
+  return type;
 }
 
 // Engines want a token for each row of the embedding, and no two alike.
@@ -115,7 +127,13 @@ void export_ids(const Spec& spec, Metadata& keys) {
 }  // namespace
 
 void write_gguf_spec(const Spec& spec, size_t size, Metadata& keys) {
-  if (spec.tokens.size() > size) {
+  // A control token that has no row is left out, as long as nothing names it.
+  const auto lacks_row = [&](Token token) { return static_cast<size_t>(token) >= size; };
+  const auto is_control = [](TokenType type) { return type == TokenType::kControl; };
+  if (!std::all_of(spec.types.begin() + std::min(size, spec.types.size()), spec.types.end(),
+                   is_control) ||
+      lacks_row(spec.bos.value_or(0)) || lacks_row(spec.unknown.value_or(0)) ||
+      std::any_of(spec.eos.begin(), spec.eos.end(), lacks_row)) {
     fail("{} has {} tokens, but the model has embeddings for {}; they do not belong together",
          spec.source, spec.tokens.size(), size);
   }

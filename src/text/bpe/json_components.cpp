@@ -66,6 +66,12 @@ void read_normalizer(const Json& step, Spec& spec) {
   }
 }
 
+// Gemma's splits at spaces, of which its normalizer has left none.
+bool splits_nothing(const Json& step, const Spec& spec) {
+  return spec.marks_spaces_early && is_text(member(member(step, "pattern"), "String"), " ") &&
+         !flag_or(step, "invert", false);
+}
+
 std::string split_pattern(const Json& step) {
   if (!is_text(step.at("behavior"), "Isolated")) {
     refuse_component("pre_tokenizer", step,
@@ -113,7 +119,7 @@ void read_pre_tokenizer(const Json& stage, Spec& spec) {
     } else if (type == "ByteLevel") {
       read_byte_level(*step, spec);
     } else if (type == "Split") {
-      spec.pre.patterns.push_back(split_pattern(*step));
+      if (!splits_nothing(*step, spec)) spec.pre.patterns.push_back(split_pattern(*step));
     } else if (type == "Digits") {
       const bool each = flag_or(*step, "individual_digits", false);
       spec.pre.patterns.emplace_back(each ? kEachDigitPattern : R"(\p{N}+)");

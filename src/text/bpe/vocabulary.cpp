@@ -64,6 +64,18 @@ bool is_all_white_space(std::string_view text) {
   return true;
 }
 
+// Gemma's vocabulary adds these so that web pages take fewer tokens.
+bool is_html_tag(std::string_view text) {
+  constexpr std::string_view kElements =
+      " a b blockquote body caption code div em footer h1 h2 h3 h4 h5 h6 html i iframe img li s "
+      "span strong sub sup table tbody td tfoot th thead tr u ul ";
+  if (!text.starts_with('<') || !text.ends_with('>')) return false;
+  text.remove_prefix(text.starts_with("</") ? 2 : 1);
+  text.remove_suffix(1);
+  return text.find(' ') == std::string_view::npos &&
+         kElements.find(fmt::format(" {} ", text)) != std::string_view::npos;
+}
+
 }  // namespace
 
 void spell_bytes(std::string_view bytes, std::string& spelling) {
@@ -112,8 +124,8 @@ Token Vocabulary::find(std::string_view spelling) const {
 }
 
 bool Vocabulary::is_text(Token token) const {
-  return type(token) == TokenType::kNormal ||
-         (type(token) == TokenType::kUserDefined && is_all_white_space(piece(token)));
+  if (type(token) != TokenType::kUserDefined) return type(token) == TokenType::kNormal;
+  return is_all_white_space(piece(token)) || is_html_tag(piece(token));
 }
 
 }  // namespace lathe::bpe

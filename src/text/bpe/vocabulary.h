@@ -31,7 +31,7 @@ class Vocabulary {
   Token byte_token(char byte) const { return byte_tokens_[static_cast<uint8_t>(byte)]; }
 
   // Whether a request's text may become this token. Of the added tokens only runs of white space
-  // may: the rest are markers.
+  // and HTML's tags may, unless they are special: the rest are markers.
   bool is_text(Token token) const;
 
  private:
