@@ -7,7 +7,6 @@
 namespace lathe {
 namespace {
 
-constexpr std::array kTwoHalfTypes{"glm5v", "kimi_k25", "idefics3", "smolvlm"};
 constexpr std::array kVisionPrefixes{"vision_tower.", "mm_projector.", "multi_modal_projector.",
                                      "vision_model.", "connector."};
 
@@ -20,17 +19,17 @@ bool is_vision_tensor(std::string_view name) {
 }
 
 bool has_two_halves(const Json& config) {
-  const auto type = config.find("model_type");
   const auto text = config.find("text_config");
-  return type != config.end() && text != config.end() && text->is_object() &&
-         std::any_of(kTwoHalfTypes.begin(), kTwoHalfTypes.end(),
-                     [&](const char* name) { return *type == name; });
+  return config.contains("model_type") && text != config.end() && text->is_object();
 }
 
 Json text_half_config(const Json& config) {
   if (!has_two_halves(config)) return config;
   Json text = config.at("text_config");
-  if (!text.contains("model_type")) text["model_type"] = "llama";  // as Idefics3 has it
+  if (!text.contains("model_type")) {
+    const Json& type = config.at("model_type");
+    text["model_type"] = type == "idefics3" || type == "smolvlm" ? Json("llama") : type;
+  }
   for (const char* key : {"tie_word_embeddings", "bos_token_id", "eos_token_id"}) {
     if (config.contains(key) && !config.at(key).is_null()) text[key] = config.at(key);
   }
