@@ -12,7 +12,7 @@ using Describe = std::unique_ptr<Architecture>(const Checkpoint& checkpoint);
 Describe describe_llama, describe_qwen2, describe_qwen3, describe_qwen3_moe;
 Describe describe_glm_dsa, describe_glm_flash;
 Describe describe_ouro, describe_nanbeige, describe_keystone_plt, describe_loopcoder;
-Describe describe_bitnet;
+Describe describe_bitnet, describe_gemma3;
 bool is_silu_bitnet(const Checkpoint& checkpoint);
 
 struct Family {
@@ -27,6 +27,7 @@ inline constexpr std::array kFamilies{
     Family{"qwen2", "qwen2", describe_qwen2},
     Family{"qwen3", "qwen3", describe_qwen3},
     Family{"qwen3_moe", "qwen3moe", describe_qwen3_moe},
+    Family{"gemma3_text", "gemma3", describe_gemma3},
     Family{"glm_moe_dsa", "glm-dsa", describe_glm_dsa},
     Family{"glm4_moe_lite", "deepseek2", describe_glm_flash},
     Family{"ouro", "ouro", describe_ouro},
