@@ -45,6 +45,13 @@ TEST(Describe, NamesTheFileAndTheCause) {
       {"llama", R"({"partial_rotary_factor": 0.5})", "only part of each head"},
       {"llama", R"({"num_local_experts": 8})", "Mixtral"},
       {"qwen3", R"({"head_dim": null})", "call for [512, 64]"},
+      {"gemma3", R"({"num_attention_heads": null, "head_dim": null})", "call for [2048, 32]"},
+      {"gemma3", R"({"hidden_activation": "gelu"})", "runs with gelu_pytorch_tanh"},
+      {"gemma3", R"({"layer_types": ["full_attention"]})", "for each layer"},
+      {"gemma3", R"({"attn_logit_softcapping": 50})", "does not cap its scores"},
+      {"gemma3", R"({"use_bidirectional_attention": true})", "embedding model"},
+      {"gemma3", R"({"rope_parameters": {"sliding_attention": {"rope_type": "yarn"}}})",
+       "must be default"},
       {"qwen2", R"({"tie_word_embeddings": false})", "lm_head.weight is missing"},
   };
   for (const auto& [oracle, patch, cause] : cases) {

@@ -94,6 +94,11 @@ class RandomModel {
     set("attention.head_count_kv", kKvWidth / kHeadSize);
     set("attention.layer_norm_rms_epsilon", 1e-5F);
     if (is_looped()) set("num_loops", is("ouro") ? 3U : 2U);
+    if (is("gemma3")) {
+      set("attention.sliding_window", 70U);
+      set("attention.sliding_window_pattern", 2U);
+      set("final_logit_softcapping", 5.0F);
+    }
     if (!is_plt()) return;
     set("plt.window", 70U);
     set("plt.embedding_scale", 0.7F);
@@ -167,7 +172,7 @@ class RandomModel {
       vector("attn_k.bias", kKvWidth);
       vector("attn_v.bias", kKvWidth);
     }
-    if (is("ouro")) {
+    if (is("ouro") || is("gemma3")) {
       vector("post_attention_norm.weight", kWidth);
       vector("post_ffw_norm.weight", kWidth);
     }
@@ -180,7 +185,7 @@ class RandomModel {
       vector("plt_gate.bias", kWidth / kHeadSize);
       matrix("plt_gate", BlockType::F32, kWidth / kHeadSize, kWidth);
     }
-    if (is("qwen3") || is("qwen3moe")) {
+    if (is("qwen3") || is("qwen3moe") || is("gemma3")) {
       vector("attn_q_norm.weight", kHeadSize);
       vector("attn_k_norm.weight", kHeadSize);
     }

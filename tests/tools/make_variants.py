@@ -37,6 +37,20 @@ VARIANTS = {
         "qwen2",
         {"use_sliding_window": True, "sliding_window": 9, "max_window_layers": 1},
     ),
+    "gemma-older-keys": (
+        "gemma3",
+        {
+            "rope_parameters": None,
+            "layer_types": None,
+            "rope_scaling": {"rope_type": "linear", "factor": 2.0},
+            "rope_local_base_freq": 100.0,
+            "sliding_window_pattern": 2,
+        },
+    ),
+    "gemma-scaled-and-capped": (
+        "gemma3",
+        {"query_pre_attn_scalar": 40, "final_logit_softcapping": 3.0},
+    ),
 }
 
 
