@@ -22,7 +22,7 @@ from comparison.engines import IK, LATHE, LLAMA_CPP, PEER_PROGRAMS, build_of
 from comparison.results import Machine, Results, Row, load, save, write_whole
 from comparison.rows import ROWS
 from comparison.session import Session
-from comparison.table import redrawn, split_page, table
+from comparison.table import redrawn, split_page, tables
 
 ROOT = Path(__file__).resolve().parents[1]
 WITHOUT_VNNI = ("portable", "avx2", "avx512bw")
@@ -100,17 +100,7 @@ def machine_of(session: Session, names: list[str]) -> Machine:
     return Machine(test["cpu_info"], test["isa"], session.threads)
 
 
-def results_to_extend(path: Path, machine: Machine) -> Results:
-    results = load(path) if path.exists() else Results(machine)
-    if results.machine != machine:
-        raise SystemExit(
-            f"{path} is for {results.machine}, and this is {machine}; "
-            "delete it, or name another with --results"
-        )
-    return results
-
-
-def measure_row(session: Session, name: str) -> Row:
+def measure_row(session: Session, machine: Machine, name: str) -> Row:
     row = ROWS[name]
     engines = {LATHE: session.lathe, **(session.peers if row.needs_peers else {})}
     builds = {engine: build_of(engine, path) for engine, path in engines.items()}
@@ -123,7 +113,7 @@ def measure_row(session: Session, name: str) -> Row:
     except urllib.error.HTTPError as error:
         raise SystemExit(f"{error.url}: {error.read().decode(errors='replace')}") from None
     print(f"  took {time.monotonic() - start:.0f} s", file=sys.stderr, flush=True)
-    return Row(datetime.date.today().isoformat(), row.method(session), builds, figures)
+    return Row(machine, datetime.date.today().isoformat(), row.method(session), builds, figures)
 
 
 def read_page(page: Path) -> str:
@@ -157,9 +147,9 @@ def measure(options: argparse.Namespace) -> Results:
     require_files(session, options.rows)
     machine = machine_of(session, options.rows)
     session = replace(session, has_vnni=machine.isa not in WITHOUT_VNNI)
-    results = results_to_extend(options.results, machine)
+    results = load(options.results) if options.results.exists() else Results()
     for name in options.rows:
-        results.rows[name] = measure_row(session, name)
+        results.rows[name] = measure_row(session, machine, name)
         publish(results, options)
     return results
 
@@ -175,7 +165,7 @@ def main() -> None:
             results = measure(options)
     except OSError as error:
         raise SystemExit(str(error)) from None
-    print(table(results.figures))
+    print(*tables(results), sep="\n\n")
 
 
 if __name__ == "__main__":

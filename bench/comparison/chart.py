@@ -1,5 +1,6 @@
 """The ratios as a bar chart in SVG."""
 
+import itertools
 import math
 from html import escape
 
@@ -65,19 +66,23 @@ def chart(results: Results) -> str:
     figures = results.figures
     most = math.ceil(max(max(figure.target, *figure.round_ratios) for figure in figures))
     scale = (WIDTH - LEFT - RIGHT) / most
-    base = TOP + PITCH * len(figures)
+    machines = results.by_machine()
+    base = TOP + PITCH * (len(machines) + len(figures))
     title = "lathe's speed as a multiple of its best rival's"
     parts = [
         box(0, 0, WIDTH, base + BOTTOM, "#ffffff"),
         text(20, 28, title, style=f'fill="{INK}" font-size="16" font-weight="bold"'),
-        text(20, 48, f"{results.machine}. {results.note}", style=f'fill="{FAINT}"'),
+        text(20, 48, results.note, style=f'fill="{FAINT}"'),
         *legend(73),
     ]
     for ratio in range(0, most + 1, math.ceil(most / 8)):
         x = LEFT + scale * ratio
         parts += [line(x, TOP, x, base, GRID), text(x, base + 18, f"{ratio}×", "middle")]
-    for index, figure in enumerate(figures):
-        parts += bar(figure, TOP + PITCH * (index + 0.5), scale)
+    middles = (TOP + PITCH * (index + 0.5) for index in itertools.count())
+    for machine, part in machines.items():
+        parts.append(text(20, next(middles) + 4, str(machine), style=f'fill="{FAINT}"'))
+        for figure in part.figures:
+            parts += bar(figure, next(middles), scale)
     parts.append(line(LEFT + scale, TOP, LEFT + scale, base, GRID))
     size = f'width="{WIDTH}" height="{base + BOTTOM}" viewBox="0 0 {WIDTH} {base + BOTTOM}"'
     font = 'font-family="Helvetica, Arial, sans-serif" font-size="13"'

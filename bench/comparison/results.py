@@ -59,16 +59,6 @@ class Figure:
         return self.share_target is not None and (self.share or 0) >= self.share_target
 
 
-@dataclass
-class Row:
-    """The figures that were measured together."""
-
-    date: str
-    method: str
-    builds: dict[str, str]
-    figures: list[Figure]
-
-
 @dataclass(frozen=True)
 class Machine:
     cpu: str
@@ -80,14 +70,31 @@ class Machine:
 
 
 @dataclass
-class Results:
+class Row:
+    """The figures that were measured together."""
+
     machine: Machine
+    date: str
+    method: str
+    builds: dict[str, str]
+    figures: list[Figure]
+
+
+@dataclass
+class Results:
     note: str = ""
     rows: dict[str, Row] = field(default_factory=dict)
 
     @property
     def figures(self) -> list[Figure]:
         return [figure for row in self.rows.values() for figure in row.figures]
+
+    def by_machine(self) -> dict[Machine, "Results"]:
+        """Speeds from different machines never share a table."""
+        parts: dict[Machine, Results] = {}
+        for name, row in self.rows.items():
+            parts.setdefault(row.machine, Results()).rows[name] = row
+        return parts
 
 
 def write_whole(path: Path, text: str) -> None:
@@ -108,13 +115,14 @@ def load(path: Path) -> Results:
         if (stored["format"], stored["version"]) != (FORMAT, VERSION):
             raise ValueError(f"it is {stored['format']} {stored['version']}")
         for row in stored["rows"].values():
+            row["machine"] = Machine(**row["machine"])
             for figure in row["figures"]:
                 figure["ours"] = Series(**figure["ours"])
                 for key in ("rivals", "trials"):
                     figure[key] = [Series(**series) for series in figure[key]]
             row["figures"] = [Figure(**figure) for figure in row["figures"]]
         rows = {name: Row(**row) for name, row in stored["rows"].items()}
-        return Results(Machine(**stored["machine"]), stored["note"], rows)
+        return Results(stored["note"], rows)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise SystemExit(
             f"{path} is not a file of {FORMAT} {VERSION} ({error}); name another with --results"

@@ -47,13 +47,21 @@ def table(figures: Sequence[Figure]) -> str:
     return "\n".join([line(heads), rule, *(line(cells(figure)) for figure in figures)])
 
 
+def tables(results: Results) -> list[str]:
+    """Each machine's name and dates, and then its table."""
+    parts = []
+    for machine, part in results.by_machine().items():
+        dates = ", ".join(sorted({row.date for row in part.rows.values()}))
+        parts += [f"{machine}; {dates}:", table(part.figures)]
+    return parts
+
+
 def caption(results: Results) -> str:
     rows = results.rows.values()
     rounds = sorted({len(figure.ours.rates) for figure in results.figures})
     builds = dict.fromkeys(f"{name} {build}" for row in rows for name, build in row.builds.items())
     return (
         f"Tokens per second: the median of {' or '.join(map(str, rounds))} rounds, and their range."
-        f"\n{results.machine}; {', '.join(sorted({row.date for row in rows}))}."
         f"\nBuilds: {'; '.join(builds)}.\n{results.note}"
     ).strip()
 
@@ -68,5 +76,5 @@ def split_page(page: str, name: str) -> tuple[str, str]:
 def redrawn(page: str, name: str, results: Results, chart: str) -> str:
     before, after = split_page(page, name)
     image = f"![lathe's speed as a multiple of its best rival's]({chart})"
-    part = "\n\n".join([BEGIN, image, table(results.figures), caption(results), END])
+    part = "\n\n".join([BEGIN, image, *tables(results), caption(results), END])
     return before + part.replace("\n", "\r\n" if "\r\n" in page else "\n") + after

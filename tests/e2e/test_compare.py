@@ -69,8 +69,10 @@ def test_rows_are_merged_in_the_tables_order(compare, page):
     assert text.startswith("Before\n") and text.endswith("\nAfter\n") and "stale" not in text
     words = "".join(ElementTree.parse(page.with_suffix(".svg")).getroot().itertext())
     assert "Decode, Llama 1B, Q6_K" in words and "Weights & all are <random>." in words
-    assert "is for" in compare("http", "-t", 1, status=1).stderr
-    assert stored(page) == results
+    assert text.count("| Work |") == 1
+    compare("http", "-t", 1)
+    two_threads, one_thread = page.read_text().split(", 1 threads;")
+    assert "Q6_K" in two_threads and "HTTP" not in two_threads and "HTTP" in one_thread
 
 
 def test_servers_are_timed_at_depth_and_in_a_crowd(compare, page):
@@ -99,12 +101,13 @@ def figure(work, ours, ceiling):
 
 def test_redrawing_needs_only_the_results(compare, page):
     figures = [figure("A", [15, 16, 12], 30), figure("B", [12] * 3, 13), figure("C", [12] * 3, 14)]
+    machine = {"cpu": "Abacus", "isa": "avx2", "threads": 2}
+    row = {"machine": machine, "date": "2026-01-01", "method": "", "builds": {}}
     results = {
         "format": "lathe-comparison",
         "version": 1,
-        "machine": {"cpu": "Abacus", "isa": "avx2", "threads": 2},
         "note": "",
-        "rows": {"1b": {"date": "2026-01-01", "method": "", "builds": {}, "figures": figures}},
+        "rows": {"1b": row | {"figures": figures}},
     }
     page.with_suffix(".json").write_text(json.dumps(results), encoding="utf-8-sig")
     page.write_bytes(page.read_bytes().replace(b"\n", b"\r\n"))
