@@ -1,16 +1,22 @@
 #include "base/machine.h"
 
 #include <fmt/core.h>
-#include <sched.h>
 #include <unistd.h>
+
+#ifdef __APPLE__
+#include <mach/mach.h>
+#include <sys/sysctl.h>
+#endif
 
 #include <algorithm>
 #include <fstream>
+#include <numeric>
 #include <set>
 #include <sstream>
 #include <vector>
 
 #include "base/numa.h"
+#include "base/os.h"
 
 namespace lathe::machine {
 namespace {
@@ -76,6 +82,40 @@ std::set<int> read_list(const fs::path& file, std::string_view key = {}) {
   return numbers;
 }
 
+#ifdef __APPLE__
+
+// The fastest kind alone, where there are several: a barrier waits for the slowest.
+size_t allowed_physical_cores() {
+  for (const char* name : {"hw.perflevel0.physicalcpu", "hw.physicalcpu"}) {
+    int cores = 0;
+    size_t size = sizeof cores;
+    if (sysctlbyname(name, &cores, &size, nullptr, 0) == 0 && cores > 0) return cores;
+  }
+  return allowed_cpus().size();
+}
+
+std::optional<size_t> system_memory() {
+  vm_statistics64 pages{};
+  mach_msg_type_number_t count = HOST_VM_INFO64_COUNT;
+  if (host_statistics64(mach_host_self(), HOST_VM_INFO64, reinterpret_cast<host_info64_t>(&pages),
+                        &count) != KERN_SUCCESS) {
+    return std::nullopt;
+  }
+  // Cached files give way when memory is needed. The pages read ahead count as those and as free.
+  return (size_t{pages.free_count} - pages.speculative_count + pages.external_page_count +
+          pages.purgeable_count) *
+         sysconf(_SC_PAGESIZE);
+}
+
+std::string system_cpu_name() {
+  std::string name(256, '\0');
+  size_t size = name.size() - 1;
+  sysctlbyname("machdep.cpu.brand_string", name.data(), &size, nullptr, 0);
+  return name.c_str();
+}
+
+#else
+
 size_t allowed_physical_cores() {
   std::set<std::string> cores;
   for (const int cpu : allowed_cpus()) {
@@ -85,6 +125,22 @@ size_t allowed_physical_cores() {
   }
   return cores.size();
 }
+
+std::optional<size_t> system_memory() {
+  const std::optional<size_t> kibibytes = read_amount("/proc/meminfo", "MemAvailable:");
+  return kibibytes ? std::optional(*kibibytes * 1024) : std::nullopt;
+}
+
+std::string system_cpu_name() {
+  std::string name = line_after("/proc/cpuinfo", "model name\t: ");
+  // A hypervisor may give every generation one name, with no model number in it.
+  if (name.empty() || name.find_first_of("0123456789") != std::string::npos) return name;
+  return fmt::format("{} (family {}, model {})", name,
+                     line_after("/proc/cpuinfo", "cpu family\t: "),
+                     line_after("/proc/cpuinfo", "model\t\t: "));
+}
+
+#endif
 
 }  // namespace
 
@@ -125,13 +181,10 @@ std::vector<int> allowed_cpus() {
   for (const Node& node : numa::adopted_nodes()) {
     cpus.insert(cpus.end(), node.cpus.begin(), node.cpus.end());
   }
-  if (!cpus.empty()) return cpus;
-  cpu_set_t allowed;
-  const bool is_known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
-  const int count =
-      is_known ? CPU_SETSIZE : std::max(static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)), 1);
-  for (int cpu = 0; cpu < count; ++cpu) {
-    if (!is_known || CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
+  if (cpus.empty()) cpus = os::cpus_of(0);
+  if (cpus.empty()) {
+    cpus.resize(std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L));
+    std::iota(cpus.begin(), cpus.end(), 0);
   }
   return cpus;
 }
@@ -143,13 +196,12 @@ size_t usable_cores() {
 
 size_t available_memory() {
   const size_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  const std::optional<size_t> kibibytes = read_amount("/proc/meminfo", "MemAvailable:");
-  const size_t system = kibibytes ? *kibibytes * 1024 : installed;
+  const size_t system = system_memory().value_or(installed);
   return std::min(system, group_limits().free_memory.value_or(system));
 }
 
 std::string cpu_name() {
-  const std::string name = line_after("/proc/cpuinfo", "model name\t: ");
+  const std::string name = system_cpu_name();
   return name.empty() ? "unknown CPU" : name;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/os.h"
 #include "base/units.h"
 
 namespace lathe {
@@ -43,7 +44,7 @@ void Pages::release(std::span<std::byte> part) {
   const size_t offset = part.data() - data_;
   const size_t begin = round_up(offset, page);
   const size_t end = (offset + part.size()) / page * page;
-  if (begin < end) madvise(data_ + begin, end - begin, MADV_DONTNEED);
+  if (begin < end) os::discard({data_ + begin, end - begin});
 }
 
 void Pages::lock() const {

@@ -1,13 +1,9 @@
 #include "base/numa.h"
 
 #include <fmt/format.h>
-#include <linux/mempolicy.h>
-#include <sched.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstdint>
 #include <string>
@@ -15,47 +11,20 @@
 
 #include "base/arithmetic.h"
 #include "base/log.h"
+#include "base/os.h"
 
 namespace lathe::numa {
 namespace {
 
 using machine::Node;
 
-// The nodes that have memory for us, as the system calls take them.
-struct NodeMask {
-  // Linux allows 1,024 nodes, and ignores the last bit that it is given.
-  static constexpr size_t kBits = 1024 + 1;
-
-  explicit NodeMask(std::span<const Node> nodes) {
-    for (const Node& node : nodes) {
-      if (node.has_memory) words.at(node.id / 64) |= uint64_t{1} << (node.id % 64);
-    }
-  }
-
-  std::array<uint64_t, divide_up(kBits, 64)> words{};
-};
-
 std::vector<Node>& adopted() {
   static std::vector<Node> nodes;
   return nodes;
 }
 
-bool run_on(std::span<const Node> nodes) {
-  cpu_set_t cpus;
-  CPU_ZERO(&cpus);
-  for (const Node& node : nodes) {
-    for (const int cpu : node.cpus) CPU_SET(cpu, &cpus);
-  }
-  return sched_setaffinity(0, sizeof cpus, &cpus) == 0;
-}
-
-bool interleave_over(std::span<const Node> nodes) {
-  return syscall(SYS_set_mempolicy, MPOL_INTERLEAVE, NodeMask(nodes).words.data(),
-                 NodeMask::kBits) == 0;
-}
-
 Node current_node(const std::vector<Node>& nodes) {
-  const int cpu = sched_getcpu();
+  const int cpu = os::current_cpu();
   const auto found = std::find_if(nodes.begin(), nodes.end(), [cpu](const Node& node) {
     return std::find(node.cpus.begin(), node.cpus.end(), cpu) != node.cpus.end();
   });
@@ -79,12 +48,17 @@ void adopt(Mode mode, std::vector<Node> nodes) {
                      name_nodes(nodes));
   }
   if (mode == Mode::kIsolate) nodes = {current_node(nodes)};
-  if (!run_on(nodes)) {
+  std::vector<int> cpus;
+  std::vector<int> with_memory;
+  for (const Node& node : nodes) {
+    cpus.insert(cpus.end(), node.cpus.begin(), node.cpus.end());
+    if (node.has_memory) with_memory.push_back(node.id);
+  }
+  if (!os::run_on(cpus)) {
     return log::warning("--numa has no effect: threads cannot be bound ({})",
                         std::generic_category().message(errno));
   }
-  const auto has_memory = [](const Node& node) { return node.has_memory; };
-  if (std::any_of(nodes.begin(), nodes.end(), has_memory) && !interleave_over(nodes)) {
+  if (!with_memory.empty() && !os::interleave_over(with_memory)) {
     log::warning(
         "--numa cannot place memory ({}), so a page goes to the node that first writes it; in a "
         "container, add the capability SYS_NICE",
@@ -96,7 +70,7 @@ void adopt(Mode mode, std::vector<Node> nodes) {
 
 const std::vector<Node>& adopted_nodes() { return adopted(); }
 
-void bind_this_thread(const Node& node) { run_on({&node, 1}); }
+void bind_this_thread(const Node& node) { os::run_on(node.cpus); }
 
 void prefer_node(std::span<std::byte> memory, const Node& node) {
   const size_t page = sysconf(_SC_PAGESIZE);
@@ -104,8 +78,7 @@ void prefer_node(std::span<std::byte> memory, const Node& node) {
   const uintptr_t begin = round_up(address, page);
   const uintptr_t end = round_up(address + memory.size(), page);
   if (begin == end || !node.has_memory) return;
-  syscall(SYS_mbind, begin, end - begin, MPOL_PREFERRED, NodeMask({&node, 1}).words.data(),
-          NodeMask::kBits, 0);
+  os::prefer_node({memory.data() + (begin - address), end - begin}, node.id);
 }
 
 }  // namespace lathe::numa

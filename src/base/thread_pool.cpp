@@ -34,6 +34,8 @@ bool spin_until(const Condition& holds, microseconds limit) {
     for (int i = 0; i < 16; ++i) {
 #ifdef __x86_64__
       __builtin_ia32_pause();
+#elif defined(__aarch64__)
+      asm volatile("isb");  // most cores pass over `yield` at once
 #endif
       if (holds()) return true;
     }

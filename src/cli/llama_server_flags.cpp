@@ -1,7 +1,5 @@
 #include "cli/llama_server_flags.h"
 
-#include <unistd.h>
-
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdint>
@@ -11,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/os.h"
 #include "cli/model_flags.h"
 
 namespace lathe::cli {
@@ -165,7 +164,7 @@ void LlamaServerFlags::apply(const CLI::App& command, EngineOptions& options) co
 }
 
 void read_llama_server_variables(CLI::App& command) {
-  for (char** entry = environ; *entry != nullptr; ++entry) {
+  for (char** entry = os::environment(); *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     const size_t sign = text.find('=');
     // Compose files pass on a variable that is not set as an empty one.

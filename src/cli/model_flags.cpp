@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "base/real_number.h"
 #include "base/units.h"
 #include "cli/choice_flag.h"
 #include "cli/draft_flags.h"
@@ -27,11 +28,15 @@ constexpr int64_t kMostPositions = std::numeric_limits<int32_t>::max();
 // Decimal and nothing else: CLI11 would read 010 as octal, and wrap -1 around.
 template <class Number>
 std::optional<Number> read_number(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return value;
+  if constexpr (std::is_floating_point_v<Number>) {
+    return read_real(text);
+  } else {
+    if (text.starts_with('+')) text.remove_prefix(1);
+    Number value{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+    return value;
+  }
 }
 
 template <class Number>
@@ -74,14 +79,13 @@ void add_depth_flags(CLI::App& command, EngineOptions& options) {
 }
 
 std::optional<size_t> read_size(const std::string& text) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  std::string unit = hub::upper_case(end);
+  const size_t digits = text.find_last_of("0123456789.") + 1;
+  const std::optional<double> number = read_real(text.substr(0, digits));
+  std::string unit = hub::upper_case(text.substr(digits));
   if (unit.ends_with('B')) unit.pop_back();
   const size_t power = unit.empty() ? 0 : std::string_view(" KMGT").find(unit);
-  if (error != std::errc() || unit.size() > 1 || power == std::string_view::npos)
-    return std::nullopt;
-  const double bytes = std::round(number * std::pow(1000, power));
+  if (!number || unit.size() > 1 || power == std::string_view::npos) return std::nullopt;
+  const double bytes = std::round(*number * std::pow(1000, power));
   if (!(bytes >= 0 && bytes <= 1e18)) return std::nullopt;
   return static_cast<size_t>(bytes);
 }

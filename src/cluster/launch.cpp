@@ -1,20 +1,16 @@
 #include "cluster/launch.h"
 
 #include <dlfcn.h>
-#include <sched.h>
-#include <spawn.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <string_view>
-#include <system_error>
 
 #include "base/error.h"
+#include "base/os.h"
 
 namespace lathe::cluster {
 namespace {
@@ -39,17 +35,10 @@ bool user_chose_binding() {
 }
 
 // What mpirun starts leads a process group, and may be a script that started this process.
-pid_t launcher_process() {
-  std::ifstream status(fmt::format("/proc/{}/status", getpgrp()));
-  std::string word;
-  while (status >> word && word != "PPid:") continue;
-  pid_t parent = 0;
-  return status >> parent ? parent : getppid();
-}
+pid_t launcher_process() { return os::parent_of(getpgrp()).value_or(getppid()); }
 
 std::filesystem::path find_module() {
-  const std::filesystem::path folder =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  const std::filesystem::path folder = os::program_path().parent_path();
   const std::filesystem::path beside = folder / kModuleName;
   std::filesystem::path installed = folder.parent_path() / "lib/lathe" / kModuleName;
   if (std::filesystem::exists(beside)) return folder / kModuleName;
@@ -70,38 +59,21 @@ size_t launched_ranks() {
 }
 
 std::string host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  return gethostname(name.data(), HOST_NAME_MAX) == 0 ? name.data() : "an unnamed host";
+  std::array<char, 256> name{};
+  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "an unnamed host";
 }
 
 void undo_default_binding() {
   if (launcher_variable("OMPI_MCA_orte_bound_at_launch").empty() || user_chose_binding()) return;
-  cpu_set_t cpus;
-  if (sched_getaffinity(launcher_process(), sizeof cpus, &cpus) != 0) return;
-  sched_setaffinity(0, sizeof cpus, &cpus);
+  const std::vector<int> cpus = os::cpus_of(launcher_process());
+  if (!cpus.empty()) os::run_on(cpus);
 }
 
-// mpirun ignores one SIGTERM by then, and crashes on a second. The folder in /proc stays that of
-// the same process, even if its number is given to another.
+// mpirun ignores one SIGTERM by then, and crashes on a second.
 void limit_launchers_wait() {
-  const std::string launcher = std::to_string(launcher_process());
-  std::error_code ignored;
-  const std::filesystem::path program =
-      std::filesystem::read_symlink(fmt::format("/proc/{}/exe", launcher), ignored).filename();
-  if (program != "orterun" && program != "orted") return;
-  constexpr const char* kScript = "cd /proc/$0 && sleep 3 && test -e status && kill -s KILL $0";
-  const std::array<const char*, 5> arguments{"sh", "-c", kScript, launcher.c_str(), nullptr};
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-  // The launcher also waits for this process's pipes to close.
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addclosefrom_np(&actions, 0);
-  posix_spawn(nullptr, "/bin/sh", &actions, &attributes, const_cast<char**>(arguments.data()),
-              environ);
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
+  const pid_t launcher = launcher_process();
+  const std::string program = os::program_name(launcher);
+  if (program == "orterun" || program == "orted") os::kill_later(launcher, 3);
 }
 
 std::unique_ptr<Transport> open_mpi() {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,12 +10,11 @@
 #include <atomic>
 #include <chrono>
 #include <cstdio>
-#include <fstream>
-#include <iterator>
 #include <memory>
 #include <set>
 
 #include "base/error.h"
+#include "base/os.h"
 
 namespace lathe {
 namespace {
@@ -41,7 +39,7 @@ Stream input_file(const ShellCommand& command) {
 std::vector<std::string> environment_for(const ShellCommand& command) {
   const std::vector<std::string>& hidden = command.hidden_variables;
   std::vector<std::string> kept = command.added_variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
+  for (char** entry = os::environment(); *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     const std::string_view name = text.substr(0, text.find('='));
     if (std::find(hidden.begin(), hidden.end(), name) == hidden.end()) kept.emplace_back(text);
@@ -60,32 +58,28 @@ std::vector<char*> c_strings(std::vector<std::string>& words) {
 // command's process group can be found in no other way.
 class Orphanage {
  public:
-  Orphanage() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
+  Orphanage() { os::adopt_orphans(true); }
   Orphanage(const Orphanage&) = delete;
   ~Orphanage() {
     for (bool found = true; found;) {
       found = false;
-      for (const pid_t child : children()) {
+      for (const pid_t child : os::children()) {
         if (earlier_.contains(child) || kill(child, SIGKILL) != 0) continue;
         found |= waitpid(child, nullptr, 0) == child;
       }
     }
-    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    os::adopt_orphans(false);
   }
 
  private:
-  static std::set<pid_t> children() {
-    std::ifstream list(fmt::format("/proc/self/task/{}/children", getpid()));
-    return {std::istream_iterator<pid_t>(list), std::istream_iterator<pid_t>()};
-  }
-
-  std::set<pid_t> earlier_ = children();
+  std::set<pid_t> earlier_ = os::children();
 };
 
 class OutputPipe {
  public:
   explicit OutputPipe(const ShellCommand& command) : bytes_kept_(command.bytes_kept) {
-    if (pipe2(ends_.data(), O_CLOEXEC) != 0) fail_system("cannot start {}", command.role);
+    if (pipe(ends_.data()) != 0) fail_system("cannot start {}", command.role);
+    for (const int end : ends_) fcntl(end, F_SETFD, FD_CLOEXEC);
   }
   OutputPipe(const OutputPipe&) = delete;
   ~OutputPipe() {

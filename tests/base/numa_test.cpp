@@ -1,3 +1,5 @@
+#ifdef __linux__
+
 #include "base/numa.h"
 
 #include <linux/mempolicy.h>
@@ -105,3 +107,5 @@ TEST_F(Numa, NumactlChangesNothing) {
 
 }  // namespace
 }  // namespace lathe::test
+
+#endif

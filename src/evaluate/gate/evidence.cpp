@@ -1,13 +1,10 @@
 #include "evaluate/gate/evidence.h"
 
-#include <malloc.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <fstream>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/os.h"
 #include "evaluate/benchmark.h"
 #include "evaluate/passages.h"
 
@@ -17,21 +14,12 @@ namespace {
 constexpr SpeedTest kPrefill{Cost::kPrefillTokens, 0, 0};
 constexpr SpeedTest kDecode{0, Cost::kDecodeTokens, 0};
 
-size_t resident_bytes() {
-#ifdef __GLIBC__
-  malloc_trim(0);  // or one side would reuse, unseen, what the other's loading had freed
-#endif
-  size_t mapped_pages = 0;
-  size_t resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
-  return resident_pages * sysconf(_SC_PAGESIZE);
-}
-
 // A side's memory is what the process gains by loading it and reading one prompt.
+// Measuring empties the allocator, or one side would reuse, unseen, what the other had freed.
 std::unique_ptr<TextModel> load_measured(const Side& side, size_t chunk_size, Cost& cost) {
   EngineOptions options = side.engine;
   options.context_size = std::max(chunk_size, kPrefill.positions());
-  const size_t before = resident_bytes();
+  const size_t before = os::resident_bytes();
   std::unique_ptr<TextModel> model;
   {
     const Checkpoint checkpoint(side.model);
@@ -39,7 +27,7 @@ std::unique_ptr<TextModel> load_measured(const Side& side, size_t chunk_size, Co
     model = std::make_unique<TextModel>(checkpoint, options);
   }
   measure_speed(model->runner, kPrefill, 0);
-  cost.memory_bytes = std::max(resident_bytes(), before) - before;
+  cost.memory_bytes = std::max(os::resident_bytes(), before) - before;
   cost.setup = model->runner.plan().summary();
   return model;
 }

@@ -143,8 +143,9 @@ void summarize_costs(const Cost& base, const Cost& candidate, Findings& findings
   if (base.memory_bytes != 0 && candidate.memory_bytes != 0) {
     add_ratio(Metric::kMemoryRatio, base.memory_bytes, candidate.memory_bytes);
   }
-  findings.add_rest(Source::kCost, State::kNotAsked,
-                    "it was not measured; speed needs --repetitions, and memory needs /proc");
+  findings.add_rest(
+      Source::kCost, State::kNotAsked,
+      "it was not measured; speed needs --repetitions, and memory a system that tells it");
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
 #include "text/jinja/numbers.h"
 
-#include <charconv>
 #include <cmath>
 
 #include "base/error.h"
+#include "base/real_number.h"
 #include "text/jinja/operators.h"
 #include "text/jinja/unicode.h"
 
@@ -59,16 +59,9 @@ std::optional<Int> parse_integer(std::string_view text, int64_t base) {
 
 std::optional<double> parse_float(std::string_view text) {
   const bool negative = take_sign(text);
-  if (text.starts_with('-') || text.ends_with(')')) return std::nullopt;  // C's "nan(...)"
-  const std::string digits = without_underscores(text, 10);
-  const char* end = digits.data() + digits.size();
-  double number = 0;
-  const auto [stop, fault] = std::from_chars(digits.data(), end, number);
-  if (stop != end || fault == std::errc::invalid_argument) return std::nullopt;
-  if (fault == std::errc::result_out_of_range) {
-    number = digits.find('-') == std::string::npos ? HUGE_VAL : 0;
-  }
-  return negative ? -number : number;
+  if (text.starts_with('-') || text.starts_with('+')) return std::nullopt;
+  const std::optional<double> number = read_real(without_underscores(text, 10));
+  return number && negative ? -*number : number;
 }
 
 }  // namespace lathe::jinja
