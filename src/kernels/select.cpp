@@ -7,11 +7,15 @@
 #endif
 
 #include "base/error.h"
+#include "base/os.h"
 #include "kernels/kernels.h"
 
 namespace lathe::kernels {
 
 namespace portable {
+extern const Kernels kTable;
+}
+namespace neon {
 extern const Kernels kTable;
 }
 namespace avx2 {
@@ -52,6 +56,8 @@ std::vector<const Kernels*> supported() {
   }
   if (has_avx2 && has_avx_vnni()) tables.push_back(&avxvnni::kTable);
   if (has_avx2) tables.push_back(&avx2::kTable);
+#elif defined(__aarch64__)
+  if (os::has_arm_dot_product()) tables.push_back(&neon::kTable);
 #endif
   tables.push_back(&portable::kTable);
   return tables;
