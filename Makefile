@@ -4,18 +4,24 @@
 #   make build      leave the program in build/lathe
 #   make test       run the C++ and the end-to-end tests, then this, which also runs alone:
 #     test-distill    lathe-distill, from training to serving
-#   make test-full  as test, then these five, which also run alone:
+#   make test-full  as test, then these, which also run alone:
 #     test-browser    the chat page in headless Chromium
 #     test-network    two ranks over TCP between network namespaces
+#     test-emulated   the oracles under qemu: two older x86 CPUs, and a build for 64-bit ARM
 #     test-soak       the server under load for ten minutes
 #     test-asan       the C++ and end-to-end tests under ASan and UBSan
 #     test-tsan       the threaded C++ tests under ThreadSanitizer
-#   make lint       check formatting, clang-tidy, ruff and mypy
+#   make lint       check formatting, the layers' includes, clang-tidy, ruff and mypy
 #   make format     rewrite the sources in the house format
 
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 JOBS ?= $(shell scripts/count-jobs)
 PYTHON ?= python3
+
+# Homebrew keeps libedit out of pkg-config's sight.
+ifeq ($(shell uname -s),Darwin)
+export PKG_CONFIG_PATH := $(shell brew --prefix 2>/dev/null)/opt/libedit/lib/pkgconfig:$(PKG_CONFIG_PATH)
+endif
 
 PROMPT_WITHOUT_TERMINAL := Explain in two sentences what a lathe does.
 TOOLS := .venv/bin
@@ -32,7 +38,7 @@ THREADED_TESTS := base_tests layers_tests engine_tests cluster_tests server_test
 SLOW_UNDER_TSAN := Identity.*
 
 .PHONY: build run test-programs test test-full test-browser test-network test-soak test-asan \
-  test-tsan lint format test-distill build-packages test-packages lint-packages full-packages
+  test-emulated test-tsan lint format test-distill build-packages test-packages lint-packages full-packages
 # The tools below are parallel themselves, and two apt-get runs would collide.
 .NOTPARALLEL:
 
@@ -58,13 +64,21 @@ test-distill: build $(DISTILL_VENV)
 	LATHE_BIN=build/lathe PYTHONDONTWRITEBYTECODE= \
 	  $(DISTILL_TOOLS)/python -m pytest -rs -n $(JOBS) --maxprocesses 4 --dist loadfile tests/distill
 
-test-full: full-packages test test-browser test-network test-soak test-asan test-tsan
+test-full: full-packages test test-browser test-network test-emulated test-soak test-asan test-tsan
 
 test-browser: full-packages build $(VENV)
 	LATHE_BIN=build/lathe $(PYTEST) tests/browser
 
 test-network: full-packages build $(VENV)
 	LATHE_BIN=build/lathe $(PYTEST) -s tests/network
+
+# Only the kernels are optimised, which is enough for the tiny models and halves the build.
+test-emulated: full-packages build $(VENV)
+	scripts/arm64-sysroot build-arm64/sysroot
+	cmake --preset release -B build-arm64 --log-level=WARNING --toolchain cmake/arm64.toolchain.cmake \
+	  -DCMAKE_BUILD_TYPE=None -DLATHE_TESTS=ON -DLATHE_MPI=OFF
+	cmake --build build-arm64 -j $(JOBS) --target lathe base_tests kernels_tests
+	LATHE_BIN=build/lathe $(PYTEST) -n $(JOBS) tests/emulated
 
 test-soak: test-packages build $(VENV)
 	LATHE_BIN=build/lathe $(PYTEST) -s tests/soak
@@ -88,6 +102,7 @@ test-tsan: test-packages
 # It configures a folder of its own, so that it can run beside a build.
 lint: lint-packages $(VENV) $(DISTILL_VENV)
 	@echo clang-format --dry-run -Werror && clang-format --dry-run -Werror $(CXX_FILES)
+	$(TOOLS)/python scripts/check_layers.py src
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy --strict

@@ -3,17 +3,15 @@
 import json
 import os
 import random
-import shlex
 import shutil
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from e2e.oracle_models import check_oracle, write_launcher
 from e2e.ranks import LOCAL_MPIRUN, SECONDS_TO_EXIT, launch, needs_mpi, scored_reply, serving_job
 
-CHECK_ORACLE = Path(__file__).resolve().parents[1] / "check_oracle.py"
 TWO_RANKS = [*LOCAL_MPIRUN, "-np", 2]
 PROMPT = random.Random(1).choices(range(10, 300), k=200)
 
@@ -28,13 +26,9 @@ def llama(oracles):
 def test_two_ranks_match_the_reference(lathe, oracles, oracle, tmp_path):
     program = tmp_path / "lathe"
     launcher = [*TWO_RANKS, "--mca", "odls_base_sigkill_timeout", 0, lathe]
-    program.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, launcher))} "$@"\n')
-    program.chmod(0o755)
+    write_launcher(program, launcher)
     # One process would refuse this flag.
-    command = [sys.executable, CHECK_ORACLE, program, oracles / oracle, "--layer-split", "1,1"]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert result.stdout.startswith("ok")
+    check_oracle(program, oracle, "--layer-split", "1,1")
 
 
 @needs_mpi

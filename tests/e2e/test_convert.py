@@ -7,12 +7,12 @@ import resource
 import shutil
 import signal
 import subprocess
-import sys
 
 import gguf
 import numpy as np
 import pytest
 from conftest import PATIENCE, ROOT
+from e2e.oracle_models import check_oracle
 from safetensors.numpy import load_file, save_file
 
 TYPES = ["f32", "f16", "bf16", "q8_0", "q6_k", "q5_k_m", "q4_k_m", "q4_k_s", "q3_k_m", "q4_0"]
@@ -133,8 +133,7 @@ def test_an_oracle_passes_as_f16_and_matches_the_reference_gguf(
     lathe, convert, oracles, out, family
 ):
     convert(oracles / family, "f16")
-    check = [sys.executable, ROOT / "tests/check_oracle.py", lathe, oracles / family, "-m", out]
-    subprocess.run(check, check=True, timeout=PATIENCE)
+    check_oracle(lathe, family, "-m", out)
 
     reference = oracles / family / "model.gguf"
     ours, theirs = tensors_of(out), tensors_of(reference)

@@ -3,15 +3,13 @@
 import json
 import re
 import shutil
-import subprocess
-import sys
 
 import gguf
 import numpy as np
 import pytest
+from e2e.oracle_models import check_oracle
 from safetensors.numpy import save_file
 from test_models import PROMPT, copy_folder, prompt_logprobs, read_bf16
-from test_oracles import CHECK_ORACLE
 
 FAMILIES = ["glm-dsa", "glm-flash", "qwen3-moe"]
 PARTS = "model-{:05}-of-00009.gguf"
@@ -83,9 +81,7 @@ def test_converting_gives_llama_cpps_tensors_and_passes_the_oracle(
     for name, tensor in theirs.items():
         assert ours[name].tensor_type == tensor.tensor_type, name
         np.testing.assert_array_equal(floats(ours[name]), floats(tensor), name)
-    command = [sys.executable, CHECK_ORACLE, lathe, oracles / family, "-m", converted]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stdout + result.stderr
+    check_oracle(lathe, family, "-m", converted)
 
 
 def test_quantising_keeps_routers_as_floats_and_spare_tensors(run, serving, edited, tmp_path):

@@ -1,14 +1,13 @@
 """Looped models through the real binary: converting, depth, a fine-tune's defaults, bad input."""
 
 import json
-import subprocess
-import sys
 
 import gguf
 import numpy as np
 import pytest
 from adapters import adapt_every_matrix, merged_tensors
 from conftest import ROOT
+from e2e.oracle_models import check_oracle, run_oracle
 from safetensors.numpy import load_file, save_file
 from test_convert import keys_of, make_model, tensors_of, values_of
 
@@ -62,19 +61,13 @@ def said(reply):
     return reply["choices"][0]["message"]["content"]
 
 
-def check_oracle(lathe, folder, model):
-    command = [sys.executable, ROOT / "tests/check_oracle.py", lathe, folder, "-m", model]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
-
-
 @pytest.mark.parametrize("oracle", ["ouro", "keystone-plt", "loopcoder-v2"])
 def test_oracles_pass_after_converting(lathe, convert, oracles, oracle):
-    result = check_oracle(lathe, oracles / oracle, convert(oracles / oracle))
-    assert result.returncode == 0, result.stdout + result.stderr
+    check_oracle(lathe, oracle, "-m", convert(oracles / oracle))
 
 
 def test_the_community_file_runs_all_but_the_threshold(lathe, oracles):
-    lines = check_oracle(lathe, oracles / "ouro", oracles / "ouro/model.gguf").stdout.splitlines()
+    lines = run_oracle(lathe, "ouro", "-m", oracles / "ouro/model.gguf").stdout.splitlines()
     assert [line.split()[0] for line in lines[:4]] == ["ok", "ok", "ok", "FAIL"]
     assert "needs an exit gate" in lines[3]
 

@@ -1,33 +1,24 @@
 """Projectors: against their references through the server, converted, downloaded and refused."""
 
+import functools
 import json
 import os
 import shutil
 import struct
-import subprocess
-import sys
-from pathlib import Path
 
 import gguf
 import numpy as np
 import pytest
+from e2e.oracle_models import check_oracle
 from mock_hub import MockHub
 
-CHECK_ORACLE = Path(__file__).resolve().parents[1] / "check_oracle.py"
 NINE_PARTS = "glm-dsa/split/model-00001-of-00009.gguf"
 
 
 @pytest.fixture
-def check(lathe, oracles):
+def check(lathe):
     """Runs an oracle's cases with these flags for the server."""
-
-    def call(oracle, *flags):
-        command = [sys.executable, CHECK_ORACLE, lathe, oracles / oracle, *flags]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        assert done.returncode == 0, done.stdout + done.stderr
-        assert done.stdout.startswith("ok")
-
-    return call
+    return functools.partial(check_oracle, lathe)
 
 
 @pytest.fixture

@@ -3,15 +3,15 @@
 import json
 import shutil
 import subprocess
-import sys
 
 import gguf
 import numpy as np
 import pytest
 import ternary_models as models
 from conftest import PATIENCE, ROOT
+from e2e.oracle_models import check_oracle
 from safetensors.numpy import save_file
-from test_oracles import CHECK_ORACLE, CPU_FLAGS, cpu_flags
+from test_oracles import CPU_FLAGS, cpu_flags
 
 EXPECTED = json.loads((ROOT / "tests/data/ternary_variants.json").read_text())
 DOWN = "model.layers.1.mlp.down_proj.weight"
@@ -83,7 +83,7 @@ def test_the_converted_oracle_matches_the_reference(lathe, convert, oracles, isa
         pytest.skip(f"this CPU lacks {', '.join(sorted(missing))}")
     folder = oracles / "bitnet"
     flags = ["-m", convert(folder, "i2_s"), "--isa", isa]
-    subprocess.run([sys.executable, CHECK_ORACLE, lathe, folder, *flags], check=True)
+    check_oracle(lathe, "bitnet", *flags)
 
 
 @pytest.mark.parametrize("name", models.VARIANTS)

@@ -1,0 +1,68 @@
+"""Checks that each folder of src/ includes only what lies beneath it.
+
+A layer may include the layers that CMake links it to, directly or not. Headers of one system belong
+in base/, and those of one instruction set in kernels/.
+"""
+
+import argparse
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+LINKS = re.compile(r"(?:lathe_layer\(|target_link_libraries\(lathe_?)(\w*)\s([^)]*)\)")
+INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
+HOMES = {
+    "base": re.compile(r"(linux|mach|mach-o|malloc)/.*|(sched|malloc|sys/(prctl|syscall|auxv))\.h"),
+    "kernels": re.compile(r"(\w*intrin|arm_neon|cpuid)\.h"),
+}
+
+
+def direct_links(src: Path) -> dict[str, set[str]]:
+    links: dict[str, set[str]] = {}
+    for script in src.rglob("CMakeLists.txt"):
+        for layer, libraries in LINKS.findall(script.read_text()):
+            links.setdefault(layer or "cli", set()).update(re.findall(r"\blathe_(\w+)", libraries))
+    return links
+
+
+def reachable(layer: str, links: dict[str, set[str]]) -> set[str]:
+    found = {layer}
+    while more := {lower for upper in found for lower in links.get(upper, ())} - found:
+        found |= more
+    return found
+
+
+def fault_of(header: str, is_ours: bool, layer: str, allowed: set[str]) -> str | None:
+    if not is_ours:
+        homes = [home for home, headers in HOMES.items() if headers.fullmatch(header)]
+        return f"belongs in {homes[0]}/" if homes and homes != [layer] else None
+    folder, slash, _ = header.partition("/")
+    is_generated = not slash and header.endswith(".inc")
+    if is_generated or (folder in allowed and ".." not in header):
+        return None
+    return f"is not beneath {layer}/, which may use {', '.join(sorted(allowed))}"
+
+
+def faults(src: Path) -> Iterator[str]:
+    links = direct_links(src)
+    for path in sorted([*src.rglob("*.cpp"), *src.rglob("*.h")]):
+        layer = path.relative_to(src).parts[0]
+        allowed = reachable(layer, links)
+        for number, line in enumerate(path.read_text().splitlines(), start=1):
+            match = INCLUDE.match(line)
+            if match and (fault := fault_of(match[2], match[1] == '"', layer, allowed)):
+                yield f"{path}:{number}: {match[2]} {fault}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("src", type=Path)
+    found = list(faults(parser.parse_args().src))
+    for fault in found:
+        print(fault)
+    return 1 if found else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,54 @@
+"""The tiny models that have reference log-probabilities, and the check of one."""
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parents[1]
+ORACLES = TESTS / "data/oracles"
+
+MODELS = [
+    "llama",
+    "llama/model.gguf",
+    "qwen2",
+    "qwen2/model.gguf",
+    "qwen3",
+    "qwen3/model.gguf",
+    "quants/model.gguf",
+    "bitnet",
+    "bitnet/model.gguf",
+    "ouro",
+    "keystone-plt",
+    "loopcoder-v2",
+    "glm-dsa",
+    "glm-dsa/model.gguf",
+    "glm-dsa/split/model-00001-of-00009.gguf",
+    "glm-flash",
+    "glm-flash/model.gguf",
+    "qwen3-moe",
+    "qwen3-moe/model.gguf",
+]
+
+
+def run_oracle(program, oracle, *flags):
+    """Returns the checker's process. The flags are the server's."""
+    command = [sys.executable, TESTS / "check_oracle.py", program, ORACLES / oracle, *flags]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def check_oracle(program, oracle, *flags):
+    done = run_oracle(program, oracle, *flags)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.startswith("ok")
+
+
+def check_model(program, model, *flags):
+    check_oracle(program, Path(model).parts[0], "-m", ORACLES / model, *flags)
+
+
+def write_launcher(path, command):
+    """A program that runs the command with its own arguments added."""
+    path.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+    path.chmod(0o755)
+    return path
