@@ -10,6 +10,7 @@
 #include "text/chat_template.h"
 #include "text/grammar/grammar.h"
 #include "text/reply/generic.h"
+#include "text/token_estimate.h"
 #include "text/tokenizer.h"
 
 namespace lathe {
@@ -122,12 +123,17 @@ class Preparation {
   }
 
   std::vector<Token> tokens_of(const MarkedText& prompt) const {
+    std::optional<size_t> too_many;
     std::vector<Token> tokens;
     try {
-      tokens = model_.tokenizer.with_bos(model_.tokenizer.encode(prompt));
+      if (chat_.must_fit) {
+        too_many = estimate_tokens_if_over(model_.context_size, prompt.text, model_.tokenizer);
+      }
+      if (!too_many) tokens = model_.tokenizer.with_bos(model_.tokenizer.encode(prompt));
     } catch (const Error& error) {
       throw RequestError("messages", error.what());
     }
+    if (too_many) throw ContextOverflow(*too_many, model_.context_size);
     if (tokens.empty()) throw RequestError("messages", "messages render to an empty prompt");
     return tokens;
   }
@@ -168,7 +174,7 @@ PreparedChat prepare_chat(const ChatModel& model, Chat chat, Request request) {
 
 PreparedChat prepare_chat(const Engine& engine, Chat chat, Request request) {
   const ChatModel model{engine.chat_template(), engine.tokenizer(), engine.vision(),
-                        &engine.decoded_images()};
+                        &engine.decoded_images(), engine.context_size()};
   return prepare_chat(model, std::move(chat), std::move(request));
 }
 

@@ -41,6 +41,8 @@ struct Chat {
   std::string reasoning_effort;            // for the template; may be empty
   std::optional<size_t> reasoning_budget;  // in tokens
   bool separates_reasoning = true;         // otherwise it stays in the answer, with its tags
+  // A prompt that is far over the context throws `ContextOverflow` before it is tokenized.
+  bool must_fit = false;
 
   Json variables = Json::object();  // further ones for the template
 };
@@ -60,6 +62,7 @@ struct ChatModel {
   const Tokenizer& tokenizer;
   const vision::Vision* vision = nullptr;
   chat::DecodedImages* decoded_images = nullptr;
+  size_t context_size = 0;  // for `Chat::must_fit`
 };
 
 PreparedChat prepare_chat(const ChatModel& model, Chat chat, Request request);

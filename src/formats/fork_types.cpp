@@ -111,13 +111,15 @@ void settle_contested_types(GgufFile& gguf) {
   starts.reserve(gguf.tensors.size());
   for (const Tensor& tensor : gguf.tensors) starts.push_back(tensor.offset);
   std::sort(starts.begin(), starts.end());
+  const size_t alignment = gguf::alignment(gguf.metadata);
+  const bool is_bitnet =
+      gguf.metadata.text("general.architecture").value_or("").starts_with("bitnet");
   for (Tensor& tensor : gguf.tensors) {
     if (!is_contested_type(static_cast<uint32_t>(tensor.type))) continue;
     const auto next = std::upper_bound(starts.begin(), starts.end(), tensor.offset);
     const bool is_last = next == starts.end();
     const size_t end = is_last ? std::max(gguf.file->size(), tensor.offset) : *next;
-    settle_type(tensor, {end - tensor.offset, gguf::alignment(gguf.metadata), is_last},
-                gguf.metadata.text("general.architecture").value_or("").starts_with("bitnet"));
+    settle_type(tensor, {end - tensor.offset, alignment, is_last}, is_bitnet);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "formats/gguf_reader.h"
+#include "formats/model_folder.h"
 
 namespace lathe {
 namespace {
@@ -41,7 +42,7 @@ std::vector<std::filesystem::path> part_paths(const std::filesystem::path& given
   for (int64_t i = 0; i < number.count; ++i) {
     name.replace(at, suffix.size(), PartNumber{i, number.count}.suffix());
     paths.push_back(given.parent_path() / name);
-    if (!std::filesystem::exists(paths.back())) {
+    if (!is_present(paths.back())) {
       fail("{} is missing: it is part {} of {}; download all parts into one folder",
            paths.back().string(), i + 1, number.count);
     }

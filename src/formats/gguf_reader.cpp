@@ -18,7 +18,8 @@ namespace {
 // Reads a header from front to back, and never past the end of the file.
 class GgufCursor {
  public:
-  explicit GgufCursor(const MappedFile& file) : file_(file) {}
+  // One that skims gives every string and array as empty.
+  GgufCursor(const MappedFile& file, bool skims) : file_(file), skims_(skims) {}
 
   std::string source() const { return file_.path().string(); }
   size_t position() const { return position_; }
@@ -46,7 +47,8 @@ class GgufCursor {
   template <class T>
   T read() {
     if constexpr (std::is_same_v<T, std::string>) {
-      return std::string(take(read<uint64_t>()));
+      const std::string_view text = take(read<uint64_t>());
+      return std::string(skims_ ? std::string_view() : text);
     } else if constexpr (std::is_same_v<T, bool>) {
       const auto byte = read<uint8_t>();
       if (byte > 1) damaged(fmt::format("a boolean has the value {}", byte));
@@ -63,6 +65,14 @@ class GgufCursor {
     const auto count = read<uint64_t>();
     expect(count, std::is_same_v<T, std::string> ? sizeof(uint64_t) : sizeof(T));
     std::vector<T> values;
+    if (skims_) {
+      if constexpr (std::is_same_v<T, std::string>) {
+        for (size_t i = 0; i < count; ++i) take(read<uint64_t>());
+      } else {
+        take(count * sizeof(T));
+      }
+      return values;
+    }
     values.reserve(count);
     for (size_t i = 0; i < count; ++i) values.push_back(read<T>());
     return values;
@@ -81,6 +91,7 @@ class GgufCursor {
 
  private:
   const MappedFile& file_;
+  bool skims_;
   size_t position_ = 0;
 };
 
@@ -192,24 +203,33 @@ Tensor read_gguf_tensor(GgufCursor& cursor, size_t alignment) {
   return tensor;
 }
 
-}  // namespace
-
-GgufFile read_gguf(const std::shared_ptr<const MappedFile>& file) {
-  check_gguf_magic(*file);
-  GgufCursor cursor(*file);
+// Gives the metadata, and each tensor to `keep`.
+template <class Keep>
+Metadata read_gguf_header(GgufCursor& cursor, Keep keep) {
   cursor.take(gguf::kMagic.size());
   check_gguf_version(cursor);
   const size_t tensor_count = cursor.read_count("tensors", gguf::kMaxTensors);
   const size_t key_count = cursor.read_count("keys", gguf::kMaxKeys);
+  Metadata metadata = read_gguf_metadata(cursor, key_count);
+  refuse_rotated_basis(metadata);
+  const size_t alignment = gguf::alignment(metadata);
+  for (size_t i = 0; i < tensor_count; ++i) keep(read_gguf_tensor(cursor, alignment));
+  return metadata;
+}
 
-  GgufFile result{file, read_gguf_metadata(cursor, key_count), {}};
-  refuse_rotated_basis(result.metadata);
-  const size_t alignment = gguf::alignment(result.metadata);
-  for (size_t i = 0; i < tensor_count; ++i) {
-    result.tensors.push_back(read_gguf_tensor(cursor, alignment));
-  }
+}  // namespace
 
-  const size_t data_start = round_up(cursor.position(), alignment);
+GgufFile read_gguf(const std::shared_ptr<const MappedFile>& file) {
+  check_gguf_magic(*file);
+  // Short strings take four times their bytes, so a header must prove to end before any is kept.
+  GgufCursor skimmer(*file, /*skims=*/true);
+  read_gguf_header(skimmer, [](const Tensor& /*tensor*/) {});
+
+  GgufCursor cursor(*file, /*skims=*/false);
+  GgufFile result{file, Metadata(), {}};
+  result.metadata =
+      read_gguf_header(cursor, [&](Tensor tensor) { result.tensors.push_back(std::move(tensor)); });
+  const size_t data_start = round_up(cursor.position(), gguf::alignment(result.metadata));
   for (Tensor& tensor : result.tensors) {
     const std::optional<size_t> offset = checked_add(data_start, tensor.offset);
     if (!offset) cursor.damaged(fmt::format("tensor '{}' has an impossible offset", tensor.name));

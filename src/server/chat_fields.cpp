@@ -37,6 +37,7 @@ Chat default_chat(const ServiceOptions& options) {
 
 Chat begin_chat(const Field& body, const Service& service) {
   Chat chat = default_chat(service.options);
+  chat.must_fit = true;
   read_effort(body["reasoning_effort"], chat);
   if (const Field thinking = body["enable_thinking"]) chat.reasoning = thinking.boolean();
   add_variables(body["chat_template_kwargs"], chat);
@@ -54,6 +55,11 @@ void read_effort(const Field& effort, Chat& chat) {
   if (effort.text().empty()) return;
   chat.reasoning = !effort.equals("none");
   chat.reasoning_effort = effort.equals("none") ? "" : effort.string();
+}
+
+PreparedChat preview_chat(Chat chat, const Service& service) {
+  chat.must_fit = false;
+  return prepare_chat(service.engine, std::move(chat), {});
 }
 
 std::string read_role(const Field& role) {
@@ -82,25 +88,22 @@ Json read_tools(const Field& tools) {
   return result;
 }
 
-Json call_json(const Field& id, const std::string& name, Json arguments) {
+Json call_json(const Field& id, const std::string& name, const Field& arguments) {
+  arguments.expect(arguments.is_empty() || arguments.is_object() || arguments.is_string(),
+                   "a string or an object");
   Json call = Json::object();
   if (id) call["id"] = id.string();
   call["type"] = "function";
-  call["function"] = {{"name", name}, {"arguments", std::move(arguments)}};
+  call["function"] = {{"name", name},
+                      {"arguments", arguments.is_empty() ? Json() : arguments.json()}};
   return call;
-}
-
-Json read_arguments(const Field& arguments) {
-  if (arguments.is_empty()) return Json::object();
-  return arguments.is_object() ? arguments.json() : Json(arguments.string());
 }
 
 Json read_tool_calls(const Field& calls) {
   Json result = Json::array();
   for (const Field& call : calls) {
     const Field function = call["function"];
-    result.push_back(
-        call_json(call["id"], function["name"].string(), read_arguments(function["arguments"])));
+    result.push_back(call_json(call["id"], function["name"].string(), function["arguments"]));
   }
   return result;
 }

@@ -18,6 +18,9 @@ Chat begin_chat(const Field& body, const Service& service);
 // "none" switches reasoning off, and any other effort switches it on.
 void read_effort(const Field& effort, Chat& chat);
 
+// For the routes that only show or count a prompt, which may then be longer than the context.
+PreparedChat preview_chat(Chat chat, const Service& service);
+
 // Takes `developer` as `system`.
 std::string read_role(const Field& role);
 
@@ -26,10 +29,9 @@ Json tool_json(const std::string& name, const Field& tool, const Field& paramete
 // A list of {"type": "function", "function": {...}}.
 Json read_tools(const Field& tools);
 
-// An entry of a message's `tool_calls`. `id` may be absent.
-Json call_json(const Field& id, const std::string& name, Json arguments);
-// An object, or a string, which `prepare_chat` parses if it can.
-Json read_arguments(const Field& arguments);
+// An entry of a message's `tool_calls`. `id` may be absent, and `prepare_chat` makes what it can of
+// the arguments.
+Json call_json(const Field& id, const std::string& name, const Field& arguments);
 // A list of {"id": ..., "function": {"name": ..., "arguments": ...}}.
 Json read_tool_calls(const Field& calls);
 

@@ -83,14 +83,19 @@ EmbeddingJob read_embedding_job(const Field& body, const Field& input, const Ser
     job.dimensions = dimensions.integer(1, static_cast<int64_t>(width));
   }
   const bool truncates = body["truncate"].boolean_or(false);
+  size_t vectors = 0;
   for (const Field& field : split_prompts(input, kMaxEmbeddingInputs)) {
-    std::vector<Token>& prompt = job.prompts.emplace_back(read_raw_prompt(field, service));
-    if (prompt.size() <= context_size) continue;
-    if (!truncates) throw ContextOverflow(prompt.size(), context_size);
-    prompt.resize(context_size);
-  }
-  if ((job.is_pooled() ? job.prompts.size() : job.tokens()) * width > kMaxEmbeddingValues) {
-    input.reject(fmt::format("would give over {} numbers; send less at once", kMaxEmbeddingValues));
+    std::vector<Token> prompt = read_raw_prompt(field, service, truncates);
+    if (prompt.size() > context_size && !truncates) {
+      throw ContextOverflow(prompt.size(), context_size);
+    }
+    prompt.resize(std::min(prompt.size(), context_size));
+    vectors += job.is_pooled() ? 1 : prompt.size();
+    if (vectors * width > kMaxEmbeddingValues) {
+      input.reject(
+          fmt::format("would give over {} numbers; send less at once", kMaxEmbeddingValues));
+    }
+    job.prompts.push_back(std::move(prompt));
   }
   return job;
 }

@@ -100,23 +100,4 @@ std::string Field::member_name(std::string_view key) const {
   return fmt::format("{}{}{}", name_, name_.empty() ? "" : ".", key.substr(0, kMaxNamedKeyBytes));
 }
 
-Json parse_body(std::string_view text) {
-  Json body;
-  try {
-    body = parse_json(text, "the request body");
-  } catch (const Error& error) {
-    throw RequestError("", error.what());
-  }
-  if (!body.is_object()) throw RequestError("", "the request body must be a JSON object");
-  return body;
-}
-
-std::optional<Json> parse_object(std::string_view text) {
-  try {
-    return parse_body(text);
-  } catch (const RequestError&) {
-    return std::nullopt;
-  }
-}
-
 }  // namespace lathe::server

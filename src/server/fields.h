@@ -76,9 +76,4 @@ class Field {
   std::string name_;
 };
 
-// Throws a `RequestError` unless the text is a JSON object.
-Json parse_body(std::string_view text);
-// The same for what a model wrote, which may be anything.
-std::optional<Json> parse_object(std::string_view text);
-
 }  // namespace lathe::server

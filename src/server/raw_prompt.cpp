@@ -4,7 +4,7 @@
 #include <array>
 
 #include "server/request_fields.h"
-#include "text/tokenizer.h"
+#include "text/token_estimate.h"
 
 namespace lathe::server {
 namespace {
@@ -41,11 +41,29 @@ std::vector<Field> split_prompts(const Field& field, size_t most) {
   return prompts;
 }
 
-std::vector<Token> read_raw_prompt(const Field& field, const Service& service) {
+std::vector<Token> tokenize(const Field& text, const Tokenizer& tokenizer,
+                            Tokenizer::Specials specials) {
+  const std::string& bytes = text.string();
+  try {
+    return tokenizer.encode(bytes, specials);
+  } catch (const Error& error) {
+    text.reject(fmt::format("cannot be tokenized: {}", error.what()));
+  }
+}
+
+void refuse_if_far_too_long(std::string_view text, const Service& service) {
+  const size_t context_size = service.engine.context_size();
+  if (const auto tokens = estimate_tokens_if_over(context_size, text, service.engine.tokenizer())) {
+    throw ContextOverflow(*tokens, context_size);
+  }
+}
+
+std::vector<Token> read_raw_prompt(const Field& field, const Service& service, bool will_cut) {
   const Tokenizer& tokenizer = service.engine.tokenizer();
   std::vector<Token> tokens;
   if (field.is_string()) {
-    tokens = tokenizer.with_bos(tokenizer.encode(field.string(), Tokenizer::Specials::kParse));
+    if (!will_cut) refuse_if_far_too_long(field.string(), service);
+    tokens = tokenizer.with_bos(tokenize(field, tokenizer));
   } else {
     field.expect(field.is_array(), "a string or a list of token ids");
     for (const Field& id : field) tokens.push_back(read_token(id, service));
@@ -69,6 +87,7 @@ std::vector<Token> infill_prompt(std::string_view prefix, const Field& suffix,
   text.append(markers->at(1), false);
   text.append(suffix.text(), true);
   text.append(markers->at(2), false);
+  refuse_if_far_too_long(text.text, service);
   return tokenizer.with_bos(tokenizer.encode(text));
 }
 

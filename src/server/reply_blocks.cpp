@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "server/body.h"
 #include "server/fields.h"
 #include "server/relay.h"
 

@@ -21,17 +21,6 @@ std::optional<size_t> read_top_logprobs(const Field& body);
 // For the APIs that define samplers that lathe lacks. Each may be given as switched off.
 void refuse_other_samplers(const Field& body);
 
-Json any_object_schema();
-// The schema of an object such as `response_format`; nothing for plain text.
-std::optional<Json> read_output_format(const Field& format);
-// From `response_format` or `json_schema`.
-std::optional<Json> read_response_schema(const Field& body);
-
-// These two are for a prompt that is no chat. A schema that cannot be enforced is blamed on
-// `origin`.
-void constrain(Request& request, const Json& schema, const Field& origin, const Service& service);
-void read_constraint(const Field& body, const Service& service, Request& request);
-
 Token read_token(const Field& id, const Service& service);
 
 }  // namespace lathe::server

@@ -86,6 +86,15 @@ TEST_F(GgufReader, LimitsTheHeaderOfALargeFile) {
   EXPECT_THAT(error_opening(path), HasSubstr("limit of 256 MiB"));
 }
 
+TEST_F(GgufReader, LimitsAHeaderWhoseValuesEachFit) {
+  std::string bytes = patched("key2", 16, uint64_t{200} << 20);  // the length of its first string
+  const size_t second = bytes.find("one") + (size_t{200} << 20);
+  const auto path = folder.write("large.gguf", bytes);
+  std::filesystem::resize_file(path, size_t{1} << 30);
+  std::fstream(path).seekp(second).write(&bytes[bytes.find("one") - 8], 8);
+  EXPECT_THAT(error_opening(path), HasSubstr("limit of 256 MiB"));
+}
+
 // After its name, alpha has its rank at 0, columns at 4, rows at 12, type at 20 and offset at 24.
 TEST_F(GgufReader, RefusesBadTensors) {
   expect_refused(patched("alpha", 0, uint32_t{5}), "5 dimensions");

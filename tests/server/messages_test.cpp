@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "server/body.h"
 #include "support/support.h"
 
 namespace lathe::server::openai {

@@ -156,5 +156,12 @@ TEST_F(ChatTemplateFolder, ABadTemplateIsAnErrorThatNamesItsFile) {
               HasSubstr("Git LFS pointer"));
 }
 
+TEST(ChatTemplateLimits, GrowWithTheConversation) {
+  const ChatTemplate chat = template_of("{{ ('a' * 20000000) | length }}");
+  EXPECT_THAT(error_of([&] { greeting(chat); }), testing::HasSubstr("line 1: rendering "));
+  const Json messages = chat_of("user", std::string(400'000, 'a'));
+  EXPECT_EQ(chat.render(messages, nullptr, Ending::kNewReply).text, "20000000");
+}
+
 }  // namespace
 }  // namespace lathe::test

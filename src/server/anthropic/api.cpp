@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "server/anthropic/input.h"
+#include "server/body.h"
+#include "server/chat_fields.h"
 #include "server/reply_blocks.h"
 #include "server/request_fields.h"
 #include "server/statistics.h"
@@ -129,7 +131,7 @@ void create_message(const Service& service, Exchange& exchange) {
 
 void count_tokens(const Service& service, Exchange& exchange) {
   const Json json = parse_body(exchange.request().body);
-  const PreparedChat chat = prepare_chat(service.engine, read_chat(Field(json), service), {});
+  const PreparedChat chat = preview_chat(read_chat(Field(json), service), service);
   exchange.reply(json_reply({{"input_tokens", chat.request.prompt.size()}}));
 }
 

@@ -2,7 +2,7 @@
 
 #include "server/chat_fields.h"
 #include "server/content.h"
-#include "server/request_fields.h"
+#include "server/output_format.h"
 
 namespace lathe::server::anthropic {
 namespace {
@@ -50,8 +50,7 @@ void read_message(const Field& message, Chat& chat) {
     if (type.equals("thinking")) {
       reasoning += block["thinking"].string();
     } else if (type.equals("tool_use")) {
-      calls.push_back(
-          call_json(block["id"], block["name"].string(), read_arguments(block["input"])));
+      calls.push_back(call_json(block["id"], block["name"].string(), block["input"]));
     } else if (type.equals("tool_result")) {
       chat.messages.push_back(read_tool_result(block, chat));
       has_results = true;

@@ -5,11 +5,15 @@
 #include <nlohmann/json.hpp>
 
 #include "base/utf8.h"
+#include "server/body.h"
+#include "server/chat_fields.h"
 #include "server/embeddings.h"
 #include "server/llama_server/handlers.h"
 #include "server/openai/api.h"
 #include "server/openai/messages.h"
+#include "server/raw_prompt.h"
 #include "server/request_fields.h"
+#include "text/token_estimate.h"
 #include "text/tokenizer.h"
 
 namespace lathe::server::llama_server {
@@ -35,15 +39,20 @@ void answer_tokenize(const Service& service, Exchange& exchange) {
   const Field body(json);
   const Tokenizer& tokenizer = service.engine.tokenizer();
   const bool parses = body["parse_special"].boolean_or(true);
-  std::vector<Token> tokens =
-      tokenizer.encode(body["content"].string(), parses ? Specials::kParse : Specials::kAsText);
-  if (body["add_special"].boolean_or(false)) tokens = tokenizer.with_bos(std::move(tokens));
   const Field with_pieces = body["with_pieces"];
+  const auto refuse_pieces = [&] {
+    with_pieces.reject(fmt::format("takes at most {} tokens; send less at once", kMaxPieces));
+  };
+  if (with_pieces.boolean_or(false) &&
+      estimate_tokens_if_over(kMaxPieces, body["content"].string(), tokenizer)) {
+    refuse_pieces();
+  }
+  std::vector<Token> tokens =
+      tokenize(body["content"], tokenizer, parses ? Specials::kParse : Specials::kAsText);
+  if (body["add_special"].boolean_or(false)) tokens = tokenizer.with_bos(std::move(tokens));
   if (!with_pieces.boolean_or(false)) return exchange.reply(json_reply({{"tokens", tokens}}));
 
-  if (tokens.size() > kMaxPieces) {
-    with_pieces.reject(fmt::format("takes at most {} tokens; send less at once", kMaxPieces));
-  }
+  if (tokens.size() > kMaxPieces) refuse_pieces();
   Json pieces = Json::array();
   for (const Token token : tokens) pieces.push_back(piece_json(token, tokenizer));
   exchange.reply(json_reply({{"tokens", std::move(pieces)}}));
@@ -60,8 +69,7 @@ void answer_detokenize(const Service& service, Exchange& exchange) {
 
 void answer_apply_template(const Service& service, Exchange& exchange) {
   const Json json = parse_body(exchange.request().body);
-  const PreparedChat chat =
-      prepare_chat(service.engine, openai::read_chat(Field(json), service), {});
+  const PreparedChat chat = preview_chat(openai::read_chat(Field(json), service), service);
   exchange.reply(json_reply({{"prompt", chat.prompt_text}}));
 }
 

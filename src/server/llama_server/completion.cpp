@@ -2,7 +2,9 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "server/body.h"
 #include "server/llama_server/handlers.h"
+#include "server/output_format.h"
 #include "server/raw_prompt.h"
 #include "server/relay.h"
 #include "server/request_fields.h"
@@ -117,11 +119,15 @@ bool has_token_ids(const Field& list) {
 std::vector<Token> read_mixed_prompt(const Field& prompt, const Service& service) {
   if (!has_token_ids(prompt)) return read_raw_prompt(prompt, service);
   const Tokenizer& tokenizer = service.engine.tokenizer();
+  std::string texts;
+  for (const Json& item : prompt.json()) {
+    if (item.is_string()) texts += item.get_ref<const std::string&>();
+  }
+  refuse_if_far_too_long(texts, service);
   std::vector<Token> tokens;
   for (const Field& item : prompt) {
     const std::vector<Token> more =
-        item.is_string() ? tokenizer.encode(item.string(), Tokenizer::Specials::kParse)
-                         : std::vector{read_token(item, service)};
+        item.is_string() ? tokenize(item, tokenizer) : std::vector{read_token(item, service)};
     tokens.insert(tokens.end(), more.begin(), more.end());
   }
   return prompt.at(0).is_string() ? tokenizer.with_bos(std::move(tokens)) : tokens;
@@ -149,10 +155,13 @@ void answer_completion(const Service& service, Exchange& exchange) {
   const Json json = parse_body(exchange.request().body);
   const Field body(json);
   const Field given = body["prompt"];
+  const size_t context_size = service.engine.context_size();
   std::vector<std::vector<Token>> prompts;
   for (const Field& prompt :
        has_token_ids(given) ? std::vector{given} : split_prompts(given, kMaxChoices)) {
-    prompts.push_back(read_mixed_prompt(prompt, service));
+    const size_t size = prompts.emplace_back(read_mixed_prompt(prompt, service)).size();
+    // Now, so that a list of prompts stops at the first that is too long.
+    if (size > context_size) throw ContextOverflow(size, context_size);
   }
   complete(body, std::move(prompts), service, exchange);
 }

@@ -5,6 +5,7 @@
 
 #include "base/digest.h"
 #include "engine/plan.h"
+#include "server/body.h"
 #include "server/fields.h"
 #include "server/ollama/handlers.h"
 #include "server/ollama/reply.h"

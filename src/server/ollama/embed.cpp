@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "server/body.h"
 #include "server/embeddings.h"
 #include "server/ollama/handlers.h"
 #include "server/ollama/reply.h"

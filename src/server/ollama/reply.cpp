@@ -5,6 +5,7 @@
 #include <ctime>
 #include <utility>
 
+#include "server/body.h"
 #include "server/fields.h"
 #include "server/reply_blocks.h"
 #include "server/statistics.h"

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "server/body.h"
 #include "server/openai/handlers.h"
 #include "server/openai/messages.h"
 #include "server/openai/reply.h"

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/base64.h"
+#include "server/body.h"
 #include "server/openai/handlers.h"
 
 namespace lathe::server::openai {

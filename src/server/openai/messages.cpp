@@ -3,7 +3,7 @@
 #include <set>
 
 #include "server/chat_fields.h"
-#include "server/request_fields.h"
+#include "server/output_format.h"
 
 namespace lathe::server::openai {
 namespace {

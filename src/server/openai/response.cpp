@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "server/api_error.h"
+#include "server/body.h"
 #include "server/openai/handlers.h"
 #include "server/openai/response_input.h"
 #include "server/reply_blocks.h"

@@ -2,7 +2,7 @@
 
 #include "server/chat_fields.h"
 #include "server/openai/messages.h"
-#include "server/request_fields.h"
+#include "server/output_format.h"
 
 namespace lathe::server::openai {
 namespace {
@@ -91,19 +91,19 @@ void read_reasoning_item(const Field& item, Chat& chat) {
   if (!text.empty()) assistant_turn(chat)["reasoning_content"] = text;
 }
 
-void read_call_item(const Field& item, Json arguments, Chat& chat) {
+void read_call_item(const Field& item, const Field& arguments, Chat& chat) {
   const std::string name = flat_name(item["namespace"].text(), item["name"].string());
-  assistant_turn(chat)["tool_calls"].push_back(
-      call_json(item["call_id"], name, std::move(arguments)));
+  assistant_turn(chat)["tool_calls"].push_back(call_json(item["call_id"], name, arguments));
 }
 
 void read_item(const Field& item, Chat& chat) {
   const std::string type = item["type"].text();
   if (type.empty() || type == "message") return read_message_item(item, chat);
   if (type == "reasoning") return read_reasoning_item(item, chat);
-  if (type == "function_call") return read_call_item(item, read_arguments(item["arguments"]), chat);
+  if (type == "function_call") return read_call_item(item, item["arguments"], chat);
   if (type == "custom_tool_call") {
-    return read_call_item(item, {{"input", item["input"].string()}}, chat);
+    const Json arguments = {{"input", item["input"].string()}};
+    return read_call_item(item, Field(arguments), chat);
   }
   if (type != "function_call_output" && type != "custom_tool_call_output") {
     item.reject(fmt::format("has the type \"{:.40}\", which is not supported", type));

@@ -24,5 +24,7 @@ std::optional<Token> token_spelled(std::string_view text, const Spec& spec);
 // Null if `object` is no object or lacks the key.
 const Json& member(const Json& object, std::string_view key);
 bool flag_or(const Json& object, std::string_view key, bool fallback);
+// As `checked_token`, for a value that may be of any type.
+Token token_in(const Json& id, size_t limit, std::string_view what);
 
 }  // namespace lathe::bpe

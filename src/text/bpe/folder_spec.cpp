@@ -39,6 +39,7 @@ class FolderReader {
 
  private:
   static constexpr const char* kSettings = "tokenizer_config.json";
+  static constexpr size_t kMostListedIds = 256;  // each token is compared with every EOS
 
   struct Addition {
     std::string text;
@@ -69,7 +70,7 @@ class FolderReader {
       const Json document = stream_tokenizer_json(file.text(), spec_);
       read_components(document, spec_);
       for (const Json& entry : member(document, "added_tokens")) {
-        note_addition(entry.at("id").get<int64_t>(), entry);
+        note_addition(entry.at("id"), entry);
       }
     });
   }
@@ -91,8 +92,7 @@ class FolderReader {
     const Json added = checkpoint_.side_file("added_tokens.json");
     within("added_tokens.json", [&] {
       for (const auto& entry : added.items()) {
-        note_addition(entry.value().get<int64_t>(),
-                      {{"content", entry.key()}, {"normalized", false}});
+        note_addition(entry.value(), {{"content", entry.key()}, {"normalized", false}});
       }
     });
   }
@@ -109,14 +109,15 @@ class FolderReader {
   }
 
   // The first mention of an id stands.
-  void note_addition(int64_t id, const Json& entry) {
+  void note_addition(const Json& id, const Json& entry) {
     const bool special = flag_or(entry, "special", false);
-    const AddedToken options = {.token = checked_token(id, kMaxTokens, "an added token's id"),
+    const AddedToken options = {.token = token_in(id, kMaxTokens, "an added token's id"),
                                 .lstrip = flag_or(entry, "lstrip", false),
                                 .rstrip = flag_or(entry, "rstrip", false),
                                 .single_word = flag_or(entry, "single_word", false),
                                 .normalized = flag_or(entry, "normalized", !special)};
-    additions_.emplace(id, Addition{entry.at("content").get<std::string>(), special, options});
+    additions_.emplace(options.token,
+                       Addition{entry.at("content").get<std::string>(), special, options});
   }
 
   void apply_additions() {
@@ -176,10 +177,10 @@ class FolderReader {
   void append_ids(const Json& config, const char* key, std::vector<Token>& tokens) const {
     // Iterating a lone number visits it once, and null not at all.
     for (const Json& value : member(config, key)) {
-      if (!value.is_number_integer()) fail("{} is not an id or a list of ids", key);
       if (value == -1) continue;
-      const Token token = checked_token(value.get<int64_t>(), spec_.tokens.size(), key);
+      const Token token = token_in(value, spec_.tokens.size(), key);
       if (std::find(tokens.begin(), tokens.end(), token) == tokens.end()) tokens.push_back(token);
+      if (tokens.size() > kMostListedIds) fail("{} lists more than {} ids", key, kMostListedIds);
     }
   }
 
@@ -209,6 +210,11 @@ bool flag_or(const Json& object, std::string_view key, bool fallback) {
   if (value.is_null()) return fallback;
   if (!value.is_boolean()) fail("{} is not true or false", key);
   return value.get<bool>();
+}
+
+Token token_in(const Json& id, size_t limit, std::string_view what) {
+  if (!id.is_number_integer()) fail("{} is not an id, but {}", what, excerpt(dump_json(id)));
+  return checked_token(id.get<int64_t>(), limit, what);
 }
 
 Spec read_folder_spec(const Checkpoint& checkpoint) { return FolderReader(checkpoint).read(); }

@@ -15,6 +15,16 @@ size_t hash_pair(Token left, Token right) {
   return (pair * 0x9E3779B97F4A7C15) >> 36;  // Fibonacci hashing: the high bits are the good ones
 }
 
+// Both sides of each cut of a token are hashed. A million tokens of 40 bytes stay below the limit.
+void check_work_of_cutting(const Vocabulary& vocabulary) {
+  constexpr size_t kMostHashedBytes = size_t{1} << 31;
+  size_t hashed_bytes = 0;
+  for (Token token = 0; token < static_cast<Token>(vocabulary.size()); ++token) {
+    hashed_bytes += vocabulary.spelling(token).size() * vocabulary.spelling(token).size();
+  }
+  if (hashed_bytes > kMostHashedBytes) fail("too many tokens are too long to find their merges");
+}
+
 }  // namespace
 
 Merger::Merger(const Spec& spec, const Vocabulary& vocabulary)
@@ -57,6 +67,7 @@ void Merger::list_merges(const StringList& merges) {
 
 // SentencePiece joins any two neighbours that spell a token, the best score first.
 void Merger::derive_merges(const std::vector<float>& scores) {
+  check_work_of_cutting(vocabulary_);
   std::vector<float> ranking = scores;
   std::sort(ranking.begin(), ranking.end(), std::greater());
   // A converter that had no scores writes one for all. Training numbers tokens as it merges them.

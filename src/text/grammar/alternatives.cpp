@@ -96,8 +96,8 @@ const Rules& Alternatives::merge(const AllOf& term) {
   const auto [entry, is_new] = merged_.try_emplace(term);
   if (!is_new) return entry->second;
   for (const Schema* schema : term) {
+    budget_.spend(entry->second.cost_of_adding(schema->rules));
     entry->second.intersect(schema->rules);
-    budget_.spend(entry->second.size());
   }
   return entry->second;
 }
@@ -112,6 +112,11 @@ void Alternatives::separate(const Schema& schema, std::vector<Terms>& options) {
   for (size_t option = 0; option < options.size(); ++option) {
     for (AllOf& term : options[option]) candidates.push_back({option, &term, &merge(term)});
   }
+  std::vector<const Rules*> all_rules;
+  all_rules.reserve(candidates.size());
+  for (const Candidate& candidate : candidates) all_rules.push_back(candidate.rules);
+  // The usual ways to tell many options apart need no look at each pair.
+  if (differ_in_constants(all_rules) || differ_in_a_property(all_rules)) return;
   for (const Candidate& b : candidates) {
     for (const Candidate& a : candidates) {
       if (a.option == b.option) break;
@@ -135,6 +140,7 @@ void Alternatives::separate(const Schema& schema, std::vector<Terms>& options) {
 const Schema* Alternatives::tag_between(const Rules& a, const Rules& b) {
   if ((a.types & b.types) != kObject) return nullptr;
   for (const auto& [name, mine] : a.properties) {
+    budget_.spend(1 + steps_for(name));
     const auto theirs = b.properties.find(name);
     if (theirs == b.properties.end() || !disjoint(mine, theirs->second, 0)) continue;
     if (of(mine, false).empty() || of(theirs->second, false).empty()) continue;
@@ -143,6 +149,38 @@ const Schema* Alternatives::tag_between(const Rules& a, const Rules& b) {
     return &tag;
   }
   return nullptr;
+}
+
+// Whether each takes only constants, and no two take the same.
+bool Alternatives::differ_in_constants(const std::vector<const Rules*>& alternatives) {
+  const auto by_value = [](const Scalar* a, const Scalar* b) { return *a < *b; };
+  std::set<const Scalar*, decltype(by_value)> seen;
+  for (const Rules* rules : alternatives) {
+    budget_.spend(rules->size());
+    if (!rules->values) return false;
+    for (const Scalar& value : *rules->values) {
+      if (!seen.insert(&value).second) return false;
+    }
+  }
+  return true;
+}
+
+// Whether all are objects that require one property, and differ in its constants.
+bool Alternatives::differ_in_a_property(const std::vector<const Rules*>& alternatives) {
+  for (const std::string& name : alternatives.front()->required) {
+    std::vector<const Rules*> values;
+    const auto add_values = [&](const Rules* rules) {
+      budget_.spend(1 + steps_for(name));
+      if (rules->types != kObject || !rules->required.contains(name)) return false;
+      for (const Rules* value : of(rules->property(name), false)) values.push_back(value);
+      return true;
+    };
+    if (std::all_of(alternatives.begin(), alternatives.end(), add_values) &&
+        differ_in_constants(values)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 // These three may miss that two schemas are disjoint, but never claim it wrongly.
@@ -158,9 +196,10 @@ bool Alternatives::disjoint(const AllOf& a, const AllOf& b, int depth) {
 
 bool Alternatives::disjoint(const Rules& a, const Rules& b, int depth) {
   if (const auto& values = a.values ? a.values : b.values) {
-    budget_.spend(values->size());
-    return std::none_of(values->begin(), values->end(),
-                        [&](const Scalar& value) { return b.admits(value) && a.admits(value); });
+    return std::none_of(values->begin(), values->end(), [&](const Scalar& value) {
+      budget_.spend(1 + steps_for(value.text));
+      return b.admits(value) && a.admits(value);
+    });
   }
   budget_.spend(1);
   unsigned shared = a.types & b.types;
@@ -175,6 +214,7 @@ bool Alternatives::disjoint(const Rules& a, const Rules& b, int depth) {
 
 bool Alternatives::objects_disjoint(const Rules& a, const Rules& b, int depth) {
   return std::any_of(a.required.begin(), a.required.end(), [&](const std::string& name) {
+    budget_.spend(steps_for(name));
     return disjoint(a.property(name), b.property(name), depth - 1);
   });
 }

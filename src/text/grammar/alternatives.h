@@ -32,6 +32,8 @@ class Alternatives {
 
   void separate(const Schema& schema, std::vector<Terms>& options);
   const Schema* tag_between(const Rules& a, const Rules& b);
+  bool differ_in_constants(const std::vector<const Rules*>& alternatives);
+  bool differ_in_a_property(const std::vector<const Rules*>& alternatives);
   bool disjoint(const AllOf& a, const AllOf& b, int depth);
   bool disjoint(const Rules& a, const Rules& b, int depth);
   bool objects_disjoint(const Rules& a, const Rules& b, int depth);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string_view>
 
 #include "text/grammar/pattern.h"
 
@@ -9,7 +10,10 @@ namespace lathe::grammar {
 // In steps, each of which takes some tens of nanoseconds and at most some tens of bytes.
 constexpr size_t kMaxRegexSteps = 1'000'000;
 constexpr size_t kMaxSchemaSteps = 8'000'000;
-constexpr size_t kMaxGrammarSteps = 32'000'000;
+constexpr size_t kMaxToolSteps = 16'000'000;  // for all the tools of a request
+
+// For copying or comparing a text.
+constexpr size_t steps_for(std::string_view text) { return text.size() / 16; }
 
 // Bounds the time and memory of compiling. A short schema can describe a vast automaton.
 class Budget {

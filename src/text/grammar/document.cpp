@@ -80,7 +80,10 @@ const Json* Document::child(const Json& parent, const std::string& name) {
   if (!parent.is_object()) return nullptr;
   auto& members = members_[&parent];
   if (members.empty()) {
-    for (auto at = parent.begin(); at != parent.end(); ++at) members[at.key()] = &at.value();
+    for (const auto& [key, value] : parent.get_ref<const Json::object_t&>()) {
+      budget_.spend(2 + steps_for(key));
+      members[key] = &value;
+    }
   }
   const auto found = members.find(name);
   return found != members.end() ? found->second : nullptr;

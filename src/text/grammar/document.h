@@ -5,13 +5,15 @@
 #include <unordered_map>
 
 #include "base/json.h"
+#include "text/grammar/budget.h"
 
 namespace lathe::grammar {
 
 // The JSON that a schema is part of.
 class Document {
  public:
-  Document(const Json& schema, const Json& root) : schema_(schema), root_(root) {}
+  Document(const Json& schema, const Json& root, Budget& budget)
+      : schema_(schema), root_(root), budget_(budget) {}
 
   // The target of a `$ref`. Throws `SchemaError`.
   const Json& resolve(std::string_view reference);
@@ -24,6 +26,7 @@ class Document {
 
   const Json& schema_;
   const Json& root_;
+  Budget& budget_;
   // A look-up in the JSON itself is linear, and `$defs` may be long.
   std::unordered_map<const Json*, std::unordered_map<std::string_view, const Json*>> members_;
 };

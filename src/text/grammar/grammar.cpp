@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "text/grammar/budget.h"
 #include "text/grammar/matcher.h"
 #include "text/tokenizer.h"
 
@@ -17,9 +16,6 @@ struct Grammar::Parts {
 Grammar::Grammar(const Pattern& pattern, const Tokenizer& tokenizer, bool drops_first_space)
     : parts_(std::make_unique<const Parts>(Parts{
           pattern, tokenizer.token_index(), drops_first_space && tokenizer.adds_space_prefix()})) {
-  if (pattern.node().steps > grammar::kMaxGrammarSteps) {
-    fail<SchemaError>("together, the schemas are too complex to enforce; send fewer");
-  }
   if (!pattern.node().fits(0)) fail<SchemaError>("no reply has the form that is asked for");
   if (parts_->index->endings.empty()) {
     fail<SchemaError>("the model has no token that ends a reply, so no format can be enforced");

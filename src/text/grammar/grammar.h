@@ -14,7 +14,7 @@ class Tokenizer;
 // bytes that it adds to a reply.
 class Grammar {
  public:
-  // Throws `SchemaError` past the limits of size. `drops_first_space` is for SentencePiece; see
+  // Throws `SchemaError` if no reply can match. `drops_first_space` is for SentencePiece; see
   // `Request::starts_text`.
   Grammar(const Pattern& pattern, const Tokenizer& tokenizer, bool drops_first_space = false);
   ~Grammar();

@@ -1,6 +1,7 @@
 #include "text/grammar/pattern.h"
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "text/grammar/budget.h"
@@ -12,12 +13,15 @@ namespace lathe::grammar {
 namespace {
 
 template <class Kind>
-std::shared_ptr<const Node> combine(std::vector<std::shared_ptr<const Node>> parts) {
+std::shared_ptr<const Node> combine(std::vector<std::shared_ptr<const Node>> parts,
+                                    size_t further_steps = 0) {
   auto whole = std::make_shared<Kind>();
   std::swap(whole->owned, parts);
+  whole->steps += further_steps;
+  std::unordered_set<const Node*> counted;  // a part that occurs again was compiled only once
   for (const std::shared_ptr<const Node>& part : whole->owned) {
     whole->parts.push_back(part.get());
-    whole->steps = std::min(whole->steps + part->steps, kMaxGrammarSteps + 1);
+    if (counted.insert(part.get()).second) whole->steps += part->steps;
   }
   whole->nesting = whole->least_nesting();
   return whole;
@@ -51,6 +55,10 @@ Pattern Pattern::optional(Pattern part) { return choice({std::move(part), sequen
 
 Pattern Pattern::repeated(Pattern part) {
   return Pattern(grammar::combine<grammar::Repetition>({std::move(part.node_)}));
+}
+
+Pattern Pattern::charged_for(const Pattern& other) const {
+  return Pattern(grammar::combine<grammar::Sequence>({node_}, other.node_->steps));
 }
 
 Pattern Pattern::whitespace() {

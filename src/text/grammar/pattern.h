@@ -43,6 +43,9 @@ class Pattern {
   static Pattern bare_json(const Json& schema, const Json& root, Strictness strictness,
                            std::string terminator);
 
+  // The same texts, with the work of compiling `other` added to its own.
+  Pattern charged_for(const Pattern& other) const;
+
   struct Node;
   const Node& node() const { return *node_; }
 

@@ -1,4 +1,5 @@
 #include "text/grammar/schema.h"
+#include "text/grammar/budget.h"
 
 #include <algorithm>
 #include <cmath>
@@ -24,6 +25,8 @@ Scalar::Scalar(const Json& value) : json(dump_json(value)) {
   if (value.is_string()) {
     type = kString;
     text = value.get<std::string>();
+    characters =
+        std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
   } else if (value.is_boolean()) {
     type = kBoolean;
     number = value.get<bool>() ? 1 : 0;
@@ -73,10 +76,8 @@ void Rules::lower_maximum(Bound bound) {
 
 bool Rules::admits(const Scalar& value) const {
   if ((types & value.type) == 0 || (values && !values->contains(value))) return false;
-  if (value.type == kString) {
-    const size_t characters = characters_of(value.text).size();
-    return length.min <= characters && characters <= length.max;
-  }
+  if (value.type == kString)
+    return length.min <= value.characters && value.characters <= length.max;
   if ((value.type & kNumber) == 0) return true;
   return (!minimum || is_ordered(minimum->value, value.number, minimum->exclusive)) &&
          (!maximum || is_ordered(value.number, maximum->value, maximum->exclusive));
@@ -94,11 +95,16 @@ const AllOf& Rules::property(const std::string& name) const {
 size_t Rules::size() const {
   size_t total = 16 + 4 * first_items.size();
   if (values) {
-    for (const Scalar& value : *values) total += 4 + value.json.size() / 16;
+    for (const Scalar& value : *values) total += 4 + steps_for(value.json);
   }
-  for (const auto& entry : properties) total += 4 + entry.first.size() / 16;
-  for (const std::string& name : required) total += 4 + name.size() / 16;
+  for (const auto& entry : properties) total += 4 + steps_for(entry.first);
+  for (const std::string& name : required) total += 4 + steps_for(name);
   return total;
+}
+
+size_t Rules::cost_of_adding(const Rules& other) const {
+  return size() + other.size() + other.properties.size() * other_properties.size() +
+         other.first_items.size() * other_items.size();
 }
 
 }  // namespace lathe::grammar

@@ -27,7 +27,8 @@ struct Scalar {
 
   unsigned type = kNull;
   long double number = 0;
-  std::string text;  // of a string
+  std::string text;       // of a string
+  size_t characters = 0;  // in `text`
   std::string json;
 };
 
@@ -49,6 +50,9 @@ struct Rules {
   const AllOf& property(const std::string& name) const;
   // A measure of the work of copying them.
   size_t size() const;
+  // The work of `intersect`, in which each of the other's names and items gets our rules for
+  // others.
+  size_t cost_of_adding(const Rules& other) const;
 
   unsigned types = kAnyType;
   std::optional<std::set<Scalar>> values;

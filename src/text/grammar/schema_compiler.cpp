@@ -39,7 +39,7 @@ class SchemaCompiler {
         strict_(strict),
         terminator_(std::move(terminator)),
         any_text_(texts_before(characters_of(terminator_.value_or("")))),
-        document_(schema, root),
+        document_(schema, root, budget_),
         reader_(document_, strict, budget_),
         alternatives_(document_, budget_) {}
 

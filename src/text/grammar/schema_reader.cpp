@@ -102,6 +102,18 @@ bool read_bound(Schema& schema, std::string_view keyword, const Json& value) {
   return true;
 }
 
+// For a value and its own members. One value may be read again for each `$ref` and parameter.
+size_t steps_to_read(const Json& value) {
+  if (value.is_string()) return steps_for(text_of(value));
+  if (!value.is_structured()) return 0;
+  size_t steps = value.size();
+  for (auto member = value.begin(); member != value.end(); ++member) {
+    if (value.is_object()) steps += steps_for(member.key());
+    if (member->is_string()) steps += steps_for(text_of(*member));
+  }
+  return steps;
+}
+
 // Generators of schemas write some unsupported keywords with values that ask for nothing.
 bool asks_nothing(std::string_view keyword, const Json& value) {
   if (keyword == "uniqueItems") return value == false;
@@ -117,17 +129,22 @@ const Schema& SchemaReader::read(const Json& json) {
   const Schema* schema = schema_of(json);
   for (; !unread_.empty(); unread_.pop_front()) {
     fill(*unread_.front());
-    if (schemas_.size() > kMaxSchemas) {
-      fail<SchemaError>("the schema has more than {} parts; simplify it", kMaxSchemas);
-    }
+    check_size();  // a loose schema has passed over the error from `add`
   }
   return *schema;
+}
+
+void SchemaReader::check_size() const {
+  if (schemas_.size() > kMaxSchemas) {
+    fail<SchemaError>("the schema has more than {} parts; simplify it", kMaxSchemas);
+  }
 }
 
 Schema& SchemaReader::add(const Json* source) {
   budget_.spend(32);
   Schema& schema = schemas_.emplace_back();
   schema.source = source;
+  check_size();
   return schema;
 }
 
@@ -159,7 +176,9 @@ void SchemaReader::fill(Schema& schema) {
     const Json& value = entry.value();
     budget_.spend(4);
     try {
-      if (asks_nothing(keyword, value) || read_applicator(schema, keyword, value)) continue;
+      if (asks_nothing(keyword, value)) continue;
+      budget_.spend(steps_to_read(value));
+      if (read_applicator(schema, keyword, value)) continue;
       schema.has_rules = true;
       if (read_type(schema, keyword, value) || read_bound(schema, keyword, value) ||
           read_string_rule(schema.rules, keyword, value) ||
@@ -263,7 +282,7 @@ std::vector<const Schema*> SchemaReader::constants(const std::vector<const Json*
   std::set<Scalar> scalars;
   unsigned types = 0;
   for (const Json* value : values) {
-    budget_.spend(8);
+    budget_.spend(8 + steps_to_read(*value));
     if (value->is_structured()) {
       options.push_back(container_constant(*value));
     } else {

@@ -21,6 +21,7 @@ class SchemaReader {
   const Schema& read(const Json& json);
 
  private:
+  void check_size() const;
   Schema& add(const Json* source);
   const Schema* schema_of(const Json& json);
   std::vector<const Schema*> schemas_of(const Json& list);

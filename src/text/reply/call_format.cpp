@@ -14,7 +14,7 @@ const CallFormat* recognize_call_format(std::string_view prompt) {
 
 Pattern counted(Pattern pattern, size_t& total) {
   total += pattern.node().steps;
-  if (total > grammar::kMaxGrammarSteps) {
+  if (total > grammar::kMaxToolSteps) {
     fail<SchemaError>("with those before them, they are too complex to enforce; send fewer");
   }
   return pattern;

@@ -9,12 +9,6 @@
 namespace lathe::reply {
 namespace {
 
-const Json& keyword(const Json& schema, std::string_view name) {
-  static const Json absent;
-  const auto found = schema.find(name);
-  return found == schema.end() ? absent : *found;
-}
-
 // Null if the schema has no reference that leads anywhere.
 const Json* referent(const Json& schema, const Json& root) {
   const Json& reference = keyword(schema, "$ref");
@@ -28,12 +22,8 @@ const Json* referent(const Json& schema, const Json& root) {
 }
 
 const Json& member_schema(const Json& schema, const std::string& name) {
-  static const Json anything = Json::object();
-  for (const Json* found :
-       {&keyword(keyword(schema, "properties"), name), &keyword(schema, "additionalProperties")}) {
-    if (!found->is_null()) return *found;
-  }
-  return anything;
+  const Json& own = keyword(keyword(schema, "properties"), name);
+  return own.is_null() ? schema_of_others(schema) : own;
 }
 
 bool has_type(const Json& value, const Json& type) {
@@ -108,6 +98,18 @@ class Admission {
 };
 
 }  // namespace
+
+const Json& keyword(const Json& schema, std::string_view name) {
+  static const Json absent;
+  const auto found = schema.find(name);
+  return found == schema.end() ? absent : *found;
+}
+
+const Json& schema_of_others(const Json& schema) {
+  static const Json anything = Json::object();
+  const Json& others = keyword(schema, "additionalProperties");
+  return others.is_null() ? anything : others;
+}
 
 const Json& parameter_list(const Json& root) {
   constexpr size_t kLongestChain = 32;

@@ -8,6 +8,11 @@
 // A tool's parameters one by one, for formats that write them so. `root` is the tool's schema.
 namespace lathe::reply {
 
+// Null if the schema lacks it.
+const Json& keyword(const Json& schema, std::string_view name);
+// For the members that `properties` does not list.
+const Json& schema_of_others(const Json& schema);
+
 // The schema that lists the parameters, which `root` may only refer to.
 const Json& parameter_list(const Json& root);
 const Json& parameter_schema(const Json& root, const std::string& name);

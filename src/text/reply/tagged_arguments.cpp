@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "text/reply/parameters.h"
@@ -14,24 +15,26 @@ constexpr std::array kJointKeywords = {
     "anyOf", "oneOf",         "allOf",         "enum",          "const",
     "$ref",  "minProperties", "maxProperties", "propertyNames", "patternProperties"};
 
-void check_strict(const Json& root, const Json& list) {
-  Pattern::json(root, root, Pattern::Strictness::kStrict);
+// Gives the pattern that it compiled to check the keywords.
+Pattern check_strict(const Json& root, const Json& list) {
+  Pattern whole = Pattern::json(root, root, Pattern::Strictness::kStrict);
   for (const std::string_view name : kJointKeywords) {
     if (list.contains(name) || (name != "$ref" && root.contains(name))) {
       fail<SchemaError>("{} at the top cannot be enforced in this model's format of calls", name);
     }
   }
+  return whole;
 }
 
 class ArgumentPatterns {
  public:
   ArgumentPatterns(const Tool& tool, const CallTags& tags) : tool_(tool), tags_(tags) {}
 
-  Pattern named(const std::string& name) const {
+  Pattern named(const std::string& name, const Json& schema) const {
     if (contains(name, tags_.key_close)) {
       fail<SchemaError>("the name {} holds one of this model's tags", dump_json(name));
     }
-    return argument(literal(name), parameter_schema(*tool_.parameters, name));
+    return argument(literal(name), schema);
   }
 
   // One whose name is none of `names`.
@@ -57,54 +60,71 @@ class ArgumentPatterns {
   const CallTags& tags_;
 };
 
-// The parameters in their order, then any that only `required` names.
-std::vector<std::string> parameter_names(const Json& properties, const Json& required) {
-  std::vector<std::string> names;
-  if (properties.is_object()) {
-    for (const auto& entry : properties.items()) names.push_back(entry.key());
-  }
-  for (const Json& name : required) {
-    if (name.is_string() && std::count(names.begin(), names.end(), name.get<std::string>()) == 0) {
-      names.push_back(name.get<std::string>());
-    }
-  }
-  return names;
-}
+struct Parameter {
+  std::string name;
+  const Json* schema;
+  bool required;
+};
 
-}  // namespace
-
-// Required arguments come in the schema's order. Models give the optional ones in any order, so
-// these may come anywhere; that lets one come twice, and the reader keeps the first.
-Pattern tagged_arguments(const Tool& tool, const CallTags& tags) {
+// Those of `properties` in their order, then any that only `required` names.
+std::vector<Parameter> list_parameters(const Json& properties, const Json& required,
+                                       const Json& others) {
   constexpr size_t kMostParameters = 1024;
-  const Json& list = parameter_list(*tool.parameters);
-  if (tool.strictness == Pattern::Strictness::kStrict) check_strict(*tool.parameters, list);
-  const Json properties = list.value("properties", Json());
-  const Json required = list.value("required", Json());
   if (std::max(properties.size(), required.size()) > kMostParameters) {
     fail<SchemaError>("there are more than {} properties", kMostParameters);
   }
+  std::vector<Parameter> parameters;
+  std::map<std::string, size_t> places;
+  if (properties.is_object()) {
+    for (const auto& [name, schema] : properties.get_ref<const Json::object_t&>()) {
+      places[name] = parameters.size();
+      parameters.push_back({name, schema.is_null() ? &others : &schema, false});
+    }
+  }
+  for (const Json& name : required) {
+    if (!name.is_string()) continue;
+    const auto [place, is_new] = places.try_emplace(name.get<std::string>(), parameters.size());
+    if (is_new) parameters.push_back({place->first, &others, true});
+    parameters[place->second].required = true;
+  }
+  return parameters;
+}
 
-  const ArgumentPatterns patterns(tool, tags);
-  const std::vector<std::string> names = parameter_names(properties, required);
+// Required arguments come in the schema's order. Models give the optional ones in any order, so
+// these may come anywhere; that lets one come twice, and the reader keeps the first.
+Pattern arguments_in(const Json& list, const ArgumentPatterns& patterns) {
+  const Json& properties = keyword(list, "properties");
+  const Json& others = schema_of_others(list);
+  std::vector<std::string> names;
   std::vector<Pattern> needed;
   std::vector<Pattern> optional;
   size_t size = 0;
-  for (const std::string& name : names) {
-    if (std::count(required.begin(), required.end(), Json(name)) > 0) {
-      needed.push_back(counted(patterns.named(name), size));
-    } else if (parameter_schema(*tool.parameters, name) != false) {
-      optional.push_back(counted(patterns.named(name), size));
-    }
+  for (const Parameter& parameter :
+       list_parameters(properties, keyword(list, "required"), others)) {
+    names.push_back(parameter.name);
+    if (!parameter.required && *parameter.schema == false) continue;
+    (parameter.required ? needed : optional)
+        .push_back(counted(patterns.named(parameter.name, *parameter.schema), size));
   }
-  const Json others = list.value("additionalProperties", Json(properties.is_null()));
-  if (others != false) optional.push_back(patterns.other(names, others));
+  if (others != false && (properties.is_null() || list.contains("additionalProperties"))) {
+    optional.push_back(patterns.other(std::move(names), others));
+  }
   if (optional.empty()) return Pattern::sequence(std::move(needed));
 
   const Pattern extras = Pattern::repeated(Pattern::choice(std::move(optional)));
   std::vector<Pattern> parts = {extras};
   for (const Pattern& argument : needed) parts.insert(parts.end(), {argument, extras});
   return Pattern::sequence(std::move(parts));
+}
+
+}  // namespace
+
+Pattern tagged_arguments(const Tool& tool, const CallTags& tags) {
+  const Json& list = parameter_list(*tool.parameters);
+  const ArgumentPatterns patterns(tool, tags);
+  if (tool.strictness == Pattern::Strictness::kLoose) return arguments_in(list, patterns);
+  const Pattern whole = check_strict(*tool.parameters, list);
+  return arguments_in(list, patterns).charged_for(whole);
 }
 
 }  // namespace lathe::reply

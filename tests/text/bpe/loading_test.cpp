@@ -1,4 +1,6 @@
+#include <fmt/ranges.h>
 #include <cmath>
+#include <numeric>
 #include <random>
 
 #include "base/mapped_file.h"
@@ -143,6 +145,8 @@ TEST_F(FolderTokenizer, TakesTokensThatOnlyItsSettingsAdd) {
 }
 
 TEST_F(FolderTokenizer, NamesTheFileAtFault) {
+  std::vector<int> ids(300);
+  std::iota(ids.begin(), ids.end(), 0);
   const std::vector<Texts> cases = {
       {"generation_config.json", R"({"eos_token_id": [2, 320]})", "eos_token_id is 320"},
       {"generation_config.json", R"({"eos_token_id": "2"})", "not an id"},
@@ -150,6 +154,11 @@ TEST_F(FolderTokenizer, NamesTheFileAtFault) {
       {"tokenizer_config.json", R"({"add_bos_token": 1})", "not true or false"},
       {"tokenizer_config.json", R"({"added_tokens_decoder": {"x": {}}})", "not an id"},
       {"tokenizer_config.json", R"({"added_tokens_decoder": {"999": {}}})", "content"},
+      {"tokenizer.json", R"({"added_tokens": [{"id": 1e300}], "model": {"vocab": {"a": 0}},
+                             "pre_tokenizer": {"type": "Metaspace", "replacement": "▁"}})",
+       "not an id, but \"1e+300"},
+      {"generation_config.json", fmt::format(R"({{"eos_token_id": [{}]}})", fmt::join(ids, ",")),
+       "more than 256 ids"},
       {"tokenizer.json", "version https://git-lfs.github.com/spec/v1\n", "LFS pointer"},
       {"tokenizer.json", R"({"model": {"vocab": {"a": 0, )", "not valid JSON"},
       {"tokenizer.json", "[]", "not a tokenizer"},
@@ -182,6 +191,13 @@ TEST_F(FolderTokenizer, DamageLeadsToATokenizerOrToAnErrorThatNamesAFile) {
       EXPECT_THAT(error.what(), HasSubstr(".json: "));
     }
   }
+}
+
+TEST(SentencePieceMerges, AreNotSoughtInManyLongTokens) {
+  Spec spec = sentencepiece_spec();
+  for (int i = 0; i < 33; ++i) add_token(spec, fmt::format("{:8192}", i));
+  spec.scores.resize(spec.tokens.size());
+  EXPECT_THAT(test::error_of([&] { return Tokenizer(spec); }), HasSubstr("too long to find"));
 }
 
 }  // namespace

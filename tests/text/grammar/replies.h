@@ -87,6 +87,16 @@ class Writer {
     return true;
   }
 
+  // As `write`, without the work of a mask.
+  bool try_byte(char byte) {
+    try {
+      state_.advance(static_cast<uint8_t>(byte));
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
   bool write_bytes(std::string_view text) {
     return std::all_of(text.begin(), text.end(),
                        [&](char byte) { return write(static_cast<uint8_t>(byte)); });
@@ -119,9 +129,9 @@ class Writer {
   }
 
   // Nothing if the reply has not finished in time.
-  std::optional<std::string> improvise(std::mt19937& random) {
+  std::optional<std::string> improvise(std::mt19937& random, int most_tokens = 400) {
     std::string text;
-    for (int count = 0; count < 400; ++count) {
+    for (int count = 0; count < most_tokens; ++count) {
       const Token token = pick(random);
       if (token == kEnd) return text;
       state_.advance(token);

@@ -235,5 +235,30 @@ TEST(SchemaGrammar, HandlesAHundredLargeTools) {
   EXPECT_TRUE(takes(Pattern::choice(tools), R"(f99{"p29":"a","p3":""})"));
 }
 
+// Each is short, and would take time or memory in proportion to the product of two of its sizes.
+TEST(SchemaErrors, CountsWorkThatMultiplies) {
+  const std::string long_text(400'000, 'a');
+  for (const std::string& schema : {
+           R"({"allOf":[)" + repeat(1000, R"({{"additionalProperties":true}})") +
+               R"(,{"properties":{)" + repeat(9000, R"("{0}":true)") + "}}]}",
+           R"({"oneOf":[{"const":")" + long_text + R"("},)" +
+               repeat(400, R"({{"type":"integer","minimum":{0},"maximum":{0}}})") + "]}",
+       }) {
+    EXPECT_THAT(test::error_of([&] { schema_pattern(schema); }), HasSubstr("too complex"));
+  }
+}
+
+// Comparing each pair of these would pass the limit on steps.
+TEST(SchemaGrammar, TakesAOneOfOfThousandsThatConstantsTellApart) {
+  const std::string tagged =
+      R"({{"type":"object","required":["k"],"properties":{{"k":{{"const":{0}}}}}}})";
+  EXPECT_NO_THROW(schema_pattern(R"({"oneOf":[)" + repeat(2000, tagged) + "]}"));
+  EXPECT_THAT(
+      test::error_of([&] {
+        schema_pattern(R"({"oneOf":[)" + repeat(3, tagged) + "," + repeat(1, tagged) + "]}");
+      }),
+      HasSubstr("both option 0 and option 3"));
+}
+
 }  // namespace
 }  // namespace lathe::grammar

@@ -4,7 +4,9 @@
 #include <set>
 
 #include "text/bpe/specs.h"
+#include "text/grammar/budget.h"
 #include "text/grammar/grammar.h"
+#include "text/grammar/node.h"
 #include "text/reply/replay.h"
 
 namespace lathe::reply {
@@ -203,6 +205,34 @@ TEST(ReplySyntax, ReasoningKeepsToItsBudget) {
   EXPECT_TRUE(accepts(syntax, "a long answer"));
   EXPECT_FALSE(accepts(syntax, "<think>abcdefg</think>"));
   EXPECT_FALSE(accepts(syntax, "<think>ab"));
+}
+
+TEST(ReplySyntax, TaggedArgumentsCountOnceTowardsTheLimit) {
+  Json schema = {{"type", "object"}};
+  for (int i = 0; i < 1024; ++i) {
+    schema["properties"][std::to_string(i)] = {{"type", "boolean"}};
+    if (i % 2 == 0) schema["required"].push_back(std::to_string(i));
+  }
+  Syntax syntax = syntax_with_tools(glm_format(), Syntax::Calls::kRequired);
+  syntax.tools = {tool_of("f", schema.dump())};
+  EXPECT_NO_THROW(grammar_of(syntax));
+  schema["properties"]["more"] = true;
+  syntax.tools = {tool_of("f", schema.dump())};
+  EXPECT_THAT(test::error_of([&] { pattern_of(syntax); }), testing::HasSubstr("1024 properties"));
+}
+
+TEST(ReplySyntax, CheckingAStrictToolCountsTowardsTheLimit) {
+  Syntax syntax = syntax_with_tools(glm_format(), Syntax::Calls::kRequired);
+  // No argument has this pattern, but it is compiled.
+  syntax.tools = {tool_of("f", R"({"type": "object", "items": {"pattern": "a.{9}$"}})")};
+  EXPECT_GT(pattern_of(syntax)->node().steps, 10'000);
+}
+
+TEST(ReplySyntax, TooManyStepsOverAllToolsAreRefused) {
+  size_t total = grammar::kMaxToolSteps - 1;
+  counted(literal("a"), total);
+  EXPECT_THAT(test::error_of([&] { counted(literal("a"), total); }),
+              testing::HasSubstr("send fewer"));
 }
 
 }  // namespace

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "base/json.h"
+
+namespace lathe::server {
+
+// A value takes up to a hundred times its bytes on the way to a prompt, so the size of a body alone
+// bounds too little. Keys do not count.
+constexpr size_t kMaxBodyValues = size_t{1} << 21;
+constexpr size_t kMaxBodyStringsAndObjects = size_t{1} << 18;
+
+// Throws a `RequestError` unless the text is a JSON object within those limits.
+Json parse_body(std::string_view text);
+// The same for what a model wrote, which may be anything.
+std::optional<Json> parse_object(std::string_view text);
+
+}  // namespace lathe::server

@@ -1,0 +1,71 @@
+"""Requests past a limit that docs/limits.md lists, which no other test reaches."""
+
+import pytest
+
+CHAT, TEXT = "/v1/chat/completions", "/v1/completions"
+LONG = "7" * 3_000_000  # a token for each digit
+LONG_CHAT = {"messages": [{"role": "user", "content": LONG}]}
+
+
+@pytest.fixture(scope="module")
+def server(serving, oracles):
+    with serving(oracles / "llama", "-c", 2048, "-n", 1) as server:
+        yield server
+
+
+def refusal(server, path, body):
+    status, reply = server.call(path, body)
+    assert status == 400, reply
+    return reply["error"]
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        (CHAT, LONG_CHAT),
+        (TEXT, {"prompt": LONG}),
+        ("/completion", {"prompt": [20, LONG]}),
+        ("/v1/embeddings", {"input": LONG}),
+    ],
+    ids=["chat", "text", "mixed", "embeddings"],
+)
+def test_a_prompt_far_over_the_context_is_refused_with_an_estimate(server, path, body):
+    error = refusal(server, path, body)
+    assert error["n_ctx"] == 2048
+    assert error["n_prompt_tokens"] == pytest.approx(len(LONG), rel=0.01)
+
+
+def test_such_a_prompt_can_still_be_counted(server):
+    def count(digits):
+        body = {"messages": [{"role": "user", "content": LONG[:digits]}]}
+        return server.call("/v1/messages/count_tokens", body)[1]["input_tokens"]
+
+    assert count(1_000_010) == count(10) + 1_000_000
+
+
+@pytest.mark.parametrize(
+    ("item", "count", "words"),
+    [(b"0", 1 << 21, "2097152 values"), (b'""', 1 << 18, "262144 strings and objects")],
+)
+def test_a_body_of_too_many_values_is_refused(server, item, count, words):
+    body = b'{"prompt": "Hi", "unused": [' + b",".join([item] * count) + b"]}"
+    assert words in refusal(server, TEXT, body)["message"]
+
+
+def test_keys_and_the_punctuation_in_strings_are_no_values(server):
+    body = {"prompt": "Hi", "text": '\\",{' * 300_000, "keys": dict.fromkeys(range(270_000), 0)}
+    assert server.call(TEXT, body)[0] == 200
+
+
+@pytest.mark.parametrize(
+    ("path", "make_body", "words"),
+    [
+        ("/tokenize", lambda: {"content": "7" * 64_000_001}, "can be tokenized at once"),
+        ("/tokenize", lambda: {"content": LONG, "with_pieces": True}, "1000000 tokens"),
+        ("/v1/embeddings", lambda: {"input": ["a"] * 2049}, "2048 entries"),
+        ("/v1/embeddings", lambda: {"input": [LONG[:2048]] * 65, "pooling": "none"}, "8388608"),
+    ],
+    ids=["text", "pieces", "inputs", "numbers"],
+)
+def test_too_much_to_tokenize_or_embed_is_refused(server, path, make_body, words):
+    assert words in refusal(server, path, make_body())["message"]

@@ -1,0 +1,18 @@
+#include "text/token_estimate.h"
+
+#include <gtest/gtest.h>
+
+#include "text/bpe/specs.h"
+
+namespace lathe {
+namespace {
+
+TEST(TokenEstimate, IsGivenOnlyForALongTextThatIsOver) {
+  const Tokenizer bytes(bpe::byte_level_spec());
+  EXPECT_FALSE(estimate_tokens_if_over(10, std::string(1'000'000, 'a'), bytes));
+  EXPECT_FALSE(estimate_tokens_if_over(1'000'001, std::string(1'000'001, 'a'), bytes));
+  EXPECT_EQ(estimate_tokens_if_over(10, std::string(70'000'000, 'a'), bytes), 70'000'000);
+}
+
+}  // namespace
+}  // namespace lathe
