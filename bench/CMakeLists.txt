@@ -10,3 +10,8 @@ target_link_libraries(vision_bench PRIVATE lathe_vision)
 add_executable(grammar_bench grammar.cpp)
 target_include_directories(grammar_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(grammar_bench PRIVATE lathe_text benchmark::benchmark)
+
+add_executable(scaling_bench scaling.cpp)
+target_compile_definitions(scaling_bench PRIVATE LATHE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(scaling_bench PRIVATE -O0)
+target_link_libraries(scaling_bench PRIVATE lathe_text)
