@@ -28,3 +28,5 @@ add_executable(decode_image tools/decode_image.cpp)
 target_compile_options(decode_image PRIVATE -O0)
 target_link_libraries(decode_image PRIVATE lathe_vision)
 set_target_properties(decode_image PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_subdirectory(fuzz)
