@@ -1,6 +1,6 @@
 // One thread's matmul tile with its weights in cache: the arithmetic alone, without the memory.
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/memory.h"
 #include "kernels/kernels.h"

@@ -1,6 +1,6 @@
 // Times the encoding of one image, with no text model.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -35,6 +35,7 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(lathe ${cli_sources})
 target_link_libraries(lathe PRIVATE lathe_cluster lathe_server lathe_hub lathe_convert
                                     lathe_evaluate lathe_release CLI11::CLI11 PkgConfig::libedit)
+lathe_embed_folder(lathe ${PROJECT_SOURCE_DIR}/packaging/completion completion_scripts.inc)
 set_target_properties(lathe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # No time goes into these when they run, and much when they are built.

@@ -1,6 +1,6 @@
 #include "base/machine.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #ifdef __APPLE__

@@ -1,14 +1,15 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <cstdio>
 #include <nlohmann/json.hpp>
 
-#include "base/machine.h"
 #include "cli/bench_output.h"
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
-#include "cli/model_flags.h"
-#include "cli/quantize_flag.h"
+#include "cli/engine_flags.h"
+#include "cli/help.h"
+#include "cli/model_argument.h"
+#include "cli/model_paths.h"
+#include "cli/value_flags.h"
 #include "cluster/launch.h"
 #include "evaluate/benchmark.h"
 
@@ -48,75 +49,6 @@ std::vector<SpeedTest> speed_tests(const BenchFlags& flags) {
   return tests;
 }
 
-Json operation_json(const SpeedResult& result, const Operation& operation) {
-  const auto tokens = static_cast<double>(result.tokens());
-  Json row = {{"name", operation.name},
-              {"ms_per_token", 1e3 * operation.seconds / tokens},
-              {"time_share", operation.seconds / result.total().seconds},
-              {"gb_per_s", operation.work.bytes / operation.seconds / 1e9},
-              {"gmac_per_s", operation.work.multiply_adds() / operation.seconds / 1e9},
-              {"barriers_per_token", operation.parallel_loops / tokens}};
-  if (result.ceilings) {
-    row["ceiling_share"] = result.ceilings->least_seconds(operation.work) / operation.seconds;
-  }
-  return row;
-}
-
-// The slowest first, and then their total.
-Json profile_json(const SpeedResult& result) {
-  std::vector<Operation> operations = result.operations;
-  std::sort(operations.begin(), operations.end(),
-            [](const Operation& a, const Operation& b) { return a.seconds > b.seconds; });
-  operations.push_back(result.total());
-  Json rows = Json::array();
-  for (const Operation& operation : operations) rows.push_back(operation_json(result, operation));
-  return rows;
-}
-
-Json ceiling_json(const SpeedResult& result, const Ceilings& ceilings) {
-  const Work work = result.total().work;
-  const double ceiling = result.tokens() / ceilings.least_seconds(work);
-  return {{"ceiling_ts", ceiling},
-          {"ceiling_share", result.mean() / ceiling},
-          {"bound_by", ceilings.is_bound_by_memory(work) ? "memory" : "arithmetic"},
-          {"peak_gb_per_s", ceilings.bytes / 1e9},
-          {"peak_int8_gmac_per_s", ceilings.int8_multiply_adds / 1e9},
-          {"peak_float_gmac_per_s", ceilings.float_multiply_adds / 1e9}};
-}
-
-Json speed_json(const BenchFlags& flags, const Plan& plan, const SpeedResult& result) {
-  const Work work = result.total().work;
-  Json row = {{"build", "lathe " LATHE_VERSION},
-              {"cpu_info", machine::cpu_name()},
-              {"isa", plan.kernels->name},
-              {"model_filename", flags.model},
-              {"model_size", plan.weights.total_bytes},
-              {"n_batch", plan.batch_size},
-              {"n_threads", plan.threads},
-              {"n_prompt", result.test.prompt},
-              {"n_gen", result.test.generated},
-              {"n_depth", result.test.depth},
-              {"top_k", result.test.likeliest},
-              {"avg_ts", result.mean()},
-              {"stddev_ts", result.deviation()},
-              {"samples_ts", result.rates},
-              {"random_cache", result.test.random_cache},
-              {"bytes_per_token", work.bytes / result.tokens()},
-              {"int8_macs_per_token", work.int8_multiply_adds / result.tokens()},
-              {"float_macs_per_token", work.float_multiply_adds / result.tokens()}};
-  if (result.ceilings) row.update(ceiling_json(result, *result.ceilings));
-  if (flags.profile) row["profile"] = profile_json(result);
-  return row;
-}
-
-void print_speed(const Json& test, bool first) {
-  const bool has_profile = test.contains("profile");
-  if (first || has_profile) print_speed_heading(test);
-  print_speed_row(test);
-  if (has_profile) print_profile(test);
-  std::fflush(stdout);
-}
-
 void bench(const BenchFlags& flags) {
   const std::vector<SpeedTest> tests = speed_tests(flags);
   EngineOptions options = flags.engine;
@@ -132,7 +64,7 @@ void bench(const BenchFlags& flags) {
     for (const SpeedTest& test : tests) {
       SpeedResult result = measure_speed(runner, test, flags.repetitions);
       if (!flags.no_ceiling) result.ceilings = gauge.measure(working_bytes(runner.plan(), result));
-      results.push_back(speed_json(flags, runner.plan(), result));
+      results.push_back(speed_json(flags.model, runner.plan(), result));
       if (flags.output == "md") print_speed(results.back(), results.size() == 1);
     }
   }
@@ -167,6 +99,7 @@ void add_bench(CLI::App& app) {
   const auto add_list = [&](const char* names, std::vector<size_t>& values, const char* help,
                             int most) {
     command.add_option(names, values, help)
+        ->type_name("N,N,...")
         ->delimiter(',')
         ->allow_extra_args(false)
         ->check(CLI::Range(0, most))
@@ -176,10 +109,9 @@ void add_bench(CLI::App& app) {
   add_list("-p,--n-prompt", flags->prompts, "Prompt lengths; 0 skips prefill", kMostTokens);
   add_list("-n,--n-gen", flags->generations, "Tokens to generate; 0 skips decode", kMostTokens);
   add_list("-d,--n-depth", flags->depths, "Tokens already in the cache", kMostTokens);
-  add_list("-t,--threads", flags->threads, "Thread counts; 0 is the usable cores", 1024);
-  command.add_option("-r,--repetitions", flags->repetitions, "Timed runs of each test")
-      ->check(CLI::Range(1, 1 << 20))
-      ->capture_default_str();
+  add_list("-t,--threads", flags->threads, "Thread counts; 0 is the usable cores", kMostThreads);
+  add_count_flag(command, "-r,--repetitions", flags->repetitions, 1, 1 << 20,
+                 "Timed runs of each test");
   add_count_flag(
       command, "--top-k", flags->top_k, 0, UINT8_MAX,
       "Find only that many of a generated token's logits, as sampling does; 0 computes all");
@@ -191,6 +123,10 @@ void add_bench(CLI::App& app) {
   command.add_option("-o,--output", flags->output, "Format of the results")
       ->transform(CLI::IsMember({"md", "json"}, CLI::ignore_case))
       ->capture_default_str();
+  set_examples(command, {{"Prefill and decode", "lathe bench -m model.gguf -p 512 -n 128"},
+                         {"Decode at two depths and two thread counts, as JSON",
+                          "lathe bench -m model.gguf -p 0 -d 0,4096 -t 4,8 -o json"},
+                         {"Where the time goes", "lathe bench -m model.gguf --profile"}});
   command.callback([flags] { bench_on_ranks(*flags); });
 }
 

@@ -3,15 +3,55 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "base/machine.h"
 
 namespace lathe::cli {
 namespace {
 
 constexpr std::string_view kSpeedCells = "| {:8} | {:>7} | {:>16} | {:>19} |";
 constexpr std::string_view kCeilingCells = " {:>9} | {:>7} | {:24} |";
+
+Json operation_json(const SpeedResult& result, const Operation& operation) {
+  const auto tokens = static_cast<double>(result.tokens());
+  Json row = {{"name", operation.name},
+              {"ms_per_token", 1e3 * operation.seconds / tokens},
+              {"time_share", operation.seconds / result.total().seconds},
+              {"gb_per_s", operation.work.bytes / operation.seconds / 1e9},
+              {"gmac_per_s", operation.work.multiply_adds() / operation.seconds / 1e9},
+              {"barriers_per_token", operation.parallel_loops / tokens}};
+  if (result.ceilings) {
+    row["ceiling_share"] = result.ceilings->least_seconds(operation.work) / operation.seconds;
+  }
+  return row;
+}
+
+// The slowest first, and then their total.
+Json profile_json(const SpeedResult& result) {
+  std::vector<Operation> operations = result.operations;
+  std::sort(operations.begin(), operations.end(),
+            [](const Operation& a, const Operation& b) { return a.seconds > b.seconds; });
+  operations.push_back(result.total());
+  Json rows = Json::array();
+  for (const Operation& operation : operations) rows.push_back(operation_json(result, operation));
+  return rows;
+}
+
+Json ceiling_json(const SpeedResult& result, const Ceilings& ceilings) {
+  const Work work = result.total().work;
+  const double ceiling = result.tokens() / ceilings.least_seconds(work);
+  return {{"ceiling_ts", ceiling},
+          {"ceiling_share", result.mean() / ceiling},
+          {"bound_by", ceilings.is_bound_by_memory(work) ? "memory" : "arithmetic"},
+          {"peak_gb_per_s", ceilings.bytes / 1e9},
+          {"peak_int8_gmac_per_s", ceilings.int8_multiply_adds / 1e9},
+          {"peak_float_gmac_per_s", ceilings.float_multiply_adds / 1e9}};
+}
 
 // Empty for a figure that is absent or zero.
 std::string figure_cell(const Json& row, const char* field, int decimals) {
@@ -44,8 +84,6 @@ std::string ceiling_cause(const Json& test) {
              ? fmt::format("{} G int8 MAC/s", figure_cell(test, "peak_int8_gmac_per_s", 0))
              : fmt::format("{} G float MAC/s", figure_cell(test, "peak_float_gmac_per_s", 0));
 }
-
-}  // namespace
 
 void print_speed_heading(const Json& test) {
   const bool has_ceiling = test.contains("ceiling_ts");
@@ -86,6 +124,41 @@ void print_profile(const Json& test) {
                figure_cell(row, "barriers_per_token", 2));
   }
   fmt::print("\n");
+}
+
+}  // namespace
+
+Json speed_json(std::string_view model, const Plan& plan, const SpeedResult& result) {
+  const Work work = result.total().work;
+  Json row = {{"build", "lathe " LATHE_VERSION},
+              {"cpu_info", machine::cpu_name()},
+              {"isa", plan.kernels->name},
+              {"model_filename", model},
+              {"model_size", plan.weights.total_bytes},
+              {"n_batch", plan.batch_size},
+              {"n_threads", plan.threads},
+              {"n_prompt", result.test.prompt},
+              {"n_gen", result.test.generated},
+              {"n_depth", result.test.depth},
+              {"top_k", result.test.likeliest},
+              {"avg_ts", result.mean()},
+              {"stddev_ts", result.deviation()},
+              {"samples_ts", result.rates},
+              {"random_cache", result.test.random_cache},
+              {"bytes_per_token", work.bytes / result.tokens()},
+              {"int8_macs_per_token", work.int8_multiply_adds / result.tokens()},
+              {"float_macs_per_token", work.float_multiply_adds / result.tokens()}};
+  if (result.ceilings) row.update(ceiling_json(result, *result.ceilings));
+  if (result.test.by_operation) row["profile"] = profile_json(result);
+  return row;
+}
+
+void print_speed(const Json& test, bool first) {
+  const bool has_profile = test.contains("profile");
+  if (first || has_profile) print_speed_heading(test);
+  print_speed_row(test);
+  if (has_profile) print_profile(test);
+  std::fflush(stdout);
 }
 
 }  // namespace lathe::cli

@@ -1,12 +1,14 @@
 #pragma once
 
-#include "base/json.h"
+#include <string_view>
 
-// `lathe bench`'s tables, from the same JSON that `-o json` prints.
+#include "base/json.h"
+#include "evaluate/benchmark.h"
+
+// `lathe bench`'s results. Its tables are made from the same JSON that `-o json` prints.
 namespace lathe::cli {
 
-void print_speed_heading(const Json& test);
-void print_speed_row(const Json& test);
-void print_profile(const Json& test);
+Json speed_json(std::string_view model, const Plan& plan, const SpeedResult& result);
+void print_speed(const Json& test, bool first);
 
 }  // namespace lathe::cli

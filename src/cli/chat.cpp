@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/ascii.h"
 #include "base/log.h"
 #include "base/mapped_file.h"
 #include "base/units.h"
@@ -88,9 +89,7 @@ std::string opening_of(std::string_view message) {
 // A slash and one word, in lower case; empty for anything else, such as a path.
 std::string command_in(std::string message) {
   message.erase(message.find_last_not_of(" \t") + 1);
-  for (char& c : message) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
+  message = ascii::lower_case(message);
   const bool one_word =
       message.find_first_not_of("abcdefghijklmnopqrstuvwxyz?", 1) == std::string::npos;
   return message.starts_with('/') && one_word ? message : "";

@@ -1,6 +1,6 @@
 #include "cli/cluster_flags.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/model_flags.h"
-#include "cli/quantize_flag.h"
+#include "cli/model_paths.h"
+#include "cli/value_flags.h"
 #include "cluster/ranks.h"
 
 namespace lathe::cli {

@@ -1,13 +1,10 @@
 #pragma once
 
+#include <CLI/CLI.hpp>
 #include <functional>
 #include <string>
 
 #include "engine/options.h"
-
-namespace CLI {
-class App;
-}
 
 // For the commands that can spread a model over the ranks of mpirun.
 namespace lathe::cli {

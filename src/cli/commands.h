@@ -1,9 +1,6 @@
 #pragma once
 
-namespace CLI {
-class App;
-}
-
+#include <CLI/CLI.hpp>
 // Each function adds one subcommand, whose callback does the work and throws `Error` if it fails.
 namespace lathe::cli {
 
@@ -24,5 +21,6 @@ void add_list(CLI::App& app);
 void add_rm(CLI::App& app);
 void add_inspect(CLI::App& app);
 void add_tokenize(CLI::App& app);
+void add_completion(CLI::App& app);
 
 }  // namespace lathe::cli

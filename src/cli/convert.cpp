@@ -5,9 +5,10 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "cli/commands.h"
-#include "cli/model_flags.h"
-#include "cli/numa_flag.h"
-#include "cli/quantize_flag.h"
+#include "cli/help.h"
+#include "cli/model_argument.h"
+#include "cli/model_paths.h"
+#include "cli/value_flags.h"
 #include "convert/projector.h"
 #include "formats/adapter.h"
 #include "formats/model_folder.h"
@@ -110,7 +111,7 @@ void add_convert(CLI::App& app) {
       command
           .add_option("--calibrate", arguments->calibration_text,
                       "Run the model on this text, and keep precise the weights that matter there")
-          ->type_name("TEXT");
+          ->type_name("FILE");
   add_count_flag(command, "--calibrate-chunks", options.calibration_chunks, 1, 1 << 20,
                  "Use at most this many chunks of 512 tokens")
       ->needs(calibrate);
@@ -118,11 +119,17 @@ void add_convert(CLI::App& app) {
       command, "--split-max-size", 1000,
       [&options](size_t bytes) { options.max_part_bytes = bytes; },
       "Write parts of at most this size, such as 500M or 4G");
-  add_count_flag(command, "-t,--threads", options.threads, -1, 1024,
-                 "Threads; 0 or -1 for the cores that this process may use");
+  add_threads_flag(command, options.threads);
   add_numa_flag(command);
   add_fine_tune_flags(command, *arguments);
   add_projector_flags(command, *arguments);
+  set_examples(command,
+               {{"Quantise a Hugging Face model",
+                 "lathe convert HuggingFaceTB/SmolLM2-135M-Instruct -o smol.gguf --type q4_k_m"},
+                {"Lose less, by calibrating on a text",
+                 "lathe convert model/ -o model.gguf --type q4_k_m --calibrate prose.txt"},
+                {"Write a vision model's projector",
+                 "lathe convert HuggingFaceTB/SmolVLM-256M-Instruct -o mmproj.gguf --mmproj"}});
   command.callback([arguments] { convert_source(*arguments); });
 }
 

@@ -3,8 +3,8 @@
 #include <CLI/CLI.hpp>
 
 #include "base/log.h"
-#include "cli/choice_flag.h"
-#include "cli/model_flags.h"
+#include "cli/model_paths.h"
+#include "cli/value_flags.h"
 
 namespace lathe::cli {
 namespace {

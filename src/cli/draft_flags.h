@@ -1,11 +1,8 @@
 #pragma once
 
-#include "engine/options.h"
+#include <CLI/CLI.hpp>
 
-namespace CLI {
-class App;
-class Option;
-}  // namespace CLI
+#include "engine/options.h"
 
 namespace lathe::cli {
 

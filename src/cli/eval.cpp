@@ -7,7 +7,8 @@
 #include "base/atomic_file.h"
 #include "base/log.h"
 #include "cli/commands.h"
-#include "cli/model_flags.h"
+#include "cli/help.h"
+#include "cli/value_flags.h"
 #include "evaluate/reporting.h"
 #include "evaluate/vision/suite.h"
 
@@ -130,11 +131,8 @@ void run_vision_suite(const VisionSuiteFlags& flags) {
 
 void add_asking_flags(CLI::App& command, VisionSuiteFlags& flags) {
   suite::Settings& settings = flags.settings;
-  CLI::Option* url = command.add_option("--url", flags.url, "An OpenAI-compatible server")
-                         ->type_name("URL")
-                         ->check([](const std::string& text) {
-                           return std::string(text.empty() ? "the value is empty" : "");
-                         });
+  CLI::Option* url =
+      add_text_flag(command, "--url", flags.url, "URL", "An OpenAI-compatible server");
   command.add_option("-m,--model", flags.model, "The model's name on that server")
       ->type_name("NAME")
       ->needs(url);
@@ -187,6 +185,13 @@ void add_eval(CLI::App& app) {
                              ->expected(2)
                              ->excludes(report)
                              ->excludes(rescore);
+  set_examples(*command.get_parent(), {{"Score what a server reads from pictures",
+                                        "lathe eval vision --url http://127.0.0.1:8080"}});
+  set_examples(
+      command,
+      {{"Score a server", "lathe eval vision --url http://127.0.0.1:8080 -n 128"},
+       {"Score an agent", "lathe eval vision --agent-command 'agent --attach {image} {prompt}'"},
+       {"Compare two earlier runs", "lathe eval vision --compare q8_0.json q4_k_m.json"}});
   command.callback([flags, asking, rescore, compare] {
     for (const CLI::Option* option : asking) {
       if (option->empty() || (rescore->empty() && compare->empty())) continue;

@@ -82,10 +82,19 @@ void refuse_unknown_flag(const CLI::App& command, const std::string& argument) {
 
 }  // namespace
 
+const CLI::App* find_command(const CLI::App& parent, const std::string& name) {
+  const auto named =
+      parent.get_subcommands([&](const CLI::App* each) { return each->check_name(name); });
+  return named.empty() ? nullptr : named.front();
+}
+
+const CLI::Option* find_flag_or_alias(const CLI::App& command, const std::string& name) {
+  return find_flag(command, declared_spelling(command, name));
+}
+
 void parse_with_aliases(CLI::App& app, std::vector<std::string> arguments) {
-  const auto named = app.get_subcommands(
-      [&](CLI::App* each) { return !arguments.empty() && each->check_name(arguments[0]); });
-  const CLI::App& command = named.empty() ? app : *named.front();
+  const CLI::App* named = arguments.empty() ? nullptr : find_command(app, arguments[0]);
+  const CLI::App& command = named == nullptr ? app : *named;
   for (size_t i = 0; i < arguments.size() && arguments[i] != "--"; ++i) {
     arguments[i] = declared_spelling(command, arguments[i]);
     if (const CLI::Option* flag = find_flag(command, arguments[i])) {

@@ -5,8 +5,11 @@
 #include "base/log.h"
 #include "base/text_file.h"
 #include "cli/commands.h"
-#include "cli/model_flags.h"
+#include "cli/engine_flags.h"
+#include "cli/help.h"
+#include "cli/model_paths.h"
 #include "cli/side_flags.h"
+#include "cli/value_flags.h"
 #include "evaluate/chat_client.h"
 #include "evaluate/gate/overlap.h"
 #include "evaluate/gate/report.h"
@@ -181,28 +184,19 @@ void run_gate(const GateFlags& flags, const CLI::App& command) {
   if (!report.decision.accepted) throw Rejected();
 }
 
-// An empty value, as from a script's unset variable, must not pass for a flag that was left out.
-template <class Value>
-CLI::Option* add_gate_option(CLI::App& command, const std::string& flag, Value& value,
-                             const char* type, const std::string& help) {
-  return command.add_option(flag, value, help)->type_name(type)->check([](const std::string& text) {
-    return std::string(text.empty() ? "the value is empty" : "");
-  });
-}
-
 void add_evidence_flags(CLI::App& command, GateFlags& flags) {
-  add_gate_option(command, "--text", flags.corpus.name, "FILE", "Text for perplexity and KL");
+  add_text_flag(command, "--text", flags.corpus.name, "FILE", "Text for perplexity and KL");
   add_count_flag(command, "--chunk-size", flags.corpus.chunk_size, 32, 1 << 20,
                  "Tokens in a chunk of the text");
   add_count_flag(command, "--chunks", flags.corpus.max_chunks, -1, 1 << 30,
                  "Chunks to score; 0 or -1 for all");
   CLI::Option* tasks =
-      add_gate_option(command, "--tasks", flags.tasks, "FILE", "Tasks, as JSON Lines");
-  add_gate_option(command, "--trained-on", flags.trained_on, "FILE",
-                  "Training data; items found in it do not count")
+      add_text_flag(command, "--tasks", flags.tasks, "FILE", "Tasks, as JSON Lines");
+  add_text_flag(command, "--trained-on", flags.trained_on, "FILE",
+                "Training data; items found in it do not count")
       ->needs(tasks);
-  add_gate_option(command, "--checker", flags.grading.checker.command, "COMMAND",
-                  "Reads an item and its reply, and prints pass or fail")
+  add_text_flag(command, "--checker", flags.grading.checker.command, "COMMAND",
+                "Reads an item and its reply, and prints pass or fail")
       ->needs(tasks);
   add_count_flag(command, "--checker-timeout", flags.grading.checker.timeout_seconds, 1, 86'400,
                  "Seconds for one verdict");
@@ -221,8 +215,8 @@ void add_gate(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("gate", "Decide whether one model may replace another");
   for (const size_t side : {kBase, kCandidate}) {
     const std::string name = kSideNames[side];
-    add_gate_option(command, "--" + name, flags->models[side], "MODEL",
-                    "A model, or the URL of an OpenAI-compatible server")
+    add_text_flag(command, "--" + name, flags->models[side], "MODEL",
+                  "A model, or the URL of an OpenAI-compatible server")
         ->required();
     command
         .add_option("--" + name + "-args", flags->arguments[side],
@@ -230,13 +224,20 @@ void add_gate(CLI::App& app) {
         ->type_name("FLAGS");
   }
   add_evidence_flags(command, *flags);
-  add_gate_option(command, "--policy", flags->policy, "FILE", "The limits, as JSON");
-  add_gate_option(command, "--report", flags->report, "NAME", "Writes NAME.json and NAME.html")
+  add_text_flag(command, "--policy", flags->policy, "FILE", "The limits, as JSON");
+  add_text_flag(command, "--report", flags->report, "NAME", "Writes NAME.json and NAME.html")
       ->capture_default_str();
   add_raw_prompt_flag(command, flags->shared);
   add_engine_flags(command, flags->shared.engine);
   add_chat_template_flag(command, flags->shared.engine);
-  command.footer(
+  set_examples(
+      command,
+      {{"Check a quantised copy against its source",
+        "lathe gate --base model-f16.gguf --candidate model-q4_k_m.gguf --text prose.txt"},
+       {"Check a fine-tune on tasks, against limits of your own",
+        "lathe gate --base old.gguf --candidate new.gguf --tasks mine.jsonl --policy policy.json"},
+       {"Check what a flag costs",
+        R"(lathe gate --base m.gguf --candidate m.gguf --candidate-args "-ctk q8_0" --text prose.txt)"}},
       "--raw and the engine's flags apply to both sides, or to one inside --base-args or\n"
       "--candidate-args. There a server takes --model-name NAME, --api-key-env VARIABLE and\n"
       "--timeout SECONDS. Exit status: 0 accepted, 3 rejected.");

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text_file.h"
-#include "cli/model_flags.h"
+#include "cli/value_flags.h"
 
 namespace lathe::cli {
 namespace {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <CLI/CLI.hpp>
 #include <chrono>
 #include <cstddef>
 #include <filesystem>
@@ -8,10 +9,6 @@
 
 #include "engine/options.h"
 #include "server/server.h"
-
-namespace CLI {
-class App;
-}  // namespace CLI
 
 namespace lathe::cli {
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <cmath>
@@ -9,7 +10,10 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
-#include "cli/model_flags.h"
+#include "cli/engine_flags.h"
+#include "cli/help.h"
+#include "cli/model_argument.h"
+#include "cli/model_paths.h"
 #include "engine/plan.h"
 #include "evaluate/forecast.h"
 #include "formats/adapter.h"
@@ -154,6 +158,10 @@ void add_inspect(CLI::App& app) {
   add_engine_flags(command, flags->engine);
   command.add_flag("--tensors", flags->tensors, "List every tensor");
   command.add_flag("--metadata", flags->metadata, "List the GGUF's keys, or config.json's");
+  set_examples(
+      command,
+      {{"See whether a model fits with a long context", "lathe inspect model.gguf -c 131072"},
+       {"List all that a file holds", "lathe inspect model.gguf --metadata --tensors"}});
   command.callback([flags] { inspect(*flags); });
 }
 

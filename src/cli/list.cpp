@@ -5,24 +5,18 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
-#include "cli/quantize_flag.h"
-#include "hub/inventory.h"
+#include "cli/help.h"
+#include "cli/model_paths.h"
 #include "hub/settings.h"
 
 namespace lathe::cli {
 namespace {
 
 void list_cache() {
-  const std::filesystem::path root = hub::cache_root();
-  std::vector<hub::CachedModel> models = hub::list_models(root);
-  for (hub::CachedModel& model : models) {
-    model.commit = model.commit.empty() ? "partial" : model.commit.substr(0, 7);
-  }
-  for (const convert::Cache::Entry& copy : quantized_cache().entries()) {
-    models.push_back({copy.name(), copy.bytes, "converted"});
-  }
+  const std::vector<hub::CachedModel> models = cached_models();
   if (models.empty()) {
-    return log::info("there are no models in {}; `lathe pull org/repo` gets one", root.string());
+    return log::info("there are no models in {}; `lathe pull org/repo` gets one",
+                     hub::cache_root().string());
   }
   size_t width = 0;
   for (const hub::CachedModel& model : models) width = std::max(width, model.name.size());
@@ -36,7 +30,9 @@ void list_cache() {
 }  // namespace
 
 void add_list(CLI::App& app) {
-  app.add_subcommand("list", "Show the models in the cache")->callback(list_cache);
+  CLI::App& command = *app.add_subcommand("list", "Show the models in the cache");
+  set_examples(command, {{"Downloads and converted copies, with their sizes", "lathe list"}});
+  command.callback(list_cache);
 }
 
 }  // namespace lathe::cli

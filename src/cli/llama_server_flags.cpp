@@ -10,7 +10,8 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/os.h"
-#include "cli/model_flags.h"
+#include "cli/engine_flags.h"
+#include "cli/value_flags.h"
 
 namespace lathe::cli {
 namespace {

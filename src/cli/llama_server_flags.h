@@ -1,12 +1,9 @@
 #pragma once
 
+#include <CLI/CLI.hpp>
 #include <cstddef>
 
 #include "engine/options.h"
-
-namespace CLI {
-class App;
-}  // namespace CLI
 
 namespace lathe::cli {
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <new>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,8 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/flag_aliases.h"
+#include "cli/help.h"
+#include "cli/suggestions.h"
 #include "cluster/launch.h"
 
 namespace lathe::cli {
@@ -18,8 +21,8 @@ constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
 constexpr int kRejected = 3;
 
-int dispatch(int argc, char** argv) {
-  CLI::App app("Serves language models on ordinary CPUs.", "lathe");
+void add_commands(CLI::App& app) {
+  set_help_format(app);
   app.set_version_flag("--version", "lathe " LATHE_VERSION);
   app.require_subcommand(1);
   add_run(app);
@@ -36,8 +39,32 @@ int dispatch(int argc, char** argv) {
   add_pull(app);
   add_list(app);
   add_rm(app);
+  add_completion(app);
+  set_examples(
+      app,
+      {{"Download a small model and chat", "lathe run HuggingFaceTB/SmolLM2-135M-Instruct"},
+       {"Serve the APIs and the chat page", "lathe serve -m model.gguf"},
+       {"A command's own flags and examples", "lathe serve --help"}},
+      "Exit status: 0 done, 1 failed, 2 wrong usage, 3 rejected by gate.");
+}
+
+int dispatch(const std::vector<std::string>& arguments) {
+  CLI::App app("Serves language models on ordinary CPUs.", "lathe");
+  add_commands(app);
+  if (arguments.empty()) {
+    fmt::print(stderr, "{}", app.help());
+    return kWrongUsage;
+  }
+  const std::string& first = arguments.front();
+  if (first == "__complete") {
+    print_suggestions(app, std::span(arguments).subspan(1));
+    return 0;
+  }
+  if (!first.starts_with('-') && find_command(app, first) == nullptr) {
+    fail<UsageError>("'{}' is not a command; `lathe --help` lists them", first);
+  }
   try {
-    parse_with_aliases(app, std::vector<std::string>(argv + std::min(argc, 1), argv + argc));
+    parse_with_aliases(app, arguments);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
@@ -52,7 +79,7 @@ int main(int argc, char** argv) {
   using namespace lathe;
   try {
     cluster::undo_default_binding();
-    return cli::dispatch(argc, argv);
+    return cli::dispatch({argv + std::min(argc, 1), argv + argc});
   } catch (const cli::Rejected&) {
     return cli::kRejected;
   } catch (const UsageError& error) {

@@ -6,6 +6,8 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/help.h"
+#include "cli/value_flags.h"
 #include "hub/cache.h"
 #include "hub/settings.h"
 
@@ -19,47 +21,43 @@ std::filesystem::path cached_snapshot(const std::string& repo, const std::string
   return {};
 }
 
-// An empty value, as from a script's unset variable, must not pass for a flag that was left out.
-template <class Value>
-CLI::Option* add_pack_option(CLI::App& command, const char* flag, Value& value, const char* type,
-                             const char* help) {
-  return command.add_option(flag, value, help)
-      ->type_name(type)
-      ->allow_extra_args(flag[0] != '-')
-      ->check(
-          [](const std::string& text) { return std::string(text.empty() ? "it is empty" : ""); });
-}
-
 }  // namespace
 
 void add_pack(CLI::App& app) {
   const auto options = std::make_shared<release::PackOptions>();
   CLI::App& command = *app.add_subcommand(
       "pack", "Make a release folder, with checksums, licences and a model card");
-  add_pack_option(command, "FILE", options->files, "",
-                  "GGUF files (one part brings the rest), other files or folders")
+  add_text_flag(command, "FILE", options->files, "",
+                "GGUF files (one part brings the rest), other files or folders")
       ->required();
-  add_pack_option(command, "-o,--output", options->output, "FOLDER", "The folder to create")
+  add_text_flag(command, "-o,--output", options->output, "FOLDER", "The folder to create")
       ->required();
-  add_pack_option(command, "--source", options->sources, "[FILE=]SOURCE",
-                  "What it was made from: a folder, or org/repo[@revision]");
-  add_pack_option(command, "--license,--licence", options->licences, "[FILE=]PATH",
-                  "A licence's text, if the source holds none");
-  add_pack_option(command, "--license-id,--licence-id", options->licence_ids, "[FILE=]ID",
-                  "The licence's name, such as apache-2.0");
-  add_pack_option(command, "--notice", options->notices, "[FILE=]PATH",
-                  "A notice that must go with it");
-  add_pack_option(command, "--report", options->reports, "PATH",
-                  "A gate or vision report, or any file or folder of results");
-  add_pack_option(command, "--name", options->name, "TEXT", "The card's title");
-  add_pack_option(command, "--description", options->description, "TEXT",
-                  "The card's introduction");
-  add_pack_option(command, "--command", options->earlier_commands, "TEXT",
-                  "An earlier step to list in the card; it is not run");
-  command.footer(
-      "Repeat a flag to give several values. A value holds for every file, or with FILE= for one:\n"
-      "  lathe pack model.gguf mmproj.gguf -o release --license LICENSE --license "
-      "mmproj.gguf=MIT.txt");
+  add_text_flag(command, "--source", options->sources, "[FILE=]SOURCE",
+                "What it was made from: a folder, or org/repo[@revision]");
+  add_text_flag(command, "--license,--licence", options->licences, "[FILE=]PATH",
+                "A licence's text, if the source holds none");
+  add_text_flag(command, "--license-id,--licence-id", options->licence_ids, "[FILE=]ID",
+                "The licence's name, such as apache-2.0");
+  add_text_flag(command, "--notice", options->notices, "[FILE=]PATH",
+                "A notice that must go with it");
+  add_text_flag(command, "--report", options->reports, "PATH",
+                "A gate or vision report, or any file or folder of results");
+  add_text_flag(command, "--name", options->name, "TEXT", "The card's title");
+  add_text_flag(command, "--description", options->description, "TEXT", "The card's introduction");
+  add_text_flag(command, "--command", options->earlier_commands, "TEXT",
+                "An earlier step to list in the card; it is not run");
+  // A flag takes one value each time, so that a FILE may follow it.
+  for (CLI::Option* option : command.get_options()) {
+    if (option->nonpositional()) option->allow_extra_args(false);
+  }
+  set_examples(
+      command,
+      {{"A model, with the gate's decision",
+        "lathe pack model.gguf -o release --license LICENSE --report gate-report.json"},
+       {"Two files under different licences",
+        "lathe pack model.gguf mmproj.gguf -o release --license LICENSE --license "
+        "mmproj.gguf=MIT.txt"}},
+      "Repeat a flag to give several values. A value holds for every file, or with FILE= for one.");
   command.callback([options] {
     options->find_snapshot = cached_snapshot;
     const release::Release packed = release::pack(*options);

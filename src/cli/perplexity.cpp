@@ -6,8 +6,13 @@
 #include "base/text_file.h"
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
-#include "cli/model_flags.h"
+#include "cli/engine_flags.h"
+#include "cli/help.h"
+#include "cli/model_argument.h"
+#include "cli/model_paths.h"
 #include "cli/side_flags.h"
+#include "cli/value_flags.h"
+#include "engine/engine.h"
 
 namespace lathe::cli {
 namespace {
@@ -124,6 +129,11 @@ void add_perplexity(CLI::App& app) {
   add_engine_flags(command, flags->engine);
   command.get_option("--ctx-size")->description("Tokens in a chunk");
   add_cluster_flags(command, flags->engine);
+  set_examples(
+      command,
+      {{"Score a text", "lathe perplexity -m model.gguf -f prose.txt"},
+       {"Measure what quantising cost",
+        "lathe perplexity -m model-q4_k_m.gguf --base model-f16.gguf -f prose.txt --chunks 50"}});
   command.callback(
       [flags] { run_on_ranks(flags->model, "", flags->engine, [&] { perplexity(*flags); }); });
 }

@@ -2,13 +2,14 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/commands.h"
-#include "cli/quantize_flag.h"
+#include "cli/help.h"
+#include "cli/model_paths.h"
 #include "hub/inventory.h"
-#include "hub/names.h"
 #include "hub/settings.h"
 
 namespace lathe::cli {
@@ -16,9 +17,9 @@ namespace {
 
 bool is_downloaded(const std::string& model) {
   const auto models = hub::list_models(hub::cache_root());
-  const std::string prefix = hub::upper_case(model) + ":";
+  const std::string prefix = ascii::upper_case(model) + ":";
   return std::any_of(models.begin(), models.end(), [&](const hub::CachedModel& cached) {
-    return (hub::upper_case(cached.name) + ":").starts_with(prefix);
+    return (ascii::upper_case(cached.name) + ":").starts_with(prefix);
   });
 }
 
@@ -44,6 +45,8 @@ void add_rm(CLI::App& app) {
   command->add_option("MODEL", *name, "org/repo for all of it, or one name that `list` shows")
       ->type_name("")
       ->required();
+  set_examples(*command, {{"All of a repository", "lathe rm HuggingFaceTB/SmolLM2-135M-Instruct"},
+                          {"One quant of it", "lathe rm org/repo:Q4_K_M"}});
   command->callback([name] { remove_from_cache(*name); });
 }
 

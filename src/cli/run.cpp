@@ -9,10 +9,14 @@
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/draft_flags.h"
+#include "cli/engine_flags.h"
+#include "cli/help.h"
 #include "cli/keyboard.h"
-#include "cli/model_flags.h"
-#include "cli/quantize_flag.h"
+#include "cli/model_argument.h"
+#include "cli/model_paths.h"
+#include "cli/sampling_flags.h"
 #include "cli/terminal_mode.h"
+#include "engine/engine.h"
 
 namespace lathe::cli {
 namespace {
@@ -107,6 +111,13 @@ void add_run(CLI::App& app) {
   add_chat_template_flag(*command, options->engine);
   add_quantize_flag(*command, options->quantize);
   add_sampling_flags(*command, chat.request.sampling);
+  set_examples(
+      *command,
+      {{"Download a small model and chat", "lathe run HuggingFaceTB/SmolLM2-135M-Instruct"},
+       {"Answer once, about piped text",
+        R"(git diff | lathe run model.gguf "Describe this change:")"},
+       {"Ask about a picture",
+        R"(lathe run HuggingFaceTB/SmolVLM-256M-Instruct --image cat.jpg "What is this?")"}});
   command->callback([options] {
     run_on_ranks(options->model, options->quantize, options->engine, [&] { run_model(*options); });
   });

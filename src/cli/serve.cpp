@@ -3,14 +3,18 @@
 #include <limits>
 #include <memory>
 
-#include "cli/choice_flag.h"
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/draft_flags.h"
+#include "cli/engine_flags.h"
 #include "cli/guard_flags.h"
+#include "cli/help.h"
 #include "cli/llama_server_flags.h"
-#include "cli/model_flags.h"
-#include "cli/quantize_flag.h"
+#include "cli/model_argument.h"
+#include "cli/model_paths.h"
+#include "cli/sampling_flags.h"
+#include "cli/value_flags.h"
+#include "engine/engine.h"
 #include "server/chat_fields.h"
 #include "server/server.h"
 
@@ -121,6 +125,7 @@ void add_serve(CLI::App& app) {
   add_model_argument(command, arguments->model);
   command.get_option("MODEL")->required(false);  // a variable may give it
   command.add_option("--host", arguments->server.host, "The address to listen on")
+      ->type_name("ADDRESS")
       ->capture_default_str();
   add_count_flag(command, "--port", arguments->port, 0, UINT16_MAX, "The port; 0 for a free one");
   command.add_option("-a,--alias", service.model_name, "The model's name in replies");
@@ -141,6 +146,12 @@ void add_serve(CLI::App& app) {
   add_api_default_flags(command, service);
   arguments->guards.add_to(command);
   arguments->llama_server.add_to(command);
+  set_examples(command, {{"The APIs and the chat page, on http://127.0.0.1:8080",
+                          "lathe serve -m HuggingFaceTB/SmolLM2-135M-Instruct"},
+                         {"A long context for one user",
+                          "lathe serve -m model.gguf -c 65536 -np 1 -ctk q8_0"},
+                         {"For other machines, which must send a key",
+                          "lathe serve -m model.gguf --host 0.0.0.0 --api-key-file keys.txt"}});
   command.callback([&command, arguments] { serve_on_ranks(command, *arguments); });
 }
 

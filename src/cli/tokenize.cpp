@@ -10,7 +10,9 @@
 #include "base/json.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
-#include "cli/model_flags.h"
+#include "cli/help.h"
+#include "cli/model_argument.h"
+#include "cli/model_paths.h"
 #include "formats/checkpoint.h"
 #include "text/tokenizer.h"
 
@@ -126,6 +128,10 @@ void add_tokenize(CLI::App& app) {
   command.add_flag("--no-parse-special", arguments->no_parse_special,
                    "Read markers such as <|im_end|> as text, as in a chat message");
   command.add_flag("--json", arguments->json, "Print JSON");
+  set_examples(
+      command,
+      {{"Show each token with its text", R"(lathe tokenize model.gguf "Hello, world" --pieces)"},
+       {"Count a file's tokens", "lathe tokenize model.gguf -f prompt.txt | wc -w"}});
   command.callback([arguments] { tokenize(*arguments); });
 }
 

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
+#include "cli/help.h"
 
 namespace lathe::cli {
 
@@ -18,6 +19,8 @@ void add_verify(CLI::App& app) {
   command->add_option("FOLDER", *folder, "What `lathe pack` made, or a download of it")
       ->type_name("")
       ->required();
+  set_examples(*command, {{"Check a folder before uploading it, or after downloading it",
+                           "lathe verify release"}});
   command->callback([folder] {
     const release::Verification result = release::verify(*folder);
     for (const release::Fault& fault : result.faults) {

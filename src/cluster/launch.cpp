@@ -44,8 +44,8 @@ std::filesystem::path find_module() {
   if (std::filesystem::exists(beside)) return folder / kModuleName;
   if (std::filesystem::exists(installed)) return installed;
   fail(
-      "{} ranks were launched, but lathe on {} has no MPI module at {} or {}; install "
-      "libopenmpi-dev and build again, or run without mpirun",
+      "{} ranks were launched, but lathe on {} has no MPI module at {} or {}; install the "
+      "package lathe-mpi, or install libopenmpi-dev and build again, or run without mpirun",
       launched_ranks(), host_name(), beside.string(), installed.string());
 }
 

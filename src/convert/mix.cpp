@@ -1,6 +1,7 @@
 #include "convert/mix.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/error.h"
 #include "models/manifest.h"

@@ -1,6 +1,7 @@
 #include "convert/projector.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

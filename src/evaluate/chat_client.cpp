@@ -1,13 +1,14 @@
 #include "evaluate/chat_client.h"
 
 #include <curl/curl.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <thread>
 #include <utility>
+
+#include "base/ascii.h"
 
 namespace lathe {
 namespace {
@@ -65,8 +66,10 @@ ChatClient::ChatClient(Options options)
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 20L);
   curl_easy_setopt(curl, CURLOPT_TIMEOUT, static_cast<long>(options_.timeout_seconds));
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, append_body);
-  if (const char* bundle = std::getenv("CURL_CA_BUNDLE"); bundle != nullptr && *bundle != '\0') {
-    curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
+  // As for downloads, the latter wins.
+  for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
+    const char* bundle = std::getenv(variable);
+    if (bundle != nullptr && *bundle != '\0') curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
   }
 }
 
@@ -136,11 +139,8 @@ void ChatClient::refuse(long status, const std::string& body) const {
 }
 
 bool is_url(std::string_view name) {
-  const auto has = [name](std::string_view scheme) {
-    return name.size() >= scheme.size() &&
-           strncasecmp(name.data(), scheme.data(), scheme.size()) == 0;
-  };
-  return has("http://") || has("https://");
+  const std::string lower = ascii::lower_case(name);
+  return lower.starts_with("http://") || lower.starts_with("https://");
 }
 
 std::string api_root(const std::string& url) {

@@ -1,6 +1,6 @@
 #include "evaluate/reporting.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -69,6 +69,12 @@ std::string html_head(std::string_view title, std::string_view style) {
 <h1>{0}</h1>
 )",
                      escape_html(title), kCommonStyle, style);
+}
+
+std::string html_list(std::span<const std::string> items) {
+  std::string html = "<ul>\n";
+  for (const std::string& item : items) html += fmt::format("<li>{}</li>\n", escape_html(item));
+  return html + "</ul>\n";
 }
 
 std::string html_row(std::span<const std::string> cells, std::string_view tag,

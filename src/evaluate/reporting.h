@@ -22,6 +22,7 @@ std::string text_table(std::span<const Cells> rows, std::string_view alignments)
 std::string escape_html(std::string_view text);
 // Starts a page that loads nothing and runs no script. `style` adds to the common style sheet.
 std::string html_head(std::string_view title, std::string_view style);
+std::string html_list(std::span<const std::string> items);
 std::string html_row(std::span<const std::string> cells, std::string_view tag = "td",
                      std::string_view style = "");
 std::string html_table(std::string_view style, std::span<const std::string> headings,

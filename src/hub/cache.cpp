@@ -5,6 +5,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "base/ascii.h"
 #include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -63,7 +64,7 @@ CachedRepo::CachedRepo(const fs::path& root, const std::string& repo)
     : folder_(root / folder_of_repo(repo)) {
   if (fs::exists(folder_)) return;
   for (const std::string& other : cached_repos(root)) {
-    if (upper_case(other) == upper_case(repo)) folder_ = root / folder_of_repo(other);
+    if (ascii::upper_case(other) == ascii::upper_case(repo)) folder_ = root / folder_of_repo(other);
   }
 }
 

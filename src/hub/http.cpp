@@ -9,8 +9,8 @@
 #include <exception>
 #include <thread>
 
+#include "base/ascii.h"
 #include "base/log.h"
-#include "hub/names.h"
 
 namespace lathe::hub {
 namespace {
@@ -112,7 +112,7 @@ void Http::perform(const std::string& url, size_t from_byte, const Sink& sink) {
     fail("{} pointed to an insecure or malformed address, which was not followed", origin_);
   }
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(nullptr, curl_slist_free_all);
-  if (!connection_.token.empty() && upper_case(origin) == upper_case(origin_)) {
+  if (!connection_.token.empty() && ascii::upper_case(origin) == ascii::upper_case(origin_)) {
     const std::string authorization = "Authorization: Bearer " + connection_.token;
     headers.reset(curl_slist_append(nullptr, authorization.c_str()));
   }

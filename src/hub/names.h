@@ -26,7 +26,4 @@ ModelName parse_name(std::string_view text);
 bool is_safe_path(std::string_view path);
 bool is_hex_digest(std::string_view text, size_t digits);
 
-// For ASCII letters only.
-std::string upper_case(std::string_view text);
-
 }  // namespace lathe::hub

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "formats/checkpoint.h"
@@ -128,7 +129,7 @@ fs::path fetch_model(const ModelName& name, const CachedRepo& cache, const Confi
 
 // `models/tiny.gguf` has the form of a hub name too, but its writer hardly means one.
 bool looks_like_path(const ModelName& name) {
-  const std::string repo = upper_case(name.repo);
+  const std::string repo = ascii::upper_case(name.repo);
   std::error_code unreadable;
   return name.quant.empty() && (repo.ends_with(".GGUF") || repo.ends_with(".SAFETENSORS") ||
                                 fs::is_directory(fs::path(name.repo).parent_path(), unreadable));

@@ -6,6 +6,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "base/ascii.h"
 #include "base/error.h"
 
 namespace lathe::hub {
@@ -50,7 +51,7 @@ size_t quant_length(std::string_view text) {
 }
 
 std::string last_quant_in(std::string_view stem) {
-  const std::string text = upper_case(stem);
+  const std::string text = ascii::upper_case(stem);
   std::string quant;
   for (size_t at = 0; at < text.size();) {
     const std::string_view rest = std::string_view(text).substr(at);
@@ -77,17 +78,18 @@ GgufModel describe_gguf(const std::string& file) {
 }
 
 bool is_projector(const GgufModel& model) {
-  return upper_case(model.stem).find("MMPROJ") != std::string::npos;
+  return ascii::upper_case(model.stem).find("MMPROJ") != std::string::npos;
 }
 
 bool is_text_model(const GgufModel& model) {
   return !is_projector(model) &&
-         !(model.quant.empty() && upper_case(model.stem).find("IMATRIX") != std::string::npos);
+         !(model.quant.empty() &&
+           ascii::upper_case(model.stem).find("IMATRIX") != std::string::npos);
 }
 
 bool answers_to(const GgufModel& model, const std::string& wanted) {
   const auto names = [&wanted](std::string_view path) {
-    const std::string whole = upper_case(path);
+    const std::string whole = ascii::upper_case(path);
     return whole == wanted || whole.ends_with("/" + wanted);
   };
   return model.quant == wanted || names(model.stem) || names(model.parts.front());
@@ -102,7 +104,7 @@ std::string tags_of(std::span<const GgufModel> models) {
 std::vector<GgufModel> group_parts(const FileNames& files, bool (*is_wanted)(const GgufModel&)) {
   std::map<std::pair<std::string, size_t>, GgufModel> groups;
   for (const std::string& file : files) {
-    if (!upper_case(file).ends_with(".GGUF")) continue;
+    if (!ascii::upper_case(file).ends_with(".GGUF")) continue;
     const GgufModel model = describe_gguf(file);
     if (!is_wanted(model)) continue;
     groups.try_emplace({model.stem, model.part_count}, model).first->second.parts.push_back(file);
@@ -153,9 +155,9 @@ std::vector<GgufModel> matching(std::span<const GgufModel> models, std::string_v
     }
     return {models.begin(), models.end()};
   }
-  const std::string wanted = upper_case(quant);
+  const std::string wanted = ascii::upper_case(quant);
   for (const GgufModel& model : models) {
-    if (upper_case(model.tag) == wanted) return {model};
+    if (ascii::upper_case(model.tag) == wanted) return {model};
     if (answers_to(model, wanted)) found.push_back(model);
   }
   return found;
@@ -210,7 +212,7 @@ std::vector<std::string> shards_of(const Json& index, std::string_view source,
 }
 
 bool is_document(std::string_view file) {
-  const std::string name = upper_case(file);
+  const std::string name = ascii::upper_case(file);
   const std::string extension = std::filesystem::path(name).extension();
   if (name.find('/') != std::string::npos ||
       !(extension.empty() || extension == ".MD" || extension == ".TXT")) {

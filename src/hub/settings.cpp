@@ -8,8 +8,8 @@
 #include <fstream>
 #include <initializer_list>
 
+#include "base/ascii.h"
 #include "base/error.h"
-#include "hub/names.h"
 
 namespace lathe::hub {
 namespace {
@@ -72,7 +72,8 @@ std::filesystem::path assets_root() {
 }
 
 bool is_offline() {
-  const std::string value = upper_case(first_variable({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}));
+  const std::string value =
+      ascii::upper_case(first_variable({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}));
   return value == "1" || value == "ON" || value == "YES" || value == "TRUE";
 }
 

@@ -9,6 +9,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(lathe_kernels PRIVATE avx2/avx2.cpp avx2/avxvnni.cpp avx512/avx512bw.cpp
                                        avx512/avx512.cpp)
   set(avx2 -mavx2 -mfma -mf16c)
+  # Their unrolled loops would take many minutes to compile with a check of every pointer.
+  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+    list(APPEND avx2 -fno-sanitize=null,alignment,object-size,pointer-overflow,nonnull-attribute
+         -fno-sanitize-address-use-after-scope)
+  endif()
   set(avx512bw ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   set(avx512 ${avx512bw} -mavx512vnni)
   set_source_files_properties(avx2/avx2.cpp PROPERTIES COMPILE_OPTIONS "${avx2}")

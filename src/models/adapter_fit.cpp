@@ -1,6 +1,7 @@
 #include "models/adapter_fit.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>

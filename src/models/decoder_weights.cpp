@@ -1,6 +1,6 @@
 #include "models/decoder_weights.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace lathe {
 namespace {

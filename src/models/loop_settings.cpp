@@ -1,6 +1,6 @@
 #include "models/loop_settings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace lathe {
 namespace {

@@ -1,14 +1,15 @@
 #include "release/card.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "base/shell.h"
 #include "base/units.h"
 #include "base/utf8.h"
-#include "release/components.h"
 #include "release/markdown.h"
+#include "release/sources.h"
 
 namespace lathe::release {
 namespace {

@@ -1,11 +1,11 @@
 #include "release/checksums.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
+#include "base/ascii.h"
 #include "base/digest.h"
-#include "release/folder.h"
 
 namespace lathe::release {
 namespace {
@@ -34,14 +34,14 @@ std::optional<Checksum> split_checksum_line(std::string_view line) {
   constexpr std::string_view kTagEnd = ") = ";
   if (const size_t end = line.rfind(kTagEnd); line.starts_with(kTag) && end != std::string::npos) {
     line = line.substr(0, line.find_last_not_of(" \t") + 1);
-    return Checksum{lower_case(line.substr(std::min(end + kTagEnd.size(), line.size()))),
+    return Checksum{ascii::lower_case(line.substr(std::min(end + kTagEnd.size(), line.size()))),
                     std::string(line.substr(kTag.size(), end - kTag.size()))};
   }
   const size_t gap = line.find_first_of(" \t");
   if (gap == std::string::npos) return std::nullopt;
   std::string_view name = line.substr(gap + 1);
   if (name.starts_with(' ') || name.starts_with('*')) name.remove_prefix(1);
-  return Checksum{lower_case(line.substr(0, gap)), std::string(name)};
+  return Checksum{ascii::lower_case(line.substr(0, gap)), std::string(name)};
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "release/folder.h"
 #include "release/licence_ids.h"
 #include "release/reports.h"
+#include "release/sources.h"
 
 namespace lathe::release {
 namespace {
@@ -63,12 +64,6 @@ void read_gguf_keys(const Metadata& keys, Draft& draft) {
   component.converted_by = text_key(keys, "lathe.convert.version");
   component.conversion = {"lathe", "convert", source, "-o", output};
   add_recorded_flags(text_key(keys, "lathe.convert.options"), component.conversion);
-}
-
-std::optional<Source> cached_source(const fs::path& path) {
-  const std::optional<SnapshotPlace> place = snapshot_of(path);
-  if (!place) return std::nullopt;
-  return Source{place->repo, place->commit, place->folder};
 }
 
 Draft read_folder_component(const fs::path& path, Layout& layout) {
@@ -157,40 +152,6 @@ std::vector<std::vector<std::string>> share_out(std::string_view flag,
   return shares;
 }
 
-Source given_source(const std::string& text) {
-  std::error_code ignored;
-  if (fs::is_directory(text, ignored)) {
-    Source source = cached_source(text).value_or(Source{plain_path(text).filename(), "", {}});
-    source.folder = text;
-    return source;
-  }
-  const size_t at = text.find('@');
-  const std::string name = text.substr(0, at);
-  if (!hub_repo(name)) {
-    fail<UsageError>("--source {} is neither a folder nor a hub name, org/repo[@revision]", text);
-  }
-  return {name, at == std::string::npos ? "" : text.substr(at + 1), {}};
-}
-
-// Two mentions of one source complete each other, unless their revisions disagree.
-void add_source(Source source, std::vector<Source>& sources) {
-  const auto key = [](const Source& one) {
-    return lower_case(hub_repo(one.name).value_or(one.name));
-  };
-  for (Source& known : sources) {
-    const bool agree =
-        known.revision.starts_with(source.revision) || source.revision.starts_with(known.revision);
-    if (key(known) != key(source) || !agree ||
-        (!known.folder.empty() && !source.folder.empty() &&
-         plain_path(known.folder) != plain_path(source.folder)))
-      continue;
-    if (source.revision.size() > known.revision.size()) known.revision = source.revision;
-    if (known.folder.empty()) known.folder = source.folder;
-    return;
-  }
-  sources.push_back(std::move(source));
-}
-
 void settle_sources(const std::vector<std::string>& given, const SnapshotFinder& find_snapshot,
                     Draft& draft) {
   std::vector<Source>& sources = draft.component.sources;
@@ -241,19 +202,6 @@ std::string short_name(const Component& component) {
       component.files.size() > 1 ? stem.substr(0, stem.rfind("-00001-of-")) : stem;
   // It names a folder, which "." and ".." cannot.
   return name.find_first_not_of('.') == std::string::npos ? component.name : name;
-}
-
-std::optional<std::string> hub_repo(std::string_view name) {
-  const std::string repo(name.substr(0, name.find(':')));
-  const std::string enclosed = fmt::format("/{}/", lower_case(repo));
-  const auto holds = [&](const char* text) { return enclosed.find(text) != std::string::npos; };
-  if (std::count(repo.begin(), repo.end(), '/') != 1 ||
-      enclosed.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.-/") != std::string::npos) {
-    return std::nullopt;
-  }
-  const auto forbidden = {"//", "..", "--", "/.", "./", "/-", "-/"};
-  return std::any_of(forbidden.begin(), forbidden.end(), holds) ? std::nullopt
-                                                                : std::optional(repo);
 }
 
 }  // namespace lathe::release

@@ -27,7 +27,4 @@ std::vector<Draft> read_components(const PackOptions& options, Layout& layout);
 // "model" for "model-00001-of-00003.gguf".
 std::string short_name(const Component& component);
 
-// "org/repo" from "org/repo[:quant]"; nothing for any other text.
-std::optional<std::string> hub_repo(std::string_view name);
-
 }  // namespace lathe::release

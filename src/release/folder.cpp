@@ -24,6 +24,19 @@ bool is_blob_of(const fs::path& target, const fs::path& folder) {
          lies_within(target, repository.parent_path() / "blobs");
 }
 
+std::string entry_problem(const fs::path& folder, const fs::path& path) {
+  std::error_code error;
+  if (fs::is_symlink(path, error)) {
+    const fs::path target = fs::canonical(path, error);
+    if (error) return "is a broken link";
+    const fs::path root = fs::canonical(folder);
+    if (!lies_within(target, root) && !is_blob_of(target, root)) {
+      return "is a link that leaves the folder";
+    }
+  }
+  return fs::is_regular_file(path, error) ? "" : "is not a regular file";
+}
+
 struct Walk {
   const fs::path& folder;
   const std::function<bool(const std::string&)>& skip;
@@ -54,27 +67,6 @@ struct Walk {
 };
 
 }  // namespace
-
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return result;
-}
-
-std::string entry_problem(const fs::path& folder, const fs::path& path) {
-  std::error_code error;
-  if (fs::is_symlink(path, error)) {
-    const fs::path target = fs::canonical(path, error);
-    if (error) return "is a broken link";
-    const fs::path root = fs::canonical(folder);
-    if (!lies_within(target, root) && !is_blob_of(target, root)) {
-      return "is a link that leaves the folder";
-    }
-  }
-  return fs::is_regular_file(path, error) ? "" : "is not a regular file";
-}
 
 Listing list_folder(const fs::path& folder, const std::function<bool(const std::string&)>& skip) {
   Walk walk{folder, skip};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/mapped_file.h"
 #include "base/placeholder.h"
@@ -11,14 +12,16 @@
 namespace lathe::release {
 
 Layout::Layout() {
-  owners_[lower_case(kCardName)] = "the model card; rename it, or attach it with --report";
-  owners_[lower_case(kLicenceName)] = "the licence; pass it with --license";
-  owners_[lower_case(kChecksumsName)] = "the checksums that pack writes; leave it out";
-  owners_[lower_case(kManifestName)] = "the manifest that pack writes; leave it out";
+  owners_[ascii::lower_case(kCardName)] = "the model card; rename it, or attach it with --report";
+  owners_[ascii::lower_case(kLicenceName)] = "the licence; pass it with --license";
+  owners_[ascii::lower_case(kChecksumsName)] = "the checksums that pack writes; leave it out";
+  owners_[ascii::lower_case(kManifestName)] = "the manifest that pack writes; leave it out";
   owners_[".git"] = owners_[".cache"] = "a folder that downloading adds; rename it";
 }
 
-bool Layout::is_free(const std::string& name) const { return !owners_.contains(lower_case(name)); }
+bool Layout::is_free(const std::string& name) const {
+  return !owners_.contains(ascii::lower_case(name));
+}
 
 std::string Layout::free_stem(const std::string& stem,
                               const std::vector<std::string>& suffixes) const {
@@ -36,11 +39,12 @@ void Layout::add(const std::string& name, const std::filesystem::path& from) {
     fail("the name of {} is not UTF-8; rename it", utf8::printable(from.string()));
   }
   if (!is_free(name)) {
-    fail("{} would have the same name as {}", from.string(), owners_.at(lower_case(name)));
+    fail("{} would have the same name as {}", from.string(), owners_.at(ascii::lower_case(name)));
   }
   const std::string owner = fmt::format("{}; rename one of them", from.string());
   size_t depth = 0;
-  for (std::filesystem::path at = lower_case(name); !at.empty(); at = at.parent_path(), ++depth) {
+  for (std::filesystem::path at = ascii::lower_case(name); !at.empty();
+       at = at.parent_path(), ++depth) {
     if (depth > 0 && copies_.contains(name.substr(0, at.native().size()))) {
       fail("the folder for {} would have the same name as {}", from.string(), owners_.at(at));
     }
@@ -57,7 +61,7 @@ void Layout::add(const std::string& name, const std::filesystem::path& from) {
 std::vector<std::string> Layout::add_folder(const std::string& name,
                                             const std::filesystem::path& from) {
   if (!is_free(name)) {
-    fail("{} would have the same name as {}", from.string(), owners_.at(lower_case(name)));
+    fail("{} would have the same name as {}", from.string(), owners_.at(ascii::lower_case(name)));
   }
   const auto is_hidden = [](const std::string& inner) {
     return std::filesystem::path(inner).filename().native().starts_with('.');
@@ -72,7 +76,7 @@ std::vector<std::string> Layout::add_folder(const std::string& name,
 }
 
 void Layout::add_licence(const std::filesystem::path& from) {
-  owners_.erase(lower_case(kLicenceName));
+  owners_.erase(ascii::lower_case(kLicenceName));
   add(std::string(kLicenceName), from);
 }
 

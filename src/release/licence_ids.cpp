@@ -1,10 +1,10 @@
 #include "release/licence_ids.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
-#include "release/folder.h"
+#include "base/ascii.h"
 
 namespace lathe::release {
 namespace {
@@ -31,7 +31,7 @@ bool is_hub_licence(std::string_view id) {
 
 std::string licence_slug(std::string_view text) {
   std::string slug;
-  for (const char c : lower_case(text)) {
+  for (const char c : ascii::lower_case(text)) {
     if ((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '.') {
       slug += c;
     } else if (!slug.empty() && !slug.ends_with('-')) {
@@ -43,7 +43,8 @@ std::string licence_slug(std::string_view text) {
 }
 
 void add_declared_id(std::string_view id, std::string_view name, std::set<std::string>& ids) {
-  const std::string slug = is_hub_licence(lower_case(id)) ? lower_case(id) : licence_slug(id);
+  const std::string slug =
+      is_hub_licence(ascii::lower_case(id)) ? ascii::lower_case(id) : licence_slug(id);
   if (slug.empty() || slug == "unknown" || slug == "null") return;
   // "other" with the name "mit" is not a claim to be under the MIT licence as it stands.
   const std::string own = slug == kOtherLicence ? licence_slug(name) : "";

@@ -1,9 +1,11 @@
 #include "release/licences.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/placeholder.h"
@@ -49,7 +51,7 @@ void add_document(const fs::path& path, Documents& documents) {
 
 // Where a source's file belongs, if anywhere.
 Documents* shelf_for(const fs::path& name, Papers& papers) {
-  const std::string lower = lower_case(name.string());
+  const std::string lower = ascii::lower_case(name.string());
   const auto holds = [&](const char* word) { return lower.find(word) != std::string::npos; };
   const auto code = {".py", ".json", ".yaml", ".yml", ".sh", ".gguf", ".safetensors", ".png"};
   if (std::any_of(code.begin(), code.end(), [&](auto end) { return lower.ends_with(end); })) {
@@ -74,9 +76,9 @@ bool read_source_folder(const fs::path& folder, Papers& papers, std::set<std::st
     const fs::path path = name;
     if (path.filename().native().starts_with('.')) return true;
     if (fs::is_directory(fs::symlink_status(folder / path))) {
-      return lower_case(path.begin()->string()) != "licenses";
+      return ascii::lower_case(path.begin()->string()) != "licenses";
     }
-    return lower_case(name) != "readme.md" && shelf_for(path, papers) == nullptr;
+    return ascii::lower_case(name) != "readme.md" && shelf_for(path, papers) == nullptr;
   };
   bool has_licence = false;
   for (const auto& [name, problem] : list_folder(folder, skip)) {
@@ -110,7 +112,7 @@ std::string missing_licence(const Draft& draft, bool is_alone) {
 
 // Catches the usual slip: the text of one licence for a model that declares another.
 bool could_be(const Document& document, const std::string& id) {
-  const std::string words = lower_case(document.words);
+  const std::string words = ascii::lower_case(document.words);
   const auto holds = [&](const char* phrase) { return words.find(phrase) != std::string::npos; };
   if (id == "mit") return holds("mitlicen") || holds("permissionisherebygranted");
   return id != "apache-2.0" || holds("apache");
@@ -145,7 +147,7 @@ std::string gather_papers(Draft& draft, bool is_alone, Papers& papers) {
     }
   }
   for (const std::string& path : draft.licence_paths) {
-    if (!is_present(path) && is_hub_licence(lower_case(path))) {
+    if (!is_present(path) && is_hub_licence(ascii::lower_case(path))) {
       fail<UsageError>(
           "--license takes a file with the licence's text; '{}' is a value for --license-id", path);
     }

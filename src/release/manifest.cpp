@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text_file.h"
@@ -117,7 +118,7 @@ Release read_manifest(const std::filesystem::path& path) {
   for (const Json& entry : list_member(json, "files")) {
     const std::string name = text_member(entry, "path");
     const Fingerprint file{member(entry, "bytes", Json::value_t::number_unsigned),
-                           lower_case(text_member(entry, "sha256"))};
+                           ascii::lower_case(text_member(entry, "sha256"))};
     if (!release.files.emplace(name, file).second) fail("'files' lists {} twice", name);
   }
   return release;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "base/log.h"
@@ -63,7 +64,7 @@ GateResult gate_result(const Json& json) {
   for (const Json& input : json.at("inputs")) {
     if (input.at("role") != "candidate") continue;
     gate.candidate_files.push_back({fs::path(input.at("path").get<std::string>()).filename(),
-                                    lower_case(input.at("sha256").get<std::string>())});
+                                    ascii::lower_case(input.at("sha256").get<std::string>())});
   }
   return gate;
 }

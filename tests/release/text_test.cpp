@@ -6,6 +6,7 @@
 #include "release/components.h"
 #include "release/licence_ids.h"
 #include "release/markdown.h"
+#include "release/sources.h"
 #include "support/support.h"
 
 namespace lathe::release {

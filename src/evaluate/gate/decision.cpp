@@ -1,6 +1,6 @@
 #include "evaluate/gate/decision.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

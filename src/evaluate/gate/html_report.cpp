@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numbers>
 
@@ -45,11 +45,8 @@ std::string checks_html(const Report& report) {
     const char* style = check.outcome == Outcome::kPassed ? "passed" : "";
     rows += html_row(table_row(check), "td", check.rejects() ? "failed" : style);
   }
-  std::string html = "<h2>Checks</h2>\n" + html_table("checks", kTableHeadings, rows) + "<ul>\n";
-  for (const std::string& note : report_notes(report)) {
-    html += fmt::format("<li>{}</li>\n", escape_html(note));
-  }
-  return html + "</ul>\n";
+  return "<h2>Checks</h2>\n" + html_table("checks", kTableHeadings, rows) +
+         html_list(report_notes(report));
 }
 
 std::string text_plots(const TextEvidence& text) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <sstream>
 #include <vector>
 
 #include "base/error.h"
@@ -19,9 +20,15 @@ namespace fs = std::filesystem;
 constexpr std::array kFontFiles{"DejaVuSans.ttf", "DejaVuSans-Bold.ttf", "DejaVuSansMono.ttf"};
 
 std::vector<fs::path> usual_font_folders() {
-  std::vector<fs::path> folders{"/usr/share/fonts", "/usr/local/share/fonts"};
+  std::vector<fs::path> folders;
+  const char* data_folders = std::getenv("XDG_DATA_DIRS");
+  std::istringstream list(data_folders == nullptr ? "" : data_folders);
+  for (std::string data; std::getline(list, data, ':');) {
+    if (data.starts_with('/')) folders.push_back(fs::path(data) / "fonts");
+  }
+  folders.insert(folders.end(), {"/usr/share/fonts", "/usr/local/share/fonts", "/Library/Fonts"});
   if (const char* home = std::getenv("HOME")) {
-    for (const char* place : {".local/share/fonts", ".fonts"})
+    for (const char* place : {".local/share/fonts", ".fonts", "Library/Fonts"})
       folders.push_back(fs::path(home) / place);
   }
   return folders;

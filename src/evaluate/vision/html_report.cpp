@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <span>
 
@@ -26,10 +27,7 @@ std::string summary_html(const Report& report) {
   std::string rows;
   for (const Cells& row : std::span(table).subspan(1))
     rows += html_row(row, "td", row[1] == kOverall ? "overall" : "");
-  std::string html = html_table("summary", table[0], rows) + "<ul>\n";
-  for (const std::string& note : summary_notes(report))
-    html += fmt::format("<li>{}</li>\n", escape_html(note));
-  return html + "</ul>\n";
+  return html_table("summary", table[0], rows) + html_list(summary_notes(report));
 }
 
 std::string setup_html(const Report& report) {

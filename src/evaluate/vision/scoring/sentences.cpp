@@ -1,6 +1,6 @@
 #include "evaluate/vision/scoring/sentences.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

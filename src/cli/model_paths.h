@@ -3,22 +3,20 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "base/json.h"
 #include "convert/cache.h"
 #include "engine/options.h"
+#include "hub/inventory.h"
 
-namespace CLI {
-class App;
-class Option;
-}  // namespace CLI
-
-// What `convert`, `--quantize`, `list` and `rm` share.
+// From the name that a command was given to files on disk, by way of the caches.
 namespace lathe::cli {
 
-// Takes the name of a mix, in any letter case.
-CLI::Option* add_type_flag(CLI::App& command, const std::string& flag, std::string& type,
-                           const std::string& help);
-void add_quantize_flag(CLI::App& command, std::string& type);
+// Refuses a config.json whose model could not run, before its weights are downloaded.
+void check_config(const Json& config, std::string_view source);
+// The path of MODEL, which is downloaded first if it is a hub name that is not in the cache.
+std::filesystem::path resolve(std::string_view model);
 
 // As `resolve`, but with a `type` it gives the cache's converted copy, made first if need be.
 // Without one, float weights get a hint.
@@ -33,7 +31,8 @@ std::filesystem::path resolve_with_projector(std::string_view model, const std::
 // `path` is what `resolve` gave for `model`.
 convert::Provenance provenance_of(std::string_view model, const std::filesystem::path& path);
 
-convert::Cache quantized_cache();
+// Downloads and converted copies, with the revision that `list` shows for each.
+std::vector<hub::CachedModel> cached_models();
 // The copies that `name` stands for: NAME+TYPE as `list` shows it, or all those of a model.
 std::vector<convert::Cache::Entry> quantized_copies(const std::string& name);
 

@@ -1,19 +1,23 @@
-#include "cli/quantize_flag.h"
+#include "cli/model_paths.h"
 
-#include <CLI/CLI.hpp>
+#include <nlohmann/json.hpp>
 
+#include "base/ascii.h"
 #include "base/log.h"
-#include "cli/model_flags.h"
 #include "convert/source.h"
+#include "formats/halves.h"
 #include "formats/hub_paths.h"
 #include "hub/names.h"
 #include "hub/resolve.h"
 #include "hub/settings.h"
+#include "models/registry.h"
 #include "models/ternary_settings.h"
 #include "vision/encoder.h"
 
 namespace lathe::cli {
 namespace {
+
+convert::Cache quantized_cache() { return convert::Cache(hub::assets_root() / "lathe"); }
 
 bool is_local(std::string_view model) {
   std::error_code ignored;
@@ -54,20 +58,15 @@ std::filesystem::path usable_companion(std::string_view model, const std::filesy
 
 }  // namespace
 
-CLI::Option* add_type_flag(CLI::App& command, const std::string& flag, std::string& type,
-                           const std::string& help) {
-  std::vector<std::string> names;
-  names.reserve(convert::kMixes.size());
-  for (const convert::Mix& mix : convert::kMixes) names.emplace_back(mix.name);
-  return command.add_option(flag, type, help)
-      ->transform(CLI::IsMember(names, CLI::ignore_case))
-      ->type_name("T");
+void check_config(const Json& config, std::string_view source) {
+  const Json text = text_half_config(config);
+  const auto type = text.find("model_type");
+  if (type == text.end() || !type->is_string()) fail("{} names no model_type", source);
+  require_known_architecture(type->get<std::string>(), source);
 }
 
-void add_quantize_flag(CLI::App& command, std::string& type) {
-  add_type_flag(command, "--quantize", type,
-                "Convert the model to this type once, into a cache, and run that")
-      ->group("Engine");
+std::filesystem::path resolve(std::string_view model) {
+  return hub::resolve_model(model, check_config);
 }
 
 std::filesystem::path resolve_quantized(std::string_view model, const std::string& type,
@@ -92,21 +91,30 @@ std::filesystem::path resolve_with_projector(std::string_view model, const std::
 convert::Provenance provenance_of(std::string_view model, const std::filesystem::path& path) {
   const std::optional<SnapshotPlace> origin = snapshot_of(path);
   if (!origin) return {plain_path(path).filename(), ""};
-  const std::string quant = is_local(model) ? "" : hub::upper_case(hub::parse_name(model).quant);
+  const std::string quant = is_local(model) ? "" : ascii::upper_case(hub::parse_name(model).quant);
   return {hub::ModelName{origin->repo, quant}.text(), origin->commit};
 }
 
-convert::Cache quantized_cache() { return convert::Cache(hub::assets_root() / "lathe"); }
+std::vector<hub::CachedModel> cached_models() {
+  std::vector<hub::CachedModel> models = hub::list_models(hub::cache_root());
+  for (hub::CachedModel& model : models) {
+    model.commit = model.commit.empty() ? "partial" : model.commit.substr(0, 7);
+  }
+  for (const convert::Cache::Entry& copy : quantized_cache().entries()) {
+    models.push_back({copy.name(), copy.bytes, "converted"});
+  }
+  return models;
+}
 
 std::vector<convert::Cache::Entry> quantized_copies(const std::string& name) {
   if (name.empty()) return {};
   const std::string path = plain_path(name);
-  const std::string hub_name = hub::upper_case(name);
+  const std::string hub_name = ascii::upper_case(name);
   std::vector<convert::Cache::Entry> copies = quantized_cache().entries();
   std::erase_if(copies, [&](const convert::Cache::Entry& copy) {
     if (copy.source.starts_with('/')) return path != copy.source && path != copy.name();
-    const std::string source = hub::upper_case(copy.source);
-    return hub_name != source && hub_name != hub::upper_case(copy.name()) &&
+    const std::string source = ascii::upper_case(copy.source);
+    return hub_name != source && hub_name != ascii::upper_case(copy.name()) &&
            !source.starts_with(hub_name + ":");
   });
   return copies;

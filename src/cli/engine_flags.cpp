@@ -1,0 +1,178 @@
+#include "cli/engine_flags.h"
+
+#include <map>
+#include <vector>
+
+#include "base/numa.h"
+#include "base/units.h"
+#include "cli/draft_flags.h"
+#include "cli/value_flags.h"
+#include "convert/mix.h"
+#include "models/model.h"
+
+namespace lathe::cli {
+namespace {
+
+constexpr int64_t kMostMebibytes = int64_t{1} << 32;
+constexpr size_t kSmallestCacheFolder = 1'000'000;
+
+void add_depth_flags(CLI::App& command, EngineOptions& options) {
+  const auto store_threshold = [&options](const std::string& text) {
+    options.exit_threshold = number_in_range("--exit-threshold", text, 0.0F, 1.0F);
+  };
+  for (CLI::Option* option : {
+           add_loops_flag(command, options.loops,
+                          "Times through the layers; by default the model's own"),
+           command
+               .add_option_function<std::string>(
+                   "--exit-threshold", store_threshold,
+                   "Read a token out once its exit gate has summed to Q")
+               ->type_name("Q"),
+           command.add_flag("--exit-skip", options.exit_skip,
+                            "Also skip that token's later loops: faster, and changes answers"),
+           add_drafting_flag(command, options),
+       }) {
+    option->group("Engine");
+  }
+}
+
+}  // namespace
+
+void add_engine_flags(CLI::App& command, EngineOptions& options) {
+  const std::string group = "Engine";
+  add_threads_flag(command, options.threads)->group(group);
+  add_numa_flag(command)->group(group);
+  add_count_flag(command, "-c,--ctx-size", options.context_size, 0, kMostPositions,
+                 "Tokens of context; 0 for the trained length, as memory allows")
+      ->group(group);
+  add_count_flag(command, "-b,--batch-size", options.batch_size, 1, kMostRowsInBatch,
+                 "Tokens in one pass")
+      ->group(group);
+  command.add_option("--isa", options.isa, "Instruction set; by default the best of this CPU")
+      ->transform(CLI::IsMember({"portable", "avx2", "avxvnni", "avx512bw", "avx512", "neon"},
+                                CLI::ignore_case))
+      ->group(group);
+  const Choices<CacheType> cache_types{{"f16", CacheType::kF16}, {"q8_0", CacheType::kQ8_0}};
+  add_choice_flag(command, "--cache-type-k", options.cache_types.keys, cache_types,
+                  "How keys are cached (-ctk); q8_0 nearly halves them, at a small loss")
+      ->group(group);
+  add_choice_flag(command, "--cache-type-v", options.cache_types.values, cache_types,
+                  "How values are cached (-ctv)")
+      ->group(group);
+  add_path_flag(command, "--lora", options.lora, "Apply a PEFT adapter folder or a GGUF adapter")
+      ->group(group);
+  add_head_type_flag(command, options.head_type,
+                     "Quantise the head on loading: faster, and changes answers a little")
+      ->group(group);
+  add_size_flag(
+      command, "--weights-budget", 0, [&options](size_t bytes) { options.weights_budget = bytes; },
+      "Memory for weights, such as 20G; the rest stay in their files. By default, what is free")
+      ->group(group);
+  command
+      .add_flag("--mlock", options.lock_memory, "Keep the weights that are in memory out of swap")
+      ->group(group);
+  add_depth_flags(command, options);
+}
+
+void add_vision_flags(CLI::App& command, EngineOptions& options) {
+  CLI::Option* projector =
+      add_path_flag(command, "--mmproj", options.projector,
+                    "The projector that lets the model see (-mm): a file, a folder or a hub name");
+  for (CLI::Option* option : {
+           projector,
+           command
+               .add_flag("--no-mmproj", options.text_only, "Leave out the model's own projector")
+               ->excludes(projector),
+           add_count_flag(command, "--image-max-tokens", options.image_max_tokens, -1,
+                          kMostPositions, "Tokens for one image; 0 for the publisher's limit"),
+           command.add_flag(
+               "--mmproj-int8", options.int8_projector,
+               "Quantise the encoder on loading: faster, and changes answers a little"),
+       }) {
+    option->group("Vision");
+  }
+}
+
+void add_cache_flags(CLI::App& command, EngineOptions& options) {
+  const auto store_room = [&options](const std::string& text) {
+    const auto mebibytes = number_in_range<int64_t>("--cache-ram", text, -1, kMostMebibytes);
+    options.cache_bytes = mebibytes < 0 ? SIZE_MAX : static_cast<size_t>(mebibytes) << 20;
+  };
+  const auto store_bound = [&options](size_t bytes) { options.cache_folder_bytes = bytes; };
+  CLI::Option* folder = add_path_flag(command, "--cache-dir,--slot-save-path", options.cache_folder,
+                                      "A folder that keeps prefixes across restarts");
+  for (CLI::Option* option : {
+           command
+               .add_option_function<std::string>(
+                   "--cache-ram", store_room,
+                   "MiB beyond the context for earlier conversations; 0 for none, -1 for no limit")
+               ->type_name("N"),
+           folder,
+           add_size_flag(command, "--cache-dir-size", kSmallestCacheFolder, store_bound,
+                         "The most that the folder holds")
+               ->default_str(format_bytes(options.cache_folder_bytes))
+               ->needs(folder),
+       }) {
+    option->group("Cache");
+  }
+}
+
+void add_chat_template_flag(CLI::App& command, EngineOptions& options) {
+  add_path_flag(command, "--chat-template-file", options.chat_template_file,
+                "A Jinja chat template to use in place of the model's")
+      ->group("Engine");
+}
+
+void add_quantize_flag(CLI::App& command, std::string& type) {
+  add_type_flag(command, "--quantize", type,
+                "Convert the model to this type once, into a cache, and run that")
+      ->group("Engine");
+}
+
+CLI::Option* add_threads_flag(CLI::App& command, size_t& threads) {
+  return add_count_flag(command, "-t,--threads", threads, -1, kMostThreads,
+                        "Threads; 0 or -1 for the cores that this process may use");
+}
+
+CLI::Option* add_numa_flag(CLI::App& command) {
+  const std::map<std::string, numa::Mode> modes{{"distribute", numa::Mode::kDistribute},
+                                                {"isolate", numa::Mode::kIsolate},
+                                                {"numactl", numa::Mode::kNumactl}};
+  const bool is_for_one_side = command.get_parent() == nullptr;
+  const auto adopt = [modes, is_for_one_side](const std::string& name) {
+    if (is_for_one_side) {
+      throw CLI::ValidationError("--numa holds for both models; give it to the command itself");
+    }
+    numa::adopt(modes.at(name));
+  };
+  return command
+      .add_option_function<std::string>(
+          "--numa", adopt,
+          "Spread over all NUMA nodes, keep to one, or keep the placement that numactl gave")
+      ->transform(CLI::IsMember(modes, CLI::ignore_case));
+}
+
+CLI::Option* add_loops_flag(CLI::App& command, std::optional<size_t>& loops,
+                            const std::string& help) {
+  const auto store = [&loops](const std::string& text) {
+    loops = number_in_range<size_t>("--loops", text, 1, Looping::kMaxLoops);
+  };
+  return command.add_option_function<std::string>("--loops", store, help)->type_name("N");
+}
+
+CLI::Option* add_head_type_flag(CLI::App& command, std::optional<BlockType>& type,
+                                const std::string& help) {
+  const Choices<std::optional<BlockType>> types{{"q8_0", BlockType::Q8_0},
+                                                {"q6_k", BlockType::Q6_K}};
+  return add_choice_flag(command, "--head-type", type, types, help)->default_str("");
+}
+
+CLI::Option* add_type_flag(CLI::App& command, const std::string& flag, std::string& type,
+                           const std::string& help) {
+  std::vector<std::string> names;
+  names.reserve(convert::kMixes.size());
+  for (const convert::Mix& mix : convert::kMixes) names.emplace_back(mix.name);
+  return command.add_option(flag, type, help)->transform(CLI::IsMember(names, CLI::ignore_case));
+}
+
+}  // namespace lathe::cli

@@ -1,0 +1,82 @@
+#include "cli/value_flags.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/ascii.h"
+#include "base/units.h"
+
+namespace lathe::cli {
+namespace {
+
+std::optional<size_t> read_size(const std::string& text) {
+  const size_t digits = text.find_last_of("0123456789.") + 1;
+  const std::optional<double> number = read_real(text.substr(0, digits));
+  std::string unit = ascii::upper_case(text.substr(digits));
+  if (unit.ends_with('B')) unit.pop_back();
+  const size_t power = unit.empty() ? 0 : std::string_view(" KMGT").find(unit);
+  if (!number || unit.size() > 1 || power == std::string_view::npos) return std::nullopt;
+  const double bytes = std::round(*number * std::pow(1000, power));
+  if (!(bytes >= 0 && bytes <= 1e18)) return std::nullopt;
+  return static_cast<size_t>(bytes);
+}
+
+}  // namespace
+
+CLI::Option* add_count_flag(CLI::App& command, const std::string& flag, size_t& value, int64_t low,
+                            int64_t high, const std::string& help) {
+  const auto store = [flag, &value, low, high](const std::string& text) {
+    value = static_cast<size_t>(std::max<int64_t>(0, number_in_range(flag, text, low, high)));
+  };
+  return command.add_option_function<std::string>(flag, store, help)
+      ->type_name("N")
+      ->default_str(std::to_string(value));
+}
+
+CLI::Option* add_real_flag(CLI::App& command, const std::string& flag, float& value, float low,
+                           float high, const std::string& help) {
+  const auto store = [flag, &value, low, high](const std::string& text) {
+    value = number_in_range(flag, text, low, high);
+  };
+  return command.add_option_function<std::string>(flag, store, help)
+      ->type_name("X")
+      ->default_str(fmt::format("{}", value));
+}
+
+CLI::Option* add_size_flag(CLI::App& command, const std::string& flag, size_t least,
+                           const std::function<void(size_t bytes)>& store,
+                           const std::string& help) {
+  const auto read = [flag, least, store](const std::string& text) {
+    const std::optional<size_t> bytes = read_size(text);
+    if (bytes && *bytes >= least) return store(*bytes);
+    throw CLI::ValidationError(
+        flag, fmt::format("expected a size of {} or more, such as 500M or 4G, not '{}'",
+                          format_bytes(least), text));
+  };
+  return command.add_option_function<std::string>(flag, read, help)->type_name("SIZE");
+}
+
+CLI::Option* add_token_limit_flag(CLI::App& command, const std::string& flag,
+                                  std::optional<size_t>& tokens, const std::string& help) {
+  const auto store = [flag, &tokens](const std::string& text) {
+    const auto limit = number_in_range<int64_t>(flag, text, -1, kMostPositions);
+    tokens = limit < 0 ? std::nullopt : std::optional<size_t>(limit);
+  };
+  return command.add_option_function<std::string>(flag, store, help + "; -1 for no limit")
+      ->type_name("N");
+}
+
+CLI::Option* refuse_empty(CLI::Option* option) {
+  return option->check([](const std::string& text) {
+    return std::string(text.empty() ? "the value is empty" : "");
+  });
+}
+
+CLI::Option* add_path_flag(CLI::App& command, const std::string& flag, std::filesystem::path& path,
+                           const std::string& help) {
+  const auto store = [&path](const std::string& text) { path = text; };
+  return refuse_empty(
+      command.add_option_function<std::string>(flag, store, help)->type_name("PATH"));
+}
+
+}  // namespace lathe::cli

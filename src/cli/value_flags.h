@@ -1,0 +1,84 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "base/real_number.h"
+
+// A flag for each kind of value, which refuses a bad one as it is parsed.
+namespace lathe::cli {
+
+constexpr int64_t kMostPositions = std::numeric_limits<int32_t>::max();
+
+// Decimal and nothing else: CLI11 would read 010 as octal, and wrap -1 around.
+template <class Number>
+std::optional<Number> read_number(std::string_view text) {
+  if constexpr (std::is_floating_point_v<Number>) {
+    return read_real(text);
+  } else {
+    if (text.starts_with('+')) text.remove_prefix(1);
+    Number value{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+    return value;
+  }
+}
+
+template <class Number>
+Number number_in_range(const std::string& flag, const std::string& text, Number low, Number high) {
+  const std::optional<Number> value = read_number<Number>(text);
+  if (value && *value >= low && *value <= high) return *value;
+  throw CLI::ValidationError(
+      flag, fmt::format("expected a {}number from {} to {}, not '{}'",
+                        std::is_integral_v<Number> ? "whole " : "", low, high, text));
+}
+
+// A decimal number in a range. A negative value, where `low` allows one, is stored as 0.
+CLI::Option* add_count_flag(CLI::App& command, const std::string& flag, size_t& value, int64_t low,
+                            int64_t high, const std::string& help);
+CLI::Option* add_real_flag(CLI::App& command, const std::string& flag, float& value, float low,
+                           float high, const std::string& help);
+// "500M" or "4.5GB", in the decimal units that hubs and disks count in.
+CLI::Option* add_size_flag(CLI::App& command, const std::string& flag, size_t least,
+                           const std::function<void(size_t bytes)>& store, const std::string& help);
+CLI::Option* add_token_limit_flag(CLI::App& command, const std::string& flag,
+                                  std::optional<size_t>& tokens, const std::string& help);
+
+// An empty value, as from a script's unset variable, must not pass for a flag that was left out.
+CLI::Option* refuse_empty(CLI::Option* option);
+CLI::Option* add_path_flag(CLI::App& command, const std::string& flag, std::filesystem::path& path,
+                           const std::string& help);
+
+// For one text or a list of them, none of which may be empty.
+template <class Value>
+CLI::Option* add_text_flag(CLI::App& command, const std::string& flag, Value& value,
+                           const char* type, const std::string& help) {
+  return refuse_empty(command.add_option(flag, value, help)->type_name(type));
+}
+
+template <class Value>
+using Choices = std::vector<std::pair<std::string, Value>>;
+
+// The first choice is shown as the default.
+template <class Value>
+CLI::Option* add_choice_flag(CLI::App& command, const std::string& flag, Value& value,
+                             const Choices<Value>& choices, const std::string& help) {
+  const auto store = [&value, choices](const std::string& text) {
+    for (const auto& [name, choice] : choices) value = name == text ? choice : value;
+  };
+  return command.add_option_function<std::string>(flag, store, help)
+      ->transform(CLI::IsMember(choices, CLI::ignore_case))
+      ->default_str(choices.front().first);
+}
+
+}  // namespace lathe::cli
