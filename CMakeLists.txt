@@ -16,6 +16,8 @@ add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow)
 include(cmake/Dependencies.cmake)
 include(cmake/EmbedFolder.cmake)
 add_subdirectory(src)
+include(cmake/Install.cmake)
+include(cmake/DebianPackage.cmake)
 
 if(LATHE_TESTS)
   enable_testing()

@@ -1,0 +1,33 @@
+# The folders are fixed, because the program looks for its module in ../lib/lathe/.
+# The components `lathe` and `mpi` are also the Debian packages, to which EXCLUDE_FROM_ALL keeps a file.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME lathe)
+
+install(TARGETS lathe DESTINATION bin)
+if(TARGET lathe_mpi)
+  install(TARGETS lathe_mpi DESTINATION lib/lathe COMPONENT mpi)
+  install(FILES LICENSE DESTINATION share/doc/lathe-mpi RENAME copyright COMPONENT mpi
+          EXCLUDE_FROM_ALL)
+endif()
+
+install(FILES packaging/completion/lathe.bash DESTINATION share/bash-completion/completions
+        RENAME lathe)
+install(FILES packaging/completion/lathe.fish DESTINATION share/fish/vendor_completions.d)
+# Debian's zsh reads site-functions only under /usr/local.
+install(FILES packaging/completion/lathe.zsh DESTINATION share/zsh/site-functions RENAME _lathe
+        COMPONENT zsh)
+install(FILES packaging/completion/lathe.zsh DESTINATION share/zsh/vendor-completions RENAME _lathe
+        EXCLUDE_FROM_ALL)
+
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  install(FILES packaging/systemd/lathe.service DESTINATION lib/systemd/system)
+  install(FILES packaging/systemd/lathe.env DESTINATION share/lathe)
+endif()
+
+install(FILES LICENSE README.md DESTINATION share/doc/lathe)
+install(DIRECTORY docs examples DESTINATION share/doc/lathe PATTERN __pycache__ EXCLUDE)
+install(FILES LICENSE DESTINATION share/doc/lathe RENAME copyright EXCLUDE_FROM_ALL)
+# These are compiled into the program, and ask that their notices go with it.
+foreach(package libcli11-dev nlohmann-json3-dev)
+  install(FILES /usr/share/doc/${package}/copyright DESTINATION share/doc/lathe/licenses
+          RENAME ${package} OPTIONAL)
+endforeach()

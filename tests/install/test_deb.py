@@ -1,0 +1,46 @@
+"""The Debian packages, on a system that has only what they ask for."""
+
+import shlex
+import shutil
+
+import pytest
+from installed import call, check_page_and_vision_suite, inside, make_debian, needs_root
+
+
+@pytest.fixture(scope="module")
+def packages(build, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("packages")
+    call("cpack", "--config", build / "CPackConfig.cmake", "-B", folder)
+    return {file.name.partition("_")[0]: file for file in folder.glob("*.deb")}
+
+
+def related(package, field):
+    entries = call("dpkg-deb", "--field", package, field).split(",")
+    return {entry.split()[0] for entry in entries}
+
+
+def test_only_the_modules_package_needs_mpi(packages, build):
+    needs = related(packages["lathe"], "Depends")
+    assert {"ca-certificates", "fonts-dejavu-core", "libc6", "libcurl4"} <= needs
+    assert not [name for name in needs if "mpi" in name]
+    if not (build / "lathe-mpi.so").exists():
+        pytest.skip("needs a build with Open MPI")
+    assert related(packages["lathe"], "Suggests") == {"lathe-mpi"}
+    assert {"lathe", "libopenmpi3", "openmpi-bin"} <= related(packages["lathe-mpi"], "Depends")
+    assert "./usr/lib/lathe/lathe-mpi.so" in call("dpkg-deb", "--contents", packages["lathe-mpi"])
+
+
+@needs_root
+def test_it_works_on_a_minimal_debian_and_leaves_nothing_behind(packages, tmp_path):
+    root = tmp_path / "root"
+    hooks = [
+        f"upload {shlex.quote(str(packages['lathe']))} /tmp/package.deb",
+        'chroot "$1" apt-get install --yes --no-install-recommends /tmp/package.deb',
+    ]
+    make_debian(root, "bookworm", *(f"--customize-hook={hook}" for hook in hooks))
+    check_page_and_vision_suite([*inside(root), "lathe"], root)
+    assert (root / "etc/ssl/certs/ca-certificates.crt").stat().st_size > 0
+    assert (root / "usr/share/zsh/vendor-completions/_lathe").is_file()
+    call(*inside(root, user=0), "dpkg", "--purge", "lathe")
+    assert not list(root.rglob("*lathe*"))
+    shutil.rmtree(root)
