@@ -2,11 +2,13 @@
 #
 #   make run        build, download MODEL and chat with it
 #   make build      leave the program in build/lathe
+#   make dist       leave Debian packages and a tarball in build/packages
 #   make test       run the C++ and the end-to-end tests, then this, which also runs alone:
 #     test-distill    lathe-distill, from training to serving
 #   make test-full  as test, then these, which also run alone:
 #     test-browser    the chat page in headless Chromium
 #     test-network    two ranks over TCP between network namespaces
+#     test-install    each way of installing, some in minimal systems; needs root
 #     test-emulated   the oracles under qemu: two older x86 CPUs, and a build for 64-bit ARM
 #     test-soak       the server under load for ten minutes
 #     test-asan       the C++ and end-to-end tests under ASan and UBSan
@@ -38,7 +40,8 @@ THREADED_TESTS := base_tests layers_tests engine_tests cluster_tests server_test
 SLOW_UNDER_TSAN := Identity.*
 
 .PHONY: build run test-programs test test-full test-browser test-network test-soak test-asan \
-  test-emulated test-tsan lint format test-distill build-packages test-packages lint-packages full-packages
+  test-emulated test-install test-tsan dist lint format test-distill \
+  build-packages dist-packages test-packages lint-packages full-packages
 # The tools below are parallel themselves, and two apt-get runs would collide.
 .NOTPARALLEL:
 
@@ -49,6 +52,10 @@ build: build-packages
 run: build
 	@if [ -t 0 ]; then exec build/lathe run "$(MODEL)"; \
 	else exec build/lathe run "$(MODEL)" "$(PROMPT_WITHOUT_TERMINAL)" </dev/null; fi
+
+dist: dist-packages build
+	cd build && cpack
+	packaging/tarball/make-tarball build
 
 test-programs: test-packages
 	cmake --preset release --log-level=WARNING -DLATHE_TESTS=ON
@@ -64,13 +71,17 @@ test-distill: build $(DISTILL_VENV)
 	LATHE_BIN=build/lathe PYTHONDONTWRITEBYTECODE= \
 	  $(DISTILL_TOOLS)/python -m pytest -rs -n $(JOBS) --maxprocesses 4 --dist loadfile tests/distill
 
-test-full: full-packages test test-browser test-network test-emulated test-soak test-asan test-tsan
+test-full: full-packages test test-browser test-network test-install test-emulated test-soak \
+  test-asan test-tsan
 
 test-browser: full-packages build $(VENV)
 	LATHE_BIN=build/lathe $(PYTEST) tests/browser
 
 test-network: full-packages build $(VENV)
 	LATHE_BIN=build/lathe $(PYTEST) -s tests/network
+
+test-install: full-packages build $(VENV) $(DISTILL_VENV)
+	$(PYTEST) tests/install
 
 # Only the kernels are optimised, which is enough for the tiny models and halves the build.
 test-emulated: full-packages build $(VENV)
@@ -115,7 +126,7 @@ format: lint-packages $(VENV)
 	$(TOOLS)/ruff check --quiet --select I --fix
 	$(TOOLS)/ruff format
 
-build-packages test-packages lint-packages full-packages:
+build-packages dist-packages test-packages lint-packages full-packages:
 	@scripts/install-packages $(@:-packages=)
 
 $(VENV): tests/requirements.txt
