@@ -15,6 +15,8 @@ MODELS = [
     "qwen2/model.gguf",
     "qwen3",
     "qwen3/model.gguf",
+    "gemma3",
+    "gemma3/model.gguf",
     "quants/model.gguf",
     "bitnet",
     "bitnet/model.gguf",
