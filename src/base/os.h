@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include <atomic>
@@ -36,6 +37,9 @@ bool interleave_over(std::span<const int> nodes);
 bool prefer_node(std::span<std::byte> pages, int node);
 // This process's memory, once the allocator has returned what it can. 0 if it cannot be told.
 size_t resident_bytes();
+
+// When a file or its attributes last changed.
+timespec change_time(const struct stat& status);
 
 char** environment();
 std::filesystem::path program_path();

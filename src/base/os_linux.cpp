@@ -93,6 +93,8 @@ size_t resident_bytes() {
   return resident_pages * sysconf(_SC_PAGESIZE);
 }
 
+timespec change_time(const struct stat& status) { return status.st_ctim; }
+
 char** environment() { return environ; }
 
 std::filesystem::path program_path() { return std::filesystem::read_symlink("/proc/self/exe"); }

@@ -59,6 +59,8 @@ size_t resident_bytes() {
   return status == KERN_SUCCESS ? info.resident_size : 0;
 }
 
+timespec change_time(const struct stat& status) { return status.st_ctimespec; }
+
 char** environment() { return *_NSGetEnviron(); }
 
 std::filesystem::path program_path() {

@@ -12,6 +12,7 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/os.h"
 
 namespace lathe::convert {
 
@@ -96,8 +97,9 @@ std::string stamp_of(const Checkpoint& checkpoint) {
   for (const fs::path& file : input_files(checkpoint)) {
     struct stat status {};
     if (stat(file.c_str(), &status) != 0) continue;
+    const timespec changed = os::change_time(status);
     facts += fmt::format("\n{} {} {} {}.{}", file.filename().string(), status.st_size,
-                         status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+                         status.st_ino, changed.tv_sec, changed.tv_nsec);
   }
   return short_hash(facts);
 }
