@@ -28,7 +28,9 @@ def chat(content: Any = "Hi", **fields: Any) -> dict[str, Any]:
 
 
 def tools(count: int, parameters: Any) -> dict[str, Any]:
-    return chat(tools=[{"function": {"name": f"f{i}", "parameters": parameters}} for i in range(count)])
+    return chat(
+        tools=[{"function": {"name": f"f{i}", "parameters": parameters}} for i in range(count)]
+    )
 
 
 def schema(**keywords: Any) -> dict[str, Any]:
@@ -47,15 +49,39 @@ REQUESTS: list[tuple[str, str, str, Callable[[], Any]]] = [
     ("A template that fills memory", CHAT, GREEDY, chat),
     ("A million subschemas", CHAT, GLM, lambda: schema(prefixItems=[True] * 1_000_000)),
     ("A `pattern` of too many states", CHAT, GLM, lambda: schema(pattern="a.{40}$")),
-    ("A `oneOf` of 4,000 ranges", CHAT, GLM, lambda: schema(type="integer", oneOf=[{"minimum": i, "maximum": i} for i in range(4000)])),
-    ("A `oneOf` of 2,000 arrays", CHAT, GLM, lambda: schema(type="array", minItems=1, oneOf=[{"items": {"const": i}} for i in range(2000)])),
-    ("1,024 tools with costly patterns", CHAT, GLM, lambda: tools(1024, {"properties": {"a": {"pattern": "a.{11}$"}}})),
-    ("1,024 tools of 1,000 properties", CHAT, GLM, lambda: tools(1024, {"properties": dict.fromkeys(range(1000), True)})),
+    (
+        "A `oneOf` of 4,000 ranges",
+        CHAT,
+        GLM,
+        lambda: schema(type="integer", oneOf=[{"minimum": i, "maximum": i} for i in range(4000)]),
+    ),
+    (
+        "A `oneOf` of 2,000 arrays",
+        CHAT,
+        GLM,
+        lambda: schema(
+            type="array", minItems=1, oneOf=[{"items": {"const": i}} for i in range(2000)]
+        ),
+    ),
+    (
+        "1,024 tools with costly patterns",
+        CHAT,
+        GLM,
+        lambda: tools(1024, {"properties": {"a": {"pattern": "a.{11}$"}}}),
+    ),
+    (
+        "1,024 tools of 1,000 properties",
+        CHAT,
+        GLM,
+        lambda: tools(1024, {"properties": dict.fromkeys(range(1000), True)}),
+    ),
 ]
 
 
 def report(name: str, seconds: float, kilobytes: int, message: str) -> None:
-    print(f"| {name} | {seconds:.2f} | {kilobytes / 1000:.0f} | {message.strip()[-70:]} |", flush=True)
+    print(
+        f"| {name} | {seconds:.2f} | {kilobytes / 1000:.0f} | {message.strip()[-70:]} |", flush=True
+    )
 
 
 def cpu_seconds(process: int) -> float:
@@ -75,7 +101,12 @@ def measure_request(command: list[str], name: str, route: str, body: Any) -> Non
             seconds, kilobytes = cpu_seconds(server.pid), peak_kilobytes(server.pid)
             connection.request("POST", route, body if isinstance(body, bytes) else json.dumps(body))
             message = json.load(connection.getresponse())["error"]["message"]
-            report(name, cpu_seconds(server.pid) - seconds, peak_kilobytes(server.pid) - kilobytes, message)
+            report(
+                name,
+                cpu_seconds(server.pid) - seconds,
+                peak_kilobytes(server.pid) - kilobytes,
+                message,
+            )
         finally:
             server.terminate()
 
