@@ -33,7 +33,9 @@ struct DecoderTraits {
   bool qkv_bias = false;                // required; any other bias is used if it is there
   bool qk_norm = false;
   Activation activation = Activation::kSilu;
-  DecoderNorms norms = {};
+  // Name the type when setting this. After bare braces, GCC 12 destroys it twice if a later
+  // initialiser throws.
+  DecoderNorms norms = DecoderNorms();
   // The positions that a layer's rows see, or 0 for all.
   std::function<size_t(size_t layer)> window = [](size_t /*layer*/) { return 0; };
   // Where a GGUF states the size of the windows, and that every Nth layer has none. Each is empty

@@ -83,17 +83,19 @@ DecoderTraits traits_of(const Checkpoint& checkpoint) {
   if (const Name key{"attn_logit_softcapping", "attn_logit_softcapping"}; stated.positive(key)) {
     stated.refuse(key, "is set, but Gemma 3 does not cap its scores; remove it");
   }
-  return {.folder_defaults = kFolderDefaults,
-          .qk_norm = true,
-          .activation = Activation::kGeluTanh,
-          .norms = {.feed_forward = {"ffn_norm", "pre_feedforward_layernorm"},
-                    .attention_output = Name{"post_attention_norm", "post_attention_layernorm"},
-                    .feed_forward_output = Name{"post_ffw_norm", "post_feedforward_layernorm"},
-                    .folder_offset = 1},
-          .window = read_windows(stated),
-          .window_key = kWindowSizeKey,
-          .window_period_key = kPeriodKey,
-          .rope_object = "rope_parameters.full_attention"};
+  return {
+      .folder_defaults = kFolderDefaults,
+      .qk_norm = true,
+      .activation = Activation::kGeluTanh,
+      .norms =
+          DecoderNorms{.feed_forward = {"ffn_norm", "pre_feedforward_layernorm"},
+                       .attention_output = Name{"post_attention_norm", "post_attention_layernorm"},
+                       .feed_forward_output = Name{"post_ffw_norm", "post_feedforward_layernorm"},
+                       .folder_offset = 1},
+      .window = read_windows(stated),
+      .window_key = kWindowSizeKey,
+      .window_period_key = kPeriodKey,
+      .rope_object = "rope_parameters.full_attention"};
 }
 
 class GemmaArchitecture : public DecoderArchitecture {

@@ -52,6 +52,8 @@ TEST(Describe, NamesTheFileAndTheCause) {
       {"gemma3", R"({"use_bidirectional_attention": true})", "embedding model"},
       {"gemma3", R"({"rope_parameters": {"sliding_attention": {"rope_type": "yarn"}}})",
        "must be default"},
+      {"qwen2", R"({"use_sliding_window": 1})", "use_sliding_window must be"},
+      {"qwen3", R"({"max_window_layers": -1})", "max_window_layers must be"},
       {"qwen2", R"({"tie_word_embeddings": false})", "lm_head.weight is missing"},
   };
   for (const auto& [oracle, patch, cause] : cases) {
