@@ -46,7 +46,10 @@ struct Cursor {
     if (flag->check_lname("model")) ++positionals;  // it stands for the first
   }
 
-  bool flag_takes_more() const { return flag != nullptr && flag->get_allow_extra_args(); }
+  bool flag_takes_more() const {
+    return flag != nullptr && flag->get_allow_extra_args() &&
+           flag->get_items_expected_max() > flag->get_items_expected_min();
+  }
 
   const CLI::Option* next_value_taker() const {
     if (values_due > 0 || flag_takes_more()) return flag;
