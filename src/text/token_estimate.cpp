@@ -6,7 +6,7 @@ namespace lathe {
 
 std::optional<size_t> estimate_tokens_if_over(size_t most, std::string_view text,
                                               const Tokenizer& tokenizer) {
-  constexpr size_t kQuickBytes = 1'000'000;
+  constexpr size_t kQuickBytes = 2'000'000;
   constexpr size_t kPieceBytes = 32'768;
   constexpr size_t kTokensForACut = 64;  // more than cutting a word or a marker adds
   if (text.size() <= kQuickBytes) return std::nullopt;

@@ -40,7 +40,7 @@ def test_such_a_prompt_can_still_be_counted(server):
         body = {"messages": [{"role": "user", "content": LONG[:digits]}]}
         return server.call("/v1/messages/count_tokens", body)[1]["input_tokens"]
 
-    assert count(1_000_010) == count(10) + 1_000_000
+    assert count(2_000_010) == count(10) + 2_000_000
 
 
 @pytest.mark.parametrize(

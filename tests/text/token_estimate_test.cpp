@@ -9,8 +9,8 @@ namespace {
 
 TEST(TokenEstimate, IsGivenOnlyForALongTextThatIsOver) {
   const Tokenizer bytes(bpe::byte_level_spec());
-  EXPECT_FALSE(estimate_tokens_if_over(10, std::string(1'000'000, 'a'), bytes));
-  EXPECT_FALSE(estimate_tokens_if_over(1'000'001, std::string(1'000'001, 'a'), bytes));
+  EXPECT_FALSE(estimate_tokens_if_over(10, std::string(2'000'000, 'a'), bytes));
+  EXPECT_FALSE(estimate_tokens_if_over(2'000'001, std::string(2'000'001, 'a'), bytes));
   EXPECT_EQ(estimate_tokens_if_over(10, std::string(70'000'000, 'a'), bytes), 70'000'000);
 }
 
