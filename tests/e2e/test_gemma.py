@@ -7,6 +7,7 @@ import gguf
 import numpy as np
 import pytest
 import sentencepiece
+import tokenizers
 from adapters import PREFIX
 from safetensors.numpy import save_file
 from test_convert import edit_json, keys_of, tensors_of, values_of
@@ -36,14 +37,22 @@ def widen(folder):
     return tensors
 
 
-def test_a_request_gets_sentencepieces_ids_from_every_form(run, oracles, folder, convert):
-    reference = sentencepiece.SentencePieceProcessor(str(folder / "tokenizer.model"))
+def test_a_request_gets_its_references_ids_from_every_form(run, oracles, folder, convert):
     text = "".join(random.Random(0).choices(FRAGMENTS, k=1000))
+    # The two libraries cut a run of spaces differently if it is longer than any token.
+    pieces = sentencepiece.SentencePieceProcessor(str(folder / "tokenizer.model"))
+    by_pieces = pieces.encode(text, add_bos=True)
+    by_merges = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).encode(text).ids
     (folder / "tokenizer.json").unlink()
     original = oracles / "gemma3"
-    for model in (original, folder, original / "model.gguf", convert(original)):
+    for model, expected in [
+        (original, by_merges),
+        (convert(original), by_merges),
+        (folder, by_pieces),
+        (original / "model.gguf", by_pieces),
+    ]:
         ids = run("tokenize", model, "--no-parse-special", input=text).stdout.split()
-        assert list(map(int, ids)) == reference.encode(text, add_bos=True), model
+        assert list(map(int, ids)) == expected, model
         assert "7" not in run("tokenize", model, "--no-parse-special", "<unused0>").stdout.split()
 
 
