@@ -40,13 +40,21 @@ bool is_control(std::string_view character) {
 std::string replace_bad(std::string_view text, bool keep_controls) {
   std::string result;
   result.reserve(text.size());
-  while (!text.empty()) {
-    const auto [needed, valid] = scan(text);
-    const std::string_view piece = text.substr(0, std::max<size_t>(valid, 1));
-    const bool good = piece.size() == needed && (keep_controls || !is_control(piece));
-    result += good ? piece : kReplacement;
-    text.remove_prefix(piece.size());
+  size_t copied = 0;
+  for (size_t at = 0; at < text.size();) {
+    if (text[at] >= ' ' && text[at] <= '~') {
+      ++at;
+      continue;
+    }
+    const auto [needed, valid] = scan(text.substr(at));
+    const std::string_view piece = text.substr(at, std::max<size_t>(valid, 1));
+    if (piece.size() != needed || (!keep_controls && is_control(piece))) {
+      result.append(text.substr(copied, at - copied)).append(kReplacement);
+      copied = at + piece.size();
+    }
+    at += piece.size();
   }
+  result += text.substr(copied);
   return result;
 }
 

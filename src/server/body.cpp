@@ -7,11 +7,13 @@
 namespace lathe::server {
 namespace {
 
-// The position of the quote that closes the string at `start`, or one past the text.
+// The position of the quote that closes the string at `start`, or the text's size.
 size_t closing_quote(std::string_view text, size_t start) {
-  size_t at = start + 1;
-  while (at < text.size() && text[at] != '"') at += text[at] == '\\' ? 2 : 1;
-  return at;
+  for (size_t at = text.find('"', start + 1); at < text.size(); at = text.find('"', at + 1)) {
+    const size_t backslashes = at - 1 - text.find_last_not_of('\\', at - 1);
+    if (backslashes % 2 == 0) return at;
+  }
+  return text.size();
 }
 
 // Counts punctuation, which is exact enough for valid JSON and needs no memory.

@@ -48,7 +48,7 @@ def test_such_a_prompt_can_still_be_counted(server):
     [(b"0", 1 << 21, "2097152 values"), (b'""', 1 << 18, "262144 strings and objects")],
 )
 def test_a_body_of_too_many_values_is_refused(server, item, count, words):
-    body = b'{"prompt": "Hi", "unused": [' + b",".join([item] * count) + b"]}"
+    body = b'{"prompt": "Hi\\\\", "unused": [' + b",".join([item] * count) + b"]}"
     assert words in refusal(server, TEXT, body)["message"]
 
 
@@ -69,3 +69,11 @@ def test_keys_and_the_punctuation_in_strings_are_no_values(server):
 )
 def test_too_much_to_tokenize_or_embed_is_refused(server, path, make_body, words):
     assert words in refusal(server, path, make_body())["message"]
+
+
+def test_tools_of_too_many_values_are_refused_only_if_they_are_offered(server):
+    parameters = {"properties": dict.fromkeys(range(1000), True)}
+    tools = [{"function": {"name": f"f{i}", "parameters": parameters}} for i in range(263)]
+    body = {"messages": [{"role": "user", "content": "Hi"}], "tools": tools}
+    assert "262144 values" in refusal(server, CHAT, body)["message"]
+    assert server.call(CHAT, {**body, "tool_choice": "none"})[0] == 200

@@ -9,6 +9,17 @@ namespace lathe::chat {
 namespace {
 
 constexpr size_t kMaxNameBytes = 256;
+// Offered tools are copied and rendered before the prompt can be found too long, and this many
+// values make about half a million tokens.
+constexpr size_t kMaxToolValues = 262'144;
+
+size_t count_values(const Json& value) {
+  size_t count = 1;
+  if (value.is_structured()) {
+    for (const Json& member : value) count += count_values(member);
+  }
+  return count;
+}
 
 [[noreturn]] void refuse_tool(size_t index, std::string_view problem) {
   throw RequestError("tools", fmt::format("tools[{}] {}", index, problem));
@@ -72,6 +83,12 @@ void read_tools(const Chat& chat, reply::Syntax& syntax) {
   if (chat.tools.size() > kMaxChatTools) {
     throw RequestError("tools", fmt::format("tools may hold at most {} tools", kMaxChatTools));
   }
+  const Kind choice = chat.tool_choice.kind;
+  if (choice != Kind::kNone && count_values(chat.tools) > kMaxToolValues) {
+    throw RequestError(
+        "tools",
+        fmt::format("tools hold over {} values; offer fewer or simpler ones", kMaxToolValues));
+  }
   std::set<std::string> names;
   for (size_t i = 0; i < chat.tools.size(); ++i) {
     syntax.tools.push_back(read_tool(chat.tools[i], i));
@@ -79,7 +96,6 @@ void read_tools(const Chat& chat, reply::Syntax& syntax) {
     if (!names.insert(name).second) refuse_tool(i, fmt::format("repeats the name {}", name));
   }
 
-  const Kind choice = chat.tool_choice.kind;
   syntax.several_calls = chat.parallel_tool_calls;
   if (choice == Kind::kNamed) keep_only_named(chat.tool_choice.name, syntax);
   if (choice == Kind::kRequired && syntax.tools.empty()) {
