@@ -11,7 +11,9 @@ TEST(TokenEstimate, IsGivenOnlyForALongTextThatIsOver) {
   const Tokenizer bytes(bpe::byte_level_spec());
   EXPECT_FALSE(estimate_tokens_if_over(10, std::string(2'000'000, 'a'), bytes));
   EXPECT_FALSE(estimate_tokens_if_over(2'000'001, std::string(2'000'001, 'a'), bytes));
-  EXPECT_EQ(estimate_tokens_if_over(10, std::string(70'000'000, 'a'), bytes), 70'000'000);
+  std::string too_long_to_encode;
+  too_long_to_encode.resize(70'000'000, 'a');
+  EXPECT_EQ(estimate_tokens_if_over(10, too_long_to_encode, bytes), 70'000'000);
 }
 
 }  // namespace
