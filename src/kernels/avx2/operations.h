@@ -55,13 +55,18 @@ LATHE_INLINE Words load_quads(const std::byte* source, size_t stride) {
   return cast_bits<Words>(_mm256_set_m128i(load<__m128i>(source + stride), load<__m128i>(source)));
 }
 
-// Reads whole words, of which an index's low bit picks a half.
-LATHE_INLINE Words look_up_shorts(const uint16_t (&table)[256], Words indices) {
-  const auto entries = [&](Words index) {
-    return gather(reinterpret_cast<const uint32_t*>(table), (index >> 1) & 127) >>
-           ((index & 1) << 4);
+// Entries are inserted one by one. On Zen 3 that is 1.4 times as fast as gathers for one token, and
+// 2.3 times for eight, where the compiler will not share a gather between steps.
+LATHE_INLINE Words look_up_shorts(const uint16_t (&table)[256], const std::byte* words,
+                                  uint32_t byte) {
+  using Eight = uint16_t __attribute__((vector_size(16)));
+  const auto eight = [&](const std::byte* indices) __attribute__((always_inline)) {
+    auto entries = cast_bits<Eight>(_mm_cvtsi32_si128(table[load<uint8_t>(indices)]));
+    LATHE_UNROLL
+    for (size_t i = 1; i < 8; ++i) entries[i] = table[load<uint8_t>(indices + 2 * i)];
+    return cast_bits<__m128i>(entries);
   };
-  return (entries(indices) & 0xFFFF) | entries(indices >> 16) << 16;
+  return cast_bits<Words>(_mm256_set_m128i(eight(words + byte + 16), eight(words + byte)));
 }
 
 }  // namespace lathe::kernels::LATHE_ISA

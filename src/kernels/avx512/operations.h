@@ -56,10 +56,11 @@ LATHE_INLINE Words load_quads(const std::byte* source, size_t stride) {
   return cast_bits<Words>(quads);
 }
 
-// The low byte of each half of a lane picks that half's entry. Four permutations serve 32 of them,
-// in a fraction of the time that two gathers take. A lane outside the mask keeps its index.
-LATHE_INLINE Words look_up_shorts(const uint16_t (&table)[256], Words indices) {
-  const auto index = cast_bits<__m512i>(indices);
+// Four permutations serve 32 entries, in a fraction of the time that two gathers take. A lane
+// outside the mask keeps its index.
+LATHE_INLINE Words look_up_shorts(const uint16_t (&table)[256], const std::byte* words,
+                                  uint32_t byte) {
+  const auto index = cast_bits<__m512i>(load<Words>(words) >> 8 * byte);
   const __mmask32 even = _mm512_testn_epi16_mask(index, _mm512_set1_epi16(64));
   const __mmask32 odd = _mm512_test_epi16_mask(index, _mm512_set1_epi16(64));
   const auto half = [&](const uint16_t* entries) {

@@ -32,12 +32,13 @@ struct Iq3Xxs {
   // Of 32 weights, step i has those that lie i past these.
   static constexpr size_t kOrder[4] = {0, 16, 8, 24};
 
-  // Neighbouring steps repeat the look-ups and `signs`, which the compiler computes once.
+  // Neighbouring steps repeat the look-ups and `signs`, which the compiler computes once. Each
+  // half of a looked-up word is the entry for one byte of that half of the stored word.
   LATHE_INLINE static Words codes(Block block, size_t group, size_t step) {
     const uint32_t own = group % kParts * 4 + step;
     const size_t indices = 2 + group / kParts * 8;
-    const Words first = look_up_shorts(kGrid.entries, block.word(indices) >> own / 4 * 8);
-    const Words second = look_up_shorts(kGrid.entries, block.word(indices + 4) >> own / 4 * 8);
+    const Words first = look_up_shorts(kGrid.entries, block.field(indices, 4), own / 4);
+    const Words second = look_up_shorts(kGrid.entries, block.field(indices + 4, 4), own / 4);
     constexpr uint32_t kEven = 0x00FF00FF;
     const Words levels = own % 4 < 2 ? (first & kEven) | (second << 8 & ~kEven)
                                      : (first >> 8 & kEven) | (second & ~kEven);

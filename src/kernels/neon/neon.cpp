@@ -50,7 +50,9 @@ LATHE_INLINE Words load_quads(const std::byte* source, size_t /*stride*/) {
 }
 
 // The table would take all 32 registers.
-LATHE_INLINE Words look_up_shorts(const uint16_t (&table)[256], Words indices) {
+LATHE_INLINE Words look_up_shorts(const uint16_t (&table)[256], const std::byte* words,
+                                  uint32_t byte) {
+  const Words indices = load<Words>(words) >> 8 * byte;
   const auto entries = [&](Words index) {
     return Words{table[index[0]], table[index[1]], table[index[2]], table[index[3]]};
   };

@@ -60,9 +60,9 @@ LATHE_INLINE Words load_quads(const std::byte* source, size_t /*stride*/) {
 }
 
 [[gnu::noinline, gnu::pure]] inline Words look_up_shorts(const uint16_t (&table)[256],
-                                                         Words indices) {
-  auto halves = cast_bits<Pairs>(indices);
-  for (size_t i = 0; i < 2 * kLanes; ++i) halves[i] = table[halves[i] & 0xFF];
+                                                         const std::byte* words, uint32_t byte) {
+  Pairs halves{};
+  for (size_t i = 0; i < 2 * kLanes; ++i) halves[i] = table[load<uint8_t>(words + byte + 2 * i)];
   return cast_bits<Words>(halves);
 }
 
