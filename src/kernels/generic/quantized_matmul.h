@@ -87,7 +87,8 @@ struct Lookahead {
 template <Form kForm, class Body>
 LATHE_INLINE void for_groups(size_t columns, const Body& body) {
   constexpr size_t kGroups = kGroupsPerRound<kForm>;
-  _Pragma("GCC unroll 1") for (size_t round = 0; round < columns / kForm.group / kGroups; ++round) {
+  const size_t rounds = columns / kForm.group / kGroups;
+  _Pragma("GCC unroll 1") for (size_t round = 0; round < rounds; ++round) {
     LATHE_UNROLL
     for (size_t i = 0; i < kGroups; ++i) body(round * kGroups + i);
   }
