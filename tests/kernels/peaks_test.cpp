@@ -20,7 +20,7 @@ double sum_of_ones(const Peaks::Arithmetic& arithmetic, size_t rounds) {
 }
 
 TEST_P(PeakLoops, DoAsManyMultiplyAddsAsTheyClaim) {
-  constexpr size_t kRounds = 50;
+  constexpr size_t kRounds = 1024;  // as many as `lathe bench` asks for
   const Peaks& peaks = table().peaks;
   EXPECT_EQ(sum_of_ones<uint8_t>(peaks.int8, kRounds),
             kRounds * peaks.int8.multiply_adds_per_round);

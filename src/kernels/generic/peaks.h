@@ -8,9 +8,9 @@ constexpr size_t kPeakSteps = 4;
 
 // The float kernels' tile, which fills the registers and so hides the latency of either product.
 // Operands come from the first-level cache and change every round, so nothing can be hoisted.
-template <class Sums, class Operand, class Scalar, class MultiplyAdd>
-LATHE_INLINE Sums multiply_tiles(const std::byte* operands, size_t rounds,
-                                 MultiplyAdd multiply_add) {
+template <class Sums, class Operand, class Scalar, class MultiplyAdd, class Finish>
+LATHE_INLINE double multiply_tiles(const std::byte* operands, size_t rounds,
+                                   MultiplyAdd multiply_add, Finish finish) {
   constexpr size_t kStepBytes = 256;
   static_assert(kStripVectors * sizeof(Operand) + kFloatTokens * sizeof(Scalar) <= kStepBytes);
   Sums sums[kFloatTokens][kStripVectors] = {};
@@ -32,25 +32,25 @@ LATHE_INLINE Sums multiply_tiles(const std::byte* operands, size_t rounds,
       }
     }
   }
-  Sums total{};
+  Floats total{};
   LATHE_UNROLL
   for (size_t i = 0; i < kFloatTokens * kStripVectors; ++i) {
-    total += sums[i / kStripVectors][i % kStripVectors];
+    total += finish(sums[i / kStripVectors][i % kStripVectors]);
   }
-  return total;
+  return fold<float>(total, kAdd);
 }
 
 // Without VNNI the sums stay in 16 bits, as only small codes can: the cheapest case.
 inline double peak_int8(const std::byte* operands, size_t rounds) {
-  const Ints sums = multiply_tiles<Ints, Words, uint32_t>(
-      operands, rounds, [](Ints sum, Words a, Words b) { return Dot<0>::add(sum, a, b); });
-  return fold<float>(to_floats(Dot<0>::finish(sums)), kAdd);
+  return multiply_tiles<Ints, Words, uint32_t>(
+      operands, rounds, [](Ints sum, Words a, Words b) { return Dot<0>::add(sum, a, b); },
+      [](Ints sum) { return to_floats(Dot<0>::finish(sum)); });
 }
 
 inline double peak_floats(const std::byte* operands, size_t rounds) {
-  const Floats sums = multiply_tiles<Floats, Floats, float>(
-      operands, rounds, [](Floats sum, Floats a, Floats b) { return fused(a, b, sum); });
-  return fold<float>(sums, kAdd);
+  return multiply_tiles<Floats, Floats, float>(
+      operands, rounds, [](Floats sum, Floats a, Floats b) { return fused(a, b, sum); },
+      [](Floats sum) { return sum; });
 }
 
 // One byte brings its whole line, and leaves the most room for other lines to be in flight.
