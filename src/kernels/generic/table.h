@@ -32,6 +32,9 @@ constexpr MatrixKernel kQuantized{&kQuantizedInput<Type::kForm>, pack<Type>,
 
 // Even among several requests, an expert seldom gets more rows than this.
 constexpr size_t kExpertTokens = kDirectTokens < 2 ? kDirectTokens : 2;
+// In AVX2's 16 registers, Q6_K's decoding crowds out a third token's sums. With two, eight tokens
+// are 1.2 times as fast on Zen 3; Q4_K and Q8_0 gain next to nothing.
+constexpr size_t kQ6KTokens = kLanes == 8 ? kExpertTokens : kDirectTokens;
 
 inline MatrixKernel matrix(BlockType type) {
   // clang-format off
@@ -44,7 +47,7 @@ inline MatrixKernel matrix(BlockType type) {
     case BlockType::Q8_0: return kQuantized<Q80, kDirectTokens>;
     case BlockType::Q4_K: return kQuantized<Q4K, kDirectTokens>;
     case BlockType::Q5_K: return kQuantized<Q5K, kDirectTokens>;
-    case BlockType::Q6_K: return kQuantized<Q6K, kDirectTokens>;
+    case BlockType::Q6_K: return kQuantized<Q6K, kQ6KTokens>;
     case BlockType::Q4_1: return kQuantized<Q41>;
     case BlockType::Q5_1: return kQuantized<Q51>;
     case BlockType::Q2_K: return kQuantized<Q2K>;
