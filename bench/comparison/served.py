@@ -12,7 +12,7 @@ from typing import Any
 import editing
 from serving import open_post, post
 
-from comparison.engines import LATHE, Setup
+from comparison.engines import LATHE, LLAMA_CPP, Setup
 from comparison.passes import PHASES
 from comparison.results import Figure, Series
 from comparison.session import PLAIN_TOKENS, Files, Session, random_tokens, report
@@ -57,6 +57,7 @@ class AtDepth:
 
     def measure(self, session: Session) -> list[Figure]:
         depth, new, generated = self.sizes(session)
+        context = depth + new + generated + SPARE_CONTEXT
         prefix = random_tokens(depth)
         setups = [session.ours(self.files), *session.rivals(self.files)]
         with contextlib.ExitStack() as stack:
@@ -64,7 +65,8 @@ class AtDepth:
             urls = {}
             for setup in setups:
                 flags = [] if setup.engine == LATHE else ["--slot-save-path", folder]
-                context = depth + new + generated + SPARE_CONTEXT
+                if setup.engine == LLAMA_CPP:  # which stops at the length that the file claims
+                    flags += ["--override-kv", f"llama.context_length=int:{context}"]
                 urls[setup] = stack.enter_context(setup.server(context, 1, flags))
                 cache_prefix(setup, urls[setup], prefix)
             openings = itertools.cycle(PLAIN_TOKENS)
