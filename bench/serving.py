@@ -21,12 +21,16 @@ def failure(command: Sequence[str], what: str, log: str) -> SystemExit:
 
 
 @contextlib.contextmanager
-def running(command: list[str], url_if_ready: Callable[[str], str | None]) -> Iterator[str]:
+def running(
+    command: list[str], url_if_ready: Callable[[str], str | None], folder: str | None = None
+) -> Iterator[str]:
     """Gives a server's URL, once `url_if_ready` finds one. That is shown the log so far."""
     # A file, since a pipe that nobody reads would fill up and stall the server.
     with (
         tempfile.NamedTemporaryFile() as log,
-        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as server,
+        subprocess.Popen(
+            command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        ) as server,
     ):
         try:
             while True:
@@ -53,9 +57,8 @@ def serving(lathe: str, model: Path, flags: list[str]) -> contextlib.AbstractCon
     return running([lathe, "serve", "-m", str(model), "--port", "0", *flags], url_if_ready)
 
 
-def serving_peer(
-    llama_server: str, model: Path, flags: list[str]
-) -> contextlib.AbstractContextManager[str]:
+@contextlib.contextmanager
+def serving_peer(llama_server: Path, model: Path, flags: list[str]) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
@@ -68,7 +71,10 @@ def serving_peer(
             return None
 
     address = ["--host", "127.0.0.1", "--port", str(port)]
-    return running([llama_server, "-m", str(model), *address, *flags], url_if_ready)
+    command = [str(llama_server.absolute()), "-m", str(model.absolute()), *address, *flags]
+    # ik_llama.cpp leaves a log in the folder where it runs.
+    with tempfile.TemporaryDirectory() as folder, running(command, url_if_ready, folder):
+        yield url
 
 
 def open_post(url: str, request: dict[str, Any]) -> Any:

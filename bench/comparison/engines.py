@@ -72,7 +72,7 @@ class Setup:
         else:
             # Otherwise the peers copy a slot's cache aside between requests, which takes time.
             shared += ["--cache-ram", "0", *self.flags(for_server=True)]
-            server = serving_peer(str(self.path / "llama-server"), self.model, shared)
+            server = serving_peer(self.path / "llama-server", self.model, shared)
         with server as url:
             yield url
 
