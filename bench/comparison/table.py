@@ -58,10 +58,11 @@ def tables(results: Results) -> list[str]:
 
 def caption(results: Results) -> str:
     rows = results.rows.values()
-    rounds = sorted({len(figure.ours.rates) for figure in results.figures})
+    counts = [len(figure.ours.rates) for figure in results.figures]
+    rounds = " to ".join(map(str, sorted({min(counts), max(counts)})))
     builds = dict.fromkeys(f"{name} {build}" for row in rows for name, build in row.builds.items())
     return (
-        f"Tokens per second: the median of {' or '.join(map(str, rounds))} rounds, and their range."
+        f"Tokens per second: the median of {rounds} rounds, and their range."
         f"\nBuilds: {'; '.join(builds)}.\n{results.note}"
     ).strip()
 
