@@ -46,9 +46,10 @@ LATHE_INLINE Words look_up_bytes(const int8_t (&table)[16], Words indices) {
   return cast_bits<Words>(_mm256_shuffle_epi8(tables, cast_bits<__m256i>(indices)));
 }
 
+// Not vpgatherdd, which qemu 7.2 gets wrong when its indices are in ymm4.
 LATHE_INLINE Words gather(const uint32_t* table, Words indices) {
-  return cast_bits<Words>(
-      _mm256_i32gather_epi32(reinterpret_cast<const int*>(table), cast_bits<__m256i>(indices), 4));
+  return Words{table[indices[0]], table[indices[1]], table[indices[2]], table[indices[3]],
+               table[indices[4]], table[indices[5]], table[indices[6]], table[indices[7]]};
 }
 
 LATHE_INLINE Words load_quads(const std::byte* source, size_t stride) {
