@@ -27,8 +27,10 @@ def test_the_installed_command_plans_a_job(source, dependencies, build, oracles,
     call(sys.executable, "-m", "venv", "--without-pip", "venv")
     monkeypatch.setenv("PYTHONPATH", str(dependencies))
     python = Path("venv/bin/python").absolute()
-    # Without an index, this also fails if the package asks for what the tests do not have.
-    call(python, "-m", "pip", "install", "--no-index", "--no-build-isolation", source)
+    call(python, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation", source)
+    # The tests' PyTorch lacks some CUDA packages, but this package must lack nothing.
+    unmet = call(python, "-m", "pip", "check", status=1)
+    assert not [line for line in unmet.splitlines() if line.startswith("lathe-distill")]
     shutil.rmtree("distill")
 
     [package] = Path("venv").glob("lib/python*/site-packages/lathe_distill")
