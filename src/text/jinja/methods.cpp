@@ -69,7 +69,7 @@ Value find_method_of_text(const Value& self, const Call& call) {
   const Text rest = self.as_text().slice(character_offset(self.as_text(), start));
   const size_t at = find_from(Which, rest, call["sub"].as_text());
   if (at != std::string_view::npos && start <= length) {
-    return start + count_characters(rest.slice(0, at));
+    return static_cast<size_t>(start) + count_characters(rest.slice(0, at));
   }
   if (MustFind) fail("the substring was not found");
   return -1;
