@@ -67,6 +67,8 @@ Pattern Pattern::whitespace() {
   return shared;
 }
 
+Pattern Pattern::decisive_quote() { return Pattern(std::make_shared<grammar::DecisiveQuote>()); }
+
 Pattern Pattern::text_without(std::vector<std::string> markers) {
   return Pattern(std::make_shared<grammar::TextWithout>(std::move(markers)));
 }

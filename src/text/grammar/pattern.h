@@ -28,6 +28,9 @@ class Pattern {
   static Pattern optional(Pattern part);
   static Pattern repeated(Pattern part);  // any number of times, or none
   static Pattern whitespace();            // a few spaces or line breaks, or none
+  // A quotation mark that ends every other reading of the text so far. It could be no plain
+  // character, because a mask tries those on each reading alone.
+  static Pattern decisive_quote();
 
   // Any text in which none of the markers occurs.
   static Pattern text_without(std::vector<std::string> markers);

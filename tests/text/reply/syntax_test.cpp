@@ -155,6 +155,18 @@ TEST_P(EachFormat, WithAResponseSchemaAReplyIsCallsOrValidJson) {
   EXPECT_EQ(called.size(), 2);
 }
 
+TEST(Syntax, AJsonAnswerThatBeginsAsACallIsHeldToTheToolsSchema) {
+  Syntax syntax = syntax_with_tools(llama3_format(), Syntax::Calls::kOptional);
+  syntax.tools = {tool_of("f", R"({"type": "object", "properties": {"n": {"type": "integer"}}})")};
+  syntax.json_answer = Pattern::json(Json::object(), Json::object(), Pattern::Strictness::kStrict);
+  EXPECT_TRUE(accepts(syntax, R"({"name": "f", "parameters": {"n": 1}})"));
+  EXPECT_FALSE(accepts(syntax, R"({"name": "f", "parameters": {"n": "one"}})"));
+  EXPECT_FALSE(accepts(syntax, R"({"type": "function", "name": "f", "parameters":"{"})"));
+  EXPECT_TRUE(accepts(syntax, R"({"name": "g", "parameters": "{"})"));
+  EXPECT_TRUE(accepts(syntax, R"({"name": "f", "parameters2": "{"})"));
+  EXPECT_TRUE(accepts(syntax, R"([{"name": "f", "parameters": "{"}])"));
+}
+
 TEST_P(EachFormat, NoCallIsPossibleWhenCallsAreForbidden) {
   const Syntax syntax = syntax_with_tools(*GetParam(), Syntax::Calls::kForbidden);
   EXPECT_TRUE(accepts(syntax, "Just <tool text"));
