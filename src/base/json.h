@@ -19,6 +19,10 @@ constexpr size_t kMaxJsonDepth = 128;
 Json parse_json(std::string_view text, std::string_view source);
 Json read_json_file(const std::filesystem::path& path);
 
+// The bytes of its strings and keys, and this much for each value.
+constexpr size_t kJsonValueSize = 16;
+size_t json_size(const Json& value);
+
 // Ill-formed UTF-8 becomes U+FFFD. A negative `indent` gives one line.
 std::string dump_json(const Json& value, int indent = -1);
 

@@ -18,15 +18,6 @@ void require_text_size(size_t bytes, std::string_view what) {
        format_bytes(kMaxTextFileBytes));
 }
 
-void append_code_point(std::string& text, uint32_t code) {
-  if (code < 0x80) return text.push_back(static_cast<char>(code));
-  const int following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text.push_back(static_cast<char>((0xFF80 >> following) | (code >> (6 * following))));
-  for (int i = following; i-- > 0;) {
-    text.push_back(static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F)));
-  }
-}
-
 // A lone surrogate comes out as ill-formed UTF-8, and is then refused with its line.
 std::string from_utf16(const MappedFile& file) {
   require_text_size(file.size(), file.path().string());
@@ -44,7 +35,7 @@ std::string from_utf16(const MappedFile& file) {
       at += 2;
       code = 0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF);
     }
-    append_code_point(text, code);
+    utf8::append(text, code);
   }
   return text;
 }
@@ -53,6 +44,7 @@ void require_utf8_line(std::string_view line, size_t number, const MappedFile& f
   if (line.size() > kMaxTextFileBytes) {
     require_text_size(line.size(), fmt::format("{}, line {},", file.path().string(), number));
   }
+  if (utf8::is_well_formed(line) && line.find('\0') == std::string_view::npos) return;
   for (size_t at = 0; at < line.size();) {
     const size_t length = line[at] == '\0' ? 0 : utf8::character_length(line.substr(at));
     if (length == 0) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 
 namespace lathe::utf8 {
 namespace {
@@ -59,6 +60,26 @@ std::string replace_bad(std::string_view text, bool keep_controls) {
 }
 
 }  // namespace
+
+size_t ascii_prefix(std::string_view text) {
+  size_t at = 0;
+  for (uint64_t word = 0; at + sizeof word <= text.size(); at += sizeof word) {
+    std::memcpy(&word, text.data() + at, sizeof word);
+    if ((word & 0x8080808080808080) != 0) break;
+  }
+  while (at < text.size() && static_cast<uint8_t>(text[at]) < 0x80) ++at;
+  return at;
+}
+
+bool is_well_formed(std::string_view text) {
+  while (!text.empty()) {
+    const bool is_ascii = static_cast<uint8_t>(text.front()) < 0x80;
+    const size_t length = is_ascii ? ascii_prefix(text) : character_length(text);
+    if (length == 0) return false;
+    text.remove_prefix(length);
+  }
+  return true;
+}
 
 size_t character_length(std::string_view text) {
   if (text.empty()) return 0;

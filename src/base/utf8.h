@@ -6,6 +6,19 @@
 
 namespace lathe::utf8 {
 
+inline void append(std::string& text, char32_t code) {
+  if (code < 0x80) return text.push_back(static_cast<char>(code));
+  const int following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  text.push_back(static_cast<char>((0xFF80 >> following) | (code >> (6 * following))));
+  for (int i = following; i-- > 0;) {
+    text.push_back(static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F)));
+  }
+}
+
+// How many bytes at the start of `text` are ASCII.
+size_t ascii_prefix(std::string_view text);
+bool is_well_formed(std::string_view text);
+
 // The length of the well-formed character at the start of `text`, or 0 if there is none.
 size_t character_length(std::string_view text);
 

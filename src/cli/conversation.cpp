@@ -34,6 +34,7 @@ void Conversation::add(Message message, std::string reply) {
 Request Conversation::prepare(std::span<const Exchange> history, const Message& message,
                               const Request& request) const {
   Chat chat;
+  chat.must_fit = history.empty();  // otherwise forgetting may make room
   const auto append = [&chat](const char* role, const Message& said) {
     Json parts = Json::array();
     for (const std::string& image : said.images) {

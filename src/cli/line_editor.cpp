@@ -3,7 +3,6 @@
 #include <histedit.h>
 #include <utf8proc.h>
 
-#include <array>
 #include <clocale>
 #include <utility>
 
@@ -33,10 +32,7 @@ std::wstring to_wide(std::string_view text) {
 
 std::string from_wide(std::wstring_view wide) {
   std::string text;
-  for (const wchar_t code : wide) {
-    std::array<utf8proc_uint8_t, 4> bytes{};
-    text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(code, bytes.data()));
-  }
+  for (const wchar_t code : wide) utf8::append(text, code);
   return text;
 }
 

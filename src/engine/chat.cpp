@@ -1,7 +1,9 @@
 #include "engine/chat.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "engine/chat/abridge.h"
 #include "engine/chat/history.h"
 #include "engine/chat/images.h"
 #include "engine/chat/probe.h"
@@ -17,6 +19,9 @@ namespace lathe {
 namespace chat {
 namespace {
 
+constexpr size_t kLeastTrialBytes = 250'000;
+constexpr size_t kTrialBytesPerToken = 16;  // of the context; prose has about four
+
 class Preparation {
  public:
   Preparation(const ChatModel& model, Chat chat)
@@ -28,6 +33,8 @@ class Preparation {
     read_response_schema();
     read_messages();
     set_reasoning_variables(chat_);
+    if (chat_.must_fit) refuse_if_far_too_long();
+    find_prefix();
     offer_tools();
 
     MarkedText prompt = render();
@@ -55,10 +62,47 @@ class Preparation {
   }
 
   void read_messages() {
+    images_.flatten(chat_.messages);
+    drop_billing_header(chat_.messages);
+    parse_arguments(chat_.messages);
+  }
+
+  // Rendering copies a chat several times over, so a large one is first tried by its end. Only the
+  // template can tell how much of it counts.
+  void refuse_if_far_too_long() const {
+    const size_t context_size = model_.context_size;
+    const size_t whole = rendered_input_size(chat_);
+    if (whole <= kQuickToTokenizeBytes) return;
+    size_t shown_before = 0;
+    for (size_t bytes = std::max(kLeastTrialBytes, kTrialBytesPerToken * context_size);
+         4 * bytes <= whole; bytes *= 4) {
+      Chat part = abridge(chat_, bytes);
+      const size_t part_size = rendered_input_size(part);
+      size_t shown = 0;
+      std::optional<size_t> tokens;
+      try {
+        const std::string prompt = render_alone(std::move(part));
+        shown = prompt.size();
+        // Twice the context leaves room for whatever the cut has added.
+        tokens = estimate_tokens_if_over(2 * context_size, prompt, model_.tokenizer, 0);
+      } catch (const Error&) {
+        return;  // the cut may be to blame, so the whole must decide
+      }
+      if (tokens) throw ContextOverflow(*tokens * whole / part_size, context_size);
+      if (shown < 2 * std::exchange(shown_before, shown)) return;  // the rest is mostly hidden
+    }
+  }
+
+  std::string render_alone(Chat part) const {
+    Preparation trial(model_, std::move(part));
+    trial.syntax_.calls = syntax_.calls;
+    trial.find_prefix();
+    trial.offer_tools();
+    return trial.render().text;
+  }
+
+  void find_prefix() {
     Json& messages = chat_.messages;
-    images_.flatten(messages);
-    drop_billing_header(messages);
-    parse_arguments(messages);
     if (!messages.empty() && messages.back().at("role") == "assistant" &&
         !messages.back().contains("tool_calls")) {
       const auto& text = messages.back().at("content").get_ref<const std::string&>();

@@ -41,7 +41,8 @@ struct Chat {
   std::string reasoning_effort;            // for the template; may be empty
   std::optional<size_t> reasoning_budget;  // in tokens
   bool separates_reasoning = true;         // otherwise it stays in the answer, with its tags
-  // A prompt that is far over the context throws `ContextOverflow` before it is tokenized.
+  // A prompt that is far over the context throws `ContextOverflow` before most of it is rendered or
+  // tokenized.
   bool must_fit = false;
 
   Json variables = Json::object();  // further ones for the template

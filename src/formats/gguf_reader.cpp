@@ -8,12 +8,19 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/placeholder.h"
+#include "base/token.h"
 #include "formats/bitnet_files.h"
 #include "formats/fork_types.h"
 #include "formats/gguf.h"
 
 namespace lathe {
 namespace {
+
+// The tokenizer would refuse more, but only once they had been read.
+size_t longest_array(std::string_view key) {
+  if (key == "tokenizer.ggml.tokens") return kMaxVocabularySize;
+  return key == "tokenizer.ggml.merges" ? kMaxMerges : SIZE_MAX;
+}
 
 // Reads a header from front to back, and never past the end of the file.
 class GgufCursor {
@@ -41,6 +48,10 @@ class GgufCursor {
 
   std::string_view take(size_t bytes) {
     expect(bytes, 1);
+    if (skims_ && position_ - released_ > kResidentBytes) {
+      file_.release_pages();
+      released_ = position_;
+    }
     return file_.text().substr(std::exchange(position_, position_ + bytes), bytes);
   }
 
@@ -61,9 +72,12 @@ class GgufCursor {
   }
 
   template <class T>
-  std::vector<T> read_array() {
+  std::vector<T> read_array(std::string_view key) {
     const auto count = read<uint64_t>();
     expect(count, std::is_same_v<T, std::string> ? sizeof(uint64_t) : sizeof(T));
+    if (count > longest_array(key)) {
+      fail("{}: {} has {} entries, and the limit is {}", source(), key, count, longest_array(key));
+    }
     std::vector<T> values;
     if (skims_) {
       if constexpr (std::is_same_v<T, std::string>) {
@@ -90,9 +104,12 @@ class GgufCursor {
   }
 
  private:
+  static constexpr size_t kResidentBytes = size_t{32} << 20;  // more than any real header has
+
   const MappedFile& file_;
   bool skims_;
   size_t position_ = 0;
+  size_t released_ = 0;  // the position at which the pages were last given back
 };
 
 void check_gguf_magic(const MappedFile& file) {
@@ -140,7 +157,7 @@ MetadataValue read_gguf_value(GgufCursor& cursor, std::string_view key, uint32_t
       return read_gguf_value<Index + 1>(cursor, key, type, array);
     }
     using Scalar = std::variant_alternative_t<Index, MetadataValue>;
-    if (array) return cursor.read_array<Scalar>();
+    if (array) return cursor.read_array<Scalar>(key);
     return cursor.read<Scalar>();
   }
 }

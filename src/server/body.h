@@ -7,6 +7,8 @@
 
 namespace lathe::server {
 
+class Exchange;
+
 // A value takes up to a hundred times its bytes on the way to a prompt, so the size of a body alone
 // bounds too little. Keys do not count.
 constexpr size_t kMaxBodyValues = size_t{1} << 21;
@@ -14,6 +16,8 @@ constexpr size_t kMaxBodyStringsAndObjects = size_t{1} << 18;
 
 // Throws a `RequestError` unless the text is a JSON object within those limits.
 Json parse_body(std::string_view text);
+// The same for a request, which then no longer holds the text.
+Json read_body(Exchange& exchange);
 // The same for what a model wrote, which may be anything.
 std::optional<Json> parse_object(std::string_view text);
 

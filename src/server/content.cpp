@@ -12,6 +12,9 @@ namespace {
 constexpr std::string_view kNoVideo = "is video, which is not supported; send frames as images";
 constexpr std::string_view kNoAudio = "is audio, which is not supported; send a transcript";
 
+// An object copies its values when it grows, so there is room for the fields that callers add.
+constexpr size_t kUsualMessageFields = 4;
+
 bool starts_in_any_case(std::string_view text, std::string_view start) {
   return text.size() >= start.size() && strncasecmp(text.data(), start.data(), start.size()) == 0;
 }
@@ -19,10 +22,10 @@ bool starts_in_any_case(std::string_view text, std::string_view start) {
 }  // namespace
 
 void Content::add_text(std::string_view text) {
-  if (parts_.empty() || !parts_.back().contains("text")) {
-    parts_.push_back({{"type", "text"}, {"text", text}});
+  if (text_) {
+    text_->append("\n").append(text);
   } else {
-    parts_.back()["text"].get_ref<std::string&>().append("\n").append(text);
+    text_ = text;
   }
 }
 
@@ -44,6 +47,7 @@ void Content::add_image_data(const Field& data) {
   if (starts_in_any_case(text, "data:")) text.remove_prefix(text.find(',') + 1);
   std::optional<std::string> file = decode_base64(text);
   if (!file) return add_unusable(data, "is not valid base64; encode the whole image file");
+  close_text();
   parts_.push_back({{"type", "image"}, {"index", chat_.images.size()}});
   chat_.images.push_back(std::move(*file));
 }
@@ -56,13 +60,20 @@ void Content::add_unsupported(const Field& part, std::string_view type) {
 }
 
 Json Content::take_message() {
-  Json content = std::exchange(parts_, Json::array());
-  if (content.empty()) {
-    content = "";
-  } else if (content.size() == 1 && content[0].contains("text")) {
-    content = Json(std::move(content[0]["text"]));
+  Json::object_t message;
+  message.reserve(kUsualMessageFields);
+  message["role"] = role_;
+  if (parts_.empty()) {
+    message["content"] = std::exchange(text_, std::nullopt).value_or("");
+  } else {
+    close_text();
+    message["content"] = std::exchange(parts_, {});
   }
-  return {{"role", role_}, {"content", std::move(content)}};
+  return message;
+}
+
+void Content::close_text() {
+  if (text_) parts_.push_back({{"type", "text"}, {"text", *std::exchange(text_, std::nullopt)}});
 }
 
 void Content::add_unusable(const Field& part, std::string_view reason) {

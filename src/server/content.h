@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -23,16 +24,18 @@ class Content {
   // A part of a `type` that the API's reader does not take.
   void add_unsupported(const Field& part, std::string_view type);
 
-  bool empty() const { return parts_.empty(); }
+  bool empty() const { return parts_.empty() && !text_; }
   // A message with the role and the parts so far, whose content is a string unless it has images.
   Json take_message();
 
  private:
+  void close_text();
   void add_unusable(const Field& part, std::string_view reason);
 
   Chat& chat_;
   std::string role_;
-  Json parts_ = Json::array();
+  Json::array_t parts_;              // up to the last image
+  std::optional<std::string> text_;  // after it
 };
 
 }  // namespace lathe::server

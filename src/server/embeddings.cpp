@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <span>
 
 #include "engine/plan.h"
@@ -44,6 +45,19 @@ Request read_probe(const Field& body, const Service& service) {
   return request;
 }
 
+// In this order, an input that is too long is likely to be refused before the rest are tokenized.
+std::vector<size_t> longest_first(const std::vector<Field>& inputs) {
+  std::vector<size_t> order(inputs.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto length = [&](size_t index) {
+    const Field& input = inputs[index];
+    return input.is_string() ? input.string().size() : input.is_array() ? input.size() : SIZE_MAX;
+  };
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return length(a) > length(b); });
+  return order;
+}
+
 void scale_to_unit_length(std::vector<float>& vector) {
   double squares = 0;
   for (const double value : vector) squares += value * value;
@@ -84,18 +98,17 @@ EmbeddingJob read_embedding_job(const Field& body, const Field& input, const Ser
   }
   const bool truncates = body["truncate"].boolean_or(false);
   size_t vectors = 0;
-  for (const Field& field : split_prompts(input, kMaxEmbeddingInputs)) {
-    std::vector<Token> prompt = read_raw_prompt(field, service, truncates);
-    if (prompt.size() > context_size && !truncates) {
-      throw ContextOverflow(prompt.size(), context_size);
-    }
+  const std::vector<Field> inputs = split_prompts(input, kMaxEmbeddingInputs);
+  job.prompts.resize(inputs.size());
+  for (const size_t index : longest_first(inputs)) {
+    std::vector<Token> prompt = read_raw_prompt(inputs[index], service, truncates);
     prompt.resize(std::min(prompt.size(), context_size));
     vectors += job.is_pooled() ? 1 : prompt.size();
     if (vectors * width > kMaxEmbeddingValues) {
       input.reject(
           fmt::format("would give over {} numbers; send less at once", kMaxEmbeddingValues));
     }
-    job.prompts.push_back(std::move(prompt));
+    job.prompts[index] = std::move(prompt);
   }
   return job;
 }

@@ -36,7 +36,7 @@ Field Field::operator[](std::string_view key) const {
 }
 
 Field Field::at(size_t index) const {
-  return {&value_->at(index), fmt::format("{}[{}]", name_, index)};
+  return {&value_->at(index), name_ + '[' + std::to_string(index) + ']'};
 }
 
 size_t Field::size() const {
@@ -97,7 +97,12 @@ void Field::expect(bool holds, std::string_view kind) const {
 }
 
 std::string Field::member_name(std::string_view key) const {
-  return fmt::format("{}{}{}", name_, name_.empty() ? "" : ".", key.substr(0, kMaxNamedKeyBytes));
+  key = key.substr(0, kMaxNamedKeyBytes);
+  std::string name;
+  name.reserve(name_.size() + 1 + key.size());
+  if (!name_.empty()) name.append(name_).push_back('.');
+  name += key;
+  return name;
 }
 
 }  // namespace lathe::server

@@ -122,6 +122,8 @@ class Connection final : public Exchange {
 
   const HttpRequest& request() const override { return request_; }
 
+  std::string take_body() override { return std::move(request_.body); }
+
   void reply(HttpReply reply) override {
     reply.headers["content-type"] = reply.content_type;
     reply.headers["content-length"] = std::to_string(reply.body.size());

@@ -64,6 +64,7 @@ class Exchange {
   virtual ~Exchange() = default;
 
   virtual const HttpRequest& request() const = 0;
+  virtual std::string take_body() = 0;
   virtual void reply(HttpReply reply) = 0;
   virtual void open_stream(std::string_view content_type) = 0;
   virtual void write(std::string_view bytes) = 0;

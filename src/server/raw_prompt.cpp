@@ -60,12 +60,18 @@ void refuse_if_far_too_long(std::string_view text, const Service& service) {
 
 std::vector<Token> read_raw_prompt(const Field& field, const Service& service, bool will_cut) {
   const Tokenizer& tokenizer = service.engine.tokenizer();
+  const size_t context_size = service.engine.context_size();
+  const auto require_room = [&](size_t count) {
+    if (!will_cut && count > context_size) throw ContextOverflow(count, context_size);
+  };
   std::vector<Token> tokens;
   if (field.is_string()) {
     if (!will_cut) refuse_if_far_too_long(field.string(), service);
     tokens = tokenizer.with_bos(tokenize(field, tokenizer));
+    require_room(tokens.size());
   } else {
     field.expect(field.is_array(), "a string or a list of token ids");
+    require_room(field.size());
     for (const Field& id : field) tokens.push_back(read_token(id, service));
   }
   if (tokens.empty()) field.reject("must not be empty");

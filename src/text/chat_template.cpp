@@ -96,22 +96,12 @@ void cut_at_tag(MarkedText& prompt, std::string_view continued) {
   for (MarkedText::Span& span : prompt.from_request) span.end = std::min(span.end, end);
 }
 
-// The bytes of its texts, and some for each value.
-size_t input_size(const Json& value) {
-  size_t size = 16 + (value.is_string() ? value.get_ref<const std::string&>().size() : 0);
-  if (!value.is_structured()) return size;
-  for (auto member = value.begin(); member != value.end(); ++member) {
-    size += input_size(*member) + (value.is_object() ? member.key().size() : 0);
-  }
-  return size;
-}
-
 // In proportion to the input, so that a runaway template is stopped early in a short conversation.
 jinja::Limits limits_for(const Json& messages, const Json& variables) {
   constexpr size_t kLeastSteps = 2'000'000;
   constexpr size_t kLeastMemory = size_t{32} << 20;
   constexpr size_t kForEachByte = 128;  // enough to make a value of each character
-  const size_t allowance = kForEachByte * (input_size(messages) + input_size(variables));
+  const size_t allowance = kForEachByte * (json_size(messages) + json_size(variables));
   jinja::Limits limits;
   limits.steps = std::min(limits.steps, kLeastSteps + allowance);
   limits.memory_bytes = std::min(limits.memory_bytes, kLeastMemory + allowance);

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "base/json_reader.h"
 #include "support/support.h"
 
 namespace lathe::test {
@@ -40,6 +41,50 @@ TEST(Json, AgreesWithTheLibraryAndSurvivesDamage) {
     text.resize(text.size() - random() % 2 * (random() % text.size()));
     EXPECT_THAT(json_error(text), testing::AnyOf(StartsWith("input is"), "(nothing was thrown)"));
   }
+}
+
+// Plain text is read eight bytes at a time.
+TEST(Json, JudgesEveryByteAtEveryPlaceInAStringAsTheLibraryDoes) {
+  for (int byte = 1; byte < 256; ++byte) {
+    for (size_t place = 1; place < 20; ++place) {
+      std::string text = "\"nnnnnnnnn!#[] nnnnnnn\"";
+      text[place] = static_cast<char>(byte);
+      if (Json::accept(text)) {
+        ASSERT_EQ(parse_json(text, "input"), Json::parse(text));
+      } else {
+        ASSERT_THAT(json_error(text), StartsWith("input is not valid JSON"));
+      }
+    }
+  }
+}
+
+TEST(Json, ReadsNumbersAsTheLibraryDoes) {
+  for (const char* text : {"0", "-0", "-0.0", "1E2", "1e-999", "4.9e-324", "0.1",
+                           "1.7976931348623157e308", "9223372036854775808", "-9223372036854775808",
+                           "-9223372036854775809", "18446744073709551616"}) {
+    const Json number = parse_json(text, "input");
+    EXPECT_EQ(number.type(), Json::parse(text).type()) << text;
+    EXPECT_EQ(number.dump(), Json::parse(text).dump());
+  }
+  for (const char* text : {"01", "-", "1.", ".5", "1e", "1e+", "+1", "0x1", "1.e1", "--1"}) {
+    EXPECT_THAT(json_error(text), StartsWith("input is not valid JSON")) << text;
+  }
+}
+
+TEST(Json, FindsRepeatedKeysAmongMany) {
+  std::mt19937 random(2);
+  std::string text = "{";
+  for (int i = 0; i < 2000; ++i) text += fmt::format("\"{}\": {},", random() % 3000, i);
+  text.back() = '}';
+  EXPECT_EQ(reparsed(text), Json::parse(text).dump());
+}
+
+TEST(Json, CountsOneValueWithoutBuildingIt) {
+  const JsonCounts counts = count_json(R"( [1, "a,\"[\\", {"k": [2, 3], "é": "x"}], [4, 5])");
+  EXPECT_EQ(counts.items, 3);
+  EXPECT_EQ(counts.values, 7);
+  EXPECT_EQ(counts.strings_and_objects, 3);
+  EXPECT_EQ(count_json("[1, 2, 3, 4, 5]", 2).values, 3);
 }
 
 TEST(Json, ARepeatedKeyKeepsItsFirstPlaceAndLastValue) {

@@ -29,6 +29,15 @@ TEST(Utf8, ReplacesEachMaximalIllFormedPart) {
   EXPECT_EQ(repair("\xED\xA0\x80"), "\uFFFD\uFFFD\uFFFD");
 }
 
+TEST(Utf8, FindsOneStrayByteAnywhereInAscii) {
+  for (size_t place = 0; place < 20; ++place) {
+    std::string text(20, 'a');
+    EXPECT_TRUE(utf8::is_well_formed(text.insert(place, "é")));
+    EXPECT_EQ(utf8::ascii_prefix(text), place);
+    EXPECT_FALSE(utf8::is_well_formed(text.erase(place, 1)));
+  }
+}
+
 TEST(Utf8, PrintableKeepsLinesAndTabsButNoOtherControls) {
   EXPECT_EQ(printable("é\t\n\x1B[m\r\x7F\xC2\x9B\u00A0"), "é\t\n\uFFFD[m\uFFFD\uFFFD\uFFFD\u00A0");
 }

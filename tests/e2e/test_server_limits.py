@@ -52,6 +52,22 @@ def test_a_body_of_too_many_values_is_refused(server, item, count, words):
     assert words in refusal(server, TEXT, body)["message"]
 
 
+def test_values_in_the_arguments_of_calls_are_limited_in_sum(server):
+    call = {"function": {"name": "f", "arguments": '{"a": [' + "0," * 800_000 + "0]}"}}
+    body = {"messages": [{"role": "assistant", "tool_calls": [call] * 3}]}
+    assert "2097152 values" in refusal(server, CHAT, body)["message"]
+
+
+@pytest.mark.parametrize(
+    ("path", "field", "last"),
+    [(TEXT, "prompt", [20] * 3000), ("/v1/embeddings", "input", LONG[:3000])],
+    ids=["ids", "embeddings"],
+)
+def test_one_prompt_of_several_that_is_too_long_is_counted(server, path, field, last):
+    error = refusal(server, path, {field: [last[:5], last]})
+    assert error["n_prompt_tokens"] == pytest.approx(3000, abs=1)
+
+
 def test_keys_and_the_punctuation_in_strings_are_no_values(server):
     body = {"prompt": "Hi", "text": '\\",{' * 300_000, "keys": dict.fromkeys(range(270_000), 0)}
     assert server.call(TEXT, body)[0] == 200

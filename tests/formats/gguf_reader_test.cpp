@@ -1,5 +1,8 @@
 #include "formats/gguf_reader.h"
 
+#include <cstring>
+
+#include "base/token.h"
 #include "formats/files.h"
 
 namespace lathe::test {
@@ -84,6 +87,24 @@ TEST_F(GgufReader, LimitsTheHeaderOfALargeFile) {
   const auto path = folder.write("large.gguf", patched("key2", 8, uint64_t{1} << 26));
   std::filesystem::resize_file(path, size_t{1} << 30);
   EXPECT_THAT(error_opening(path), HasSubstr("limit of 256 MiB"));
+}
+
+TEST_F(GgufReader, LimitsAVocabularyByItsCount) {
+  for (const auto& [key, limit] : {std::pair{"tokenizer.ggml.tokens", kMaxVocabularySize},
+                                   {"tokenizer.ggml.merges", kMaxMerges}}) {
+    std::string bytes = "GGUF";
+    const auto add = [&](auto number) {
+      bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
+    };
+    add(uint32_t{3});
+    for (const uint64_t count : {size_t{0}, size_t{1}, std::strlen(key)}) add(count);
+    bytes += key;
+    for (const uint32_t array_of_strings : {9, 8}) add(array_of_strings);
+    add(uint64_t{limit + 1});
+    const auto path = folder.write("large.gguf", bytes);
+    std::filesystem::resize_file(path, size_t{1} << 30);
+    EXPECT_THAT(error_opening(path), HasSubstr(fmt::format("{} has {} entries", key, limit + 1)));
+  }
 }
 
 TEST_F(GgufReader, LimitsAHeaderWhoseValuesEachFit) {

@@ -20,6 +20,7 @@ void replay_corpus(const char* name, void (*target)(std::string_view)) {
   }
 }
 
+TEST(FuzzCorpus, Json) { replay_corpus("json", try_json); }
 TEST(FuzzCorpus, Gguf) { replay_corpus("gguf", try_gguf); }
 TEST(FuzzCorpus, Safetensors) { replay_corpus("safetensors", try_safetensors); }
 TEST(FuzzCorpus, Tokenizer) { replay_corpus("tokenizer", try_tokenizer); }

@@ -6,6 +6,7 @@
 // docs/fuzzing.md gives the form of each one's input.
 namespace lathe::fuzz {
 
+void try_json(std::string_view input);
 void try_gguf(std::string_view input);
 void try_safetensors(std::string_view input);
 void try_tokenizer(std::string_view input);

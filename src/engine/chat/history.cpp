@@ -7,12 +7,17 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/json_reader.h"
 #include "engine/chat/probe.h"
+#include "engine/request.h"
 #include "text/reply/generic.h"
 #include "text/reply/scanning.h"
 
 namespace lathe::chat {
 namespace {
+
+// As for a request's body, which counts arguments in a string as one value.
+constexpr size_t kMaxArgumentValues = size_t{1} << 21;
 
 bool is_system(const Json& message) { return message.at("role") == "system"; }
 bool is_result(const Json& message) { return message.at("role") == "tool"; }
@@ -64,17 +69,20 @@ bool erase_billing_lines(std::string& text) {
       kept.pop_back();
     }
   }
-  return std::exchange(text, kept) != kept;
+  const bool erased = kept.size() != text.size();
+  text = std::move(kept);
+  return erased;
 }
 
-Json as_object_if_possible(const Json& arguments) {
+Json as_object_if_possible(Json arguments) {
   if (arguments.is_null()) return Json::object();
-  if (!arguments.is_string()) return arguments.is_object() ? arguments : Json(dump_json(arguments));
+  if (arguments.is_object()) return arguments;
+  if (!arguments.is_string()) return dump_json(arguments);
   const auto& text = arguments.get_ref<const std::string&>();
   if (reply::without_leading_space(text).empty()) return Json::object();
   try {
     Json parsed = parse_json(text, "the arguments");
-    return parsed.is_object() ? parsed : arguments;
+    return std::move(parsed.is_object() ? parsed : arguments);
   } catch (const Error&) {
     return arguments;
   }
@@ -119,7 +127,18 @@ void parse_arguments(Json& messages) {
     if (message.contains("tool_calls") && message["tool_calls"].empty())
       message.erase("tool_calls");
   }
-  for_each_arguments(messages, [](Json& value) { value = as_object_if_possible(value); });
+  size_t values = 0;
+  for_each_arguments(messages, [&](const Json& value) {
+    if (!value.is_string()) return;
+    values += count_json(value.get_ref<const std::string&>(), kMaxArgumentValues).values;
+    if (values <= kMaxArgumentValues) return;
+    throw RequestError(
+        "messages",
+        fmt::format("the arguments of the calls in messages hold over {} values; remove some",
+                    kMaxArgumentValues));
+  });
+  for_each_arguments(messages,
+                     [](Json& value) { value = as_object_if_possible(std::move(value)); });
 }
 
 bool has_tool_turns(const Json& messages) {

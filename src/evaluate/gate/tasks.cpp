@@ -140,10 +140,14 @@ std::string without_inner_line(std::string message) {
 std::string_view type_name(ItemType type) { return kTypeNames.at(static_cast<size_t>(type)); }
 
 Task read_task(const std::filesystem::path& path) {
+  size_t count = 0;
+  for_each_line(path, [&](std::string_view /*line*/, size_t number) {
+    if (++count <= Task::kMaxItems) return;
+    fail("{}, line {}: the limit is {} items", path.string(), number, Task::kMaxItems);
+  });
   Task task{path.stem().string(), path, {}};
   for_each_line(path, [&](std::string_view line, size_t number) {
     try {
-      if (task.items.size() == Task::kMaxItems) fail("the limit is {} items", Task::kMaxItems);
       if (line.substr(line.find_first_not_of(" \t")).starts_with('[')) {
         fail("each line must be one JSON object; turn a list into lines with `jq -c '.[]'`");
       }

@@ -114,7 +114,7 @@ class MessageWriter final : public ReplySink {
 };
 
 void create_message(const Service& service, Exchange& exchange) {
-  const Json json = parse_body(exchange.request().body);
+  const Json json = read_body(exchange);
   const Field body(json);
   const bool stream = body["stream"].boolean_or(false);
   Request request = read_request(body, service);
@@ -130,7 +130,7 @@ void create_message(const Service& service, Exchange& exchange) {
 }
 
 void count_tokens(const Service& service, Exchange& exchange) {
-  const Json json = parse_body(exchange.request().body);
+  const Json json = read_body(exchange);
   const PreparedChat chat = preview_chat(read_chat(Field(json), service), service);
   exchange.reply(json_reply({{"input_tokens", chat.request.prompt.size()}}));
 }

@@ -35,7 +35,7 @@ Json piece_json(Token token, const Tokenizer& tokenizer) {
 
 void answer_tokenize(const Service& service, Exchange& exchange) {
   using Specials = Tokenizer::Specials;
-  const Json json = parse_body(exchange.request().body);
+  const Json json = read_body(exchange);
   const Field body(json);
   const Tokenizer& tokenizer = service.engine.tokenizer();
   const bool parses = body["parse_special"].boolean_or(true);
@@ -59,7 +59,7 @@ void answer_tokenize(const Service& service, Exchange& exchange) {
 }
 
 void answer_detokenize(const Service& service, Exchange& exchange) {
-  const Json json = parse_body(exchange.request().body);
+  const Json json = read_body(exchange);
   const Field ids = Field(json)["tokens"];
   std::vector<Token> tokens;
   tokens.reserve(ids.size());
@@ -68,13 +68,13 @@ void answer_detokenize(const Service& service, Exchange& exchange) {
 }
 
 void answer_apply_template(const Service& service, Exchange& exchange) {
-  const Json json = parse_body(exchange.request().body);
+  const Json json = read_body(exchange);
   const PreparedChat chat = preview_chat(openai::read_chat(Field(json), service), service);
   exchange.reply(json_reply({{"prompt", chat.prompt_text}}));
 }
 
 void answer_embedding(const Service& service, Exchange& exchange) {
-  const Json json = parse_body(exchange.request().body);
+  const Json json = read_body(exchange);
   const Field body(json);
   EmbeddingJob job = read_embedding_job(body, body[body["input"] ? "input" : "content"], service);
   if (const Field norm = body["embd_normalize"]) {

@@ -66,7 +66,7 @@ Json capabilities_json(const Engine& engine) {
 }
 
 void answer_show(const Service& service, Exchange& exchange) {
-  parse_body(exchange.request().body);
+  read_body(exchange);
   const Engine& engine = service.engine;
   const auto key = [](const char* name) { return fmt::format("{}.{}", kArchitecture, name); };
   const Json info = {{"general.architecture", kArchitecture},

@@ -29,7 +29,7 @@ EmbeddingJob read_pooled_job(const Field& body, const Field& input, const Servic
 
 void answer_embed(const Service& service, Exchange& exchange) {
   const auto start = std::chrono::steady_clock::now();
-  const Json json = with_options_lifted(parse_body(exchange.request().body));
+  const Json json = with_options_lifted(read_body(exchange));
   const Field body(json);
   Json reply = {{"model", tagged_name(service)}, {"embeddings", Json::array()}};
   // No input only asks for the model to be loaded.
@@ -46,7 +46,7 @@ void answer_embed(const Service& service, Exchange& exchange) {
 }
 
 void answer_embeddings(const Service& service, Exchange& exchange) {
-  const Json json = with_options_lifted(parse_body(exchange.request().body));
+  const Json json = with_options_lifted(read_body(exchange));
   const Field body(json);
   std::vector<float> vector;
   if (!body["prompt"].text().empty()) {

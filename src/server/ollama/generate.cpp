@@ -104,7 +104,7 @@ PreparedChat prepare_templated(const Field& body, Request request, const Service
 }  // namespace
 
 void answer_chat(const Service& service, Exchange& exchange) {
-  const Json json = parse_body(exchange.request().body);
+  const Json json = read_body(exchange);
   const Field body(json);
   const ReplyOptions options{Shape::kChat, body["stream"].boolean_or(true), false};
   Request request = read_options(body, service);
@@ -119,7 +119,7 @@ void answer_chat(const Service& service, Exchange& exchange) {
 }
 
 void answer_generate(const Service& service, Exchange& exchange) {
-  const Json json = parse_body(exchange.request().body);
+  const Json json = read_body(exchange);
   const Field body(json);
   body["template"].refuse("is not supported; send the whole prompt with raw");
   const bool has_images = !body["images"].is_empty();

@@ -59,7 +59,7 @@ Job read_chat_job(const Json& json, const Service& service) {
 }  // namespace
 
 void complete_chat(const Service& service, Exchange& exchange) {
-  const Job job = read_chat_job(parse_body(exchange.request().body), service);
+  const Job job = read_chat_job(read_body(exchange), service);
   run_job(job, kChatFormat, service, exchange);
 }
 

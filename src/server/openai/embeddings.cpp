@@ -26,7 +26,7 @@ Json embedding_json(const Embedded& result, const EmbeddingJob& job, bool in_bas
 }  // namespace
 
 void create_embeddings(const Service& service, Exchange& exchange) {
-  const Json json = parse_body(exchange.request().body);
+  const Json json = read_body(exchange);
   const Field body(json);
   const Field encoding = body["encoding_format"];
   const bool in_base64 = encoding.equals("base64");

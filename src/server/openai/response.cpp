@@ -194,7 +194,7 @@ class ResponseWriter final : public ReplySink {
 }  // namespace
 
 void create_response(const Service& service, Exchange& exchange) {
-  const Json json = parse_body(exchange.request().body);
+  const Json json = read_body(exchange);
   const Field body(json);
   const bool stream = body["stream"].boolean_or(false);
   Request request = read_request(body, service);

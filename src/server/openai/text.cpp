@@ -94,7 +94,7 @@ Job read_text_job(const Json& json, const Service& service) {
 }  // namespace
 
 void complete_text(const Service& service, Exchange& exchange) {
-  const Job job = read_text_job(parse_body(exchange.request().body), service);
+  const Job job = read_text_job(read_body(exchange), service);
   run_job(job, kTextFormat, service, exchange);
 }
 

@@ -111,7 +111,7 @@ class FolderReader {
   // The first mention of an id stands.
   void note_addition(const Json& id, const Json& entry) {
     const bool special = flag_or(entry, "special", false);
-    const AddedToken options = {.token = token_in(id, kMaxTokens, "an added token's id"),
+    const AddedToken options = {.token = token_in(id, kMaxVocabularySize, "an added token's id"),
                                 .lstrip = flag_or(entry, "lstrip", false),
                                 .rstrip = flag_or(entry, "rstrip", false),
                                 .single_word = flag_or(entry, "single_word", false),

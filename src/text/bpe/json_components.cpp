@@ -145,7 +145,7 @@ void read_post_processor(const Json& step, Spec& spec) {
     const auto name = item.at("SpecialToken").at("id").get<std::string>();
     for (const Json& id : step.at("special_tokens").at(name).at("ids")) {
       if (spec.add_bos) refuse_component("post_processor", step, " with several leading tokens");
-      spec.bos = token_in(id, kMaxTokens, "the post_processor's token");
+      spec.bos = token_in(id, kMaxVocabularySize, "the post_processor's token");
       spec.add_bos = true;
     }
   }

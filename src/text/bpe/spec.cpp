@@ -11,7 +11,8 @@ namespace {
 void validate_arrays(const Spec& spec) {
   const size_t size = spec.tokens.size();
   if (size == 0) fail("the vocabulary is empty");
-  if (size > kMaxTokens) fail("{} tokens are more than the limit of {}", size, kMaxTokens);
+  if (size > kMaxVocabularySize)
+    fail("{} tokens are more than the limit of {}", size, kMaxVocabularySize);
   if (spec.merges.size() / 2 > kMaxMerges) fail("there are more than {} merges", kMaxMerges);
   if (spec.types.size() != size) fail("{} tokens have {} types", size, spec.types.size());
   if (!spec.scores.empty() && spec.scores.size() != size) {
@@ -49,7 +50,7 @@ void validate(const Spec& spec) {
 }
 
 Token checked_token(int64_t id, size_t limit, std::string_view what) {
-  limit = std::min(limit, kMaxTokens);
+  limit = std::min(limit, kMaxVocabularySize);
   if (id < 0 || static_cast<size_t>(id) >= limit) {
     fail("{} is {}, but ids must be at least 0 and below {}", what, id, limit);
   }

@@ -16,8 +16,6 @@ class Metadata;
 
 namespace lathe::bpe {
 
-constexpr size_t kMaxTokens = size_t{1} << 22;
-constexpr size_t kMaxMerges = size_t{1} << 24;
 constexpr size_t kMaxTokenBytes = 8192;
 
 // How SentencePiece spells a space: U+2581.

@@ -23,10 +23,13 @@ class Budget {
   void spend(size_t steps) {
     spent_ += steps;
     if (whole_ != nullptr) whole_->spend(steps);
-    if (spent_ > limit_) {
-      fail<SchemaError>("the {} is too complex to enforce; simplify it",
-                        whole_ != nullptr ? "pattern" : "schema");
-    }
+    foresee(0);
+  }
+  // Refuses at once if so many further steps would be too many, and spends none.
+  void foresee(size_t steps) const {
+    if (spent_ + steps <= limit_) return;
+    fail<SchemaError>("the {} is too complex to enforce; simplify it",
+                      whole_ != nullptr ? "pattern" : "schema");
   }
   size_t spent() const { return spent_; }
 

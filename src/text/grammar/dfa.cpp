@@ -5,6 +5,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "text/bpe/hash_index.h"
+
 namespace lathe::grammar {
 namespace {
 
@@ -100,18 +102,21 @@ Dfa Dfa::avoiding(const std::vector<std::u32string>& markers, const CharSet& alp
 Dfa Dfa::intersect(const Dfa& other, Budget& budget) const {
   Dfa both;
   std::vector<std::pair<uint32_t, uint32_t>> pairs = {{0, 0}};
-  std::map<std::pair<uint32_t, uint32_t>, uint32_t> ids = {{pairs[0], 0}};
+  std::unordered_map<uint64_t, uint32_t> ids = {{0, 0}};
+  State state;
   while (both.states.size() < pairs.size()) {
     const auto [mine, theirs] = pairs[both.states.size()];
-    State& state = both.states.emplace_back();
+    state.edges.clear();
     state.accepts = states[mine].accepts && other.states[theirs].accepts;
     for (const Edge& a : states[mine].edges) {
       for (const Edge& b : other.edges_within(theirs, a.first, a.last)) {
-        const auto [entry, is_new] = ids.try_emplace({a.target, b.target}, pairs.size());
-        if (is_new) pairs.push_back(entry->first);
+        const auto [entry, is_new] =
+            ids.try_emplace(uint64_t{b.target} << 32 | a.target, pairs.size());
+        if (is_new) pairs.emplace_back(a.target, b.target);
         state.add({std::max(a.first, b.first), std::min(a.last, b.last), entry->second});
       }
     }
+    both.states.push_back(state);
     budget.spend(4 + states[mine].edges.size() + other.states[theirs].edges.size());
   }
   return both;
@@ -182,18 +187,31 @@ std::vector<uint32_t> Dfa::shortest_texts(uint32_t longest, Budget& budget) cons
 // Moore's refinement, cut short.
 std::vector<uint32_t> Dfa::first_alike(std::vector<uint32_t> kinds, uint32_t horizon,
                                        Budget& budget) const {
+  budget.spend(horizon * states.size());
+  const auto same_outlook = [&](uint32_t a, uint32_t b) {
+    return kinds[a] == kinds[b] &&
+           std::ranges::equal(states[a].edges, states[b].edges, [&](const Edge& x, const Edge& y) {
+             return x.first == y.first && x.last == y.last && kinds[x.target] == kinds[y.target];
+           });
+  };
   std::vector<uint32_t> finer(states.size());
-  std::u32string outlook;
   for (uint32_t round = 0; round < horizon; ++round) {
-    budget.spend(states.size());
-    std::unordered_map<std::u32string, uint32_t> first_with;
+    bpe::HashIndex firsts(states.size());
+    std::vector<uint64_t> hashes(states.size());
     for (uint32_t state = 0; state < states.size(); ++state) {
-      outlook = static_cast<char32_t>(kinds[state]);
+      uint64_t hash = kinds[state];
       for (const Edge& edge : states[state].edges) {
-        outlook += {edge.first, edge.last, static_cast<char32_t>(kinds[edge.target])};
+        hash = (hash + (uint64_t{edge.first + edge.last * 31} << 32 | kinds[edge.target])) *
+               0x9E3779B97F4A7C15;
       }
-      finer[state] = first_with.try_emplace(outlook, state).first->second;
+      hashes[state] = hash;
+      int32_t& first = firsts.slot(hash ^ hash >> 32, [&](int32_t other) {
+        return hashes[other] == hash && same_outlook(other, state);
+      });
+      if (first == bpe::HashIndex::kAbsent) first = static_cast<int32_t>(state);
+      finer[state] = first;
     }
+    if (finer == kinds) break;
     kinds.swap(finer);
   }
   return kinds;

@@ -281,8 +281,14 @@ std::vector<const Schema*> SchemaReader::constants(const std::vector<const Json*
   std::vector<const Schema*> options;
   std::set<Scalar> scalars;
   unsigned types = 0;
+  size_t steps_to_compile = 0;
   for (const Json* value : values) {
-    budget_.spend(8 + steps_to_read(*value));
+    const size_t steps = steps_to_read(*value);
+    budget_.spend(8 + steps);
+    if (!value->is_structured()) steps_to_compile += 4 + steps;
+  }
+  budget_.foresee(steps_to_compile);
+  for (const Json* value : values) {
     if (value->is_structured()) {
       options.push_back(container_constant(*value));
     } else {

@@ -2,9 +2,9 @@
 
 #include <cstddef>
 #include <deque>
+#include <map>
 #include <memory>
 #include <string_view>
-#include <unordered_map>
 
 #include "text/jinja/budget.h"
 #include "text/jinja/builtins.h"
@@ -24,7 +24,7 @@ class Scope : public std::enable_shared_from_this<Scope> {
 
  private:
   const Scope* outer_;
-  std::unordered_map<std::string_view, Value> variables_;
+  std::map<std::string_view, Value> variables_;
   Reservation memory_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/utf8.h"
 #include "text/jinja/budget.h"
 
 namespace lathe::jinja {
@@ -100,8 +101,7 @@ void Text::write(std::string_view bytes, bool from_request) {
   Budget::check_text(size_ + bytes.size());
   Budget::spend_on_bytes(bytes.size());
   buffer_->memory.grow(bytes.size() + (from_request ? sizeof(MarkedText::Span) : 0));
-  buffer_->ascii = buffer_->ascii && std::all_of(bytes.begin(), bytes.end(),
-                                                 [](char byte) { return (byte & 0x80) == 0; });
+  buffer_->ascii = buffer_->ascii && utf8::ascii_prefix(bytes) == bytes.size();
   buffer_->content.append(bytes, from_request);
   size_ += bytes.size();
 }

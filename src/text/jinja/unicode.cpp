@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/utf8.h"
 #include "text/jinja/budget.h"
 
 namespace lathe::jinja {
@@ -103,9 +104,9 @@ Character last_character(std::string_view text) {
 }
 
 std::string encode_character(char32_t code) {
-  std::array<utf8proc_uint8_t, 4> bytes{};
-  const auto size = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data());
-  return {bytes.begin(), bytes.begin() + size};
+  std::string text;
+  utf8::append(text, code);
+  return text;
 }
 
 std::string escape_character(char32_t code) {

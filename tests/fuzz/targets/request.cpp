@@ -17,6 +17,7 @@ class ImpatientClient final : public server::Exchange {
   explicit ImpatientClient(std::string_view body) { request_.body = body; }
 
   const server::HttpRequest& request() const override { return request_; }
+  std::string take_body() override { return std::move(request_.body); }
   void reply(server::HttpReply reply) override {
     require(!std::exchange(answered_, true), "a request has one reply");
     require(reply.content_type != "application/json" || Json::accept(reply.body), "it is JSON");

@@ -162,7 +162,7 @@ TEST_F(FolderTokenizer, NamesTheFileAtFault) {
       {"tokenizer.json", "version https://git-lfs.github.com/spec/v1\n", "LFS pointer"},
       {"tokenizer.json", R"({"model": {"vocab": {"a": 0, )", "not valid JSON"},
       {"tokenizer.json", "[]", "not a tokenizer"},
-      {"tokenizer.json", std::string(1000, '['), "nested more than"},
+      {"tokenizer.json", std::string(1000, '['), "more than 128 levels deep"},
       {"tokenizer.json", R"({"model": {"vocab": {"a": 4294967296}}})", "is 4294967296"},
       {"tokenizer.json", R"({"model": {"vocab": {"a": -1}}})", "not an id"},
       {"tokenizer.json", R"({"model": {"vocab": {"a": 0, "b": 0}}})", "to two tokens"},
