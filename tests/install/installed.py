@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -35,6 +36,15 @@ def require(program):
 def make_debian(root, suite, *flags):
     """A system with no more than apt needs."""
     call(require("mmdebstrap"), "--variant=apt", *flags, suite, root)
+
+
+def installing(package):
+    """The flags with which `make_debian` installs it, and only what it depends on."""
+    hooks = [
+        f"upload {shlex.quote(str(package))} /tmp/package.deb",
+        'chroot "$1" apt-get install --yes --no-install-recommends /tmp/package.deb',
+    ]
+    return [f"--customize-hook={hook}" for hook in hooks]
 
 
 def inside(root, user=65534):

@@ -1,17 +1,9 @@
 """The Debian packages, on a system that has only what they ask for."""
 
-import shlex
 import shutil
 
 import pytest
-from installed import call, check_page_and_vision_suite, inside, make_debian, needs_root
-
-
-@pytest.fixture(scope="module")
-def packages(build, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("packages")
-    call("cpack", "--config", build / "CPackConfig.cmake", "-B", folder)
-    return {file.name.partition("_")[0]: file for file in folder.glob("*.deb")}
+from installed import call, check_page_and_vision_suite, inside, installing, make_debian, needs_root
 
 
 def related(package, field):
@@ -33,11 +25,7 @@ def test_only_the_modules_package_needs_mpi(packages, build):
 @needs_root
 def test_it_works_on_a_minimal_debian_and_leaves_nothing_behind(packages, tmp_path):
     root = tmp_path / "root"
-    hooks = [
-        f"upload {shlex.quote(str(packages['lathe']))} /tmp/package.deb",
-        'chroot "$1" apt-get install --yes --no-install-recommends /tmp/package.deb',
-    ]
-    make_debian(root, "bookworm", *(f"--customize-hook={hook}" for hook in hooks))
+    make_debian(root, "bookworm", *installing(packages["lathe"]))
     check_page_and_vision_suite([*inside(root), "lathe"], root)
     assert (root / "etc/ssl/certs/ca-certificates.crt").stat().st_size > 0
     assert (root / "usr/share/zsh/vendor-completions/_lathe").is_file()
