@@ -288,11 +288,11 @@ void JsonReader::fail_here(std::string_view cause) const {
        remedy_.empty() ? "" : "; ", remedy_);
 }
 
-JsonCounts count_json(std::string_view text, size_t most_values) {
+JsonCounts count_json(std::string_view text, size_t most) {
   JsonCounts counts;
   size_t keys = 0;
   size_t depth = 0;
-  for (size_t at = 0; at < text.size() && counts.values <= most_values; ++at) {
+  for (size_t at = 0; at < text.size() && counts.values_and_keys <= most; ++at) {
     const char byte = text[at];
     if (byte == '"') {
       ++counts.strings_and_objects;
@@ -300,10 +300,11 @@ JsonCounts count_json(std::string_view text, size_t most_values) {
     } else if (byte == ',' || byte == '[' || byte == '{') {
       depth += byte == ',' ? 0 : 1;
       counts.items += depth == 1 ? 1 : 0;
-      ++counts.values;
+      ++counts.values_and_keys;
       counts.strings_and_objects += byte == '{' ? 1 : 0;
     } else if (byte == ':') {
       ++keys;
+      ++counts.values_and_keys;
     } else if ((byte == ']' || byte == '}') && depth-- <= 1) {
       break;
     }

@@ -74,14 +74,14 @@ class JsonReader {
   Members members_;  // of all open objects, because an object copies its values when it grows
 };
 
-// What a JSON value holds, going by its punctuation, which needs no memory. Keys do not count.
+// What a JSON value holds, going by its punctuation, which needs no memory.
 struct JsonCounts {
   size_t items = 0;  // of the outermost object or array
-  size_t values = 0;
-  size_t strings_and_objects = 0;
+  size_t values_and_keys = 0;
+  size_t strings_and_objects = 0;  // but for keys
 };
 
-// Of the object or array with which `text` begins. Stops once it is past `most_values`.
-JsonCounts count_json(std::string_view text, size_t most_values = SIZE_MAX);
+// Of the object or array with which `text` begins. Stops past `most` values and keys.
+JsonCounts count_json(std::string_view text, size_t most = SIZE_MAX);
 
 }  // namespace lathe

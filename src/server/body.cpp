@@ -12,8 +12,8 @@ namespace {
 void check_value_counts(std::string_view text) {
   if (text.size() <= kMaxBodyStringsAndObjects) return;
   const JsonCounts counts = count_json(text, kMaxBodyValues);
-  if (counts.values > kMaxBodyValues) {
-    fail("the request body has over {} values; send less at once", kMaxBodyValues);
+  if (counts.values_and_keys > kMaxBodyValues) {
+    fail("the request body has over {} values and keys; send less at once", kMaxBodyValues);
   }
   if (counts.strings_and_objects > kMaxBodyStringsAndObjects) {
     fail("the request body has over {} strings and objects; send less at once",

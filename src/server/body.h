@@ -10,7 +10,7 @@ namespace lathe::server {
 class Exchange;
 
 // A value takes up to a hundred times its bytes on the way to a prompt, so the size of a body alone
-// bounds too little. Keys do not count.
+// bounds too little. Keys count as values, but not as strings.
 constexpr size_t kMaxBodyValues = size_t{1} << 21;
 constexpr size_t kMaxBodyStringsAndObjects = size_t{1} << 18;
 

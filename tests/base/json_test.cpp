@@ -82,9 +82,9 @@ TEST(Json, FindsRepeatedKeysAmongMany) {
 TEST(Json, CountsOneValueWithoutBuildingIt) {
   const JsonCounts counts = count_json(R"( [1, "a,\"[\\", {"k": [2, 3], "é": "x"}], [4, 5])");
   EXPECT_EQ(counts.items, 3);
-  EXPECT_EQ(counts.values, 7);
+  EXPECT_EQ(counts.values_and_keys, 9);
   EXPECT_EQ(counts.strings_and_objects, 3);
-  EXPECT_EQ(count_json("[1, 2, 3, 4, 5]", 2).values, 3);
+  EXPECT_EQ(count_json("[1, 2, 3, 4, 5]", 2).values_and_keys, 3);
 }
 
 TEST(Json, ARepeatedKeyKeepsItsFirstPlaceAndLastValue) {

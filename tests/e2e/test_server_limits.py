@@ -68,7 +68,21 @@ def test_one_prompt_of_several_that_is_too_long_is_counted(server, path, field, 
     assert error["n_prompt_tokens"] == pytest.approx(3000, abs=1)
 
 
-def test_keys_and_the_punctuation_in_strings_are_no_values(server):
+def test_inputs_to_embed_keep_their_order_whatever_their_lengths(server):
+    def embed(texts):
+        reply = server.call("/v1/embeddings", {"input": texts})[1]
+        return [item["embedding"] for item in reply["data"]]
+
+    texts = ["a b", "a much longer text", "c"]
+    assert embed(texts) == [embed([text])[0] for text in texts]
+
+
+def test_keys_count_as_values(server):
+    body = {"prompt": "Hi", "keys": dict.fromkeys(range(1 << 20), 0)}
+    assert "2097152 values and keys" in refusal(server, TEXT, body)["message"]
+
+
+def test_keys_are_no_strings_and_punctuation_in_a_string_is_no_value(server):
     body = {"prompt": "Hi", "text": '\\",{' * 300_000, "keys": dict.fromkeys(range(270_000), 0)}
     assert server.call(TEXT, body)[0] == 200
 

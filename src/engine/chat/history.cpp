@@ -130,12 +130,13 @@ void parse_arguments(Json& messages) {
   size_t values = 0;
   for_each_arguments(messages, [&](const Json& value) {
     if (!value.is_string()) return;
-    values += count_json(value.get_ref<const std::string&>(), kMaxArgumentValues).values;
+    values += count_json(value.get_ref<const std::string&>(), kMaxArgumentValues).values_and_keys;
     if (values <= kMaxArgumentValues) return;
     throw RequestError(
         "messages",
-        fmt::format("the arguments of the calls in messages hold over {} values; remove some",
-                    kMaxArgumentValues));
+        fmt::format(
+            "the arguments of the calls in messages hold over {} values and keys; send fewer",
+            kMaxArgumentValues));
   });
   for_each_arguments(messages,
                      [](Json& value) { value = as_object_if_possible(std::move(value)); });

@@ -7,6 +7,9 @@ namespace {
 
 thread_local Budget* current_budget = nullptr;
 
+// Roughly what a buffer's header and its allocations take.
+constexpr size_t kReservationOverhead = 128;
+
 }  // namespace
 
 Budget::Budget(const Limits& limits)
@@ -29,16 +32,7 @@ void Budget::check_text(size_t bytes) {
   }
 }
 
-void Budget::check_memory(size_t bytes) {
-  if (current_budget != nullptr) current_budget->require_memory(bytes);
-}
-
-void Budget::require_memory(size_t bytes) const {
-  if (bytes <= left_.memory_bytes) return;
-  fail("rendering needs more than {} bytes of memory", limits_.memory_bytes);
-}
-
-Reservation::Reservation() : budget_(current_budget) { grow(kOverhead); }
+Reservation::Reservation() : budget_(current_budget) { grow(kReservationOverhead); }
 
 Reservation::~Reservation() {
   if (budget_ != nullptr) budget_->left_.memory_bytes += bytes_;
@@ -46,7 +40,9 @@ Reservation::~Reservation() {
 
 void Reservation::grow(size_t bytes) {
   if (budget_ == nullptr) return;
-  budget_->require_memory(bytes);
+  if (bytes > budget_->left_.memory_bytes) {
+    fail("rendering needs more than {} bytes of memory", budget_->limits_.memory_bytes);
+  }
   budget_->left_.memory_bytes -= bytes;
   bytes_ += bytes;
 }

@@ -33,12 +33,9 @@ class Budget {
   static void spend(size_t steps = 1);
   static void spend_on_bytes(size_t bytes) { spend(1 + bytes / 16); }
   static void check_text(size_t bytes);
-  static void check_memory(size_t bytes);
 
  private:
   friend class Reservation;
-  void require_memory(size_t bytes) const;
-
   Limits left_;
   const Limits limits_;
   Budget* outer_;
@@ -47,9 +44,6 @@ class Budget {
 // Memory that counts against the current budget until its owner is destroyed.
 class Reservation {
  public:
-  // Roughly what a buffer's header and its allocations take.
-  static constexpr size_t kOverhead = 128;
-
   Reservation();
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;

@@ -118,8 +118,6 @@ struct Dict::Buffer {
   }
 };
 
-size_t Dict::bytes_per_entry() { return sizeof(Entry) + 4 * sizeof(size_t); }
-
 const std::vector<Dict::Entry>& Dict::entries() const {
   static const std::vector<Entry> none;
   return buffer_ == nullptr ? none : buffer_->entries;
@@ -150,7 +148,7 @@ void Dict::set(Value key, Value value) {
     *present = std::move(value);
     return;
   }
-  memory.grow(bytes_per_entry());
+  memory.grow(sizeof(Entry) + 4 * sizeof(size_t));
   entries.emplace_back(std::move(key), std::move(value));
   if (entries.size() <= kUnindexedKeys) return;
   for (size_t i = positions.size(); i < entries.size(); ++i) {

@@ -24,21 +24,6 @@ Text request_text(const std::string& bytes) {
   return utf8::is_well_formed(bytes) ? Text(bytes, true) : Text(utf8::repair(bytes), true);
 }
 
-// No more than `convert_json` will reserve.
-size_t least_memory(const Json& json) {
-  const auto for_text = [](const std::string& text) {
-    return text.empty() ? 0 : Reservation::kOverhead + text.size();
-  };
-  if (json.is_string()) return for_text(json.get_ref<const std::string&>());
-  if (!json.is_structured()) return 0;
-  size_t bytes = 0;
-  for (auto member = json.begin(); member != json.end(); ++member) {
-    bytes += least_memory(*member) +
-             (json.is_array() ? sizeof(Value) : Dict::bytes_per_entry() + for_text(member.key()));
-  }
-  return bytes;
-}
-
 Value convert_json(const Json& json, size_t& depth) {
   if (json.is_string()) return request_text(json.get_ref<const std::string&>());
   if (json.is_boolean()) return json.get<bool>();
@@ -75,7 +60,6 @@ MarkedText Template::render(const std::function<Dict()>& make_variables,
 }
 
 Value from_request(const Json& json) {
-  Budget::check_memory(least_memory(json));
   size_t depth = 0;
   return convert_json(json, depth);
 }

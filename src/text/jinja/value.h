@@ -75,8 +75,6 @@ class Dict {
  public:
   using Entry = std::pair<Value, Value>;
 
-  static size_t bytes_per_entry();
-
   const std::vector<Entry>& entries() const;
   size_t size() const;
   size_t depth() const;

@@ -44,7 +44,7 @@ void try_json(std::string_view input) {
   }
   require(has_half_pair || (expected && expected->dump() == value.dump()),
           "the library reads the same value");
-  require(counts.values >= inner_values(value), "counting misses no value");
+  require(counts.values_and_keys >= inner_values(value), "counting misses no value");
 }
 
 }  // namespace lathe::fuzz

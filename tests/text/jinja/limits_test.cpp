@@ -111,14 +111,6 @@ TEST(JinjaLimits, MemoryCountsOnlyWhileItIsHeld) {
   EXPECT_EQ(rendered(iterated("[]", 200, "['a' * 10000]"), Json::object(), limits), "1");
 }
 
-// With few steps, only a refusal that comes before the work can be one of memory.
-TEST(JinjaLimits, VariablesThatCannotFitAreRefusedUnconverted) {
-  const Json variables = {{"numbers", std::vector<int>(100'000, 1)}};
-  EXPECT_THAT(
-      test::error_of([&] { rendered("", variables, {.steps = 100, .memory_bytes = 1 << 20}); }),
-      testing::HasSubstr("more than 1048576 bytes of memory"));
-}
-
 // Copying and searching cost steps too, so a budget in proportion to the input shows linearity.
 TEST(JinjaLimits, WorkIsLinearInTheConversation) {
   constexpr size_t kMessages = 3000;
