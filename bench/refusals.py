@@ -64,6 +64,12 @@ REQUESTS: list[tuple[str, str, str, Callable[[], Any]]] = [
         lambda: {"messages": chat(PROSE * 13)["messages"] * 80_000},
     ),
     ("30 MB of text before 30 MB that the template hides", CHAT, GLM, mostly_hidden),
+    (
+        "A reply of 60 MB that opens with a tag",
+        CHAT,
+        GLM,
+        lambda: {"messages": [HI, {"role": "assistant", "content": "<b>" + PROSE * 1_130_000}, HI]},
+    ),
     ("A call with 60 MB of text", CHAT, GLM, lambda: called({"a": PROSE * 1_130_000})),
     ("A call with 19 million numbers", CHAT, GLM, lambda: called({"a": [0] * 19_000_000})),
     ("2 million token ids", TEXT, GLM, lambda: {"prompt": [1000] * 2_000_000}),

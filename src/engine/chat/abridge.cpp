@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "text/reply/scanning.h"
+
 namespace lathe::chat {
 namespace {
 
@@ -61,6 +63,15 @@ Json last_part(const Json& value, int fixed_levels, size_t& room) {
   return text.substr(text.size() - kept);
 }
 
+// Some templates hide a reply's reasoning only if they see its opening tag.
+void drop_reply_if_a_tag_was_cut(Json& part, const Json& whole) {
+  if (part.at("role") != "assistant") return;
+  auto& kept = part["content"].get_ref<std::string&>();
+  std::string_view lost = whole.at("content").get_ref<const std::string&>();
+  lost.remove_suffix(kept.size());
+  if (reply::contains(lost, "<") || reply::contains(lost, "[")) kept.clear();
+}
+
 }  // namespace
 
 size_t rendered_input_size(const Chat& chat) {
@@ -76,8 +87,11 @@ Chat abridge(const Chat& chat, size_t bytes) {
   part.messages = cut(chat.messages, kMessageLevels);
   part.tools = cut(chat.tools, kToolLevels);
   part.variables = cut(chat.variables, chat.variables.size() <= kFewVariables ? 1 : 0);
+  if (part.messages.empty()) return part;
+  const size_t dropped = chat.messages.size() - part.messages.size();
+  drop_reply_if_a_tag_was_cut(part.messages.front(), chat.messages[dropped]);
   // Many templates insist that the user speaks first.
-  if (part.messages.size() < chat.messages.size() && part.messages.front().at("role") != "user") {
+  if (dropped > 0 && part.messages.front().at("role") != "user") {
     part.messages.insert(part.messages.begin(), Json{{"role", "user"}, {"content", ""}});
   }
   return part;

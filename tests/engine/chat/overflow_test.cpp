@@ -78,6 +78,16 @@ TEST_F(LargeChats, FitIfTheTemplateDropsWhatComesEarly) {
   EXPECT_EQ(fitted("{{ messages[-1].content }}").prompt_text, "Go on");
 }
 
+TEST_F(LargeChats, FitIfTheTemplateHidesOnlyBetweenBothTags) {
+  say("user", "Hi");
+  say("assistant", large + "<think>" + large + "</think>Hello");
+  say("user", "Go on");
+  const std::string_view source =
+      "{% set text = messages[-2].content %}{{ text.split('</think>')[-1] if '<think>' in text "
+      "else text }}";
+  EXPECT_EQ(fitted(source).prompt_text, "Hello");
+}
+
 TEST_F(LargeChats, FitIfTheTemplateRefusesOnlyThePart) {
   say("user", "Start");
   say("user", large);
