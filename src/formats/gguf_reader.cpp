@@ -26,7 +26,8 @@ size_t longest_array(std::string_view key) {
 class GgufCursor {
  public:
   // One that skims gives every string and array as empty.
-  GgufCursor(const MappedFile& file, bool skims) : file_(file), skims_(skims) {}
+  GgufCursor(const MappedFile& file, bool skims)
+      : file_(file), header_(file.text().substr(0, gguf::kMaxHeaderBytes)), skims_(skims) {}
 
   std::string source() const { return file_.path().string(); }
   size_t position() const { return position_; }
@@ -47,12 +48,12 @@ class GgufCursor {
   }
 
   std::string_view take(size_t bytes) {
-    expect(bytes, 1);
+    if (bytes > header_.size() - position_) expect(bytes, 1);  // dividing is slow
     if (skims_ && position_ - released_ > kResidentBytes) {
       file_.release_pages();
       released_ = position_;
     }
-    return file_.text().substr(std::exchange(position_, position_ + bytes), bytes);
+    return header_.substr(std::exchange(position_, position_ + bytes), bytes);
   }
 
   template <class T>
@@ -107,6 +108,7 @@ class GgufCursor {
   static constexpr size_t kResidentBytes = size_t{32} << 20;  // more than any real header has
 
   const MappedFile& file_;
+  std::string_view header_;  // as much of the file as a header may take
   bool skims_;
   size_t position_ = 0;
   size_t released_ = 0;  // the position at which the pages were last given back
