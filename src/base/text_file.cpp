@@ -44,15 +44,10 @@ void require_utf8_line(std::string_view line, size_t number, const MappedFile& f
   if (line.size() > kMaxTextFileBytes) {
     require_text_size(line.size(), fmt::format("{}, line {},", file.path().string(), number));
   }
-  if (utf8::is_well_formed(line) && line.find('\0') == std::string_view::npos) return;
-  for (size_t at = 0; at < line.size();) {
-    const size_t length = line[at] == '\0' ? 0 : utf8::character_length(line.substr(at));
-    if (length == 0) {
-      fail("{}, line {}: byte {} is {}; save the file as UTF-8 text, uncompressed",
-           file.path().string(), number, at + 1, line[at] == '\0' ? "zero" : "not UTF-8");
-    }
-    at += length;
-  }
+  const size_t at = std::min(utf8::well_formed_prefix(line), line.find('\0'));
+  if (at == line.size()) return;
+  fail("{}, line {}: byte {} is {}; save the file as UTF-8 text, uncompressed",
+       file.path().string(), number, at + 1, line[at] == '\0' ? "zero" : "not UTF-8");
 }
 
 // Visits what follows the last line ending too, even if that is nothing.

@@ -71,14 +71,16 @@ size_t ascii_prefix(std::string_view text) {
   return at;
 }
 
-bool is_well_formed(std::string_view text) {
-  while (!text.empty()) {
-    const bool is_ascii = static_cast<uint8_t>(text.front()) < 0x80;
-    const size_t length = is_ascii ? ascii_prefix(text) : character_length(text);
-    if (length == 0) return false;
-    text.remove_prefix(length);
+size_t well_formed_prefix(std::string_view text) {
+  size_t at = 0;
+  while (at < text.size()) {
+    const std::string_view rest = text.substr(at);
+    const bool is_ascii = static_cast<uint8_t>(rest.front()) < 0x80;
+    const size_t length = is_ascii ? ascii_prefix(rest) : character_length(rest);
+    if (length == 0) break;
+    at += length;
   }
-  return true;
+  return at;
 }
 
 size_t character_length(std::string_view text) {

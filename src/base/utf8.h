@@ -15,9 +15,12 @@ inline void append(std::string& text, char32_t code) {
   }
 }
 
-// How many bytes at the start of `text` are ASCII.
+// How many bytes at the start of `text` are ASCII, and how many are whole characters.
 size_t ascii_prefix(std::string_view text);
-bool is_well_formed(std::string_view text);
+size_t well_formed_prefix(std::string_view text);
+inline bool is_well_formed(std::string_view text) {
+  return well_formed_prefix(text) == text.size();
+}
 
 // The length of the well-formed character at the start of `text`, or 0 if there is none.
 size_t character_length(std::string_view text);

@@ -75,7 +75,7 @@ std::string quote_piece(std::string_view piece) {
 
 // A piece that is not UTF-8 is a list of bytes.
 Json piece_as_json(Token token, std::string_view piece) {
-  if (utf8::repair(piece) == piece) return {{"id", token}, {"piece", piece}};
+  if (utf8::is_well_formed(piece)) return {{"id", token}, {"piece", piece}};
   return {{"id", token}, {"piece", std::vector<uint8_t>(piece.begin(), piece.end())}};
 }
 

@@ -28,7 +28,7 @@ void write_stored_stops(const std::vector<std::string>& stops, Metadata& keys) {
     fail<UsageError>("--stop: {}", error.what());
   }
   for (const std::string& stop : stops) {
-    if (utf8::repair(stop) != stop) fail<UsageError>("--stop: a stop string must be UTF-8");
+    if (!utf8::is_well_formed(stop)) fail<UsageError>("--stop: a stop string must be UTF-8");
   }
   keys.set(kStoredStopsKey, stops);
 }

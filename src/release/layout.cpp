@@ -35,7 +35,7 @@ std::string Layout::free_stem(const std::string& stem,
 void Layout::add(const std::string& name, const std::filesystem::path& from) {
   const MappedFile file(from);
   if (file.text().starts_with("version https://git-lfs")) refuse_placeholder(file);
-  if (utf8::repair(name) != name) {
+  if (!utf8::is_well_formed(name)) {
     fail("the name of {} is not UTF-8; rename it", utf8::printable(from.string()));
   }
   if (!is_free(name)) {

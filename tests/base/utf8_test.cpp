@@ -35,6 +35,7 @@ TEST(Utf8, FindsOneStrayByteAnywhereInAscii) {
     EXPECT_TRUE(utf8::is_well_formed(text.insert(place, "é")));
     EXPECT_EQ(utf8::ascii_prefix(text), place);
     EXPECT_FALSE(utf8::is_well_formed(text.erase(place, 1)));
+    EXPECT_EQ(utf8::well_formed_prefix("é" + text), place + 2);
   }
 }
 

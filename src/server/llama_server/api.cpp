@@ -29,7 +29,7 @@ void answer_health(const Service& /*service*/, Exchange& exchange) {
 // Part of a character is given as its bytes.
 Json piece_json(Token token, const Tokenizer& tokenizer) {
   const std::string_view piece = tokenizer.piece(token);
-  if (utf8::repair(piece) == piece) return {{"id", token}, {"piece", piece}};
+  if (utf8::is_well_formed(piece)) return {{"id", token}, {"piece", piece}};
   return {{"id", token}, {"piece", std::vector<uint8_t>(piece.begin(), piece.end())}};
 }
 

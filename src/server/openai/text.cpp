@@ -31,7 +31,7 @@ Prompt read_prompt(const Field& field, const Field& suffix, Request request, boo
 // Part of a character is spelled as OpenAI spells it, which keeps such tokens apart as keys.
 std::string token_name(Token token, const Tokenizer& tokenizer) {
   const std::string_view piece = tokenizer.piece(token);
-  if (utf8::repair(piece) == piece) return std::string(piece);
+  if (utf8::is_well_formed(piece)) return std::string(piece);
   std::string name = "bytes:";
   for (const char byte : piece) name += fmt::format("\\x{:02x}", static_cast<uint8_t>(byte));
   return name;

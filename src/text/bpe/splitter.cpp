@@ -70,12 +70,6 @@ std::shared_ptr<pcre2_code> compile_pattern(std::string_view pattern) {
   return {code, pcre2_code_free};
 }
 
-size_t well_formed_prefix(std::string_view text) {
-  size_t size = 0;
-  while (const size_t length = utf8::character_length(text.substr(size))) size += length;
-  return size;
-}
-
 }  // namespace
 
 // The state of one call of `split`.
@@ -133,7 +127,7 @@ Splitter::Splitter(const std::vector<std::string>& patterns) {
 void Splitter::split(std::string_view text, const Sink& sink) const {
   Run run(*this, text.size(), sink);
   while (!text.empty()) {
-    const size_t size = well_formed_prefix(text);
+    const size_t size = utf8::well_formed_prefix(text);
     if (size == 0) sink(text.substr(0, 1));
     run.cut(text.substr(0, size), 0);
     text.remove_prefix(std::max<size_t>(size, 1));

@@ -62,12 +62,10 @@ class Lexer {
   }
 
   void check_encoding() {
-    for (size_t at = 0, size = 0; at < source_.size(); at += size) {
-      size = utf8::character_length(source_.substr(at));
-      if (size > 0) continue;
-      skip_to(at);
-      fail("the template is not UTF-8");
-    }
+    const size_t end = utf8::well_formed_prefix(source_);
+    if (end == source_.size()) return;
+    skip_to(end);
+    fail("the template is not UTF-8");
   }
 
   size_t next_tag() const {
