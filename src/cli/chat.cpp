@@ -12,7 +12,6 @@
 #include "cli/line_editor.h"
 #include "cli/terminal_mode.h"
 #include "engine/chat/decoded_images.h"
-#include "text/token_estimate.h"
 #include "text/tokenizer.h"
 
 namespace lathe::cli {
@@ -137,10 +136,7 @@ TerminalChat::TerminalChat(Engine& engine, ChatOptions options)
 Conversation::Prompt TerminalChat::prompt_for(const Message& message) const {
   if (!options_.raw) return conversation_.prompt_for(message, options_.request);
   const Tokenizer& tokenizer = engine_.tokenizer();
-  const size_t context_size = engine_.context_size();
-  if (const auto tokens = estimate_tokens_if_over(context_size, message.text, tokenizer)) {
-    throw ContextOverflow(*tokens, context_size);
-  }
+  engine_.refuse_if_far_too_long(message.text);
   Request request = options_.request;
   request.prompt = tokenizer.with_bos(tokenizer.encode(message.text, Tokenizer::Specials::kParse));
   return {std::move(request)};

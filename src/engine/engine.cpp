@@ -10,6 +10,7 @@
 #include "formats/adapter.h"
 #include "models/registry.h"
 #include "text/chat_template.h"
+#include "text/token_estimate.h"
 
 namespace lathe {
 namespace {
@@ -126,5 +127,11 @@ std::optional<Event> Generation::next(std::chrono::milliseconds timeout) {
 }
 
 void Generation::cancel() { channel_->cancel(); }
+
+void Engine::refuse_if_far_too_long(std::string_view text) const {
+  if (const auto tokens = estimate_tokens_if_over(context_size(), text, tokenizer())) {
+    throw ContextOverflow(*tokens, context_size());
+  }
+}
 
 }  // namespace lathe

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <string_view>
 
 #include "engine/event.h"
 #include "engine/options.h"
@@ -69,6 +70,8 @@ class Engine {
   size_t context_size() const;
   size_t trained_context_size() const;
   size_t vocabulary_size() const;
+  // Throws `ContextOverflow` for a text that is far too long, which spares tokenizing it.
+  void refuse_if_far_too_long(std::string_view text) const;
 
  private:
   class Core;

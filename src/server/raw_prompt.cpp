@@ -4,7 +4,6 @@
 #include <array>
 
 #include "server/request_fields.h"
-#include "text/token_estimate.h"
 
 namespace lathe::server {
 namespace {
@@ -51,13 +50,6 @@ std::vector<Token> tokenize(const Field& text, const Tokenizer& tokenizer,
   }
 }
 
-void refuse_if_far_too_long(std::string_view text, const Service& service) {
-  const size_t context_size = service.engine.context_size();
-  if (const auto tokens = estimate_tokens_if_over(context_size, text, service.engine.tokenizer())) {
-    throw ContextOverflow(*tokens, context_size);
-  }
-}
-
 std::vector<Token> read_raw_prompt(const Field& field, const Service& service, bool will_cut) {
   const Tokenizer& tokenizer = service.engine.tokenizer();
   const size_t context_size = service.engine.context_size();
@@ -66,7 +58,7 @@ std::vector<Token> read_raw_prompt(const Field& field, const Service& service, b
   };
   std::vector<Token> tokens;
   if (field.is_string()) {
-    if (!will_cut) refuse_if_far_too_long(field.string(), service);
+    if (!will_cut) service.engine.refuse_if_far_too_long(field.string());
     tokens = tokenizer.with_bos(tokenize(field, tokenizer));
     require_room(tokens.size());
   } else {
@@ -93,7 +85,7 @@ std::vector<Token> infill_prompt(std::string_view prefix, const Field& suffix,
   text.append(markers->at(1), false);
   text.append(suffix.text(), true);
   text.append(markers->at(2), false);
-  refuse_if_far_too_long(text.text, service);
+  service.engine.refuse_if_far_too_long(text.text);
   return tokenizer.with_bos(tokenizer.encode(text));
 }
 

@@ -19,8 +19,6 @@ std::vector<Field> split_prompts(const Field& field, size_t most);
 // The tokenizer's refusal of a string is blamed on its field.
 std::vector<Token> tokenize(const Field& text, const Tokenizer& tokenizer,
                             Tokenizer::Specials specials = Tokenizer::Specials::kParse);
-// Throws `ContextOverflow` for a text that is far too long, which spares tokenizing it.
-void refuse_if_far_too_long(std::string_view text, const Service& service);
 // A string, whose special tokens are parsed and which gets BOS if the model wants it, or token ids.
 // One that the caller will cut may have any length.
 std::vector<Token> read_raw_prompt(const Field& field, const Service& service,

@@ -123,7 +123,7 @@ std::vector<Token> read_mixed_prompt(const Field& prompt, const Service& service
   for (const Json& item : prompt.json()) {
     if (item.is_string()) texts += item.get_ref<const std::string&>();
   }
-  refuse_if_far_too_long(texts, service);
+  service.engine.refuse_if_far_too_long(texts);
   std::vector<Token> tokens;
   for (const Field& item : prompt) {
     const std::vector<Token> more =
