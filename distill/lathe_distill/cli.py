@@ -71,4 +71,4 @@ def _run(config: Config, is_dry: bool) -> int:
             raise DistillError(
                 'out of memory; lower micro_batch_size, or set recompute = true or parallel = "fsdp"'
             ) from None
-        return pack_and_judge(config, plan.phases[-1].result, plan.base) if workers.is_first else 0
+        return pack_and_judge(config, plan.phases[-1].result, plan.base)

@@ -39,6 +39,7 @@ class Workers:
 
     @contextlib.contextmanager
     def connected(self) -> Iterator[None]:
+        """Only the first process goes on after the block; the others end with it."""
         if self.count == 1:
             yield
             return
@@ -46,6 +47,12 @@ class Workers:
         distributed.init_process_group(backend, timeout=PATIENCE)
         yield
         distributed.destroy_process_group()
+        if not self.is_first:
+            # PyTorch keeps Gloo's threads, and one that is still releasing the last tensor when
+            # the interpreter shuts down aborts the process.
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)
 
     def on_first(self, work: Callable[[], object]) -> None:
         """The others wait for it. If it fails, torchrun ends them."""
