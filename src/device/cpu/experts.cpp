@@ -68,8 +68,13 @@ void CpuExperts::add_to(Compute& compute, const CpuRoutes& routes, HostRows inpu
     float* sums = compute.thread_scratch[thread].reserve(Tile::kFloats);
     for (size_t index = 0; index < routes.groups.size(); ++index) {
       const RowGroup& group = routes.groups[index];
+      // These runs are short, so each one's end prefetches the start of the next.
+      const std::byte* next_run = index + 1 < routes.groups.size()
+                                      ? down_.strip_data(routes.groups[index + 1].matrix, begin)
+                                      : nullptr;
       down_.for_tiles(begin, end, group.count, [&](const Tile& tile) {
-        down_.multiply(compute.kernels, group.matrix, prepared[index], tile, sums);
+        down_.multiply(compute.kernels, group.matrix, prepared[index], tile, sums,
+                       tile.first_strip + tile.strips == end ? next_run : nullptr);
         for (size_t token = 0; token < tile.tokens; ++token) {
           const CpuRoutes::Visit& visit = routes.visits[group.first + tile.first_token + token];
           compute.kernels.add_scaled(sums + token * kernels::kTileRows, visit.weight, tile.outputs,

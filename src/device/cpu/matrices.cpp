@@ -85,8 +85,9 @@ void Matrices::read_ahead(size_t matrix) const {
 }
 
 void Matrices::multiply(const kernels::Kernels& kernels, size_t matrix,
-                        const kernels::PreparedInput& input, const Tile& tile, float* out) const {
-  kernel_.multiply({strip_data(matrix, tile.first_strip), tile.strips, !is_mapped()}, input,
+                        const kernels::PreparedInput& input, const Tile& tile, float* out,
+                        const std::byte* next) const {
+  kernel_.multiply({strip_data(matrix, tile.first_strip), tile.strips, !is_mapped(), next}, input,
                    tile.first_token, tile.tokens, out);
   for (size_t token = 0; scales_[matrix] != 1 && token < tile.tokens; ++token) {
     float* sums = out + token * kernels::kTileRows;

@@ -74,9 +74,10 @@ class Matrices final : public MatrixStack {
     }
   }
 
-  // Writes a tile's results with a stride of `kernels::kTileRows`.
+  // Writes a tile's results with a stride of `kernels::kTileRows`. For `next`, see
+  // `kernels::Strips`.
   void multiply(const kernels::Kernels& kernels, size_t matrix, const kernels::PreparedInput& input,
-                const Tile& tile, float* out) const;
+                const Tile& tile, float* out, const std::byte* next = nullptr) const;
 
  private:
   const size_t* end_of_run(size_t strip) const {

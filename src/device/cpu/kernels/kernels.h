@@ -38,6 +38,8 @@ struct Strips {
   // Otherwise they are rows as a file has them, which give the same results. Ternary strips must
   // be packed.
   bool is_packed = true;
+  // What the caller multiplies next, if that does not follow in memory. It is only prefetched.
+  const std::byte* next = nullptr;
 };
 
 struct MatrixKernel {

@@ -255,7 +255,7 @@ void multiply_bonsai(const Strips& strips, const PreparedInput& input, size_t fi
   for_chunks(strips.count, input.columns, tokens, out,
              [&](size_t strip, size_t at, size_t columns) {
                const ChunkSource source =
-                   find_chunk<Type>(strips, input.columns, strip, at, columns, buffer);
+                   find_chunk<Type>(strips, input.columns, strip, at, columns, tokens, buffer);
                const size_t blocks = columns / Type::kLayout.weights;
                const auto* chunk = chunk_at<BonsaiChunk>(input, at, first_token);
                float* sums = out + strip * kStripRows;

@@ -98,7 +98,7 @@ void multiply_compact(const Strips& strips, const PreparedInput& input, size_t f
   for_chunks(strips.count, input.columns, tokens, out,
              [&](size_t strip, size_t at, size_t columns) {
                const ChunkSource compact =
-                   find_chunk<Type>(strips, input.columns, strip, at, columns, buffer);
+                   find_chunk<Type>(strips, input.columns, strip, at, columns, tokens, buffer);
                // Expanding takes about as long as multiplying four tokens.
                const size_t share = compact.ahead_bytes * 4 / (4 + tokens);
                expand_block<Type>(compact.data, compact.ahead, share, expanded);

@@ -76,7 +76,7 @@ void multiply_floats(const Strips& strips, const PreparedInput& input, size_t fi
   for_chunks(
       strips.count, input.columns, tokens, out, [&](size_t strip, size_t at, size_t columns) {
         const ChunkSource weights =
-            find_chunk<Type>(strips, input.columns, strip, at, columns, buffer);
+            find_chunk<Type>(strips, input.columns, strip, at, columns, tokens, buffer);
         for (size_t token = 0; token < tokens; token += kFloatTokens) {
           const auto* chunk = chunk_at<FloatChunk>(input, at, first_token + token);
           float* sums = out + token * kTileRows + strip * kStripRows;

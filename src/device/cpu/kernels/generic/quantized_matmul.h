@@ -236,15 +236,14 @@ LATHE_INLINE void multiply_source(ChunkSource source, size_t columns,
 }
 
 // Calls `body(strip, first_column, columns)` for every chunk of every strip, each strip's in order,
-// after clearing their sums. A few tokens follow the weights through memory. Many tokens outweigh
-// the weights, so each chunk of theirs meets all strips while it is in cache.
+// after clearing their sums.
 template <class Body>
 LATHE_INLINE void for_chunks(size_t strips, size_t columns, size_t tokens, float* out,
                              const Body& body) {
   for (size_t token = 0; token < tokens; ++token) {
     std::memset(out + token * kTileRows, 0, strips * kStripRows * sizeof(float));
   }
-  const size_t together = tokens > 32 ? strips : 1;
+  const size_t together = goes_across_strips(tokens) ? strips : 1;
   for (size_t first = 0; first < strips; first += together) {
     for (size_t column = 0; column < columns; column += kChunkColumns) {
       for (size_t strip = first; strip < first + together; ++strip) {
@@ -258,13 +257,13 @@ template <class Type>
 void multiply_quantized(const Strips& strips, const PreparedInput& input, size_t first_token,
                         size_t tokens, float* out) {
   alignas(kCacheLine) std::byte buffer[kChunkBytes<Type>];
-  for_chunks(strips.count, input.columns, tokens, out,
-             [&](size_t strip, size_t at, size_t columns) {
-               multiply_source<Type>(
-                   find_chunk<Type>(strips, input.columns, strip, at, columns, buffer), columns,
-                   chunk_at<QuantizedChunk<plain_form(Type::kForm)>>(input, at, first_token),
-                   tokens, out + strip * kStripRows);
-             });
+  for_chunks(
+      strips.count, input.columns, tokens, out, [&](size_t strip, size_t at, size_t columns) {
+        multiply_source<Type>(
+            find_chunk<Type>(strips, input.columns, strip, at, columns, tokens, buffer), columns,
+            chunk_at<QuantizedChunk<plain_form(Type::kForm)>>(input, at, first_token), tokens,
+            out + strip * kStripRows);
+      });
 }
 
 }  // namespace lathe::kernels::LATHE_ISA

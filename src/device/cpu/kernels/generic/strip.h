@@ -187,18 +187,40 @@ struct ChunkSource {
   size_t ahead_bytes;  // for a whole chunk
 };
 
+// A few tokens follow the weights through memory. Many tokens outweigh the weights, so each chunk
+// of theirs meets all strips while it is in cache.
+constexpr bool goes_across_strips(size_t tokens) { return tokens > 32; }
+
+// The packed weights to prefetch while the chunk at `offset` of that strip is multiplied.
+LATHE_INLINE const std::byte* later_weights(const Strips& strips, size_t strip_bytes, size_t strip,
+                                            size_t offset, size_t chunk_bytes, size_t tokens) {
+  const size_t end = strips.count * strip_bytes;
+  size_t later = strip * strip_bytes + offset + kPrefetchDistance;
+  if (goes_across_strips(tokens)) {
+    const size_t next_chunk = offset + chunk_bytes < strip_bytes ? offset + chunk_bytes : end;
+    later = strip + 1 < strips.count ? (strip + 1) * strip_bytes + offset : next_chunk;
+  }
+  const bool jumps = strips.next != nullptr && later + chunk_bytes / 2 > end;
+  return jumps ? strips.next + later - end : strips.data + later;
+}
+
 // Weights that are packed already, or else rows as a file has them. Those are packed a chunk at a
 // time into `buffer`, while the next strip's rows arrive in address order.
 template <class Type>
 LATHE_INLINE ChunkSource find_chunk(const Strips& strips, size_t all_columns, size_t strip,
-                                    size_t column, size_t columns, std::byte* buffer) {
+                                    size_t column, size_t columns, size_t tokens,
+                                    std::byte* buffer) {
   const auto bytes = [](size_t weights) {
     return weights / Type::kLayout.weights * Type::kLayout.bytes;
   };
   const size_t strip_bytes = bytes(all_columns) * kStripRows;
   const std::byte* start = strips.data + strip * strip_bytes;
   const std::byte* packed = start + bytes(column) * kStripRows;
-  if (strips.is_packed) return {packed, packed + kPrefetchDistance, kChunkBytes<Type>};
+  if (strips.is_packed) {
+    const size_t offset = packed - start;
+    return {packed, later_weights(strips, strip_bytes, strip, offset, kChunkBytes<Type>, tokens),
+            kChunkBytes<Type>};
+  }
   pack_columns<Type>(start + bytes(column), bytes(all_columns), bytes(columns), buffer,
                      packed + strip_bytes);
   return {buffer, packed + strip_bytes + bytes(columns) * kStripRows / 2, kChunkBytes<Type> / 2};

@@ -53,18 +53,20 @@ constexpr size_t kTernaryChains = kTokens * 4 <= kTernaryTokens   ? 4
                                   : kTokens * 2 <= kTernaryTokens ? 2
                                                                   : 1;
 
-// One word of each vector: four planes of four columns, sixteen columns apart.
+// One word of each vector: four planes of four columns, sixteen columns apart. `codes` are the
+// first token's.
 template <size_t kTokens, size_t kChains>
-void dot_ternary_word(const std::byte* words, const TernaryChunk* input, size_t column,
+void dot_ternary_word(const std::byte* words, const std::byte* codes,
                       Ints (&dots)[kTokens][kChains][kStripVectors]) {
-  prefetch_weights<kTokens>(words + kPrefetchDistance, kStripVectors * sizeof(Words));
+  asm("" : "+r"(codes));  // or GCC keeps an address for each token, and runs out of registers
   LATHE_UNROLL
   for (uint32_t plane = 0; plane < 4; ++plane) {
     const Words first = (load<Words>(words) >> 2 * plane) & 0x03030303;
     const Words second = (load<Words>(words + sizeof(Words)) >> 2 * plane) & 0x03030303;
     LATHE_UNROLL
     for (size_t token = 0; token < kTokens; ++token) {
-      const auto four = splat<Words>(load<uint32_t>(input[token].codes + column + 16 * plane));
+      const auto four =
+          splat<Words>(load<uint32_t>(codes + token * sizeof(TernaryChunk) + 16 * plane));
       Ints(&chain)[kStripVectors] = dots[token][plane % kChains];
       chain[0] = TernaryDot::add(chain[0], first, four);
       chain[1] = TernaryDot::add(chain[1], second, four);
@@ -75,7 +77,8 @@ void dot_ternary_word(const std::byte* words, const TernaryChunk* input, size_t 
 // Adds one chunk's products to `out`, times the strip's `scales` and, if asked, the input's own.
 template <size_t kTokens>
 [[gnu::flatten, gnu::noinline]] void multiply_ternary_chunk(const std::byte* weights,
-                                                            size_t columns, const Floats* scales,
+                                                            const std::byte* ahead, size_t columns,
+                                                            const Floats* scales,
                                                             const TernaryChunk* input,
                                                             bool scales_input, float* out) {
   constexpr size_t kChains = kTernaryChains<kTokens>;
@@ -85,10 +88,19 @@ template <size_t kTokens>
     Ints(&chain)[kStripVectors] = dots[i / kChains][i % kChains];
     chain[0] = chain[1] = splat<Ints>(i % kChains == 0 ? input[i / kChains].start : 0);
   }
+  constexpr size_t kWordBytes = kStripVectors * sizeof(Words);
+  constexpr size_t kInputBytes = kTokens * sizeof(TernaryChunk);
+  constexpr size_t kInputShare = kInputBytes / (kChunkColumns / 16);
+  const auto* codes = reinterpret_cast<const std::byte*>(input);
   size_t word = 0;
   do {
-    dot_ternary_word(weights + word * kStripVectors * sizeof(Words), input,
-                     word / 4 * kTernaryBlock + word % 4 * 4, dots);
+    prefetch_weights<kTokens>(ahead + word * kWordBytes, kWordBytes);
+    // A prompt's inputs outgrow the first-level cache, so the next tile of tokens is fetched too.
+    if constexpr (kTokens == kTernaryTokens) {
+      prefetch_lines(codes + kInputBytes + word * kInputShare, kInputShare);
+    }
+    dot_ternary_word<kTokens>(weights + word * kWordBytes,
+                              codes + word / 4 * kTernaryBlock + word % 4 * 4, dots);
   } while (++word < columns / 16);
   LATHE_UNROLL
   for (size_t token = 0; token < kTokens; ++token) {
@@ -109,23 +121,27 @@ void multiply_ternary(const Strips& strips, const PreparedInput& input, size_t f
                       size_t tokens, float* out) {
   using Type = Ternary<kScales>;
   constexpr bool kPerToken = kInputs == TernaryInputs::kPerToken;
-  for_chunks(
-      strips.count, input.columns, tokens, out, [&](size_t strip, size_t at, size_t columns) {
-        const std::byte* weights =
-            strips.data + strip * Type::strip_bytes(input.columns) + Type::strip_bytes(at);
-        Floats scales[kStripVectors] = {splat<Floats>(1.0F), splat<Floats>(1.0F)};
-        for (size_t vector = 0; Type::kHasScales && vector < kStripVectors; ++vector) {
-          scales[vector] = Block{weights, vector}.half(Type::kLayout.shorts_begin);
-        }
-        for (size_t token = 0; token < tokens; token += kTernaryTokens) {
-          const auto* chunk = chunk_at<TernaryChunk>(input, at, first_token + token);
-          float* sums = out + token * kTileRows + strip * kStripRows;
-          with_constant<kTernaryTokens>(
-              smaller(kTernaryTokens, tokens - token), [&]<size_t kTokens>() {
-                multiply_ternary_chunk<kTokens>(weights, columns, scales, chunk, !kPerToken, sums);
-              });
-        }
-      });
+  for_chunks(strips.count, input.columns, tokens, out,
+             [&](size_t strip, size_t at, size_t columns) {
+               const size_t strip_bytes = Type::strip_bytes(input.columns);
+               const size_t offset = Type::strip_bytes(at);
+               const std::byte* weights = strips.data + strip * strip_bytes + offset;
+               const std::byte* ahead =
+                   later_weights(strips, strip_bytes, strip, offset, kChunkBytes<Type>, tokens);
+               Floats scales[kStripVectors] = {splat<Floats>(1.0F), splat<Floats>(1.0F)};
+               for (size_t vector = 0; Type::kHasScales && vector < kStripVectors; ++vector) {
+                 scales[vector] = Block{weights, vector}.half(Type::kLayout.shorts_begin);
+               }
+               for (size_t token = 0; token < tokens; token += kTernaryTokens) {
+                 const auto* chunk = chunk_at<TernaryChunk>(input, at, first_token + token);
+                 float* sums = out + token * kTileRows + strip * kStripRows;
+                 with_constant<kTernaryTokens>(
+                     smaller(kTernaryTokens, tokens - token), [&]<size_t kTokens>() {
+                       multiply_ternary_chunk<kTokens>(weights, ahead, columns, scales, chunk,
+                                                       !kPerToken, sums);
+                     });
+               }
+             });
   for (size_t token = 0; kPerToken && token < tokens; ++token) {
     float* sums = out + token * kTileRows;
     scale(sums, chunk_at<TernaryChunk>(input, 0, first_token + token)->scale,
