@@ -1,6 +1,8 @@
 #pragma once
 
+#include <compare>
 #include <cstddef>
+#include <map>
 
 #include "engine/plan/plan.h"
 
@@ -17,6 +19,18 @@ struct Forecast {
 
   double decode_rate() const { return bytes_per_second / bytes_per_token; }
 };
+
+// Products that run at one speed.
+struct ProductKind {
+  BlockType type;
+  size_t rows;  // that share one reading of a matrix
+  bool is_expanded = false;
+
+  auto operator<=>(const ProductKind&) const = default;
+};
+
+// The multiply-adds of the forecast's prompt, in one loop through the layers.
+std::map<ProductKind, double> prompt_work(const Architecture& architecture, const Plan& plan);
 
 Forecast forecast(const Architecture& architecture, const Plan& plan);
 
