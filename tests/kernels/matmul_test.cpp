@@ -36,9 +36,6 @@ class Matmul : public EachIsa {
 };
 LATHE_ON_EACH_ISA(Matmul);
 
-// Two chunks and, where blocks allow, a part of a third.
-size_t awkward_columns(const BlockInfo& info) { return 512 + info.weights * 3 % 256; }
-
 // Whole multiples of a power of two that changes from block to block, the largest being 127.
 std::vector<float> exact_inputs(size_t count, size_t block, std::mt19937& random) {
   std::vector<float> values(count);
@@ -150,60 +147,6 @@ TEST_P(Matmul, ZerosGiveZeroAndNanIsNotHidden) {
     EXPECT_EQ(multiply(info.type, blocks, inputs, 256), std::vector<float>(rows(), 0));
     inputs[77] = NAN;
     EXPECT_TRUE(std::isnan(multiply(info.type, blocks, inputs, 256)[0])) << info.name;
-  }
-}
-
-// The tables that fuse their multiply-adds, which is all but the last.
-class OneArithmetic : public testing::Test {
- protected:
-  void SetUp() override {
-    tuned_.pop_back();
-    if (tuned_.size() < 2) GTEST_SKIP() << "this CPU has fewer than two tuned instruction sets";
-  }
-
-  template <class KernelOf>
-  void expect_same_bits(std::string_view name, std::span<const std::byte> weights, size_t columns,
-                        const KernelOf& kernel_of) {
-    for (const size_t tokens : {1, 3, 14}) {
-      const std::vector<float> inputs = random_floats(tokens * columns, random);
-      const auto product = [&](const kernels::Kernels& table) {
-        return multiply_rows(table, kernel_of(table), kRows, weights, inputs, columns);
-      };
-      const std::vector<float> expected = product(*tuned_[0]);
-      for (const kernels::Kernels* table : std::span(tuned_).subspan(1)) {
-        EXPECT_EQ(product(*table), expected) << name << " on " << table->name;
-      }
-    }
-  }
-
-  static constexpr size_t kRows = kernels::kMaxStripRows;
-  std::mt19937 random{7};
-
- private:
-  std::vector<const kernels::Kernels*> tuned_ = kernels::supported();
-};
-
-TEST_F(OneArithmetic, EveryTunedSetGivesAProductTheSameBits) {
-  for (const BlockInfo& info : matrix_types()) {
-    const size_t columns = awkward_columns(info);
-    expect_same_bits(info.name, random_blocks(info.type, kRows * columns, random), columns,
-                     [&](const kernels::Kernels& table) { return table.matrix(info.type); });
-  }
-}
-
-TEST_F(OneArithmetic, AndATernaryProductToo) {
-  using kernels::TernaryInputs;
-  using kernels::TernaryScales;
-  constexpr size_t kColumns = 768;
-  // Its codes and scales lie as the kernel's do, and any bytes are codes.
-  const std::vector<std::byte> blocks = random_blocks(BlockType::TQ2_0, kRows * kColumns, random);
-  for (const TernaryScales scales : {TernaryScales::kPerMatrix, TernaryScales::kPerBlock}) {
-    const size_t bytes = scales == TernaryScales::kPerBlock ? blocks.size() : kRows * kColumns / 4;
-    for (const TernaryInputs inputs : {TernaryInputs::kPerToken, TernaryInputs::kPerBlock}) {
-      expect_same_bits(
-          "ternary", std::span(blocks).first(bytes), kColumns,
-          [&](const kernels::Kernels& table) { return table.ternary(scales, inputs); });
-    }
   }
 }
 

@@ -12,6 +12,9 @@ namespace lathe::test {
 
 enum class Held { kPacked, kExpanded, kAsStored };
 
+// Two chunks and, where blocks allow, a part of a third.
+inline size_t awkward_columns(const BlockInfo& info) { return 512 + info.weights * 3 % 256; }
+
 // [token][row], for rows that fill whole strips and at most a tile.
 inline std::vector<float> multiply_rows(const kernels::Kernels& table,
                                         const kernels::MatrixKernel& compact, size_t rows,

@@ -70,6 +70,12 @@ inline void set_scales(BlockType type, std::span<std::byte> block, float scale) 
   }
 }
 
+inline void set_float(BlockType type, std::span<std::byte> weight, float value) {
+  const uint16_t half = type == BlockType::F16 ? float_to_half(value) : float_to_bfloat(value);
+  std::memcpy(weight.data(), weight.size() == 2 ? static_cast<const void*>(&half) : &value,
+              weight.size());
+}
+
 // `count` weights of about that size. Quantised blocks have random bits but for their scales.
 inline std::vector<std::byte> random_blocks(BlockType type, size_t count, std::mt19937& random,
                                             float deviation = 1) {
@@ -79,10 +85,7 @@ inline std::vector<std::byte> random_blocks(BlockType type, size_t count, std::m
   for (size_t offset = 0; offset < bytes.size(); offset += info.bytes) {
     const std::span block(&bytes[offset], info.bytes);
     if (info.weights == 1) {
-      const float value = normal(random);
-      const uint16_t half = type == BlockType::F16 ? float_to_half(value) : float_to_bfloat(value);
-      std::memcpy(block.data(), info.bytes == 2 ? static_cast<const void*>(&half) : &value,
-                  info.bytes);
+      set_float(type, block, normal(random));
       continue;
     }
     for (std::byte& byte : block) byte = static_cast<std::byte>(random());
