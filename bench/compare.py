@@ -118,7 +118,7 @@ def begin_run(session: Session, options: argparse.Namespace) -> Run:
     if OPENVINO in session.peers:
         builds[OPENVINO] = openvino_build(session.peers[OPENVINO])
     ours = tests[LATHE]
-    settings = (session.threads, session.rounds, session.prompt, session.most_tokens, ours["isa"])
+    settings = (session.threads, session.prompt, session.most_tokens, ours["isa"])
     digest = hashlib.sha256(session.lathe.read_bytes() + repr(settings).encode())
     return Run(
         cpu=ours["cpu_info"],
@@ -133,13 +133,14 @@ def begin_run(session: Session, options: argparse.Namespace) -> Run:
 
 
 def take_over(run: Run, earlier: Run | None) -> None:
-    """Only the same builds and settings may go on with a table."""
+    """Only the same builds and settings may go on with a table. The rounds may differ."""
     if earlier is None:
         return
     builds = run.builds | earlier.builds
     if run.fingerprint != earlier.fingerprint or builds != earlier.builds | run.builds:
         raise SystemExit("this CPU's last run had other builds or settings; leave out --resume")
     run.rows, run.builds, run.note = earlier.rows, builds, run.note or earlier.note
+    run.rounds = earlier.rounds
 
 
 def measure_row(session: Session, name: str) -> Row:

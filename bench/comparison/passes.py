@@ -8,17 +8,22 @@ from comparison.engines import Setup
 from comparison.results import PHASES, Figure
 from comparison.session import Files, Session, report
 
-# A trial is short, so the runner-up goes on too if it comes this close.
+# A trial is one run, so the runner-up goes on too if it comes this close.
 CLOSE = 0.85
 # A peer may do somewhat less work than lathe, and the ceiling drifts. Beyond this it does none.
 MOST_OVER_CEILING = 1.5
 
-Trials = dict[Setup, float]
+# Each setup's results in the phases that it was tried in.
+Trials = dict[Setup, dict[str, Any]]
 
 
-def finalists(trials: Trials) -> list[Setup]:
-    ranked = sorted(trials, key=trials.__getitem__, reverse=True)
-    return [setup for setup in ranked[:2] if trials[setup] >= CLOSE * trials[ranked[0]]]
+def speeds(trials: Trials, phase: str) -> dict[Setup, float]:
+    return {setup: tests[phase]["avg_ts"] for setup, tests in trials.items() if phase in tests}
+
+
+def finalists(rates: dict[Setup, float]) -> list[Setup]:
+    ranked = sorted(rates, key=rates.__getitem__, reverse=True)
+    return [setup for setup in ranked[:2] if rates[setup] >= CLOSE * rates[ranked[0]]]
 
 
 def run_once(setup: Setup, sizes: dict[str, int], label: str = "") -> dict[str, Any]:
@@ -28,26 +33,25 @@ def run_once(setup: Setup, sizes: dict[str, int], label: str = "") -> dict[str, 
 
 
 def choose_flags(
-    setups: list[Setup], sizes: dict[str, int]
-) -> tuple[dict[str, list[Setup]], dict[str, Trials]]:
-    """The setups that go on to each phase's rounds, and the speeds of all that were tried."""
-    trials: dict[str, Trials] = {phase: {} for phase in PHASES}
+    setups: list[Setup], sizes: dict[str, int], varies_attention: bool
+) -> tuple[dict[str, list[Setup]], Trials]:
+    """The setups that go on to each phase's rounds.
 
-    def try_out(setup: Setup, phases: tuple[str, ...]) -> None:
-        tests = run_once(setup, {phase: sizes[phase] for phase in phases}, " (trial)")
-        for phase in phases:
-            trials[phase][setup] = tests[phase]["avg_ts"]
-
-    for setup in setups:
-        try_out(setup, PHASES)
-    chosen = {phase: finalists(trials[phase]) for phase in PHASES}
-    for phase in PHASES:
-        leader = chosen[phase][0]
+    Trials have the full lengths, since a shorter prompt ranks the engines differently.
+    """
+    trials = {setup: run_once(setup, sizes, " (trial)") for setup in setups}
+    chosen = {phase: finalists(speeds(trials, phase)) for phase in PHASES}
+    if not varies_attention:
+        return chosen, trials
+    for leader in dict.fromkeys(chosen[phase][0] for phase in PHASES):
+        led = {phase: size for phase, size in sizes.items() if chosen[phase][0] == leader}
         plain = leader.without_flash_attention()
-        try_out(plain, (phase,))
-        # On a near tie the default stays, or noise would choose.
-        if CLOSE * trials[phase][plain] > trials[phase][leader]:
-            chosen[phase].append(plain)
+        trials[plain] = run_once(plain, led, " (trial)")
+        for phase in led:
+            rates = speeds(trials, phase)
+            # On a near tie the default stays, or noise would choose.
+            if CLOSE * rates[plain] > rates[leader]:
+                chosen[phase].append(plain)
     return chosen, trials
 
 
@@ -60,14 +64,13 @@ def require_real_work(figure: Figure) -> None:
         )
 
 
-def runs_at_all(setup: Setup) -> bool:
+def try_openvino(setup: Setup, sizes: dict[str, int]) -> dict[str, Any] | None:
     """OpenVINO reads only some families and types, and which is found by trying."""
     try:
-        setup.bench(0, 1)
+        return run_once(setup, sizes, " (trial)")
     except SystemExit as refusal:
         print(f"  {setup} is left out: {str(refusal).splitlines()[-1]}", file=sys.stderr)
-        return False
-    return True
+        return None
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ class Passes:
     generated: int
     # lathe's budget for weights, which leaves the experts in their file. The peers then map too.
     budget: str | None = None
+    varies_attention: bool = True  # whether the leading peer is also tried without flash attention
     programs = ("llama-bench",)
 
     def sizes(self, session: Session) -> dict[str, int]:
@@ -91,17 +95,22 @@ class Passes:
         if self.budget is not None:
             ours = replace(ours, extra=("--weights-budget", self.budget))
             rivals = [setup for setup in rivals if not setup.repacks]
+        trials: Trials = {}
         if session.tries_everything:
             chosen = dict.fromkeys(PHASES, rivals)
-            trials: dict[str, Trials] = {phase: {} for phase in PHASES}
         else:
-            short = {phase: max(1, size // 4) for phase, size in sizes.items()}
-            chosen, trials = choose_flags(rivals, short)
+            chosen, trials = choose_flags(rivals, sizes, self.varies_attention)
         openvino = session.openvino(self.files) if self.budget is None else None
-        if openvino is not None and runs_at_all(openvino):
-            chosen = {phase: [*setups, openvino] for phase, setups in chosen.items()}
+        if openvino is not None and (tests := try_openvino(openvino, sizes)):
+            trials[openvino] = tests
+            for phase in PHASES:
+                if openvino in finalists(speeds(trials, phase)) or session.tries_everything:
+                    chosen[phase] = [*chosen[phase], openvino]
+        first_round = dict(trials)
 
         def run(setup: Setup) -> dict[str, Any]:
+            if setup in first_round:
+                return first_round.pop(setup)
             entered = [phase for phase in PHASES if setup == ours or setup in chosen[phase]]
             return run_once(setup, {phase: sizes[phase] for phase in entered})
 
@@ -116,7 +125,7 @@ class Passes:
                 phase,
                 ours.series(column(ours, phase)),
                 [setup.series(column(setup, phase)) for setup in chosen[phase]],
-                trials=[setup.series([rate]) for setup, rate in trials[phase].items()],
+                trials=[setup.series([rate]) for setup, rate in speeds(trials, phase).items()],
                 ceilings=column(ours, phase, "ceiling_ts"),
             )
             for phase in PHASES

@@ -31,7 +31,7 @@ class Figure:
     phase: str
     ours: Series
     rivals: list[Series]
-    trials: list[Series] = field(default_factory=list)  # the short runs that chose the rivals
+    trials: list[Series] = field(default_factory=list)  # the runs that chose the rivals
     ceilings: list[float] = field(default_factory=list)  # lathe's, in each round
 
     @property
@@ -59,6 +59,10 @@ class Row:
     method: str
     figures: list[Figure]
 
+    @property
+    def rounds(self) -> int:
+        return len(self.figures[0].ours.rates)
+
     def figure(self, phase: str) -> Figure | None:
         return next((figure for figure in self.figures if figure.phase == phase), None)
 
@@ -70,7 +74,7 @@ class Run:
     cpu: str
     isa: str
     threads: int
-    rounds: int
+    rounds: int  # of the first rows measured; later ones may have others
     date: str
     builds: dict[str, str]
     fingerprint: str  # of lathe's binary and of the settings

@@ -41,9 +41,13 @@ MODELS: dict[str, Work] = {
     "looped": Passes("Looped 1.4B, Q4_K_M", LOOPED, 16),
     "ternary": Passes("BitNet 2B, ternary", TERNARY, 48),
 }
+# Their attention is that of the row 1b.
 TYPES: dict[str, Work] = {
     name: Passes(
-        f"Llama 1B, {name.upper()}", Files(f"llama-1b-{name}", FORMS_OF_PEERS.get(name)), 48
+        f"Llama 1B, {name.upper()}",
+        Files(f"llama-1b-{name}", FORMS_OF_PEERS.get(name)),
+        48,
+        varies_attention=False,
     )
     for name in BLOCK_TYPES.split()
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from comparison.results import PHASES, Figure, Run, Series
+from comparison.results import PHASES, Figure, Row, Run, Series
 
 BEGIN = "<!-- bench/compare.py writes from here -->"
 END = "<!-- to here -->"
@@ -32,10 +32,14 @@ def line(values: Sequence[str]) -> str:
     return f"| {' | '.join(values)} |"
 
 
+def title(row: Row, run: Run) -> str:
+    return row.title if row.rounds == run.rounds else f"{row.title} ({row.rounds} rounds)"
+
+
 def table(run: Run) -> str:
     heads = ["Work", "Prefill", "Against", "Ratio", "Decode", "Against", "Ratio"]
     lines = [
-        line([row.title, *(cell for phase in PHASES for cell in cells(row.figure(phase)))])
+        line([title(row, run), *(cell for phase in PHASES for cell in cells(row.figure(phase)))])
         for row in run.rows.values()
     ]
     return "\n".join([line(heads), "|---|--:|---|--:|--:|---|--:|", *lines])

@@ -16,7 +16,6 @@ LLAMA_CPP = {"": (10, 4.9), "-fa": (10, 3), "--repack": (9, 3), "--repack -fa": 
 OPENVINO = """#!/bin/sh
 case "$*" in
   -c*) echo 2026.4 ;;
-  *q4_k_m.gguf*" -p 0 "*) echo '{"build": "", "n_gen": 1, "avg_ts": 1}' ;;
   *q4_k_m.gguf*) echo '{"build": "", "n_gen": 0, "avg_ts": 50}
     {"build": "", "n_gen": 8, "avg_ts": 1}' ;;
   *) echo "no such type" >&2; exit 1 ;;
@@ -59,11 +58,13 @@ def rivals(figure):
 
 
 def test_each_phase_meets_the_best_flags_and_close_runners_up(compare, page):
-    order = [line.split(":")[0].strip() for line in compare("1b", "-r", 2).stderr.splitlines()]
+    order = [line.split(":")[0].strip() for line in compare("1b", "-r", 3).stderr.splitlines()]
     prefill, decode = stored(page)["rows"]["1b"]["figures"]
-    assert rivals(prefill) == {"ik_llama.cpp": [30, 30], "ik_llama.cpp -fa 0": [40, 40]}
-    assert rivals(decode) == {"ik_llama.cpp -rtr 1": [5, 5], "llama.cpp --repack 0": [4.9, 4.9]}
-    assert len(prefill["trials"]) == 5 and len(decode["ceilings"]) == 2
+    assert rivals(prefill) == {"ik_llama.cpp": [30] * 3, "ik_llama.cpp -fa 0": [40] * 3}
+    assert rivals(decode) == {"ik_llama.cpp -rtr 1": [5] * 3, "llama.cpp --repack 0": [4.9] * 3}
+    assert len(prefill["trials"]) == 5 and len(decode["ceilings"]) == 3
+    # A peer's trial is its first round.
+    assert order.count("lathe") == 3 and order.count("ik_llama.cpp -rtr 1") == 2
     assert order[-11:-6] == order[-6:-1][::-1]
     assert "| 40.0 ik_llama.cpp `-fa 0` |" in page.read_text()
 
@@ -71,13 +72,14 @@ def test_each_phase_meets_the_best_flags_and_close_runners_up(compare, page):
 def test_a_run_replaces_its_table_unless_it_resumes(compare, page):
     compare("http", "--note", "Weights & all are <random>.")
     first = stored(page)["rows"]["http"]
-    compare("Q6_K", "http", "--all-flags", "--resume")
+    compare("Q6_K", "http", "--all-flags", "--resume", "-r", 2)
     run = stored(page)
     assert list(run["rows"]) == ["q6_k", "http"] and run["rows"]["http"] == first
     assert len(run["rows"]["q6_k"]["figures"][0]["rivals"]) == 8
     text = page.read_text()
     assert text.startswith("Before\n") and text.endswith("\nAfter\n") and "stale" not in text
     assert "ik_llama.cpp 1 (mock)" in text
+    assert "Q6_K (2 rounds) |" in text and "HTTP |" in text and "Rounds: 1." in text
     words = "".join(ElementTree.parse(page.with_suffix(".svg")).getroot().itertext())
     assert "Llama 1B, Q6_K" in words and "Weights & all are <random>." in words
     assert "other builds or settings" in compare("rows", "-t", 1, "--resume", status=1).stderr
