@@ -47,9 +47,11 @@ template <TernaryInputs kInputs>
 constexpr InputKernel kTernaryInput{chunk_bytes_per_token<TernaryChunk>,
                                     quantize_for_ternary<kInputs>};
 
-// A few tokens would wait on their own additions, so each gets several chains of them.
+// A few tokens would wait on their own additions, so each gets several chains of them. Pairs are
+// added apart from their products, with no such wait.
 template <size_t kTokens>
-constexpr size_t kTernaryChains = kTokens * 4 <= kTernaryTokens   ? 4
+constexpr size_t kTernaryChains = kSumsInPairs                    ? 1
+                                  : kTokens * 4 <= kTernaryTokens ? 4
                                   : kTokens * 2 <= kTernaryTokens ? 2
                                                                   : 1;
 
@@ -58,7 +60,8 @@ constexpr size_t kTernaryChains = kTokens * 4 <= kTernaryTokens   ? 4
 template <size_t kTokens, size_t kChains>
 void dot_ternary_word(const std::byte* words, const std::byte* codes,
                       Ints (&dots)[kTokens][kChains][kStripVectors]) {
-  asm("" : "+r"(codes));  // or GCC keeps an address for each token, and runs out of registers
+  // Or GCC keeps an address for each token, and runs out of registers.
+  if constexpr (kTokens > 4) asm("" : "+r"(codes));
   LATHE_UNROLL
   for (uint32_t plane = 0; plane < 4; ++plane) {
     const Words first = (load<Words>(words) >> 2 * plane) & 0x03030303;
@@ -77,8 +80,7 @@ void dot_ternary_word(const std::byte* words, const std::byte* codes,
 // Adds one chunk's products to `out`, times the strip's `scales` and, if asked, the input's own.
 template <size_t kTokens>
 [[gnu::flatten, gnu::noinline]] void multiply_ternary_chunk(const std::byte* weights,
-                                                            const std::byte* ahead, size_t columns,
-                                                            const Floats* scales,
+                                                            size_t columns, const Floats* scales,
                                                             const TernaryChunk* input,
                                                             bool scales_input, float* out) {
   constexpr size_t kChains = kTernaryChains<kTokens>;
@@ -94,9 +96,9 @@ template <size_t kTokens>
   const auto* codes = reinterpret_cast<const std::byte*>(input);
   size_t word = 0;
   do {
-    prefetch_weights<kTokens>(ahead + word * kWordBytes, kWordBytes);
+    prefetch_weights<kTokens>(weights + kPrefetchDistance + word * kWordBytes, kWordBytes);
     // A prompt's inputs outgrow the first-level cache, so the next tile of tokens is fetched too.
-    if constexpr (kTokens == kTernaryTokens) {
+    if constexpr (kTokens > 4) {
       prefetch_lines(codes + kInputBytes + word * kInputShare, kInputShare);
     }
     dot_ternary_word<kTokens>(weights + word * kWordBytes,
@@ -121,27 +123,23 @@ void multiply_ternary(const Strips& strips, const PreparedInput& input, size_t f
                       size_t tokens, float* out) {
   using Type = Ternary<kScales>;
   constexpr bool kPerToken = kInputs == TernaryInputs::kPerToken;
-  for_chunks(strips.count, input.columns, tokens, out,
-             [&](size_t strip, size_t at, size_t columns) {
-               const size_t strip_bytes = Type::strip_bytes(input.columns);
-               const size_t offset = Type::strip_bytes(at);
-               const std::byte* weights = strips.data + strip * strip_bytes + offset;
-               const std::byte* ahead =
-                   later_weights(strips, strip_bytes, strip, offset, kChunkBytes<Type>, tokens);
-               Floats scales[kStripVectors] = {splat<Floats>(1.0F), splat<Floats>(1.0F)};
-               for (size_t vector = 0; Type::kHasScales && vector < kStripVectors; ++vector) {
-                 scales[vector] = Block{weights, vector}.half(Type::kLayout.shorts_begin);
-               }
-               for (size_t token = 0; token < tokens; token += kTernaryTokens) {
-                 const auto* chunk = chunk_at<TernaryChunk>(input, at, first_token + token);
-                 float* sums = out + token * kTileRows + strip * kStripRows;
-                 with_constant<kTernaryTokens>(
-                     smaller(kTernaryTokens, tokens - token), [&]<size_t kTokens>() {
-                       multiply_ternary_chunk<kTokens>(weights, ahead, columns, scales, chunk,
-                                                       !kPerToken, sums);
-                     });
-               }
-             });
+  for_chunks(
+      strips.count, input.columns, tokens, out, [&](size_t strip, size_t at, size_t columns) {
+        const std::byte* weights =
+            strips.data + strip * Type::strip_bytes(input.columns) + Type::strip_bytes(at);
+        Floats scales[kStripVectors] = {splat<Floats>(1.0F), splat<Floats>(1.0F)};
+        for (size_t vector = 0; Type::kHasScales && vector < kStripVectors; ++vector) {
+          scales[vector] = Block{weights, vector}.half(Type::kLayout.shorts_begin);
+        }
+        for (size_t token = 0; token < tokens; token += kTernaryTokens) {
+          const auto* chunk = chunk_at<TernaryChunk>(input, at, first_token + token);
+          float* sums = out + token * kTileRows + strip * kStripRows;
+          with_constant<kTernaryTokens>(
+              smaller(kTernaryTokens, tokens - token), [&]<size_t kTokens>() {
+                multiply_ternary_chunk<kTokens>(weights, columns, scales, chunk, !kPerToken, sums);
+              });
+        }
+      });
   for (size_t token = 0; kPerToken && token < tokens; ++token) {
     float* sums = out + token * kTileRows;
     scale(sums, chunk_at<TernaryChunk>(input, 0, first_token + token)->scale,
