@@ -4,7 +4,7 @@ import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
-from comparison.engines import Setup
+from comparison.engines import IK, Setup
 from comparison.results import PHASES, Figure
 from comparison.session import Files, Session, report
 
@@ -41,6 +41,9 @@ def choose_flags(
     """
     trials = {setup: run_once(setup, sizes, " (trial)") for setup in setups}
     chosen = {phase: finalists(speeds(trials, phase)) for phase in PHASES}
+    # This one usually decodes fastest, so one slow moment must not rule it out.
+    favourites = [setup for setup in setups if setup.engine == IK and setup.repacks]
+    chosen["decode"] = list(dict.fromkeys([*chosen["decode"], *favourites]))
     if not varies_attention:
         return chosen, trials
     for leader in dict.fromkeys(chosen[phase][0] for phase in PHASES):

@@ -46,7 +46,7 @@ TYPES: dict[str, Work] = {
     name: Passes(
         f"Llama 1B, {name.upper()}",
         Files(f"llama-1b-{name}", FORMS_OF_PEERS.get(name)),
-        48,
+        32,
         varies_attention=False,
     )
     for name in BLOCK_TYPES.split()

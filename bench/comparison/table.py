@@ -33,7 +33,8 @@ def line(values: Sequence[str]) -> str:
 
 
 def title(row: Row, run: Run) -> str:
-    return row.title if row.rounds == run.rounds else f"{row.title} ({row.rounds} rounds)"
+    rounds = "1 round" if row.rounds == 1 else f"{row.rounds} rounds"
+    return row.title if row.rounds == run.rounds else f"{row.title} ({rounds})"
 
 
 def table(run: Run) -> str:

@@ -69,6 +69,13 @@ def test_each_phase_meets_the_best_flags_and_close_runners_up(compare, page):
     assert "| 40.0 ik_llama.cpp `-fa 0` |" in page.read_text()
 
 
+def test_the_usual_leader_in_decode_goes_on_after_a_slow_trial(compare, page):
+    compare("q6_k", ik=IK | {"-rtr": (20, 1)})
+    prefill, decode = stored(page)["rows"]["q6_k"]["figures"]
+    assert list(rivals(prefill)) == ["ik_llama.cpp"] and len(prefill["trials"]) == 4
+    assert list(rivals(decode)) == ["llama.cpp --repack 0", "ik_llama.cpp -rtr 1"]
+
+
 def test_a_run_replaces_its_table_unless_it_resumes(compare, page):
     compare("http", "--note", "Weights & all are <random>.")
     first = stored(page)["rows"]["http"]
