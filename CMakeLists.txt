@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(lathe VERSION 0.1.0 LANGUAGES CXX)
 
 option(LATHE_TESTS "Build the tests and the kernel benchmarks" OFF)
+option(LATHE_CUDA "Build the module for NVIDIA cards, if nvcc is installed" ON)
 option(LATHE_MPI "Build the module for several machines, if Open MPI is installed" ON)
 # Homebrew has neither of the two scripts.
 string(COMPARE NOTEQUAL ${CMAKE_SYSTEM_NAME} Darwin has_scripts)

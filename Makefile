@@ -15,6 +15,9 @@
 #     test-soak       the server under load for ten minutes
 #     test-asan       the C++ and end-to-end tests under ASan and UBSan
 #     test-tsan       the threaded C++ tests under ThreadSanitizer
+#   make test-gpu   on a real card, with no network: the operations, the oracles, the identity test,
+#                   compute-sanitizer and the benchmarks. GPU_MODELS names files to time, and BUILT
+#                   a folder that is built already
 #   make lint       check formatting, the layers' includes, clang-tidy, ruff and mypy
 #   make format     rewrite the sources in the house format
 
@@ -41,13 +44,13 @@ DISTILL_VENV := .venv-distill/installed
 PYTEST := $(TOOLS)/python -m pytest -rs
 # A file stays on one worker, so that the models and servers that its tests share are made once.
 PARALLEL_PYTEST = $(PYTEST) -n $(JOBS) --maxprocesses 8 --dist loadfile
-CXX_FILES = $(shell find $(wildcard src tests bench) -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find $(wildcard src tests bench) -name '*.cpp' -o -name '*.h' -o -name '*.c[cu]*')
 THREADED_TESTS := base_tests device_tests engine_tests cluster_tests server_tests
 # These repeat the same threading for each family, at minutes apiece under ThreadSanitizer.
 SLOW_UNDER_TSAN := Identity.*
 
 .PHONY: build run test-programs test test-full test-browser test-network test-soak test-asan \
-  test-emulated test-install test-tsan dist lint format test-distill test-real test-real-large \
+  test-emulated test-install test-tsan dist lint format test-distill test-real test-real-large test-gpu \
   build-packages dist-packages test-packages lint-packages full-packages
 # The tools below are parallel themselves, and two apt-get runs would collide.
 .NOTPARALLEL:
@@ -86,6 +89,10 @@ test-distill: build $(DISTILL_VENV)
 
 test-full: full-packages test test-browser test-network test-install test-emulated test-soak \
   test-real-large test-asan test-tsan
+
+test-gpu: $(if $(BUILT),,test-programs)
+	PYTHONPATH=tests:distill $(firstword $(wildcard $(DISTILL_TOOLS)/python) $(PYTHON)) \
+	  tests/cuda/on_card.py $(or $(BUILT),build) $(GPU_MODELS)
 
 test-browser: full-packages build $(VENV)
 	LATHE_BIN=build/lathe $(PYTEST) tests/browser
@@ -142,9 +149,12 @@ format: lint-packages $(VENV)
 build-packages dist-packages test-packages lint-packages full-packages:
 	@scripts/install-packages $(@:-packages=)
 
+# Of CUTLASS only the headers are wanted, to check the emulated card against.
 $(VENV): tests/requirements.txt
 	$(PYTHON) -m venv --clear .venv
 	$(TOOLS)/python -m pip install --quiet --disable-pip-version-check --no-compile -r $<
+	$(TOOLS)/python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps \
+	  --target .venv/cutlass nvidia-cutlass==4.2.0.0
 	touch $@
 
 # uv fetches and unpacks PyTorch's gigabytes in parallel, which pip does not.

@@ -15,3 +15,6 @@ add_executable(scaling_bench scaling.cpp)
 target_compile_definitions(scaling_bench PRIVATE LATHE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(scaling_bench PRIVATE -O0)
 target_link_libraries(scaling_bench PRIVATE lathe_text)
+
+add_executable(cuda_bench cuda.cpp)
+target_link_libraries(cuda_bench PRIVATE lathe_device)

@@ -2,7 +2,7 @@
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
 set(CPACK_PACKAGE_CONTACT "The lathe authors" CACHE STRING "The packages' maintainer")
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "serves language and vision models on ordinary CPUs")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "serves language and vision models on CPUs and NVIDIA GPUs")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)
 # Whatever the builder's umask.

@@ -1,8 +1,11 @@
-# The folders are fixed, because the program looks for its module in ../lib/lathe/.
+# The folders are fixed, because the program looks for its modules in ../lib/lathe/.
 # The components `lathe` and `mpi` are also the Debian packages, to which EXCLUDE_FROM_ALL keeps a file.
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME lathe)
 
 install(TARGETS lathe DESTINATION bin)
+if(TARGET lathe_cuda)
+  install(FILES ${PROJECT_BINARY_DIR}/lathe-cuda.so DESTINATION lib/lathe)
+endif()
 if(TARGET lathe_mpi)
   install(TARGETS lathe_mpi DESTINATION lib/lathe COMPONENT mpi)
   install(FILES LICENSE DESTINATION share/doc/lathe-mpi RENAME copyright COMPONENT mpi

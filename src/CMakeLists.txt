@@ -22,7 +22,7 @@ set_source_files_properties(formats/block_type.cpp formats/rotation.cpp formats/
 set_source_files_properties(formats/encode.cpp PROPERTIES COMPILE_OPTIONS
                             "-O3;-ffinite-math-only;-fno-signed-zeros;-fno-trapping-math")
 add_subdirectory(device/cpu/kernels)
-lathe_layer(device lathe_kernels)
+lathe_layer(device lathe_kernels ${CMAKE_DL_LIBS})
 lathe_layer(parts lathe_device)
 lathe_layer(text lathe_formats PkgConfig::pcre2 PkgConfig::utf8proc)
 lathe_layer(models lathe_parts)
@@ -49,6 +49,8 @@ target_link_libraries(lathe PRIVATE lathe_cluster lathe_server lathe_host
                                     lathe_evaluate lathe_release CLI11::CLI11 PkgConfig::libedit)
 lathe_embed_folder(lathe ${PROJECT_SOURCE_DIR}/packaging/completion completion_scripts.inc)
 set_target_properties(lathe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_subdirectory(device/cuda/module)
 
 # No time goes into these when they run, and much when they are built.
 foreach(target lathe lathe_cluster lathe_server lathe_net lathe_hub lathe_host lathe_release)

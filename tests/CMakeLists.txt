@@ -18,6 +18,8 @@ foreach(layer base formats kernels device parts text models vision engine chat c
 endforeach()
 target_link_libraries(base_tests PRIVATE PkgConfig::hwloc)
 
+add_subdirectory(cuda)
+
 # Lets tests/e2e/test_templates.py compare our renderer with Jinja2.
 add_executable(render_template tools/render_template.cpp)
 target_compile_options(render_template PRIVATE -O0)

@@ -26,4 +26,15 @@ constexpr size_t round_up(size_t value, size_t multiple) {
   return divide_up(value, multiple) * multiple;
 }
 
+// The largest number up to `most` that passes, or else `least`. Those below one that passes pass
+// too.
+template <class Test>
+size_t largest_passing(size_t least, size_t most, const Test& passes) {
+  while (least < most) {
+    const size_t middle = most - (most - least) / 2;
+    passes(middle) ? least = middle : most = middle - 1;
+  }
+  return least;
+}
+
 }  // namespace lathe

@@ -38,12 +38,24 @@ MappedFile::MappedFile(std::filesystem::path path) : path_(std::move(path)) {
   }
 }
 
+MappedFile::MappedFile(std::filesystem::path name, std::span<const std::byte> contents)
+    : path_(std::move(name)), size_(contents.size()) {
+  void* mapping = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) throw std::bad_alloc();
+  data_ = static_cast<std::byte*>(mapping);
+  std::copy(contents.begin(), contents.end(), data_);
+}
+
 MappedFile::~MappedFile() {
   if (data_ != nullptr) munmap(data_, size_);
-  close(descriptor_);
+  if (descriptor_ >= 0) close(descriptor_);
 }
 
 void MappedFile::read(size_t offset, std::span<std::byte> destination) const {
+  if (descriptor_ < 0) {
+    std::copy_n(data_ + offset, destination.size(), destination.begin());
+    return;
+  }
   while (!destination.empty()) {
     const ssize_t count =
         pread(descriptor_, destination.data(), destination.size(), static_cast<off_t>(offset));

@@ -22,6 +22,8 @@ class FileChanged : public Error {
 class MappedFile {
  public:
   explicit MappedFile(std::filesystem::path path);
+  // A made-up file, which exists only in memory.
+  MappedFile(std::filesystem::path name, std::span<const std::byte> contents);
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();

@@ -7,6 +7,7 @@
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/engine_flags.h"
+#include "cli/gpu_flags.h"
 #include "cli/help.h"
 #include "cli/model_argument.h"
 #include "cli/value_flags.h"
@@ -56,6 +57,9 @@ std::vector<SpeedTest> speed_tests(const BenchFlags& flags) {
 void bench(const BenchFlags& flags) {
   const std::vector<SpeedTest> tests = speed_tests(flags);
   EngineOptions options = flags.engine;
+  if (options.gpu.is_wanted() && (flags.profile || flags.scaling))
+    fail<UsageError>(
+        "--profile and --scaling describe the CPU; leave out -ngl, or use Nsight for a card");
   for (const SpeedTest& test : tests) {
     options.context_size = std::max(options.context_size, test.positions());
   }
@@ -72,7 +76,8 @@ void bench(const BenchFlags& flags) {
       print_machine(flags.model, checkpoint.architecture(), runner.plan());
     for (const SpeedTest& test : tests) {
       SpeedResult result = measure_speed(runner, test, flags.repetitions);
-      if (!flags.no_ceiling) result.ceilings = gauge.measure(working_bytes(runner.plan(), result));
+      if (!flags.no_ceiling && runner.plan().cards.empty())
+        result.ceilings = gauge.measure(working_bytes(runner.plan(), result));
       results.push_back(speed_json(flags.model, runner.plan(), result));
       if (prints_table && !flags.scaling) print_speed(results.back(), results.size() == 1);
     }
@@ -112,6 +117,7 @@ void add_bench(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("bench", "Time prefill and decode, as llama-bench does");
   add_model_argument(command, flags->model);
   add_engine_flags(command, flags->engine);
+  add_gpu_flags(command, flags->engine.gpu);
   add_cluster_flags(command, flags->engine);
   add_quantize_flag(command, flags->quantize);
   command.remove_option(command.get_option("--threads"));

@@ -56,6 +56,19 @@ Json ceiling_json(const SpeedResult& result, const Ceilings& ceilings) {
           {"peak_float_gmac_per_s", ceilings.float_multiply_adds / 1e9}};
 }
 
+// A card counts no work, so its share of the bandwidth is that of the weights alone.
+Json cards_json(const Plan& plan, const SpeedResult& result) {
+  const auto models =
+      transformed(plan.cards, [](const CardShare& share) { return share.card.model; });
+  Json row = {{"gpu_info", fmt::format("{}", fmt::join(models, ", "))}};
+  if (result.test.generated == 0 || plan.weights.resident_bytes + plan.weights.mapped_bytes != 0)
+    return row;
+  const double bytes = static_cast<double>(plan.weights.read_bytes) * plan.depths.usual().loops;
+  row["gpu_bandwidth_share"] =
+      bytes * result.mean() / result.test.rows / plan.cards[0].card.bytes_per_second;
+  return row;
+}
+
 // Empty for a figure that is absent or zero.
 std::string figure_cell(const Json& row, const char* field, int decimals) {
   const double value = row.value(field, 0.0);
@@ -107,6 +120,8 @@ void print_speed_row(const Json& test) {
     fmt::print(kCeilingCells, figure_cell(test, "ceiling_ts", 2),
                share_cell(test, "ceiling_share", 0), ceiling_cause(test));
   }
+  if (test.contains("gpu_bandwidth_share"))
+    fmt::print(" {} of the card's bandwidth", share_cell(test, "gpu_bandwidth_share", 0));
   fmt::print("\n");
 }
 
@@ -136,7 +151,7 @@ Json speed_json(std::string_view model, const Plan& plan, const SpeedResult& res
   const Work work = result.total().work;
   Json row = {{"build", "lathe " LATHE_VERSION},
               {"cpu_info", machine::cpu_name()},
-              {"isa", plan.kernels->name},
+              {"isa", plan.cards.empty() ? plan.kernels->name : "cuda"},
               {"model_filename", model},
               {"model_size", plan.weights.total_bytes},
               {"n_batch", plan.batch_size},
@@ -153,6 +168,7 @@ Json speed_json(std::string_view model, const Plan& plan, const SpeedResult& res
               {"bytes_per_token", work.bytes / result.tokens()},
               {"int8_macs_per_token", work.int8_multiply_adds / result.tokens()},
               {"float_macs_per_token", work.float_multiply_adds / result.tokens()}};
+  if (!plan.cards.empty()) row.update(cards_json(plan, result));
   if (result.ceilings) row.update(ceiling_json(result, *result.ceilings));
   if (result.test.by_operation) row["profile"] = profile_json(result);
   return row;

@@ -7,6 +7,7 @@
 #include "base/strings.h"
 #include "base/units.h"
 #include "cli/cluster_flags.h"
+#include "cli/gpu_flags.h"
 #include "cli/value_flags.h"
 #include "convert/mix.h"
 #include "models/architecture.h"
@@ -90,7 +91,8 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
   add_count_flag(command, "-c,--ctx-size", options.context_size, 0, kMostPositions,
                  "Tokens of context; 0 for the trained length, as memory allows");
   add_count_flag(command, "-b,--batch-size", options.batch_size, 1, kMostRowsInBatch,
-                 "Tokens in one pass");
+                 "Tokens in one pass; by default more where experts are streamed to a GPU")
+      ->default_str("512");
   command.add_option("--isa", options.isa, "Instruction set; by default the best of this CPU")
       ->transform(CLI::IsMember({"portable", "avx2", "avxvnni", "avx512bw", "avx512", "neon"},
                                 CLI::ignore_case));
@@ -126,6 +128,7 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
 
 void add_chat_engine_flags(CLI::App& command, EngineOptions& options, std::string& quantize) {
   add_engine_flags(command, options);
+  add_gpu_flags(command, options.gpu);
   add_vision_flags(command, options);
   add_draft_flags(command, options);
   add_cache_flags(command, options);

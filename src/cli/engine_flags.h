@@ -11,6 +11,7 @@
 namespace lathe::cli {
 
 constexpr int64_t kMostThreads = 1024;
+constexpr int64_t kMostParallel = 1024;
 constexpr int64_t kMostRowsInBatch = 1 << 16;
 
 void add_engine_flags(CLI::App& command, EngineOptions& options);

@@ -16,9 +16,11 @@ struct FlagAlias {
 
 constexpr FlagAlias kFlagAliases[] = {
     {"-amb", "--attention-max-batch"},
+    {"-cmoe", "--cpu-moe"},
     {"-cram", "--cache-ram"},
     {"-ctk", "--cache-type-k"},
     {"-ctv", "--cache-type-v"},
+    {"-dev", "--device"},
     {"-fa", "--flash-attn"},
     {"-fmoe", "--fused-moe"},
     {"-hf", "--model"},
@@ -27,6 +29,7 @@ constexpr FlagAlias kFlagAliases[] = {
     {"-mg", "--main-gpu"},
     {"-mla", "--mla-use"},
     {"-mm", "--mmproj"},
+    {"-ncmoe", "--n-cpu-moe"},
     {"-ngl", "--n-gpu-layers"},
     {"-ngld", "--n-gpu-layers-draft"},
     {"-np", "--parallel"},

@@ -12,8 +12,11 @@
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/engine_flags.h"
+#include "cli/gpu_flags.h"
 #include "cli/help.h"
 #include "cli/model_argument.h"
+#include "cli/value_flags.h"
+#include "engine/plan/card_shortage.h"
 #include "engine/plan/expansion.h"
 #include "engine/plan/plan.h"
 #include "formats/adapter.h"
@@ -22,6 +25,8 @@
 #include "text/chat_template.h"
 #include "text/tokenizer.h"
 #include "tools/evaluate/forecast.h"
+#include "vision/encoder.h"
+#include "vision/vision.h"
 
 namespace lathe::cli {
 namespace {
@@ -29,6 +34,8 @@ namespace {
 struct InspectFlags {
   std::string model;
   EngineOptions engine;
+  std::vector<cuda::CardInfo> made_up_cards;
+  bool gives_layers = false;
   bool tensors = false;
   bool metadata = false;
 };
@@ -110,12 +117,7 @@ void print_speeds(const Architecture& architecture, const Plan& plan) {
                          format_bytes(plan.weights.mapped_bytes), plan.batch_size));
 }
 
-void print_needs(const Checkpoint& checkpoint, const EngineOptions& options) {
-  const Checkpoint adapted = with_adapter(checkpoint, options.lora);
-  const std::unique_ptr<Architecture> architecture = describe(adapted, options.head_type);
-  const Dimensions dimensions = architecture->dimensions();
-  Plan plan = make_plan(*architecture, options, machine::available_memory());
-  plan_expansion(plan, architecture->manifest(), options);
+void print_context(const Dimensions& dimensions, const Plan& plan) {
   print_fact("dimensions", fmt::format("{} layers of width {}, vocabulary {}", dimensions.layers,
                                        dimensions.width, dimensions.vocabulary));
   if (const std::optional<Looping>& looping = dimensions.looping) {
@@ -125,6 +127,13 @@ void print_needs(const Checkpoint& checkpoint, const EngineOptions& options) {
   }
   print_fact("context",
              fmt::format("{} (trained on {})", plan.context_size, dimensions.trained_context));
+}
+
+void print_on_cpu(const Architecture& architecture, const EngineOptions& options,
+                  size_t projector_bytes) {
+  Plan plan = make_plan(architecture, options, machine::available_memory(), projector_bytes);
+  plan_expansion(plan, architecture.manifest(), options);
+  print_context(architecture.dimensions(), plan);
   print_fact("weights",
              fmt::format("{} ({} of memory is free)", format_bytes(plan.weights.total_bytes),
                          format_bytes(plan.available_bytes)));
@@ -135,7 +144,52 @@ void print_needs(const Checkpoint& checkpoint, const EngineOptions& options) {
   print_fact("kernels", plan.kernels->name);
   print_fact("threads", std::to_string(plan.threads));
   print_fact("GPU", "none is used");
-  print_speeds(*architecture, plan);
+  print_speeds(architecture, plan);
+}
+
+void print_on_cards(const Dimensions& dimensions, const CardPlanner& planner,
+                    const EngineOptions& options) {
+  planner.warn_of_overrides(options.gpu);
+  const Plan plan = planner.plan(options);
+  print_context(dimensions, plan);
+  print_fact("weights", format_bytes(plan.weights.total_bytes));
+  print_fact("cache", fmt::format("{} a token", format_bytes(plan.cache_bytes_per_token)));
+  for (const CardShare& share : plan.cards) print_fact(share.card.name(), share.summary());
+  print_fact("CPU", plan.work_of_cpu());
+  const std::optional<CardShortage> shortage = find_shortage(planner, plan, options);
+  print_fact("fits", shortage ? "no: " + shortage->message : "yes");
+  if (shortage && shortage->shorter)
+    print_fact("as it is",
+               fmt::format("it starts with a context of {}", shortage->shorter->context_size));
+}
+
+void print_needs(const Checkpoint& checkpoint, const InspectFlags& flags) {
+  EngineOptions options = flags.engine;
+  const Checkpoint adapted = with_adapter(checkpoint, options.lora);
+  const std::unique_ptr<Architecture> architecture = describe(adapted, options.head_type);
+  const Dimensions& dimensions = architecture->dimensions();
+  size_t projector_bytes = 0;
+  if (!options.projector.empty() || vision::brings_encoder(checkpoint)) {
+    if (!options.projector.empty()) options.projector = resolve(options.projector.string());
+    projector_bytes = vision::find_vision(checkpoint, Tokenizer(checkpoint), dimensions.width,
+                                          {options.projector})
+                          .bytes;
+    print_fact("projector", format_bytes(projector_bytes));
+  }
+  // Made-up cards are asked whether the whole model fits.
+  if (!flags.made_up_cards.empty()) {
+    options.gpu.is_asked_for = true;
+    if (!flags.gives_layers) options.gpu.layers = SIZE_MAX;
+  }
+  const std::vector<ChosenCard> cards = flags.made_up_cards.empty()
+                                            ? choose_cards(options)
+                                            : choose_cards(options.gpu, flags.made_up_cards);
+  if (cards.empty()) {
+    print_on_cpu(*architecture, options, projector_bytes);
+  } else {
+    print_on_cards(dimensions, {*architecture, cards, machine::available_memory(), projector_bytes},
+                   options);
+  }
   print_fact("chat template", template_status(adapted));
 }
 
@@ -146,7 +200,7 @@ void inspect(const InspectFlags& flags) {
   if (flags.tensors) print_tensors(checkpoint);
   print_contents(checkpoint);
   std::fflush(stdout);
-  print_needs(checkpoint, flags.engine);
+  print_needs(checkpoint, flags);
 }
 
 }  // namespace
@@ -157,13 +211,22 @@ void add_inspect(CLI::App& app) {
       *app.add_subcommand("inspect", "Show what a model holds and needs, without loading it");
   add_model_argument(command, flags->model);
   add_engine_flags(command, flags->engine);
+  add_gpu_flags(command, flags->engine.gpu);
+  add_made_up_cards_flag(command, flags->made_up_cards);
+  add_path_flag(command, "--mmproj", flags->engine.projector, "Count this projector too");
+  add_count_flag(command, "--parallel", flags->engine.parallel, 1, kMostParallel,
+                 "Requests that run at once");
   command.add_flag("--tensors", flags->tensors, "List every tensor");
   command.add_flag("--metadata", flags->metadata, "List the GGUF's keys, or config.json's");
   set_examples(
       command,
       {{"See whether a model fits with a long context", "lathe inspect model.gguf -c 131072"},
+       {"See whether it fits eight cards", "lathe inspect model.gguf --gpus 8x48G -c 524288"},
        {"List all that a file holds", "lathe inspect model.gguf --metadata --tensors"}});
-  command.callback([flags] { inspect(*flags); });
+  command.callback([flags, &command] {
+    flags->gives_layers = command.count("--n-gpu-layers") > 0;
+    inspect(*flags);
+  });
 }
 
 }  // namespace lathe::cli

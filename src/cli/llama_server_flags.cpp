@@ -25,15 +25,7 @@ struct IdleFlag {
   const char* reason;
 };
 
-constexpr const char* kNoGpu = "no GPU is used; the whole model runs on the CPU";
-
 constexpr IdleFlag kIdleFlags[] = {
-    {"--n-gpu-layers", Takes::kValue, kNoGpu},
-    {"--n-gpu-layers-draft", Takes::kValue, kNoGpu},
-    {"--override-tensor", Takes::kValue, kNoGpu},
-    {"--tensor-split", Takes::kValue, kNoGpu},
-    {"--main-gpu", Takes::kValue, kNoGpu},
-    {"--split-mode", Takes::kValue, kNoGpu},
     {"--flash-attn", Takes::kOptionalSwitch, "attention is always computed in tiles"},
     {"--attention-max-batch", Takes::kValue, "attention is always computed in tiles"},
     {"--mla-use", Takes::kValue, "latent attention has one form"},
@@ -49,9 +41,11 @@ constexpr std::string_view kVariablePrefix = "LLAMA_ARG_";
 // After the prefix, each of these is its flag in capitals.
 constexpr std::string_view kVariablesNamedAsFlags =
     "ALIAS API_KEY_FILE CACHE_RAM CACHE_TYPE_K CACHE_TYPE_V CHAT_TEMPLATE_FILE "
-    "CHAT_TEMPLATE_KWARGS CORS_ORIGINS CTX_SIZE DRAFT_MAX DRAFT_MIN EMBEDDINGS FLASH_ATTN HOST "
+    "CHAT_TEMPLATE_KWARGS CORS_ORIGINS CPU_MOE CTX_SIZE DEVICE DRAFT_MAX DRAFT_MIN EMBEDDINGS "
+    "FLASH_ATTN HOST "
     "IMAGE_MAX_TOKENS JINJA MAIN_GPU MLOCK MMAP MMPROJ MODEL_DRAFT NO_MMAP NO_WEBUI NUMA "
-    "N_GPU_LAYERS N_PREDICT OVERRIDE_TENSOR POOLING PORT REASONING SPLIT_MODE TENSOR_SPLIT "
+    "N_CPU_MOE N_GPU_LAYERS N_GPU_LAYERS_DRAFT N_PREDICT OVERRIDE_TENSOR POOLING PORT REASONING "
+    "SPLIT_MODE TENSOR_SPLIT "
     "THREADS TIMEOUT TOP_K";
 
 struct FlagVariable {

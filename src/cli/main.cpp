@@ -40,7 +40,7 @@ void add_commands(CLI::App& app) {
 }
 
 int dispatch(const std::vector<std::string>& arguments) {
-  CLI::App app("Serves language models on ordinary CPUs.", "lathe");
+  CLI::App app("Serves language and vision models on CPUs and NVIDIA GPUs.", "lathe");
   add_commands(app);
   if (arguments.empty()) {
     fmt::print(stderr, "{}", app.help());

@@ -8,6 +8,7 @@
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/engine_flags.h"
+#include "cli/gpu_flags.h"
 #include "cli/help.h"
 #include "cli/model_argument.h"
 #include "cli/side_flags.h"
@@ -86,8 +87,10 @@ void perplexity(const PerplexityFlags& flags) {
   base_options.context_size = flags.engine.context_size;
   base_options.batch_size = flags.engine.batch_size;
   base_options.isa = flags.engine.isa;
-  parse_side_flags("--base-args", flags.base_arguments,
-                   [&](CLI::App& parser) { add_engine_flags(parser, base_options); });
+  parse_side_flags("--base-args", flags.base_arguments, [&](CLI::App& parser) {
+    add_engine_flags(parser, base_options);
+    add_gpu_flags(parser, base_options.gpu);
+  });
   if (base_options.context_size != corpus.chunk_size) {
     fail<UsageError>("both models read the same chunks, so give -c outside --base-args");
   }
@@ -129,6 +132,7 @@ void add_perplexity(CLI::App& app) {
   flags->engine.context_size = flags->corpus.chunk_size;
   add_engine_flags(command, flags->engine);
   command.get_option("--ctx-size")->description("Tokens in a chunk");
+  add_gpu_flags(command, flags->engine.gpu);
   add_cluster_flags(command, flags->engine);
   set_examples(
       command,

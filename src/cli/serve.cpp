@@ -21,8 +21,6 @@
 namespace lathe::cli {
 namespace {
 
-constexpr int64_t kMostParallel = 1024;
-
 struct ServeArguments {
   std::string model;
   std::string quantize;

@@ -86,8 +86,8 @@ void follow(Link& link, const Roster& roster, const std::filesystem::path& model
   plan_expansion(plan, architecture->manifest(), options);
   announce(plan, options, link.name(rank));
   Cpu cpu(*plan.kernels, plan.threads);
-  LocalStage stage(*architecture, *cpu.device, plan, options, reader.read_list<size_t>(),
-                   [&link] { link.check(); });
+  LocalStage stage(*architecture, *cpu.device, plan.layers, plan, options,
+                   reader.read_list<size_t>(), [&link] { link.check(); });
 
   const size_t next = (rank + 1) % link.ranks();
   for (;;) link.send(next, obey(stage, next == 0, link.receive(rank - 1)));

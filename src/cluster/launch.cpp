@@ -12,7 +12,7 @@
 #include "base/ascii.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "base/os.h"
+#include "base/modules.h"
 
 namespace lathe::cluster {
 namespace {
@@ -53,15 +53,12 @@ bool command_chose_binding(pid_t launcher) {
 pid_t launcher_process() { return os::parent_of(getpgrp()).value_or(getppid()); }
 
 std::filesystem::path find_module() {
-  const std::filesystem::path folder = os::program_path().parent_path();
-  const std::filesystem::path beside = folder / kModuleName;
-  std::filesystem::path installed = folder.parent_path() / "lib/lathe" / kModuleName;
-  if (std::filesystem::exists(beside)) return folder / kModuleName;
-  if (std::filesystem::exists(installed)) return installed;
+  std::filesystem::path path = module_path(kModuleName);
+  if (path_exists(path)) return path;
   fail(
-      "{} ranks were launched, but lathe on {} has no MPI module at {} or {}; install the "
+      "{} ranks were launched, but lathe on {} has no MPI module beside it or at {}; install the "
       "package lathe-mpi, or install libopenmpi-dev and build again, or run without mpirun",
-      launched_ranks(), host_name(), beside.string(), installed.string());
+      launched_ranks(), host_name(), path.string());
 }
 
 }  // namespace

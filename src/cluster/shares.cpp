@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cluster/split.h"
+#include "engine/plan/split.h"
 
 namespace lathe::cluster {
 namespace {

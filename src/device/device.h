@@ -7,6 +7,8 @@
 #include <unordered_set>
 #include <vector>
 
+#include "base/error.h"
+#include "base/memory.h"
 #include "device/cache_layout.h"
 #include "device/kv_cache.h"
 #include "device/rows.h"
@@ -19,6 +21,12 @@ class NgramLookup;
 class Recurrence;
 class SparseAttention;
 class StreamMixing;
+
+// A device has failed for good, and nothing that it holds can be trusted.
+class DeviceLost : public Error {
+ public:
+  using Error::Error;
+};
 
 // What a device has loaded or computed. Only that device can look inside, and it must outlive it.
 struct Handle {
@@ -42,6 +50,10 @@ struct Placement {
   std::unordered_set<std::string> mapped_tensors;         // are multiplied from their files
   bool locks_memory = false;                              // keeps the others out of swap
   std::unordered_set<std::string> expanded_tensors = {};  // codebook types, looked up on loading
+  // Experts that stay in RAM though their layer is on a card. A pass with at least `streamed_rows`
+  // copies them there, and any other has the CPU run them.
+  std::unordered_set<std::string> host_tensors = {};
+  size_t streamed_rows = SIZE_MAX;
 };
 
 // Rows to multiply, normalised on the way if there is a norm.
@@ -102,6 +114,9 @@ class Device {
  public:
   virtual ~Device() = default;
 
+  // Throws `DeviceLost`, as every other call then does. Any thread may call it.
+  virtual void check() const {}
+
   // Loading. The weights' checkpoint may be closed afterwards.
   virtual std::unique_ptr<Norm> load_norm(const NormWeights& weights) = 0;
   virtual std::unique_ptr<Linear> load_linear(const LinearWeights& weights,
@@ -120,8 +135,9 @@ class Device {
                                              std::span<const size_t> pages, bool will_fill) = 0;
   virtual void upload(std::span<const float> values, Rows to) = 0;
   virtual std::vector<float> download(Rows rows) = 0;
-  // As `download`, but with no copy where none is needed. It is valid until the next operation.
-  virtual HostRows view(Rows rows) = 0;
+  // As `download`, but with no copy where none is needed, and otherwise into `spare`. If `largest`
+  // is not 0, all but that many of each row's largest values may be minus infinity.
+  virtual HostRows view(Rows rows, Scratch<float>& spare, size_t largest = 0) = 0;
 
   // Rows. Wherever there are two sets of the same shape, they may be the same.
   virtual void clear(Rows rows) = 0;

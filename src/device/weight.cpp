@@ -49,6 +49,14 @@ void Weight::decode(size_t first_output, std::span<float> out) const {
   if (value_of) std::transform(out.begin(), out.end(), out.begin(), value_of);
 }
 
+std::vector<Weight> WeightStack::weights() const {
+  std::vector<Weight> all;
+  all.reserve(matrices.size());
+  for (const Tensor& matrix : matrices)
+    all.push_back({.tensor = &matrix, .transposed = transposed});
+  return all;
+}
+
 std::vector<float> Weight::values() const {
   if (tensor == nullptr) return {};
   std::vector<float> all(outputs() * inputs());

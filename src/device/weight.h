@@ -49,6 +49,8 @@ struct Weight {
 struct WeightStack {
   std::vector<Tensor> matrices;
   bool transposed = false;
+
+  std::vector<Weight> weights() const;
 };
 
 // A layer norm if it has a bias, and otherwise an RMS norm. Without a gain it is absent.

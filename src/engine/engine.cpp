@@ -38,9 +38,10 @@ std::unique_ptr<saved::Prefixes> open_saved(Runner& runner, const Checkpoint& ch
       runner, saved::identify(runner, checkpoint, vision, options), options);
 }
 
-std::unique_ptr<const vision::Vision> load_projector(const vision::FoundVision& found, Cpu& cpu) {
-  const FairSemaphore::Share turn(cpu.turns);
-  return found.load ? found.load(*cpu.device) : nullptr;
+std::unique_ptr<const vision::Vision> load_projector(const vision::FoundVision& found,
+                                                     Runner& runner) {
+  const FairSemaphore::Share turn(runner.cpu().turns);
+  return found.load ? found.load(runner.main_device()) : nullptr;
 }
 
 }  // namespace
@@ -55,7 +56,7 @@ struct Engine::Core {
         stored_pooling(read_stored_pooling(checkpoint)),
         found(find_projector(checkpoint, tokenizer, architecture.dimensions().width, options)),
         runner(resources, architecture, options, found.bytes),
-        projector(load_projector(std::exchange(found, {}), runner.cpu())),
+        projector(load_projector(std::exchange(found, {}), runner)),
         drafter(resources, runner, options),
         worker(runner, drafter, tokenizer, projector.get(),
                open_saved(runner, checkpoint, projector.get(), options), options) {}
@@ -99,7 +100,7 @@ Generation Engine::submit(Request request) {
 }
 
 std::vector<Generation> Engine::submit(std::vector<Request> requests) {
-  check_files();
+  check_health();
   for (Request& request : requests) {
     if (trained_pooling() && !request.state_query) {
       throw RequestError("model",
@@ -112,7 +113,7 @@ std::vector<Generation> Engine::submit(std::vector<Request> requests) {
   return core_->worker.submit(std::move(requests));
 }
 
-void Engine::check_files() const { core_->runner.check_files(); }
+void Engine::check_health() const { core_->runner.check_health(); }
 
 const Tokenizer& Engine::tokenizer() const { return core_->tokenizer; }
 

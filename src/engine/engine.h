@@ -62,12 +62,13 @@ class Engine {
   // Cancels what is still running.
   ~Engine();
 
-  // Throws `RequestError`, `QueueFull` or `FileChanged` before any work starts.
+  // Throws `RequestError`, `QueueFull` or what `check_health` does, before any work starts.
   Generation submit(Request request);
   // All or none. They join the queue if it has room for one, so any number can be served.
   std::vector<Generation> submit(std::vector<Request> requests);
-  // Throws `FileChanged` if the model's files no longer hold what was loaded. That is for good.
-  void check_files() const;
+  // Throws `FileChanged` if the model's files no longer hold what was loaded, and `DeviceLost` if a
+  // card has failed. Both are for good.
+  void check_health() const;
 
   const Tokenizer& tokenizer() const;
   // Null if the model cannot see.

@@ -31,10 +31,32 @@ enum class Codebooks {
   kExpanded,  // as far as memory allows
 };
 
+// Which layers go to which CUDA cards, in llama-server's terms.
+struct GpuOptions {
+  struct Override {
+    std::string pattern;  // of tensors' names
+    bool is_for_cpu;
+  };
+
+  bool is_asked_for = false;
+  // The head counts as one. Nothing: as many as fit, after moving experts to RAM.
+  std::optional<size_t> layers;
+  std::optional<std::vector<size_t>> cards;  // by number; nothing: all that can be used
+  std::vector<float> split;                  // each card's share; empty: by their free memory
+  size_t main_card = 0;                      // among them; it has the head and the projector
+  bool uses_only_main = false;
+  size_t cpu_expert_layers = 0;         // this many first layers keep their experts in RAM
+  std::vector<Override> overrides;      // the first that matches an expert's tensor decides
+  std::optional<size_t> streamed_rows;  // see `Placement`; nothing: where that should pay
+  bool holds_draft = true;
+
+  bool is_wanted() const { return is_asked_for && layers != 0 && !(cards && cards->empty()); }
+};
+
 struct EngineOptions {
   size_t threads = 0;       // 0: the cores that this process may really use
   size_t context_size = 0;  // shared by all requests; 0: the trained length, as memory allows
-  size_t batch_size = 512;  // rows in one pass
+  size_t batch_size = 0;    // rows in one pass; 0: 512, or more where experts are streamed
   size_t parallel = 8;      // requests that run at once; the rest wait their turn
   std::string isa;          // empty: the best that this CPU has
   KeyOverrides overrides;   // whoever opens the model gives these to its `Checkpoint`
@@ -50,6 +72,7 @@ struct EngineOptions {
   std::optional<size_t> weights_budget;
   Codebooks codebooks = Codebooks::kAuto;
   bool lock_memory = false;  // keeps resident weights out of swap
+  GpuOptions gpu;
 
   size_t queue_limit = 0;              // requests that may wait for their turn; 0 for any number
   std::optional<size_t> cache_bytes;   // room beyond the context, for what ended requests leave

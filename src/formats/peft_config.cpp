@@ -1,15 +1,12 @@
 #include "formats/peft_config.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <memory>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "formats/name_pattern.h"
 
 namespace lathe {
 namespace {
@@ -59,23 +56,8 @@ void refuse_lora_variants(const Json& config, const std::string& path) {
 }
 
 // The pattern must match all of a module's name.
-std::function<bool(const std::string&)> module_matcher(const std::string& pattern,
-                                                       const std::string& subject) {
-  const std::string whole = fmt::format("^(?:{})$", pattern);
-  int error = 0;
-  PCRE2_SIZE offset = 0;
-  const std::shared_ptr<pcre2_code> code(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(whole.data()),
-                                                       whole.size(), 0, &error, &offset, nullptr),
-                                         pcre2_code_free);
-  if (!code) fail("{} is not a regular expression", subject);
-  return [code, subject](const std::string& module) {
-    const std::shared_ptr<pcre2_match_data> match(pcre2_match_data_create(1, nullptr),
-                                                  pcre2_match_data_free);
-    const int result = pcre2_match(code.get(), reinterpret_cast<PCRE2_SPTR>(module.data()),
-                                   module.size(), 0, 0, match.get(), nullptr);
-    if (result < PCRE2_ERROR_NOMATCH) fail("{} takes too long to match; simplify it", subject);
-    return result >= 0;
-  };
+NameMatcher module_matcher(const std::string& pattern, const std::string& subject) {
+  return name_matcher(fmt::format("^(?:{})$", pattern), subject);
 }
 
 // As PEFT has it, a string is a regular expression, and a list holds the ends of names.

@@ -24,6 +24,15 @@ class Rotation {
   // For whole rows.
   void undo(std::span<float> rows) const;
 
+  // For a device that applies it itself: value i starts as the one at `source_of(i)`, times its
+  // factor.
+  size_t block() const { return block_; }
+  const std::vector<float>& factors() const { return factors_; }
+  size_t source_of(size_t index) const {
+    const size_t length = factors_.size() / order_.size();
+    return order_[index / length] * length + index % length;
+  }
+
  private:
   size_t block_;
   std::vector<float> factors_;  // the signs, with the transform's normalisation

@@ -53,11 +53,12 @@ Activations Decoder::run(const Pass& pass, const Activations& earlier,
       branch.join();
     }
   }
+  if (is_whole()) return {};
   return batch_.hand_over(/*with_sides=*/first_layer_ + blocks_.size() < all_layers_);
 }
 
 DecoderOutput Decoder::read_out(const Pass& pass, const Activations& last) {
-  batch_.resume(pass, last);
+  is_whole() ? batch_.carry_on(pass) : batch_.resume(pass, last);
   DecoderOutput output;
   output.logits = ends_->read_out(batch_, all_layers_, output.loops);
   output.hidden_states = batch_.hidden_states;

@@ -16,7 +16,8 @@ struct DecoderOutput {
 };
 
 // A range of a model's layers on a device, with their KV cache. A pass goes through `run` of each
-// range in turn, and back to the first for `read_out`. Other passes may come in between.
+// range in turn, and back to the first for `read_out`. Other passes may come in between,
+// unless one range is the whole model: the rows then never leave its device.
 class Decoder {
  public:
   struct Setup {
@@ -46,6 +47,8 @@ class Decoder {
     std::unique_ptr<LoadedConnection> connection;
     bool stores_last;
   };
+
+  bool is_whole() const { return blocks_.size() == all_layers_; }
 
   size_t first_layer_;
   size_t all_layers_;

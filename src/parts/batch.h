@@ -40,6 +40,8 @@ class Batch {
   // With what an earlier stage left of them.
   void resume(const Pass& pass, const Activations& activations);
   Activations hand_over(bool with_sides);
+  // With the rows as they are, for a copy of the pass that began last.
+  void carry_on(const Pass& pass) { pass_ = &pass; }
 
   size_t width() const { return width_; }  // of one residual stream
   const Pass& pass() const { return *pass_; }

@@ -11,7 +11,9 @@ namespace {
 CachedHeads find_cached_heads(const GroupedAttention& part, const PartLoader& loader) {
   const auto found = loader.streams.find(part.kv_from ? part.kv_from.get() : &part);
   if (found == loader.streams.end()) {
-    fail("layers that share their keys and values must be on one rank; change --layer-split");
+    fail(
+        "layers that share their keys and values must be on one device; change --layer-split, -ts "
+        "or -ngl");
   }
   return {part.shape, found->second.at(0), found->second.at(1)};
 }

@@ -1,5 +1,6 @@
 #include "server/api_error.h"
 #include "base/mapped_file.h"
+#include "device/device.h"
 
 namespace lathe::server {
 
@@ -12,7 +13,8 @@ ApiError to_api_error(const std::exception& exception) {
   } else if (dynamic_cast<const QueueFull*>(&exception) != nullptr) {
     error.status = 429;
     error.headers = {{"retry-after", "1"}};
-  } else if (dynamic_cast<const FileChanged*>(&exception) != nullptr) {
+  } else if (dynamic_cast<const FileChanged*>(&exception) != nullptr ||
+             dynamic_cast<const DeviceLost*>(&exception) != nullptr) {
     error.status = 503;
   } else if (const auto* request_error = dynamic_cast<const RequestError*>(&exception)) {
     error.status = 400;

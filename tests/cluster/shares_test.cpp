@@ -5,7 +5,7 @@
 #include <random>
 #include <utility>
 
-#include "cluster/split.h"
+#include "engine/plan/split.h"
 #include "models/registry.h"
 #include "support/support.h"
 
@@ -17,7 +17,7 @@ using Sizes = std::vector<size_t>;
 Sizes layer_counts(const Sizes& sizes, const Sizes& capacities) {
   Sizes counts;
   size_t next = 0;
-  for (const LayerRange& range : cluster::split_layers(sizes, capacities)) {
+  for (const LayerRange& range : split_layers(sizes, capacities)) {
     EXPECT_EQ(range.begin, std::exchange(next, range.end));
     counts.push_back(range.end - range.begin);
   }

@@ -70,7 +70,8 @@ class ExpertPlacement : public testing::Test {
       weights.down = stack("down");
       CpuExperts experts(compute, weights, {});
       const HostRows rows{inputs.data(), inputs.size() / kWidth, kWidth};
-      experts.add_to(compute, experts.route(compute, rows), rows, {out.data(), rows.count, kWidth});
+      experts.matrices.add_to(compute, experts.router.route(compute, rows), rows,
+                              {out.data(), rows.count, kWidth});
     });
     return out;
   }

@@ -41,6 +41,16 @@ def shared():
 
 
 @pytest.fixture
+def emulated_cards(lathe, monkeypatch):
+    """Gives the processes that a test starts three pretend cards."""
+    module = lathe.with_name("lathe-cuda-emulated.so")
+    if not module.exists():
+        pytest.skip("needs a build with the tests")
+    monkeypatch.setenv("LATHE_DEVICE_MODULE", str(module))
+    monkeypatch.setenv("LATHE_EMULATED_GPUS", "3")
+
+
+@pytest.fixture
 def run(lathe):
     """Runs one command with empty input, checks its exit status and returns the process."""
 

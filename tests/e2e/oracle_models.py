@@ -56,6 +56,18 @@ MODELS = [
     "glm5-next/model.gguf",
 ]
 
+NINE_PARTS = ORACLES / "glm-dsa/split/model-00001-of-00009.gguf"
+# The checker's arguments for each family, and for the files whose types differ from their folder's.
+GPU_CASES = {model: [model, "-ngl", "all"] for model in MODELS if "/" not in model} | {
+    "quants": ["quants", "-m", ORACLES / "quants/model.gguf", "-ngl", "all"],
+    "bitnet as a GGUF": ["bitnet", "-m", ORACLES / "bitnet/model.gguf", "-ngl", "all"],
+    "idefics3": ["idefics3", "-ngl", "all"],
+    "glm5v in nine parts": [
+        *("glm5v", "-m", NINE_PARTS, "-ngl", "all"),
+        *("--mmproj", ORACLES / "glm5v/mmproj-glm5v.gguf"),
+    ],
+}
+
 
 def run_oracle(program, oracle, *flags):
     """Returns the checker's process. The flags are the server's."""

@@ -8,18 +8,18 @@ CHAT = "/v1/chat/completions"
 HELLO = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 8, "ignore_eos": True}
 
 WITHOUT_EFFECT = {
-    "-ngl 99": "--n-gpu-layers has no effect: no GPU is used",
-    "-ot exps=CPU --override-tensor blk.0=CUDA0": "--override-tensor has no effect",
     "-fa": "--flash-attn has no effect",
     "-fmoe": "--fused-moe has no effect",
     "-mla 3": "--mla-use has no effect",
     "-amb 512": "--attention-max-batch has no effect",
     "-rtr": "--run-time-repack has no effect",
-    "-ts 1,1": "--tensor-split has no effect",
-    "-mg 0": "--main-gpu has no effect",
-    "-sm layer": "--split-mode has no effect",
     "-t 1 -tb 2": "--threads-batch has no effect",
 } | {flag: f"{flag} has no effect" for flag in ("--jinja", "--no-warmup", "--metrics")}
+
+
+@pytest.fixture(autouse=True)
+def _no_card(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
 
 def model_of(server, **headers):

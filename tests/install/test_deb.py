@@ -22,6 +22,14 @@ def test_only_the_modules_package_needs_mpi(packages, build):
     assert "./usr/lib/lathe/lathe-mpi.so" in call("dpkg-deb", "--contents", packages["lathe-mpi"])
 
 
+def test_it_carries_the_cuda_module_and_needs_nothing_for_it(packages, build):
+    if not (build / "lathe-cuda.so").exists():
+        pytest.skip("needs a build with nvcc")
+    contents = call("dpkg-deb", "--contents", packages["lathe"])
+    assert "./usr/lib/lathe/lathe-cuda.so" in contents and "emulated" not in contents
+    assert not [name for name in related(packages["lathe"], "Depends") if "cuda" in name]
+
+
 @needs_root
 def test_it_works_on_a_minimal_debian_and_leaves_nothing_behind(packages, tmp_path):
     root = tmp_path / "root"

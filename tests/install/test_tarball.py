@@ -120,3 +120,9 @@ def test_every_bundled_library_has_its_licence(bare):
     for package in {line.partition(":")[0] for line in owners.splitlines()}:
         assert (licences / package).stat().st_size > 0
         assert f"\n{package} https://" in listed
+
+
+def test_the_cuda_module_loads_on_the_bundled_libraries(bare, build):
+    if not (build / "lathe-cuda.so").exists():
+        pytest.skip("needs a build with nvcc")
+    assert "NVIDIA's driver is missing" in call(*inside(bare), "lathe", "run", "--list-devices")

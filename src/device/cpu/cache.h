@@ -7,6 +7,7 @@
 #include "device/cpu/kernels/kernels.h"
 #include "device/device.h"
 #include "device/host_rows.h"
+#include "device/paged_cache.h"
 
 namespace lathe {
 
@@ -41,11 +42,10 @@ struct StateWalk {
 };
 
 // A page, or a loop's part of one, costs nothing until it is written.
-class CpuCache final : public KvCache {
+class CpuCache final : public PagedCache {
  public:
   CpuCache(const CacheLayout& layout, size_t loops, std::span<const size_t> pages, bool will_fill);
 
-  void bind(std::span<const PassSequence> sequences) override;
   void copy(const PageCopy& copy) override;
   void release(GroupPage page) override;
   std::vector<std::byte> read(const PageSlice& slice) const override;
@@ -57,26 +57,9 @@ class CpuCache final : public KvCache {
   std::vector<StateWalk> walk(const State& state, std::span<const Row> rows, HostRows inputs) const;
 
  private:
-  struct Table {
-    std::vector<std::byte*> parts;  // by loop, then page; null where a window has passed
-    size_t pages;
-  };
-  struct Group {
-    size_t pages;
-    LazyMemory memory;
-    std::vector<Table> tables = {};  // by sequence
-  };
-
-  std::byte* address(GroupPage page, size_t loop = 0) const;
-  std::vector<std::span<std::byte>> parts_of(const PageSlice& slice) const;
-  float* slot(PageId id) const { return reinterpret_cast<float*>(address({kStateGroup, id})); }
   float* logged(PageId id, size_t row, const State& state) const;
 
-  CacheLayout layout_;
-  size_t loops_;
-  std::vector<Group> groups_;
-  Group slots_{0, {}};
-  std::vector<StatePath> paths_;  // by sequence
+  std::vector<LazyMemory> memory_;  // by region
 };
 
 inline std::vector<Place> locate(const Stream& stream, const Places& places) {

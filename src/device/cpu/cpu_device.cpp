@@ -77,7 +77,9 @@ class CpuDevice final : public Device {
     }
     return values;
   }
-  HostRows view(Rows rows) override { return on_host(rows); }
+  HostRows view(Rows rows, Scratch<float>& /*spare*/, size_t /*largest*/) override {
+    return on_host(rows);
+  }
 
   void clear(Rows rows) override {
     for_rows(rows, [&](float* values, size_t /*row*/) { std::fill_n(values, rows.width, 0); });
@@ -190,12 +192,14 @@ class CpuDevice final : public Device {
                          on_host(out));
   }
   std::unique_ptr<Routes> route(Experts& experts, Rows inputs) override {
-    return std::make_unique<CpuRoutes>(
-        static_cast<CpuExperts&>(experts).route(compute_, on_host(inputs)));
+    auto& own = static_cast<CpuExperts&>(experts);
+    auto routes = std::make_unique<CpuRoutes>(own.router.route(compute_, on_host(inputs)));
+    own.matrices.fetch(compute_, *routes);
+    return routes;
   }
   void add_experts(const Experts& experts, const Routes& routes, Rows inputs, Rows out) override {
-    static_cast<const CpuExperts&>(experts).add_to(compute_, static_cast<const CpuRoutes&>(routes),
-                                                   on_host(inputs), on_host(out));
+    static_cast<const CpuExperts&>(experts).matrices.add_to(
+        compute_, static_cast<const CpuRoutes&>(routes), on_host(inputs), on_host(out));
   }
   void read_out(Head& head, const Input& input, size_t likeliest, Rows logits) override {
     static_cast<CpuHead&>(head).read_out(compute_, host_input(input), likeliest, on_host(logits));

@@ -1,34 +1,30 @@
 #include "device/cpu/experts.h"
 
-#include <array>
-
 namespace lathe {
 
-CpuExperts::CpuExperts(Compute& compute, const ExpertWeights& weights, const Placement& placement)
+ExpertMatrices::ExpertMatrices(Compute& compute, const ExpertWeights& weights,
+                               const Placement& placement)
     : activation_(weights.activation),
-      router_(compute, weights, placement),
       gate_(compute, weights.gate, placement),
       up_(compute, weights.up, placement),
       down_(compute, weights.down, placement),
       used_(weights.router.experts) {}
 
-CpuRoutes CpuExperts::route(Compute& compute, HostRows inputs) {
-  CpuRoutes routes = router_.route(compute, inputs);
+void ExpertMatrices::fetch(Compute& compute, const CpuRoutes& routes) {
   for (const RowGroup& group : routes.groups) {
     compute.experts_used += used_[group.matrix] ? 0 : 1;
     used_[group.matrix] = true;
   }
-  if (!gate_.is_mapped() && !up_.is_mapped() && !down_.is_mapped()) return routes;
-  const std::array in_order_of_need{&gate_, &up_, &down_};
+  if (!gate_.is_mapped() && !up_.is_mapped() && !down_.is_mapped()) return;
   const size_t count = routes.groups.size();
-  compute.pool.for_each(in_order_of_need.size() * count, [&](size_t task, size_t /*thread*/) {
-    in_order_of_need[task / count]->read_ahead(routes.groups[task % count].matrix);
+  compute.pool.for_each(3 * count, [&](size_t task, size_t /*thread*/) {
+    stack(task / count).read_ahead(routes.groups[task % count].matrix);
   });
-  return routes;
 }
 
 // One row for each visit.
-HostRows CpuExperts::activate(Compute& compute, const CpuRoutes& routes, HostRows inputs) const {
+HostRows ExpertMatrices::activate(Compute& compute, const CpuRoutes& routes,
+                                  HostRows inputs) const {
   const auto prepare_for = [&](const Matrices& matrices, Scratch<std::byte>& storage) {
     const auto input_of = [&](size_t visit) { return inputs[routes.visits[visit].row]; };
     return prepare_groups(compute, matrices, routes.groups, input_of, storage);
@@ -54,8 +50,8 @@ HostRows CpuExperts::activate(Compute& compute, const CpuRoutes& routes, HostRow
   return hidden;
 }
 
-void CpuExperts::add_to(Compute& compute, const CpuRoutes& routes, HostRows inputs,
-                        HostRows out) const {
+void ExpertMatrices::add_to(Compute& compute, const CpuRoutes& routes, HostRows inputs,
+                            HostRows out) const {
   if (routes.groups.empty()) return;
   const HostRows hidden = activate(compute, routes, inputs);
   const auto prepared = prepare_groups(

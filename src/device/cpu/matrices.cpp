@@ -3,23 +3,12 @@
 #include "base/arithmetic.h"
 #include "device/cpu/matrix_source.h"
 #include "formats/rotation.h"
+#include "formats/ternary_tensor.h"
 
 namespace lathe {
-namespace {
-
-std::vector<Weight> weights_of(const WeightStack& stack) {
-  std::vector<Weight> weights;
-  weights.reserve(stack.matrices.size());
-  for (const Tensor& matrix : stack.matrices) {
-    weights.push_back({.tensor = &matrix, .transposed = stack.transposed});
-  }
-  return weights;
-}
-
-}  // namespace
 
 Matrices::Matrices(Compute& compute, const WeightStack& stack, const Placement& placement)
-    : Matrices(compute, weights_of(stack), placement) {}
+    : Matrices(compute, stack.weights(), placement) {}
 
 Matrices::Matrices(Compute& compute, std::span<const Weight> weights, const Placement& placement)
     : count_(weights.size()),
@@ -40,9 +29,14 @@ Matrices::Matrices(Compute& compute, std::span<const Weight> weights, const Plac
     for (const Weight& weight : weights) {
       stored_.push_back(weight.tensor->slice(weight.rows[0], outputs_));
     }
+    is_packed_ = false;
     return;
   }
-  if (kernel_.expanded != nullptr && placement.expanded_tensors.contains(weights[0].tensor->name)) {
+  // A card packs them in its own way, and the kernels can do without.
+  is_packed_ = !placement.host_tensors.contains(weights[0].tensor->name) ||
+               placement.streamed_rows == SIZE_MAX || is_ternary(loaded_type(weights[0]));
+  if (is_packed_ && kernel_.expanded != nullptr &&
+      placement.expanded_tensors.contains(weights[0].tensor->name)) {
     const size_t blocks = strip_bytes_ / block_info(loaded_type(weights[0])).bytes;
     strip_bytes_ = blocks * kernel_.expanded_block_bytes;
     kernel_ = *kernel_.expanded;
@@ -55,9 +49,10 @@ Matrices::Matrices(Compute& compute, std::span<const Weight> weights, const Plac
     std::vector<std::byte> rows(sources[0].bytes_per_row() * strip_rows_);
     for (size_t strip = begin; strip < end; ++strip) {
       const MatrixSource& source = sources[strip / strip_count_];
-      source.read(strip % strip_count_ * strip_rows_, rows);
-      kernel_.pack(rows.data(), source.bytes_per_row(),
-                   packed_.data() + packed_offset(strip / strip_count_, strip % strip_count_));
+      std::byte* out = packed_.data() + packed_offset(strip / strip_count_, strip % strip_count_);
+      source.read(strip % strip_count_ * strip_rows_,
+                  {is_packed_ ? rows.data() : out, rows.size()});
+      if (is_packed_) kernel_.pack(rows.data(), source.bytes_per_row(), out);
     }
   });
   if (placement.locks_memory) packed_.lock();
@@ -74,6 +69,17 @@ const std::byte* Matrices::strip_data(size_t matrix, size_t strip) const {
   return &stored_[matrix].file->bytes()[stored_[matrix].offset + strip * strip_bytes_];
 }
 
+void Matrices::read_rows(size_t matrix, size_t first, std::span<std::byte> rows) const {
+  for (size_t strip = first / strip_rows_; !rows.empty();
+       ++strip, rows = rows.subspan(strip_bytes_)) {
+    if (strip < strip_count_) {
+      std::copy_n(strip_data(matrix, strip), strip_bytes_, rows.begin());
+    } else {
+      std::fill_n(rows.begin(), strip_bytes_, std::byte{0});
+    }
+  }
+}
+
 void Matrices::prepare(const float* values, size_t token, const kernels::PreparedInput& input,
                        float* scratch) const {
   if (rotation_) rotation_->apply(values, scratch);
@@ -87,7 +93,7 @@ void Matrices::read_ahead(size_t matrix) const {
 void Matrices::multiply(const kernels::Kernels& kernels, size_t matrix,
                         const kernels::PreparedInput& input, const Tile& tile, float* out,
                         const std::byte* next) const {
-  kernel_.multiply({strip_data(matrix, tile.first_strip), tile.strips, !is_mapped(), next}, input,
+  kernel_.multiply({strip_data(matrix, tile.first_strip), tile.strips, is_packed_, next}, input,
                    tile.first_token, tile.tokens, out);
   for (size_t token = 0; scales_[matrix] != 1 && token < tile.tokens; ++token) {
     float* sums = out + token * kernels::kTileRows;

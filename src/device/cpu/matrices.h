@@ -44,6 +44,9 @@ class Matrices final : public MatrixStack {
   void prepare(const float* values, size_t token, const kernels::PreparedInput& input,
                float* scratch) const;
   bool is_mapped() const { return !stored_.empty(); }
+  bool is_packed() const { return is_packed_; }
+  // As `MatrixSource::read`, for whole strips that are not packed.
+  void read_rows(size_t matrix, size_t first, std::span<std::byte> rows) const;
   // Of multiplying that many tokens in all, spread over that many of the matrices.
   Work work(size_t tokens, size_t matrices = 1) const {
     const auto bytes = static_cast<double>(matrices * strip_count_ * strip_bytes_);
@@ -92,6 +95,7 @@ class Matrices final : public MatrixStack {
   size_t strip_count_;
   std::vector<size_t> node_bounds_;
   size_t strip_bytes_;
+  bool is_packed_;
   kernels::MatrixKernel kernel_;
   std::vector<float> scales_;
   std::shared_ptr<const Rotation> rotation_;

@@ -14,12 +14,6 @@ namespace {
 
 static_assert(kTritGroup == kernels::kTernaryBlock);
 
-// Recoding pads a row with zeros to whole blocks, and its inputs must be padded likewise.
-size_t loaded_columns(const Weight& weight) {
-  const size_t block = weight.recoded_as ? block_info(*weight.recoded_as).weights : 1;
-  return round_up(weight.inputs(), block);
-}
-
 size_t loaded_row_bytes(const Weight& weight) {
   const BlockType type = loaded_type(weight);
   return (is_ternary(type) ? trit_row_bytes : row_bytes)(type, loaded_columns(weight));
@@ -93,6 +87,11 @@ BlockType loaded_type(const Weight& weight) {
   const bool is_exact_when_moved = block_info(weight.tensor->type).weights == 1 && !weight.value_of;
   if (!weight.has_stored_rows() && !is_exact_when_moved) return BlockType::F32;
   return weight.recoded_as.value_or(weight.tensor->type);
+}
+
+size_t loaded_columns(const Weight& weight) {
+  const size_t block = weight.recoded_as ? block_info(*weight.recoded_as).weights : 1;
+  return round_up(weight.inputs(), block);
 }
 
 size_t loaded_bytes(const Weight& weight) { return weight.outputs() * loaded_row_bytes(weight); }

@@ -39,6 +39,8 @@ class MatrixSource {
 
 // The type in which a weight is multiplied.
 BlockType loaded_type(const Weight& weight);
+// Recoding pads a row with zeros to whole blocks, and its inputs must be padded likewise.
+size_t loaded_columns(const Weight& weight);
 // The memory that a weight takes once it is loaded.
 size_t loaded_bytes(const Weight& weight);
 // Whether the kernels can multiply it from its file, which must hold whole strips in their order.

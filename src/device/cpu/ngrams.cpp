@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "device/cpu/cache.h"
 #include "device/cpu/on_host.h"
 
 namespace lathe {
@@ -79,24 +78,34 @@ std::unique_ptr<NgramTable> CpuNgramLookup::load(const NgramHash& hash, const We
 void CpuNgramLookup::look_up(const NgramTable& table, const State& state, const Places& places,
                              Rows out) {
   const Profile::Step step(compute_.profile, "n-gram rows");
-  const auto& own = static_cast<const CpuNgramTable&>(table);
-  std::vector<float> codes;
-  codes.reserve(places.rows.size());
-  for (const Row& row : places.rows) codes.push_back(own.code_of(row));
-  std::vector<CpuNgramTable::StoredRow> found;
+  std::vector<float> codes = ngram_codes(table, places.rows);
   const auto& cache = static_cast<const CpuCache&>(places.cache);
-  for (const StateWalk& walk : cache.walk(state, places.rows, {codes.data(), codes.size(), 1})) {
-    own.follow(walk, found);
-  }
+  read_ngram_rows(compute_, table, cache.walk(state, places.rows, {codes.data(), codes.size(), 1}),
+                  on_host(out));
+}
+
+std::vector<float> ngram_codes(const NgramTable& table, std::span<const Row> rows) {
+  std::vector<float> codes;
+  codes.reserve(rows.size());
+  for (const Row& row : rows)
+    codes.push_back(static_cast<const CpuNgramTable&>(table).code_of(row));
+  return codes;
+}
+
+void read_ngram_rows(Compute& compute, const NgramTable& table, std::span<const StateWalk> walks,
+                     HostRows out) {
+  const auto& own = static_cast<const CpuNgramTable&>(table);
+  std::vector<CpuNgramTable::StoredRow> found;
+  for (const StateWalk& walk : walks) own.follow(walk, found);
   // The rows lie far apart, so the disk is asked for all of them before any is waited for.
-  compute_.pool.for_each(found.size(), [&](size_t index, size_t /*thread*/) {
+  compute.pool.for_each(found.size(), [&](size_t index, size_t /*thread*/) {
     const auto [shard, row] = found[index];
     const size_t bytes = row_bytes(shard->type, shard->columns());
     shard->file->read_ahead(shard->offset + row * bytes, bytes);
   });
   const size_t width = out.width / own.heads();
-  compute_.pool.for_each(found.size(), [&](size_t index, size_t /*thread*/) {
-    float* values = on_host(out)[index / own.heads()] + index % own.heads() * width;
+  compute.pool.for_each(found.size(), [&](size_t index, size_t /*thread*/) {
+    float* values = out[index / own.heads()] + index % own.heads() * width;
     found[index].shard->decode_rows(found[index].row, {values, width});
   });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "device/cpu/cache.h"
 #include "device/cpu/compute.h"
 #include "device/ngrams.h"
 
@@ -16,5 +17,11 @@ class CpuNgramLookup final : public NgramLookup {
  private:
   Compute& compute_;
 };
+
+// The two halves of `look_up`, for a device that walks the state itself: each row's input, and the
+// rows of the table for walks over those inputs.
+std::vector<float> ngram_codes(const NgramTable& table, std::span<const Row> rows);
+void read_ngram_rows(Compute& compute, const NgramTable& table, std::span<const StateWalk> walks,
+                     HostRows out);
 
 }  // namespace lathe

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "engine/plan/card_plan.h"
 
 namespace lathe {
 namespace {
@@ -30,7 +31,12 @@ EngineOptions draft_options(const Plan& target, const EngineOptions& options) {
 // Without snapshots, a recurrent one would read every conversation again at each turn.
 Plan draft_plan(const Architecture& architecture, const Plan& target,
                 const EngineOptions& options) {
-  Plan plan = make_plan(architecture, draft_options(target, options), target.available_bytes);
+  EngineOptions own = draft_options(target, options);
+  own.gpu.layers = SIZE_MAX;
+  Plan plan =
+      target.cards.empty() || !options.gpu.holds_draft
+          ? make_plan(architecture, own, target.available_bytes)
+          : CardPlanner(architecture, {{target.cards[0].card}}, target.available_bytes).plan(own);
   plan.snapshots = plan.is_recurrent ? kLeastUsualSnapshots : 0;
   return plan;
 }

@@ -125,13 +125,13 @@ void Worker::abandon_passes() {
 }
 
 // A pass may have stopped anywhere, so no page can be trusted. A job is to blame only if it ran
-// alone; several are tried again one by one. If none ran, or the weights are gone, none can go on.
+// alone; several are tried again one by one. If none ran, or the model is lost, none can go on.
 void Worker::recover(const std::string& problem) {
   std::vector<Sequence*> suspects = scheduler_.running();
   std::string message = problem;
   try {
-    runner_.check_files();
-  } catch (const FileChanged& error) {
+    runner_.check_health();
+  } catch (const Error& error) {
     suspects.clear();
     message = error.what();
   }
@@ -320,7 +320,7 @@ bool Worker::do_chore() {
 
 void Worker::encode(Job& job, const OwnedImage& image) {
   try {
-    if (images_.encode(image, *runner_.cpu().device)) job.note_encoded_image();
+    if (images_.encode(image, runner_.main_device())) job.note_encoded_image();
   } catch (const std::exception& error) {
     job.abort(error.what());
   }

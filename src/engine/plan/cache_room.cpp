@@ -8,7 +8,6 @@ namespace lathe {
 namespace {
 
 constexpr size_t kSmallestDefaultContext = 2048;
-constexpr size_t kUsualFurtherContexts = 4;
 constexpr size_t kMostUsualFurtherBytes = size_t{8} << 30;
 constexpr size_t kMostSnapshots = 512;
 
@@ -35,11 +34,7 @@ size_t Plan::cache_bytes(size_t tokens) const {
 }
 
 size_t Plan::tokens_within(size_t bytes) const {
-  size_t tokens = 0;
-  for (size_t step = size_t{1} << 30; step > 0; step /= 2) {
-    if (cache_bytes(tokens + step) <= bytes) tokens += step;
-  }
-  return tokens;
+  return largest_passing(0, INT32_MAX, [&](size_t tokens) { return cache_bytes(tokens) <= bytes; });
 }
 
 SchedulerLimits Plan::limits() const {

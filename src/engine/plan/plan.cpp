@@ -15,22 +15,25 @@ namespace {
 
 // Scoring a prompt reads out every row, and a row of logits can take 600 kB.
 constexpr size_t kLogitBytes = size_t{64} << 20;
+constexpr size_t kUsualBatch = 512;
 
 }  // namespace
 
 Plan make_plan(const Architecture& architecture, const EngineOptions& options,
-               size_t available_bytes, size_t projector_bytes, LayerRange layers) {
+               size_t available_bytes, size_t projector_bytes, LayerRange layers,
+               TensorNames host_experts) {
   const Dimensions& dimensions = architecture.dimensions();
   Plan plan;
   plan.kernels = &kernels::select(options.isa);
   plan.threads = options.threads != 0 ? options.threads : machine::usable_cores();
   plan.layers = layers;
+  plan.host_experts = std::move(host_experts);
   plan.projector_bytes = projector_bytes;
   available_bytes -= std::min(available_bytes, projector_bytes);
   plan.draft = draft_footprint(options, available_bytes);
   available_bytes -= std::min(available_bytes, plan.draft.resident_bytes + plan.draft.state_bytes);
-  plan.weights =
-      place_weights(architecture.manifest(), options.weights_budget, available_bytes, layers);
+  plan.weights = place_weights(architecture.manifest(), options.weights_budget, available_bytes,
+                               layers, plan.host_experts);
   plan.available_bytes = available_bytes;
   plan.depths = DepthRules(dimensions.looping, options);
   plan.drafting = options.drafting;
@@ -38,7 +41,7 @@ Plan make_plan(const Architecture& architecture, const EngineOptions& options,
   plan.cache_bytes_per_token = plan.cache.loop_bytes() / kPagePositions * plan.depths.usual().loops;
   plan.is_recurrent = dimensions.is_recurrent;
   plan.parallel = std::max<size_t>(options.parallel, 1);
-  plan.batch_size = std::max<size_t>(options.batch_size, 1);
+  plan.batch_size = options.batch_size != 0 ? options.batch_size : kUsualBatch;
   plan.context_size = options.context_size != 0 ? options.context_size
                                                 : default_context(plan, dimensions.trained_context);
   plan_further_room(plan, options.cache_bytes);
@@ -58,6 +61,8 @@ void announce(const Plan& plan, const EngineOptions& options, std::string_view h
                                 : "use a smaller model or quantisation");
   }
   log::info("{}{}", subject, plan.summary());
+  for (const CardShare& share : plan.cards) log::info("{}: {}", share.card.name(), share.summary());
+  if (!plan.cards.empty()) log::info("CPU: {}", plan.work_of_cpu());
   if (plan.weights.mapped_bytes > plan.spare_bytes()) {
     log::warning("{}the model is larger than memory, so a token may wait for up to {} from disk",
                  subject, format_bytes(plan.weights.read_mapped_bytes));
@@ -81,17 +86,49 @@ std::string Plan::placement() const {
                      weights.codebook_tensors);
 }
 
+std::string CardShare::summary() const {
+  const std::string guests =
+      guest_bytes == 0 ? "" : fmt::format(", projector and draft {}", format_bytes(guest_bytes));
+  return fmt::format(
+      "layers {} to {}{} on {}: {} of {} free (weights {}, cache {}{}, working memory {})",
+      layers.begin, layers.end - 1, layers.has_ends() ? " and the head" : "", card.model,
+      format_bytes(bytes()), format_bytes(card.free_bytes), format_bytes(weight_bytes),
+      format_bytes(cache_bytes), guests, format_bytes(working_bytes));
+}
+
+std::string Plan::work_of_cpu() const {
+  std::vector<std::string> parts;
+  if (layers.begin < layers.end)
+    parts.push_back(fmt::format("layers {} to {}", layers.begin, layers.end - 1));
+  if (!host_experts.empty()) {
+    parts.push_back(streamed_rows == SIZE_MAX
+                        ? "experts, which are never streamed"
+                        : fmt::format("experts, which are streamed for passes of {} to {} tokens",
+                                      streamed_rows, batch_size));
+  }
+  if (parts.empty()) return "only embeds and samples";
+  return fmt::format("{}: {} of weights ({}), {} on {} thread{}", fmt::join(parts, " and "),
+                     format_bytes(weights.resident_bytes + weights.mapped_bytes), placement(),
+                     kernels->name, threads, threads == 1 ? "" : "s");
+}
+
 std::string Plan::summary() const {
   const size_t loops = depths.usual().loops;
+  const std::string size = fmt::format("{} of weights{}", format_bytes(weights.total_bytes),
+                                       loops > 1 ? fmt::format(" in {} loops", loops) : "");
+  if (!cards.empty()) {
+    return fmt::format("{}, context {} ({} a token), {} GPU{}", size, context_size,
+                       format_bytes(cache_bytes_per_token), cards.size(),
+                       cards.size() == 1 ? "" : "s");
+  }
   const std::string states =
       fmt::format(" and {} for each request's state and each of {} snapshots",
                   format_bytes(cache.state_bytes()), snapshots);
   return fmt::format(
-      "{} of weights{} ({}), context {} ({} a token{}, committed as used), no GPU, "
+      "{} ({}), context {} ({} a token{}, committed as used), no GPU, "
       "{} on {} thread{}",
-      format_bytes(weights.total_bytes), loops > 1 ? fmt::format(" in {} loops", loops) : "",
-      placement(), context_size, format_bytes(cache_bytes_per_token), is_recurrent ? states : "",
-      kernels->name, threads, threads == 1 ? "" : "s");
+      size, placement(), context_size, format_bytes(cache_bytes_per_token),
+      is_recurrent ? states : "", kernels->name, threads, threads == 1 ? "" : "s");
 }
 
 }  // namespace lathe

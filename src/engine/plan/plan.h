@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "device/cpu/kernels/kernels.h"
+#include "device/cuda/module/driver.h"
 #include "engine/drafting/draft_file.h"
 #include "engine/options.h"
 #include "engine/plan/depth.h"
@@ -16,13 +17,35 @@
 
 namespace lathe {
 
+// By default, the room for what ended requests leave is at most this many times the context.
+constexpr size_t kUsualFurtherContexts = 4;
+
+// What one card holds. All of it is taken at the start.
+struct CardShare {
+  cuda::CardInfo card;
+  LayerRange layers;
+  size_t weight_bytes = 0;
+  size_t cache_bytes = 0;
+  size_t guest_bytes = 0;    // a projector and a draft model
+  size_t working_bytes = 0;  // an estimate
+
+  size_t bytes() const { return weight_bytes + cache_bytes + guest_bytes + working_bytes; }
+  // One line for the log.
+  std::string summary() const;
+};
+
 // The options in force for a model on this machine, settled before anything loads.
 struct Plan {
   const kernels::Kernels* kernels = nullptr;
   DepthRules depths;
   Drafting drafting = Drafting::kOff;
   size_t threads = 0;
-  LayerRange layers;  // those that this process holds
+  // The first layers are on the cards, if there are any. `layers`, `weights` and `cache` are what
+  // this process holds in RAM, though `weights` has the whole model's totals.
+  std::vector<CardShare> cards;
+  TensorNames host_experts;  // of the cards' layers
+  size_t streamed_rows = SIZE_MAX;
+  LayerRange layers;
   Pipeline pipeline;
   Residency weights;
   size_t available_bytes = 0;  // beside a projector and a draft model's weights
@@ -53,12 +76,15 @@ struct Plan {
   SchedulerLimits limits() const;
   // "resident", or how much is which, and the form of any codebook types.
   std::string placement() const;
+  // What the CPU does beside the cards.
+  std::string work_of_cpu() const;
   // One line for the log.
   std::string summary() const;
 };
 
 Plan make_plan(const Architecture& architecture, const EngineOptions& options,
-               size_t available_bytes, size_t projector_bytes = 0, LayerRange layers = {});
+               size_t available_bytes, size_t projector_bytes = 0, LayerRange layers = {},
+               TensorNames host_experts = {});
 
 // Two of its steps. The second sets `further_pages` and `snapshots`, for a budget of `cache_bytes`,
 // or else the default.

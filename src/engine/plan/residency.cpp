@@ -17,11 +17,14 @@ size_t update_bytes(const Weight& weight) {
 
 }  // namespace
 
-std::vector<WeightUnit> weight_units(const Manifest& manifest, LayerRange layers) {
+std::vector<WeightUnit> weight_units(const Manifest& manifest, LayerRange layers,
+                                     const TensorNames& further) {
   std::vector<WeightUnit> units;
   std::string_view last_name;
   for (const Manifest::Entry& entry : manifest.entries()) {
-    if (!layers.holds(entry.name.layer().value_or(0))) continue;
+    if (!layers.holds(entry.name.layer().value_or(0)) &&
+        !further.contains(entry.weight.tensor->name))
+      continue;
     if (std::exchange(last_name, entry.name.gguf) != entry.name.gguf || units.empty())
       units.emplace_back();
     WeightUnit& unit = units.back();
@@ -38,8 +41,8 @@ std::vector<WeightUnit> weight_units(const Manifest& manifest, LayerRange layers
 size_t bytes_to_hold(const Weight& weight) { return loaded_bytes(weight) + update_bytes(weight); }
 
 Residency place_weights(const Manifest& manifest, std::optional<size_t> budget,
-                        size_t available_bytes, LayerRange layers) {
-  std::vector<WeightUnit> units = weight_units(manifest, layers);
+                        size_t available_bytes, LayerRange layers, const TensorNames& further) {
+  std::vector<WeightUnit> units = weight_units(manifest, layers, further);
   Residency residency;
   size_t wanted = 0;
   for (const WeightUnit& unit : units) {

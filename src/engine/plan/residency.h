@@ -10,16 +10,18 @@
 
 namespace lathe {
 
+using TensorNames = std::unordered_set<std::string>;
+
 // Which weights are loaded, and which are multiplied from their files.
 struct Residency {
   size_t total_bytes = 0;  // also counts a table that is only ever read by the row
   size_t resident_bytes = 0;
   size_t mapped_bytes = 0;
-  std::unordered_set<std::string> mapped_tensors;
+  TensorNames mapped_tensors;
 
   // Of the resident tensors, how many have a codebook type, and which of those are expanded.
   size_t codebook_tensors = 0;
-  std::unordered_set<std::string> expanded_tensors;
+  TensorNames expanded_tensors;
   size_t expansion_bytes = 0;  // which `resident_bytes` includes
 
   // What one token reads on average.
@@ -37,7 +39,9 @@ struct WeightUnit {
   bool can_stay_mapped = true;
 };
 
-std::vector<WeightUnit> weight_units(const Manifest& manifest, LayerRange layers);
+// Those of some layers, and any further ones that are named.
+std::vector<WeightUnit> weight_units(const Manifest& manifest, LayerRange layers,
+                                     const TensorNames& further = {});
 
 // Once it is loaded, with an adapter's update.
 size_t bytes_to_hold(const Weight& weight);
@@ -46,6 +50,7 @@ size_t bytes_to_hold(const Weight& weight);
 // Without one, a model that does not fit leaves all of its experts mapped: the system then keeps
 // those that are chosen most, and gives their memory up as the context fills.
 Residency place_weights(const Manifest& manifest, std::optional<size_t> budget,
-                        size_t available_bytes, LayerRange layers = {});
+                        size_t available_bytes, LayerRange layers = {},
+                        const TensorNames& further = {});
 
 }  // namespace lathe

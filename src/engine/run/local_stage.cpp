@@ -17,20 +17,21 @@ MappedFiles weight_files(const Checkpoint& checkpoint) {
 
 }  // namespace
 
-LocalStage::LocalStage(const Architecture& architecture, Device& device, const Plan& plan,
-                       const EngineOptions& options, std::vector<size_t> pages,
+LocalStage::LocalStage(const Architecture& architecture, Device& device, LayerRange layers,
+                       const Plan& plan, const EngineOptions& options, std::vector<size_t> pages,
                        std::function<void()> poll)
     : files_(weight_files(architecture.manifest().checkpoint())),
       device_(device),
       decoder_(architecture, device,
-               {plan.layers,
+               {layers,
                 Placement{plan.weights.mapped_tensors, options.lock_memory,
-                          plan.weights.expanded_tensors},
+                          plan.weights.expanded_tensors, plan.host_experts, plan.streamed_rows},
                 options.cache_types, plan.depths.most_loops(), std::move(pages)}),
       poll_(std::move(poll)),
       available_memory_(options.available_memory ? options.available_memory
                                                  : machine::available_memory),
-      memory_margin_(plan.memory_margin()) {
+      memory_margin_(plan.memory_margin()),
+      is_on_card_(layers != plan.layers) {
   check_files();
 }
 
@@ -46,8 +47,10 @@ std::optional<StageResult> LocalStage::take_result(std::chrono::milliseconds /*t
 
 Readouts LocalStage::read_out(const Pass& pass, const Activations& last) {
   DecoderOutput output = decoder_.read_out(pass, last);
+  Readouts readouts{device_.view(output.logits, logits_, pass.likeliest()), std::move(output.loops),
+                    device_.view(output.hidden_states, hidden_states_)};
   check_files();
-  return {device_.view(output.logits), std::move(output.loops), device_.view(output.hidden_states)};
+  return readouts;
 }
 
 void LocalStage::copy_pages(std::span<const PageCopy> copies) {
@@ -59,6 +62,7 @@ std::optional<std::vector<std::byte>> LocalStage::take_slice(bool /*waits*/) {
 }
 
 double LocalStage::room(double /*wanted*/) {
+  if (is_on_card_) return HUGE_VAL;
   return static_cast<double>(available_memory_()) - static_cast<double>(memory_margin_);
 }
 

@@ -17,11 +17,11 @@ struct Readouts {
   HostRows hidden_states;
 };
 
-// The plan's layers on one of this process's devices. It does its work within each call.
+// Some layers on one of this process's devices. It does its work within each call.
 class LocalStage final : public Stage {
  public:
   // For `pages` and `poll`, see `Device::new_cache` and `Decoder::run`.
-  LocalStage(const Architecture& architecture, Device& device, const Plan& plan,
+  LocalStage(const Architecture& architecture, Device& device, LayerRange layers, const Plan& plan,
              const EngineOptions& options, std::vector<size_t> pages, std::function<void()> poll);
 
   // For the stage that has the head. They are valid until the next pass starts or is read out.
@@ -30,6 +30,7 @@ class LocalStage final : public Stage {
   void check_files() const { files_.check(); }
 
   const CacheLayout& layout() const override { return decoder_.layout(); }
+  void check() const override { device_.check(); }
   void start(const Pass& pass, const Activations& earlier) override;
   std::optional<StageResult> take_result(std::chrono::milliseconds timeout) override;
   void copy_pages(std::span<const PageCopy> copies) override;
@@ -51,6 +52,8 @@ class LocalStage final : public Stage {
   std::function<void()> poll_;
   std::function<size_t()> available_memory_;
   size_t memory_margin_;
+  bool is_on_card_;
+  Scratch<float> logits_, hidden_states_;
   std::deque<StageResult> results_;
   std::deque<std::vector<std::byte>> slices_;
 };

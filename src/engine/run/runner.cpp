@@ -3,7 +3,11 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "device/cuda/cards.h"
+#include "engine/plan/card_choice.h"
+#include "engine/plan/card_shortage.h"
 #include "engine/plan/expansion.h"
+#include "engine/run/chain.h"
 #include "formats/adapter.h"
 #include "models/registry.h"
 
@@ -15,10 +19,14 @@ class BrokenOff : public std::exception {};
 Plan settle_plan(const Resources& resources, const Architecture& architecture,
                  const EngineOptions& options, size_t projector_bytes) {
   Plan plan;
+  const std::vector<ChosenCard> cards = choose_cards(options);
   if (options.ranks != nullptr) {
     plan = options.ranks->share_out(architecture, options, projector_bytes);
   } else {
-    plan = make_plan(architecture, options, resources.available_memory(), projector_bytes);
+    const size_t available = resources.available_memory();
+    plan = cards.empty()
+               ? make_plan(architecture, options, available, projector_bytes)
+               : settle_card_plan({architecture, cards, available, projector_bytes}, options);
     plan_expansion(plan, architecture.manifest(), options);
     announce(plan, options);
   }
@@ -49,10 +57,33 @@ Runner::Runner(Resources& resources, const Architecture& architecture, const Eng
       promise_(resources,
                std::min(plan_.cache_bytes(plan_.context_size), plan_.spare_bytes() / 2)) {
   const FairSemaphore::Share turn(cpu_.turns);
-  auto first = std::make_unique<LocalStage>(architecture, *cpu_.device, plan_, options,
-                                            plan_.pages(), [this] { poll(); });
-  first_ = first.get();
-  stages_.push_back(std::move(first));
+  load_stages(architecture, options);
+  first_ = static_cast<LocalStage*>(stages_.front().get());
+}
+
+void Runner::load_stages(const Architecture& architecture, const EngineOptions& options) {
+  const auto load = [&](Device& device, LayerRange layers, std::function<void()> poll) {
+    return std::make_unique<LocalStage>(architecture, device, layers, plan_, options, plan_.pages(),
+                                        std::move(poll));
+  };
+  // All are checked before any takes its time to load.
+  for (const CardShare& share : plan_.cards)
+    cards_.push_back(cuda::open_card(share.card, cpu_.compute));
+  std::vector<std::unique_ptr<Stage>> chained;
+  for (size_t i = 0; i < cards_.size(); ++i) {
+    if (i > 0 && plan_.pipeline.stages > 1) {
+      chained.push_back(load(*cards_[i], plan_.cards[i].layers, [] {}));
+    } else {
+      stages_.push_back(load(*cards_[i], plan_.cards[i].layers, [this] { poll(); }));
+    }
+  }
+  if (!chained.empty()) {
+    const LayerRange later{plan_.cards[1].layers.begin};
+    stages_.push_back(chain_stages(std::move(chained),
+                                   architecture.lay_out_cache(options.cache_types, later).layout));
+  }
+  if (plan_.layers.begin < plan_.layers.end)
+    stages_.push_back(load(*cpu_.device, plan_.layers, [this] { poll(); }));
   if (options.ranks != nullptr) stages_.push_back(options.ranks->stage());
 }
 
@@ -66,6 +97,11 @@ void Runner::check_stages() const {
   for (const auto& stage : stages_) stage->check();
 }
 
+void Runner::check_health() const {
+  first_->check_files();
+  for (const auto& card : cards_) card->check();
+}
+
 void Runner::poll() const {
   check_stages();
   if (is_unwanted_ && is_unwanted_()) throw BrokenOff();
@@ -74,16 +110,17 @@ void Runner::poll() const {
 bool Runner::submit(const Pass& pass, const std::function<bool()>& is_unwanted) {
   copy_pages(pass.copies);
   is_unwanted_ = is_unwanted;
+  const size_t under_way = flights_.size();
   try {
     first_->start(pass, {});
+    // The copies and the inputs have done their work.
+    flights_.push_back({Pass{{}, pass.sequences, pass.rows, {}}});
+    can_collect();
   } catch (const BrokenOff&) {
-    return false;
+    flights_.resize(under_way);
   }
   is_unwanted_ = nullptr;
-  // The copies and the inputs have done their work.
-  flights_.push_back({Pass{{}, pass.sequences, pass.rows, {}}});
-  can_collect();
-  return true;
+  return flights_.size() > under_way;
 }
 
 // Moves every pass on as far as it can go without overtaking. Only the oldest is waited for.
@@ -113,6 +150,7 @@ Readouts Runner::collect() {
 }
 
 void Runner::abandon() {
+  is_unwanted_ = nullptr;
   flights_.clear();
   page_requests_.clear();
   for (const auto& stage : stages_) stage->abandon();

@@ -25,17 +25,19 @@ class Runner {
   const Plan& plan() const { return plan_; }
   const Dimensions& dimensions() const { return dimensions_; }
   Cpu& cpu() { return cpu_; }
+  // That of the first stage.
+  Device& main_device() { return cards_.empty() ? *cpu_.device : *cards_.front(); }
   ThreadPool& threads() { return cpu_.compute.pool; }
   // In the order of their layers.
   std::span<const std::unique_ptr<Stage>> stages() const { return stages_; }
   // Throws if a stage is lost.
   void check_stages() const;
-  // Throws `FileChanged`. Any thread may call it.
-  void check_files() const { first_->check_files(); }
+  // Throws `FileChanged` or `DeviceLost`, which are for good. Any thread may call it.
+  void check_health() const;
 
   // Up to `Pipeline::most_passes` may be under way. A pass may build on what earlier ones write at
   // its own loop, and on other loops only once they have been collected. If `is_unwanted` turns
-  // true within the first stage, the pass is broken off, and this returns false.
+  // true within this call, the pass is broken off, and this returns false.
   bool submit(const Pass& pass, const std::function<bool()>& is_unwanted = {});
   // Whether `collect` would not have to wait.
   bool can_collect(std::chrono::milliseconds timeout = {});
@@ -76,6 +78,7 @@ class Runner {
     std::vector<std::byte> bytes = {};
   };
 
+  void load_stages(const Architecture& architecture, const EngineOptions& options);
   void poll() const;
   // Returns the bytes that are left.
   std::span<const std::byte> write_slice(const PageSlice& slice, std::span<const std::byte> bytes);
@@ -84,6 +87,7 @@ class Runner {
   Plan plan_;
   Cpu& cpu_;
   Resources::Promise promise_;
+  std::vector<std::unique_ptr<Device>> cards_;
   std::vector<std::unique_ptr<Stage>> stages_;
   LocalStage* first_ = nullptr;
   std::function<bool()> is_unwanted_;

@@ -113,6 +113,9 @@ std::string identify_arithmetic(Runner& runner) {
   const kernels::Kernels& kernels = *runner.plan().kernels;
   Digest digest = Digest::sha256();
   digest.update(fmt::format("{} {} ", kArithmeticVersion, kernels.name));
+  // A card has its own sums and its own pages. Which card has which layer changes neither.
+  if (!runner.plan().cards.empty())
+    digest.update(fmt::format("cuda {} ", runner.plan().layers.begin));
   for (const auto& stage : runner.stages()) digest.update(stage->foreign_arithmetic());
   const FairSemaphore::Share turn(runner.cpu().turns);
   add_model_trial(digest, runner);

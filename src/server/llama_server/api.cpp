@@ -21,7 +21,7 @@ constexpr size_t kMaxPieces = 1'000'000;
 }  // namespace
 
 void answer_health(const Service& service, Exchange& exchange) {
-  service.engine.check_files();
+  service.engine.check_health();
   exchange.reply(json_reply({{"status", "ok"}}));
 }
 

@@ -60,7 +60,9 @@ void answer_tags(const Service& service, Exchange& exchange) {
 void answer_ps(const Service& service, Exchange& exchange) {
   Json model = model_json(service);
   model["expires_at"] = kNever;
-  model["size_vram"] = 0;
+  size_t on_cards = 0;
+  for (const CardShare& share : service.engine.plan().cards) on_cards += share.weight_bytes;
+  model["size_vram"] = std::min(on_cards, service.engine.plan().weights.total_bytes);
   model["context_length"] = service.engine.context_size();
   exchange.reply(json_reply({{"models", Json::array({model})}}));
 }

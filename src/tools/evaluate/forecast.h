@@ -1,8 +1,8 @@
 #pragma once
 
-#include <compare>
 #include <cstddef>
 #include <map>
+#include <tuple>
 
 #include "engine/plan/plan.h"
 
@@ -26,7 +26,9 @@ struct ProductKind {
   size_t rows;  // that share one reading of a matrix
   bool is_expanded = false;
 
-  auto operator<=>(const ProductKind&) const = default;
+  bool operator<(const ProductKind& other) const {
+    return std::tie(type, rows, is_expanded) < std::tie(other.type, other.rows, other.is_expanded);
+  }
 };
 
 // The multiply-adds of the forecast's prompt, in one loop through the layers.

@@ -6,11 +6,11 @@
 
 #include "models/architecture.h"
 
-namespace lathe::cluster {
+namespace lathe {
 
 // Cuts layers of these sizes into one range for each capacity, so that all are about equally full.
 // No range is empty; throws `UsageError` if there are too few layers for that.
 std::vector<LayerRange> split_layers(std::span<const size_t> sizes,
                                      std::span<const size_t> capacities);
 
-}  // namespace lathe::cluster
+}  // namespace lathe

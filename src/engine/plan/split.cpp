@@ -1,4 +1,4 @@
-#include "cluster/split.h"
+#include "engine/plan/split.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace lathe::cluster {
+namespace lathe {
 namespace {
 
 // The sum of these is least when loads are in proportion to capacities. The high power makes the
@@ -52,4 +52,4 @@ std::vector<LayerRange> split_layers(std::span<const size_t> sizes,
   return ranges;
 }
 
-}  // namespace lathe::cluster
+}  // namespace lathe
