@@ -101,6 +101,13 @@ TEST_F(CardPlans, GiveEachLayerToOneDeviceInOrder) {
   }
 }
 
+TEST_F(CardPlans, HaveRoomForTheTrainedLoopsAlone) {
+  open("ouro");
+  EXPECT_EQ(plan({kAmple}).depths.most_loops(), 3);
+  options.loops = 5;
+  EXPECT_EQ(plan({kAmple}).depths.most_loops(), 5);
+}
+
 TEST_F(CardPlans, FollowTheTensorSplit) {
   open("smollm3");
   options.gpu.split = {3, 1};

@@ -207,6 +207,7 @@ Plan CardPlanner::plan(const EngineOptions& options) const {
   Plan whole = make_plan(architecture_, own, SIZE_MAX / 2);
   if (options.context_size == 0)
     whole.context_size = std::min(whole.context_size, kLeastCardContext);
+  whole.depths.keep_to_training();
   whole.further_pages = 0;
   whole.snapshots = options.cache_bytes ? 0 : std::min(whole.snapshots, kLeastUsualSnapshots);
   if (!options.gpu.layers) make_room(choice, whole);
@@ -230,6 +231,7 @@ Plan CardPlanner::plan(const EngineOptions& options) const {
 
   plan.cards = share_out(choice, whole);
   plan.streamed_rows = streamed <= plan.batch_size ? streamed : SIZE_MAX;
+  plan.depths = whole.depths;
   plan.context_size = whole.context_size;
   plan.further_pages = whole.further_pages;
   plan.snapshots = whole.snapshots;

@@ -32,9 +32,11 @@ DepthRules::DepthRules(const std::optional<Looping>& looping, const EngineOption
   }
   usual_.exit_threshold = options.exit_threshold.value_or(looping->usual_depth.exit_threshold);
   usual_.skips_after_exit = skips_ && usual_.exit_threshold < 1;
-  // Room for further loops costs nothing in RAM until it is used, but a card's is taken at once.
-  const size_t room = options.gpu.is_wanted() ? 1 : 2;
-  most_loops_ = std::clamp(room * looping->trained_loops, usual_.loops, Looping::kMaxLoops);
+  most_loops_ = std::clamp(2 * looping->trained_loops, usual_.loops, Looping::kMaxLoops);
+}
+
+void DepthRules::keep_to_training() {
+  if (looping_) most_loops_ = std::max(usual_.loops, looping_->trained_loops);
 }
 
 void DepthRules::warn_beyond_training(const Depth& depth) const {

@@ -21,6 +21,8 @@ class DepthRules {
   bool shifted() const { return looping_ && looping_->shifted; }
   // The cache has room for this many, which costs nothing until a request goes that deep.
   size_t most_loops() const { return most_loops_; }
+  // Room for further loops costs nothing in RAM until it is used, but a card's is taken at once.
+  void keep_to_training();
   void warn_beyond_training(const Depth& depth) const;
 
   // Throws `RequestError` for a field that this model cannot honour.
