@@ -81,6 +81,10 @@ std::vector<TensorDescription> describe_output(const Mix& mix, const MixContext&
   std::vector<TensorDescription> descriptions;
   std::map<std::string, std::map<std::string, size_t>> fallbacks;  // counts of each role, by reason
   for (const SourceTensor& tensor : tensors) {
+    if (tensor.keeps_blocks()) {
+      descriptions.push_back({tensor.name, tensor.origin->type, tensor.shape});
+      continue;
+    }
     const TypeChoice choice = tensor.keeps_floats
                                   ? TypeChoice{BlockType::F32, BlockType::F32}
                                   : choose_type(mix, model, tensor.name, tensor.shape);
@@ -97,6 +101,11 @@ std::vector<TensorDescription> describe_output(const Mix& mix, const MixContext&
     log::warning("{}: {}", reason, fmt::join(counted, ", "));
   }
   return descriptions;
+}
+
+bool loses_its_blocks(const SourceTensor& tensor) {
+  return tensor.origin != nullptr && block_info(tensor.origin->type).weights > 1 &&
+         !tensor.keeps_blocks();
 }
 
 void set_head_type(const Options& options, const MixContext& model,
@@ -166,7 +175,8 @@ std::vector<std::filesystem::path> convert_model(const Checkpoint& source,
   if (source.adapter() != nullptr) record_merge(*source.adapter(), keys);
   record_ternary_inputs(options.mix, tensors, keys);
   const bool keeps_trits = is_ternary(options.mix.usual);
-  if (is_quantized(source) && !options.mix.is_float() && !keeps_trits) {
+  if (std::any_of(tensors.begin(), tensors.end(), loses_its_blocks) && !options.mix.is_float() &&
+      !keeps_trits) {
     log::warning(
         "{} is quantised already, so the errors will add up; start from the float model if you can",
         options.provenance.name);

@@ -19,6 +19,10 @@ SourceTensor vector_source(std::string name, std::vector<float> values) {
           }};
 }
 
+bool is_verbatim(const Weight& weight) {
+  return weight.has_stored_rows() && weight.update == nullptr && weight.tensor->is_self_contained();
+}
+
 // With the adapter's update merged into it.
 SourceTensor weight_source(std::string name, std::vector<size_t> shape, const Weight& weight) {
   const auto read = [weight, update = LowRankRows(weight)](size_t first, std::span<float> rows) {
@@ -28,13 +32,17 @@ SourceTensor weight_source(std::string name, std::vector<size_t> shape, const We
       update.add_to(first + row, rows.subspan(row * columns, columns));
     }
   };
-  return {.name = std::move(name),
-          .shape = std::move(shape),
-          .read = read,
-          .origin = weight.tensor,
-          .is_verbatim = weight.has_stored_rows() && weight.rows.is_consecutive() &&
-                         weight.update == nullptr && weight.tensor->is_self_contained(),
-          .weight = weight};
+  SourceTensor source{.name = std::move(name),
+                      .shape = std::move(shape),
+                      .read = read,
+                      .origin = weight.tensor,
+                      .weight = weight};
+  if (is_verbatim(weight) && weight.rows.is_consecutive()) {
+    source.copy = [weight](size_t first, std::span<std::byte> rows) {
+      weight.tensor->read_rows(weight.rows[first], rows);
+    };
+  }
+  return source;
 }
 
 SourceTensor declared_source(const Manifest::Entry& entry) {
@@ -49,7 +57,7 @@ SourceTensor declared_source(const Manifest::Entry& entry) {
 
 SourceTensor stacked_source(const Manifest::Stack& stack) {
   const std::vector<Tensor>& matrices = stack.weights.matrices;
-  const Weight first{.tensor = &matrices.front(), .transposed = stack.weights.transposed};
+  const Weight first = stack.weights.weight(0);
   std::vector<size_t> starts{0};  // each matrix's first row, and then the end
   for (const Tensor& matrix : matrices)
     starts.push_back(starts.back() + (stack.is_table ? matrix.rows() : first.outputs()));
@@ -63,12 +71,23 @@ SourceTensor stacked_source(const Manifest::Stack& stack) {
       row += count;
     }
   };
-  return {.name = stack.gguf_name,
-          .shape = stack.is_table ? std::vector{starts.back(), first.inputs()}
-                                  : std::vector{matrices.size(), first.outputs(), first.inputs()},
-          .read = read,
-          .origin = first.tensor,
-          .weight = first};
+  SourceTensor source{.name = stack.gguf_name,
+                      .shape = stack.is_table
+                                   ? std::vector{starts.back(), first.inputs()}
+                                   : std::vector{matrices.size(), first.outputs(), first.inputs()},
+                      .read = read,
+                      .origin = first.tensor,
+                      .weight = first};
+  if (stack.is_table || !is_verbatim(first) || block_info(first.tensor->type).weights == 1)
+    return source;
+  source.copy = [&matrices, first](size_t row, std::span<std::byte> rows) {
+    const size_t stride = row_bytes(first.tensor->type, first.inputs());
+    for (; !rows.empty(); ++row, rows = rows.subspan(stride)) {
+      matrices[row / first.outputs()].read_rows(first.rows[row % first.outputs()],
+                                                rows.first(stride));
+    }
+  };
+  return source;
 }
 
 }  // namespace

@@ -18,12 +18,17 @@ struct SourceTensor {
   // What it is made from, which errors and calibration name; null if it is computed.
   const Tensor* origin = nullptr;
   bool keeps_floats = false;  // see `Manifest::Entry`
-  bool is_verbatim = false;   // `read` gives consecutive rows of `origin` as they are
-  Weight weight = {};         // how it is made from `origin`
-  Order layer_columns = {};   // for each of its columns, the one that calibration measured
+  // The same rows as they are stored; empty if `read` does more than decode them.
+  std::function<void(size_t first_row, std::span<std::byte> rows)> copy = {};
+  Weight weight = {};        // how it is made from `origin`
+  Order layer_columns = {};  // for each of its columns, the one that calibration measured
 
   size_t columns() const { return shape.back(); }
   size_t rows() const;
+  // MXFP4 experts were trained so: a wider type gains nothing, and any other only loses.
+  bool keeps_blocks() const {
+    return copy && origin->type == BlockType::MXFP4 && name.ends_with("_exps.weight");
+  }
   // For the start of an error: its file and its name there.
   std::string subject() const;
 };

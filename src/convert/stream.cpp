@@ -33,7 +33,7 @@ void stream_tensor(ThreadPool& pool, const SourceTensor& tensor, BlockType type,
   const size_t piece_rows = divide_up(kPieceWeights, columns);
   const size_t batch_rows = std::min(piece_rows * kPiecesPerThread * pool.threads(), tensor.rows());
   // Quantising blocks again could only add to their error.
-  const bool copies = tensor.is_verbatim && tensor.origin->type == type;
+  const bool copies = tensor.copy && tensor.origin->type == type;
   std::vector<std::byte> batch(batch_rows * stride);
   std::vector<std::vector<float>> scratch(pool.threads());
 
@@ -48,7 +48,7 @@ void stream_tensor(ThreadPool& pool, const SourceTensor& tensor, BlockType type,
       require_encodable(tensor, weights, copies ? BlockType::F32 : type);
       const std::span<std::byte> blocks = std::span(batch).subspan(row * stride, count * stride);
       if (copies) {
-        tensor.origin->read_rows(tensor.weight.rows[first + row], blocks);
+        tensor.copy(first + row, blocks);
       } else {
         encode_blocks(type, weights, emphasis, blocks);
       }

@@ -7,13 +7,28 @@
 namespace lathe {
 namespace {
 
+// A few outputs take a little of every stored row, so floats are picked from the file's mapping.
 void decode_transposed(const Weight& weight, size_t first_output, std::span<float> out) {
+  const Tensor& tensor = *weight.tensor;
+  const BlockInfo& info = block_info(tensor.type);
   const size_t width = weight.inputs();
-  std::vector<float> stored(weight.outputs());
+  std::vector<size_t> columns(out.size() / width);
+  if (columns.empty()) return;
+  for (size_t row = 0; row < columns.size(); ++row) columns[row] = weight.rows[first_output + row];
+  const bool decodes_part = info.weights == 1 && tensor.is_self_contained();
+  const auto [least, most] = std::minmax_element(columns.begin(), columns.end());
+  const size_t first = decodes_part ? *least : 0;
+  std::vector<float> stored(decodes_part ? *most + 1 - first : tensor.columns());
   for (size_t input = 0; input < width; ++input) {
-    weight.tensor->decode_rows(input, stored);
-    for (size_t row = 0; row < out.size() / width; ++row) {
-      out[row * width + input] = stored[first_output + row];
+    if (decodes_part) {
+      const size_t offset = tensor.offset + (input * tensor.columns() + first) * info.bytes;
+      decode_blocks(tensor.type, tensor.file->bytes().subspan(offset, stored.size() * info.bytes),
+                    stored);
+    } else {
+      tensor.decode_rows(input, stored);
+    }
+    for (size_t row = 0; row < columns.size(); ++row) {
+      out[row * width + input] = stored[columns[row] - first];
     }
   }
 }
@@ -52,8 +67,7 @@ void Weight::decode(size_t first_output, std::span<float> out) const {
 std::vector<Weight> WeightStack::weights() const {
   std::vector<Weight> all;
   all.reserve(matrices.size());
-  for (const Tensor& matrix : matrices)
-    all.push_back({.tensor = &matrix, .transposed = transposed});
+  for (size_t i = 0; i < matrices.size(); ++i) all.push_back(weight(i));
   return all;
 }
 

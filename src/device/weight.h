@@ -28,11 +28,11 @@ struct Weight {
   bool is_master = false;         // floats that are rounded to trits on loading
   bool per_token_inputs = false;  // if it is ternary, it was trained on one int8 scale per token
   std::optional<BlockType> recoded_as = {};  // quantised on loading
-  bool transposed = false;                   // its stored rows are the inputs, with no `Order`
+  bool transposed = false;                   // its stored rows are the inputs; `rows` picks outputs
 
   explicit operator bool() const { return tensor != nullptr; }
 
-  size_t outputs() const { return transposed ? tensor->columns() : rows.count(tensor->rows()); }
+  size_t outputs() const { return rows.count(transposed ? tensor->columns() : tensor->rows()); }
   size_t inputs() const { return transposed ? tensor->rows() : columns.count(tensor->columns()); }
   // Whether each of its rows is a stored row, unchanged.
   bool has_stored_rows() const {
@@ -49,7 +49,11 @@ struct Weight {
 struct WeightStack {
   std::vector<Tensor> matrices;
   bool transposed = false;
+  Order rows = {};  // of each matrix
 
+  Weight weight(size_t index) const {
+    return {.tensor = &matrices[index], .rows = rows, .transposed = transposed};
+  }
   std::vector<Weight> weights() const;
 };
 
@@ -71,7 +75,9 @@ struct LinearWeights {
   }
 };
 
-enum class Activation { kSilu, kRelu2, kGeluTanh };
+// The last is gate * sigmoid(1.702 gate), and multiplies up + 1.
+enum class Activation { kSilu, kRelu2, kGeluTanh, kShiftedSwish };
+constexpr float kSwishSlope = 1.702F;
 
 // function(gate) * up, once the gate is cut to at most `limit`, and `up` to within it both ways.
 struct GatedActivation {
@@ -87,6 +93,9 @@ struct RouterSettings {
   Gating gating = Gating::kSoftmax;
   bool normalises = false;  // the chosen weights are made to sum to 1
   float scale = 1;          // and then multiplied by this
+  // The experts form equal runs. A row chooses only within those whose best two score the most.
+  size_t groups = 1;
+  size_t chosen_groups = 1;
 };
 
 // A layer's routed experts, each a gated feed-forward.
@@ -96,6 +105,9 @@ struct ExpertWeights {
   Weight router_matrix;
   Weight router_bias;  // may be absent; it sways the choice, but not the weights
   WeightStack gate, up, down;
+  // These may be absent too. The last three have a row for each expert.
+  Weight logit_bias = {};
+  Weight gate_bias = {}, up_bias = {}, down_bias = {};
 };
 
 }  // namespace lathe

@@ -8,11 +8,13 @@
 #include "formats/gguf_reader.h"
 #include "formats/halves.h"
 #include "formats/model_folder.h"
+#include "formats/mxfp4_folders.h"
 #include "formats/nvfp4_scales.h"
 #include "formats/ollama_files.h"
 #include "formats/rotated_files.h"
 #include "formats/safetensors_reader.h"
 #include "formats/stored_pooling.h"
+#include "formats/ternary_tensor.h"
 
 namespace lathe {
 namespace {
@@ -120,10 +122,13 @@ void Checkpoint::open_folder(const std::filesystem::path& folder, Half half) {
   };
   const std::vector<Shard> shards = find_shards(folder, wanted);
 
-  const bool packs_trits = has_bitnet_quantization(*config_);
+  std::optional<BlockType> type_of_bytes;
+  if (has_bitnet_quantization(*config_)) type_of_bytes = kPackedType;
+  if (has_mxfp4_experts(*config_)) type_of_bytes = BlockType::MXFP4;
   for (const Shard& shard : shards) {
     const auto file = std::make_shared<const MappedFile>(shard.path);
-    std::vector<Tensor> tensors = read_safetensors(file, shard.listed_tensors, packs_trits, wanted);
+    std::vector<Tensor> tensors =
+        read_safetensors(file, shard.listed_tensors, type_of_bytes, wanted);
     // A text model that was saved on its own may keep the names that it had as a half.
     if (half == Half::kText) {
       for (Tensor& tensor : tensors) tensor.name = text_half_name(tensor.name);
@@ -131,7 +136,9 @@ void Checkpoint::open_folder(const std::filesystem::path& folder, Half half) {
     add_file(file, std::move(tensors));
   }
   if (half == Half::kText && find("embed_tokens.weight") != nullptr) adopt_bare_model();
-  if (packs_trits) attach_weight_scales(*config_, (folder / "config.json").string(), tensors_);
+  if (type_of_bytes == kPackedType)
+    attach_weight_scales(*config_, (folder / "config.json").string(), tensors_);
+  if (type_of_bytes == BlockType::MXFP4) join_mxfp4_pairs(tensors_);
   index_tensors();
 }
 

@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "formats/bitnet_files.h"
 #include "formats/checkpoint.h"
+#include "formats/mxfp4_folders.h"
 
 namespace lathe {
 namespace {
@@ -48,7 +49,9 @@ void refuse_foreign_quantization(const Json& config, std::string_view source) {
   for (const char* key : {"quantization_config", "compression_config", "quantization"}) {
     const Json& settings = member_of(config, key);
     if (!settings.is_object() || settings.empty()) continue;
-    if (std::string_view(key) == "quantization_config" && has_bitnet_quantization(config)) continue;
+    if (std::string_view(key) == "quantization_config" &&
+        (has_bitnet_quantization(config) || has_mxfp4_experts(config)))
+      continue;
     fail(
         "{}: the weights are quantised with {}, which lathe does not read; use the float base "
         "model (F32, F16 or BF16) or a GGUF of it",

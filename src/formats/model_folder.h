@@ -30,7 +30,7 @@ struct Shard {
 };
 
 Json read_folder_config(const std::filesystem::path& folder);
-// Throws unless the folder with that config.json has float or ternary weights.
+// Throws unless the folder with that config.json has float or ternary weights, or MXFP4 experts.
 void refuse_quantized_folder(const std::filesystem::path& folder, const Json& config);
 
 // The safetensors files of a folder that may hold a wanted tensor, in order. All of them exist.

@@ -45,13 +45,13 @@ std::vector<size_t> sizes_in(const Json& entry, const char* key, std::string_vie
 
 // Nothing for a type that holds no weights.
 std::optional<BlockType> safetensors_type(const Json& entry, std::string_view subject,
-                                          bool packs_trits) {
+                                          std::optional<BlockType> type_of_bytes) {
   const std::string name = text_in(entry, "dtype");
   if (name.empty()) fail("{} has no 'dtype'", subject);
   for (const BlockType type : {BlockType::F32, BlockType::F16, BlockType::BF16}) {
     if (name == block_info(type).name) return type;
   }
-  if (name == "U8" && packs_trits) return kPackedType;
+  if (name == "U8" && type_of_bytes) return type_of_bytes;
   if (name == "I64" || name == "BOOL") return std::nullopt;
   fail("{} has type {}, and lathe reads F32, F16 and BF16; use the float base model or a GGUF",
        subject, name.substr(0, 32));
@@ -60,6 +60,12 @@ std::optional<BlockType> safetensors_type(const Json& entry, std::string_view su
 void count_unpacked_rows(std::vector<size_t>& shape, std::string_view subject) {
   if (shape.size() != 2) fail("{} has type U8, but is not a matrix of packed trits", subject);
   shape[0] = checked_multiply(shape[0], 4).value_or(SIZE_MAX);
+}
+
+// Each half of an MXFP4 pair has a shape that counts bytes.
+size_t stored_bytes(const Tensor& tensor, std::string_view subject) {
+  if (tensor.type != BlockType::MXFP4) return tensor_bytes(tensor.type, tensor.shape, subject);
+  return tensor_bytes(BlockType::F32, tensor.shape, subject) / sizeof(float);
 }
 
 void check_expected_tensors(const Json& header, std::span<const std::string> expected,
@@ -74,7 +80,8 @@ void check_expected_tensors(const Json& header, std::span<const std::string> exp
 }  // namespace
 
 std::vector<Tensor> read_safetensors(const std::shared_ptr<const MappedFile>& file,
-                                     std::span<const std::string> expected, bool packs_trits,
+                                     std::span<const std::string> expected,
+                                     std::optional<BlockType> type_of_bytes,
                                      const TensorFilter& wanted) {
   const std::string source = file->path().string();
   const std::string_view text = safetensors_header(*file);
@@ -87,7 +94,7 @@ std::vector<Tensor> read_safetensors(const std::shared_ptr<const MappedFile>& fi
   for (const auto& [name, entry] : header.get_ref<const Json::object_t&>()) {
     if (name == "__metadata__" || (wanted && !wanted(name))) continue;
     const std::string subject = fmt::format("{}: tensor '{}'", source, name.substr(0, 200));
-    const std::optional<BlockType> type = safetensors_type(entry, subject, packs_trits);
+    const std::optional<BlockType> type = safetensors_type(entry, subject, type_of_bytes);
     const std::vector<size_t> range = sizes_in(entry, "data_offsets", subject);
     const size_t data_start = kSafetensorsPrefix + text.size();
     if (range.size() != 2 || range[0] > range[1] || !checked_add(data_start, range[1])) {
@@ -102,7 +109,7 @@ std::vector<Tensor> read_safetensors(const std::shared_ptr<const MappedFile>& fi
     all_ranges.push_back(tensor);
     if (!type) continue;
     if (type == kPackedType) count_unpacked_rows(tensor.shape, subject);
-    const size_t needed = tensor_bytes(tensor.type, tensor.shape, subject);
+    const size_t needed = stored_bytes(tensor, subject);
     if (needed != tensor.bytes) {
       fail("{} has {} bytes, but its shape and type need {}", subject, tensor.bytes, needed);
     }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,11 +17,13 @@ namespace lathe {
 constexpr size_t kMaxSafetensorsHeaderBytes = 100'000'000;  // the format's own limit
 
 // Reads and checks the header of one file, which must name every `expected` tensor. Leaves out
-// I64 and BOOL tensors: they are position ids, masks and constants, never weights. With
-// `packs_trits`, a U8 matrix is ternary, and gets the shape that it has once unpacked.
+// I64 and BOOL tensors: they are position ids, masks and constants, never weights. U8 tensors are
+// refused without a `type_of_bytes`. Trits get the shape that they have once unpacked, and MXFP4 is
+// left to `join_mxfp4_pairs`.
 std::vector<Tensor> read_safetensors(const std::shared_ptr<const MappedFile>& file,
                                      std::span<const std::string> expected,
-                                     bool packs_trits = false, const TensorFilter& wanted = {});
+                                     std::optional<BlockType> type_of_bytes = {},
+                                     const TensorFilter& wanted = {});
 
 // The short I64 vectors of a file that `read_safetensors` has accepted, by name.
 std::map<std::string, std::vector<int64_t>> read_integer_vectors(const MappedFile& file);

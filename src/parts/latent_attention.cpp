@@ -13,6 +13,7 @@ class LoadedLatentAttention final : public LoadedPart {
         query_rank_(part.query_rank),
         head_size_(part.head_size()),
         value_size_(part.value_size),
+        scale_(part.score_factor / std::sqrt(static_cast<float>(head_size_))),
         sparsity_(part.sparsity),
         stream_(loader.streams.at(&part).at(0)),
         rope_(part.rope.channels > 0 ? loader.rope(part.rope) : nullptr),
@@ -82,8 +83,7 @@ class LoadedLatentAttention final : public LoadedPart {
       device.rotate(latents, turn(nullptr), batch.angles(rope_.get()));
     }
     const Picks picks = sparsity_ ? Picks{batch.side(sparsity_->slot), sparsity_->group} : Picks{};
-    device.sparse().attend_latent(stream_, shape_, batch.places(),
-                                  1 / std::sqrt(static_cast<float>(head_size_)), picks, latents);
+    device.sparse().attend_latent(stream_, shape_, batch.places(), scale_, picks, latents);
     const Rows values = spare.columns(0, shape_.heads * value_size_);
     device.project_heads(*value_up_, latents, values);
     branch.add_product({values}, *output_);
@@ -91,6 +91,7 @@ class LoadedLatentAttention final : public LoadedPart {
 
   LatentShape shape_;
   size_t query_rank_, head_size_, value_size_;
+  float scale_;
   std::optional<LatentAttention::Sparsity> sparsity_;
   Stream stream_;
   std::shared_ptr<const Rope> rope_;

@@ -21,7 +21,8 @@ struct LatentAttention : Part {
   size_t rank = 0;        // of keys and values
   size_t plain_size = 0;  // a head's channels that are not rotated
   size_t value_size = 0;
-  RopeSettings rope;  // may have no channels
+  RopeSettings rope;       // may have no channels
+  float score_factor = 1;  // scores are scaled by this over the root of a head's size
   std::optional<Index> index;
   std::optional<Sparsity> sparsity;
 

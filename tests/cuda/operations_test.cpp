@@ -40,7 +40,8 @@ TEST_P(OnCard, ExpertsOfEveryTypeHaveTheSameBitsWhereverTheyRun) {
     const size_t width = round_up(40, info.weights);
     ExpertWeights weights{
         {count, 2},
-        {rig.among<Activation>({Activation::kSilu, Activation::kRelu2, Activation::kGeluTanh}),
+        {rig.among<Activation>({Activation::kSilu, Activation::kRelu2, Activation::kGeluTanh,
+                                Activation::kShiftedSwish}),
          rig.among<float>({30, HUGE_VALF})},
         {&rig.tensor(BlockType::F32, count, width)},
         {},
@@ -48,6 +49,11 @@ TEST_P(OnCard, ExpertsOfEveryTypeHaveTheSameBitsWhereverTheyRun) {
         rig.stack(rig.flag() ? info.type : BlockType::F16, count, width, width),
         rig.stack(info.type, count, width, width)};
     for (Tensor& matrix : weights.down.matrices) matrix.scale = rig.values(1)[0];
+    if (info.type == BlockType::MXFP4 || rig.flag()) {
+      for (Weight* bias : {&weights.gate_bias, &weights.up_bias, &weights.down_bias})
+        bias->tensor = &rig.tensor(BlockType::F32, count, width);
+    }
+    if (info.type == BlockType::MXFP4) weights.activation = {Activation::kShiftedSwish, 7};
     Placement in_ram;
     for (const WeightStack* stack : {&weights.gate, &weights.up, &weights.down})
       in_ram.host_tensors.insert(stack->matrices[0].name);

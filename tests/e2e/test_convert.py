@@ -185,6 +185,8 @@ def test_settings_survive(convert, divergence, tmp_path, out, settings):
     ("oracle", "settings", "named"),
     [
         ("qwen3", {"rope_scaling": YARN | {"beta_fast": 8}}, "rope_scaling.beta_fast"),
+        ("qwen3", {"rope_scaling": YARN | {"truncate": False}}, "rope_scaling.truncate"),
+        ("gpt-oss", {"swiglu_limit": 5}, "swiglu_limit"),
         ("llama", {"model_type": "mistral", "sliding_window": 16}, "sliding_window"),
         ("gemma3", {"query_pre_attn_scalar": 7}, "query_pre_attn_scalar"),
     ],
@@ -199,16 +201,9 @@ def test_a_file_that_llama_cpp_would_run_otherwise_needs_a_flag(
     run("bench", folder, "--quantize", "f16", *BENCH)
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"rope_scaling": YARN | {"truncate": False}},
-        {"use_sliding_window": True, "max_window_layers": 1},
-    ],
-)
-def test_settings_that_a_gguf_lacks_are_refused(convert, oracles, tmp_path, settings):
+def test_settings_that_a_gguf_lacks_are_refused(convert, oracles, tmp_path):
     folder = shutil.copytree(oracles / "qwen3", tmp_path / "q", copy_function=shutil.copyfile)
-    edit_json(folder / "config.json", **settings)
+    edit_json(folder / "config.json", use_sliding_window=True, max_window_layers=1)
     assert "cannot express" in convert(folder, "f16", status=1).stderr
 
 

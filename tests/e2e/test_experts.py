@@ -7,7 +7,7 @@ import shutil
 import gguf
 import numpy as np
 import pytest
-from e2e.oracle_models import check_oracle
+from e2e.oracle_models import assert_close, check_oracle
 from safetensors.numpy import save_file
 from test_models import PROMPT, copy_folder, prompt_logprobs, read_bf16
 
@@ -67,7 +67,9 @@ def add_spares(tensors):
 WITH_PREDICTION = {"block_count": 5, "nextn_predict_layers": 1}
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    "family", [*FAMILIES, "deepseek-v3", "deepseek-v32", "gpt-oss", "gpt-oss-mxfp4"]
+)
 def test_converting_gives_llama_cpps_tensors_and_passes_the_oracle(
     lathe, run, oracles, tmp_path, family
 ):
@@ -147,6 +149,37 @@ def test_without_the_key_the_weights_say_which_layers_share(
     assert logprobs(None) == logprobs(indexed) != logprobs(indexed - {2})
 
 
+def test_early_files_of_deepseek_v3_are_known_by_their_sizes(score, edited):
+    def enlarge(tensors):
+        random = np.random.default_rng(1)
+        tensors["token_embd.weight"] = np.resize(tensors["token_embd.weight"], (129280, 32))
+        del tensors["output.weight"]
+        for name, values in tensors.items():
+            if "_exps" in name:
+                tensors[name] = np.resize(values, (256, *values.shape[1:]))
+            elif "ffn_gate_inp" in name or "exp_probs_b" in name:
+                tensors[name] = random.normal(0, 0.1, (256, *values.shape[1:])).astype(np.float32)
+
+    def scores(groups, used):
+        keys = {"expert_group_count": groups, "expert_group_used_count": used}
+        keys |= {"vocab_size": 129280, "expert_count": 256, "expert_used_count": 8}
+        return score(edited("deepseek-v3", keys, enlarge))
+
+    assert scores(None, None) == scores(8, 4) != scores(1, 1)
+
+
+def test_kimi_k2_is_deepseek_v3_and_unusual_yarn_survives_converting(score, run, oracles, tmp_path):
+    folder, out = copy_folder(oracles / "deepseek-v3", tmp_path / "kimi"), tmp_path / "out.gguf"
+    config = json.loads((folder / "config.json").read_text()) | {"model_type": "kimi_k2"}
+    (folder / "config.json").write_text(json.dumps(config))
+    assert score(folder) == score(oracles / "deepseek-v3")
+    config["rope_parameters"] |= {"beta_fast": 1, "mscale": 0.5, "mscale_all_dim": 0.8}
+    (folder / "config.json").write_text(json.dumps(config))
+    assert "mscale" in run("convert", folder, "-o", out, "--type", "f32", status=1).stderr
+    run("convert", folder, "-o", out, "--type", "f32", "--lathe-only")
+    assert_close(score(out), score(folder))
+
+
 def test_older_and_fused_layouts(serving, edited, expected):
     def join(tensors):
         for block in (f"blk.{i}." for i in range(3)):
@@ -171,9 +204,10 @@ def test_older_and_fused_layouts(serving, edited, expected):
     ("keys", "message"),
     [
         ({"expert_used_count": 9}, "more than the 8 experts"),
-        ({"expert_group_count": 4}, "groups of experts"),
+        ({"expert_group_count": 3}, "equal groups of experts"),
+        ({"expert_group_count": 4, "expert_gating_func": 1}, "as in DeepSeek-V2"),
         ({"expert_gating_func": 3}, "1 for softmax or 2 for sigmoid"),
-        ({"rope.scaling.type": "yarn", "rope.scaling.factor": 4.0}, "without RoPE scaling"),
+        ({"attention.temperature_scale": 0.1}, "without a temperature"),
         ({"attention.indexer.types": [False, True, True, True]}, "the first layer that attends"),
         ({"attention.indexer.types": [True, True, True, True]}, "blk.1.indexer.attn_q_b.weight"),
         ({"attention.kv_lora_rank": 2048}, "1024 at most"),

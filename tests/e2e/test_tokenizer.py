@@ -47,6 +47,16 @@ DEEPSEEK_LLM = [
     r"\s+$",
     DEEPSEEK_CODER[-1],
 ]
+DEEPSEEK_V3 = [
+    r"\p{N}{1,3}",
+    "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
+    (
+        "[!\"#$%&'()*+,\\-./:;<=>?@\\[\\\\\\]^_`{|}~][A-Za-z]+"
+        "|[^\r\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+| ?[\\p{P}\\p{S}]+[\r\n]*"
+        "|\\s*[\r\n]+|\\s+(?!\\S)|\\s+"
+    ),
+]
+KIMI = r"[\p{Han}]+|" + GPT4O.replace(r"\p{M}]", r"\p{M}&&[^\p{Han}]]").replace("/", "")
 SPECIALS = ["<unk>", "<s>", "</s>", "<｜end▁of▁sentence｜>"]
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 WORDS = """
@@ -292,6 +302,8 @@ def test_options_of_added_tokens_and_spaces_survive_conversion(ids, converted, f
         ("granite-docling", [], False),
         ("seed-coder", [SEED], False),
         ("minicpm5", [r"\p{N}{1,3}", LLAMA3.replace("{1,3}", "+")], True),
+        ("deepseek-v3", DEEPSEEK_V3, False),
+        ("kimi-k2", [KIMI], True),
         ("deepseek-llm", [*DEEPSEEK_LLM, r"\p{N}"], False),
         ("deepseek-coder", [*DEEPSEEK_CODER, r"\p{N}"], False),
     ],
@@ -299,6 +311,20 @@ def test_options_of_added_tokens_and_spaces_survive_conversion(ids, converted, f
 def test_further_names_of_pre_tokenizers(ids, tmp_path, name, patterns, ignore_merges):
     tokenizer = byte_level(*map(isolate, patterns), ignore_merges=ignore_merges)
     file = gguf_of(tokenizer, tmp_path, {"model": "gpt2", "pre": name})
+    text = samples()[-1]
+    assert ids(file, text, "--no-bos") == tokenizer.encode(text).ids
+
+
+@pytest.mark.parametrize(
+    ("name", "patterns", "ignore_merges"),
+    [("gpt-4o", [GPT4O], True), ("deepseek-v3", DEEPSEEK_V3, False)],
+)
+def test_converting_names_the_pre_tokenizer(ids, converted, name, patterns, ignore_merges):
+    tokenizer = byte_level(*map(isolate, patterns), ignore_merges=ignore_merges)
+    _, file = converted(tokenizer)
+    fields = gguf.GGUFReader(file).fields
+    assert fields["tokenizer.ggml.pre"].contents() == name
+    assert ("lathe.tokenizer.ignore_merges" in fields) == ignore_merges
     text = samples()[-1]
     assert ids(file, text, "--no-bos") == tokenizer.encode(text).ids
 

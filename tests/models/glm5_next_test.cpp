@@ -16,7 +16,7 @@ TEST(Glm5Next, RefusesVariantsBeforeItsWeightsAreThere) {
       {R"({"linear_attn_config": {"head_dim": 513}})", "may be 512 at most"},
       {R"({"hc_sinkhorn_iters": 1001})", "may be 1000 at most"},
       {R"({"swiglu_limit": 0})", "one positive number"},
-      {R"({"n_group": 2})", "groups of experts"}};
+      {R"({"n_group": 7})", "groups of experts"}};
   for (const auto& [patch, message] : cases) {
     EXPECT_THAT(early_verdict("glm5-next", patch), testing::HasSubstr(message)) << patch;
   }

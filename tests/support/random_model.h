@@ -3,6 +3,7 @@
 #include "base/token.h"
 #include "support/random_file.h"
 #include "support/random_glm5_next.h"
+#include "support/random_gpt_oss.h"
 #include "support/random_lfm2.h"
 #include "support/random_qwen35.h"
 #include "support/random_qwen4.h"
@@ -33,7 +34,7 @@ class RandomModel : public RandomFile {
 
  private:
   static uint32_t layers_of(std::string_view name) { return name == "smollm3" ? 4 : 2; }
-  bool is_glm() const { return is("glm-dsa") || is("deepseek2"); }
+  bool is_glm() const { return is("glm-dsa") || architecture_.starts_with("deepseek"); }
   bool is_plt() const { return is("keystone_plt") || is("iquestpltcoder"); }
   bool is_looped() const { return is_plt() || is("ouro") || is("nanbeige"); }
 
@@ -48,6 +49,14 @@ class RandomModel : public RandomFile {
       set("rope.freq_base", 1e6F);
       set("rope.scaling.original_context_length", 100U);
       set("attention.temperature_scale", 0.1F);
+    }
+    if (is("deepseek32")) {
+      set("expert_group_count", 3U);
+      set("expert_group_used_count", 2U);
+      set("rope.scaling.type", std::string("yarn"));
+      set("rope.scaling.factor", 4.0F);
+      set("rope.scaling.original_context_length", 512U);
+      set("rope.scaling.yarn_log_multiplier", 0.1F);
     }
     if (!is_plt()) return;
     set("plt.window", 70U);
@@ -64,8 +73,8 @@ class RandomModel : public RandomFile {
 
   void add_glm_attention() {
     add_latent_attention(/*rotary=*/16);
-    if (!is("glm-dsa")) return;
-    set("attention.indexer.types", std::vector{true, false});
+    if (is("deepseek2")) return;
+    if (is("glm-dsa")) set("attention.indexer.types", std::vector{true, false});
     add_latent_index(/*budget=*/300);
   }
 
@@ -110,6 +119,7 @@ inline TensorFile random_model(const std::string& architecture) {
   if (architecture.starts_with("lfm2")) return RandomLfm2(architecture).file;
   if (architecture.starts_with("qwen35") || architecture == "qwen3next")
     return RandomQwen35(architecture).file;
+  if (architecture == "gpt-oss") return RandomGptOss().file;
   if (architecture == "qwen4exp") return RandomQwen4().file;
   if (architecture == "glm5-next") return RandomGlm5Next().file;
   return RandomModel(architecture).file;

@@ -14,6 +14,11 @@ void activate_run(const kernels::Kernels& kernels, Activation activation, const 
       return kernels.silu_multiply(gates, ups, count, out);
     case Activation::kRelu2:
       return kernels.relu2_multiply(gates, ups, count, out);
+    case Activation::kShiftedSwish:
+      kernels.scale(gates, kSwishSlope, count, out);
+      kernels.sigmoid_multiply(out, gates, count, out);
+      for (size_t i = 0; i < count; ++i) out[i] *= ups[i] + 1;
+      return;
     case Activation::kGeluTanh:
       kernels.gelu_tanh(gates, count, out);
       for (size_t i = 0; i < count; ++i) out[i] *= ups[i];

@@ -1,6 +1,19 @@
 #include "device/cpu/experts.h"
 
 namespace lathe {
+namespace {
+
+// `biases` has those of all of `matrices`, or is empty. `sums` are as `Matrices::multiply` left
+// them.
+void add_expert_bias(const kernels::Kernels& kernels, std::span<const float> biases,
+                     const Matrices& matrices, size_t expert, const Tile& tile, float* sums) {
+  if (biases.empty()) return;
+  const float* bias = &biases[expert * matrices.outputs() + tile.first_output];
+  for (size_t token = 0; token < tile.tokens; ++token, sums += kernels::kTileRows)
+    kernels.add(sums, bias, tile.outputs, sums);
+}
+
+}  // namespace
 
 ExpertMatrices::ExpertMatrices(Compute& compute, const ExpertWeights& weights,
                                const Placement& placement)
@@ -8,6 +21,9 @@ ExpertMatrices::ExpertMatrices(Compute& compute, const ExpertWeights& weights,
       gate_(compute, weights.gate, placement),
       up_(compute, weights.up, placement),
       down_(compute, weights.down, placement),
+      gate_bias_(weights.gate_bias.values()),
+      up_bias_(weights.up_bias.values()),
+      down_bias_(weights.down_bias.values()),
       used_(weights.router.experts) {}
 
 void ExpertMatrices::fetch(Compute& compute, const CpuRoutes& routes) {
@@ -44,6 +60,8 @@ HostRows ExpertMatrices::activate(Compute& compute, const CpuRoutes& routes,
                     float* ups = gates + Tile::kFloats;
                     gate_.multiply(compute.kernels, group.matrix, for_gate[index], tile, gates);
                     up_.multiply(compute.kernels, group.matrix, for_up[index], tile, ups);
+                    add_expert_bias(compute.kernels, gate_bias_, gate_, group.matrix, tile, gates);
+                    add_expert_bias(compute.kernels, up_bias_, up_, group.matrix, tile, ups);
                     activate_tile(compute.kernels, activation_, tile, gates, ups,
                                   {hidden[group.first], group.count, hidden.width});
                   });
@@ -71,6 +89,7 @@ void ExpertMatrices::add_to(Compute& compute, const CpuRoutes& routes, HostRows 
       down_.for_tiles(begin, end, group.count, [&](const Tile& tile) {
         down_.multiply(compute.kernels, group.matrix, prepared[index], tile, sums,
                        tile.first_strip + tile.strips == end ? next_run : nullptr);
+        add_expert_bias(compute.kernels, down_bias_, down_, group.matrix, tile, sums);
         for (size_t token = 0; token < tile.tokens; ++token) {
           const CpuRoutes::Visit& visit = routes.visits[group.first + tile.first_token + token];
           compute.kernels.add_scaled(sums + token * kernels::kTileRows, visit.weight, tile.outputs,

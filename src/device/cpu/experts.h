@@ -28,6 +28,7 @@ class ExpertMatrices {
 
   GatedActivation activation_;
   Matrices gate_, up_, down_;
+  std::vector<float> gate_bias_, up_bias_, down_bias_;
   std::vector<bool> used_;
 };
 

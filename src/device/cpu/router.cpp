@@ -1,14 +1,38 @@
 #include "device/cpu/router.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "device/cpu/largest.h"
 
 namespace lathe {
+namespace {
+
+// Takes the experts of all but the best groups out of the choice.
+void keep_best_groups(const RouterSettings& settings, std::span<float> ranks) {
+  const size_t size = settings.experts / settings.groups;
+  std::vector<float> totals(settings.groups);
+  for (size_t group = 0; group < settings.groups; ++group) {
+    float best = -INFINITY;
+    float second = -INFINITY;
+    for (const float rank : ranks.subspan(group * size, size)) {
+      second = std::max(second, std::min(best, rank));
+      best = std::max(best, rank);
+    }
+    totals[group] = best + second;
+  }
+  const std::vector<uint32_t> kept = indices_of_largest(totals, settings.chosen_groups);
+  for (size_t group = 0; group < settings.groups; ++group) {
+    if (!std::binary_search(kept.begin(), kept.end(), group))
+      std::fill_n(&ranks[group * size], size, -INFINITY);
+  }
+}
+
+}  // namespace
 
 Router::Router(Compute& compute, const ExpertWeights& weights, const Placement& placement)
     : settings_(weights.router),
-      linear_(compute, {weights.router_matrix}, placement),
+      linear_(compute, {weights.router_matrix, weights.logit_bias}, placement),
       bias_(weights.router_bias.values()) {
   bias_.resize(settings_.experts);
 }
@@ -24,6 +48,7 @@ std::vector<uint32_t> Router::choose(const kernels::Kernels& kernels,
     score = is_softmax ? std::exp(score - normaliser) : 1 / (1 + std::exp(-score));
     biased[expert] = score + bias_[expert];
   }
+  if (settings_.groups > 1) keep_best_groups(settings_, biased);
   std::vector<uint32_t> chosen = indices_of_largest(biased, settings_.chosen);
   float total = 1e-20F;
   for (const uint32_t expert : chosen) total += scores[expert];

@@ -23,7 +23,10 @@ class RoutedExperts : public CardExperts {
       : shop_(shop),
         settings_(weights.router),
         activation_(weights.activation),
-        router_(shop, {weights.router_matrix}) {
+        router_(shop, {weights.router_matrix, weights.logit_bias}),
+        step_biases_{shop.card.keep(weights.gate_bias.values()),
+                     shop.card.keep(weights.up_bias.values()),
+                     shop.card.keep(weights.down_bias.values())} {
     std::vector<float> bias = weights.router_bias.values();
     bias.resize(settings_.experts);
     bias_ = shop.card.keep(bias);
@@ -36,10 +39,11 @@ class RoutedExperts : public CardExperts {
     routes.weights = reinterpret_cast<float*>(routes.experts + routes.count);
     const Rows logits =
         card.reserve_rows(shop_.partial_results[0], inputs.count, settings_.experts);
-    auto* ranks = card.reserve<float>(shop_.partial_results[1], logits.count * logits.width);
+    auto* ranks = card.reserve<float>(shop_.partial_results[1], 2 * logits.count * logits.width);
     project(shop_, {inputs}, {{router_, logits}});
     card.launch(ChooseExperts{
         view_of(logits), contents_of<float>(bias_), ranks, static_cast<uint32_t>(settings_.chosen),
+        static_cast<uint32_t>(settings_.groups), static_cast<uint32_t>(settings_.chosen_groups),
         settings_.gating == RouterSettings::Gating::kSoftmax, settings_.normalises, settings_.scale,
         routes.experts, routes.weights});
   }
@@ -55,8 +59,9 @@ class RoutedExperts : public CardExperts {
     const auto run = [&](Step step, Multiply job, Rows to, Outcome outcome) {
       job.sharing = step == kDown ? 1 : settings_.chosen;
       multiply(step, job,
-               Target{nullptr, forms[step]->outputs(), nullptr, nullptr, nullptr, view_of(to),
-                      outcome, activation_.limit});
+               Target{nullptr, forms[step]->outputs(), nullptr, nullptr,
+                      contents_of<float>(step_biases_[step]), view_of(to), outcome,
+                      activation_.limit, routes.experts});
     };
     const Multiply gate = forms[kGate]->prepare(shop_, inputs);
     run(kGate, gate, hidden, Outcome::kReplaced);
@@ -81,6 +86,7 @@ class RoutedExperts : public CardExperts {
  private:
   GatedActivation activation_;
   CardLinear router_;
+  std::array<Memory, 3> step_biases_;
   Memory bias_;
 };
 

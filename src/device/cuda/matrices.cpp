@@ -167,6 +167,7 @@ uint32_t tile_size_for(size_t visits) {
 
 Outcome outcome_of(Activation activation) {
   if (activation == Activation::kSilu) return Outcome::kSilu;
+  if (activation == Activation::kShiftedSwish) return Outcome::kShiftedSwish;
   return activation == Activation::kRelu2 ? Outcome::kRelu2 : Outcome::kGeluTanh;
 }
 

@@ -49,7 +49,8 @@ void try_gated(Rig& rig) {
   const auto gate = random_linear(rig, BlockType::Q8_0, 40, 32);
   const auto up =
       random_linear(rig, rig.among<BlockType>({BlockType::Q8_0, BlockType::F32}), 40, 32);
-  for (const Activation function : {Activation::kSilu, Activation::kRelu2, Activation::kGeluTanh}) {
+  for (const Activation function :
+       {Activation::kSilu, Activation::kRelu2, Activation::kGeluTanh, Activation::kShiftedSwish}) {
     const size_t count = rig.among({2, 1, 20});
     const Rows out = rig.rows(count, 40);
     rig.device.project_gated({rig.rows(count, 32)}, *gate, *up,
@@ -107,7 +108,7 @@ void try_heads(Rig& rig) {
 // A router's weights differ in their last bits.
 void try_experts(Rig& rig) {
   using Gating = RouterSettings::Gating;
-  const size_t count = rig.among({5, 16, 300});
+  const size_t count = rig.among({16, 5, 300});
   const auto type = rig.among<BlockType>({BlockType::F16, BlockType::BF16});
   ExpertWeights weights{{count, rig.among({2, 1, 5}),
                          rig.among<Gating>({Gating::kSigmoid, Gating::kSoftmax}), rig.flag(), 2.5F},
@@ -117,6 +118,16 @@ void try_experts(Rig& rig) {
                         rig.stack(type, count, 12, 8),
                         rig.stack(type, count, 12, 8),
                         rig.stack(type, count, 8, 12)};
+  if (count % 4 == 0 && rig.flag()) {
+    weights.router.groups = 4;
+    weights.router.chosen_groups = rig.among({2, 3});
+  }
+  if (rig.flag()) {
+    weights.logit_bias = rig.vector(count);
+    weights.gate_bias = {&rig.tensor(BlockType::F32, count, 12)};
+    weights.up_bias = {&rig.tensor(BlockType::F32, count, 12)};
+    weights.down_bias = {&rig.tensor(BlockType::F32, count, 8)};
+  }
   const std::unique_ptr<Experts> experts = rig.device.load_experts(weights, {});
   for (const size_t rows : row_counts(rig)) {
     const Rows inputs = rig.rows(rows, 8);

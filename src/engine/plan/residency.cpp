@@ -33,7 +33,7 @@ std::vector<WeightUnit> weight_units(const Manifest& manifest, LayerRange layers
     unit.weights += entry.weight.outputs() * entry.weight.inputs();
     unit.bytes += bytes_to_hold(entry.weight);
     unit.share = entry.share;
-    unit.can_stay_mapped &= can_stay_mapped(entry.weight);
+    unit.can_stay_mapped &= !entry.is_rearranged && can_stay_mapped(entry.weight);
   }
   return units;
 }

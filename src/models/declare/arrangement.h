@@ -18,9 +18,11 @@ struct Stored {
   Order columns = {};
   // From a stored value to the layer's. A GGUF has none, since `convert` could not undo it.
   std::function<float(float)> value_of = {};
+  size_t tensor_columns = 0;  // as `tensor_rows`
 
   std::vector<size_t> tensor_shape(std::vector<size_t> shape) const {
     if (tensor_rows != 0) shape.front() = tensor_rows;
+    if (tensor_columns != 0) shape.back() = tensor_columns;
     return shape;
   }
   // The layer's view of a tensor, for a weight of that shape.

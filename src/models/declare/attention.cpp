@@ -97,6 +97,32 @@ GroupedAttention declare(const Layer& layer, GroupedAttention attention, Attenti
   return attention;
 }
 
+std::vector<size_t> read_windows(Declaration& model, size_t usual_period) {
+  const Settings& stated = model.stated;
+  const Name size_key{"attention.sliding_window", "sliding_window"};
+  const Name period_key{"attention.sliding_window_pattern", "sliding_window_pattern"};
+  const Name list_key{period_key.gguf, "layer_types"};
+  const size_t size = stated.count(size_key, stated.from_gguf() ? 0 : 1).value_or(0);
+  const Json list = stated.value(list_key);
+  const Json slides = stated.from_gguf() ? Json(true) : Json("sliding_attention");
+  const Json sees_all = stated.from_gguf() ? Json(false) : Json("full_attention");
+  std::vector<size_t> windows(model.dimensions().layers);
+  for (size_t layer = 0; layer < windows.size(); ++layer) {
+    if (!list.is_array()) {
+      windows[layer] =
+          (layer + 1) % stated.count(period_key).value_or(usual_period) == 0 ? 0 : size;
+    } else if (list.size() == windows.size() &&
+               (list[layer] == slides || list[layer] == sees_all)) {
+      windows[layer] = list[layer] == slides ? size : 0;
+    } else {
+      stated.refuse(list_key, fmt::format("must have {} or {} for each layer", slides.dump(),
+                                          sees_all.dump()));
+    }
+  }
+  keep_windows(model, windows, size_key, period_key);
+  return windows;
+}
+
 void keep_windows(Declaration& model, std::vector<size_t> windows, const Name& size_key,
                   const Name& period_key) {
   const size_t context = model.dimensions().trained_context;

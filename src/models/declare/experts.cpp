@@ -40,10 +40,35 @@ size_t read_dense_layers(const Settings& stated, size_t usual) {
   return first_sparse - kinds.begin();
 }
 
+// `router` has its other settings already, and the family's groups.
+void read_groups(const Settings& stated, RouterSettings& router) {
+  const size_t groups = stated.count(kGroupsKey, 0).value_or(router.groups);
+  const size_t chosen =
+      std::max<size_t>(stated.count(kUsedGroupsKey, 0).value_or(router.chosen_groups), 1);
+  router.groups = router.chosen_groups = 1;
+  if (groups <= chosen) return;
+  if (router.gating != Gating::kSigmoid) {
+    stated.refuse(kGroupsKey,
+                  "limits a softmax router to some groups of experts, as in DeepSeek-V2, but lathe "
+                  "does so only with a sigmoid router");
+  }
+  const size_t size = router.experts / groups;
+  if (router.experts % groups != 0 || size < 2 || chosen * size < router.chosen) {
+    stated.refuse(kGroupsKey,
+                  fmt::format("must make equal groups of experts, of two or more, out of {}, and "
+                              "leave a token {} to choose",
+                              router.experts, router.chosen));
+  }
+  router.groups = groups;
+  router.chosen_groups = chosen;
+}
+
 void write_experts(const ExpertSettings& settings, GgufSettings& gguf) {
   const RouterSettings& router = settings.router;
   gguf.set_count(kExpertsKey, router.experts);
   gguf.set_count(kChosenKey, router.chosen);
+  gguf.set_count(kGroupsKey, router.groups);
+  gguf.set_count(kUsedGroupsKey, router.chosen_groups);
   gguf.set_count(kGatingKey, router.gating == Gating::kSoftmax ? 1 : 2);
   gguf.set_flag(kNormalisesKey, router.normalises);
   gguf.set_number(kExpertScaleKey, router.scale);
@@ -101,16 +126,13 @@ ExpertSettings read_experts(Declaration& model, ExpertSettings usual) {
   if (router.chosen > router.experts) {
     stated.refuse(kChosenKey, fmt::format("is more than the {} experts", router.experts));
   }
-  if (stated.count(kGroupsKey, 0).value_or(1) >
-      std::max<size_t>(stated.count(kUsedGroupsKey, 0).value_or(1), 1)) {
-    stated.refuse(kGroupsKey, "limits a token to some groups of experts, which lathe does not run");
-  }
   const size_t gating = stated.count(kGatingKey, 0).value_or(0);
   if (gating > 2) stated.refuse(kGatingKey, "must be 1 for softmax or 2 for sigmoid");
   if (gating != 0) router.gating = gating == 1 ? Gating::kSoftmax : Gating::kSigmoid;
+  read_groups(stated, router);
   router.normalises = stated.flag(kNormalisesKey).value_or(router.normalises);
   router.scale = stated.positive(kExpertScaleKey).value_or(router.scale);
-  settings.hidden = stated.required_count(kExpertWidthKey);
+  if (usual.hidden == 0) settings.hidden = stated.required_count(kExpertWidthKey);
   settings.shared = stated.count(kSharedKey, 0).value_or(usual.shared);
   settings.shared_hidden = usual.gates_shared ? stated.required_count(kSharedWidthKey)
                                               : settings.shared * settings.hidden;

@@ -15,7 +15,8 @@ struct ExpertSettings {
   size_t shared_hidden = 0;  // of all shared experts together
 };
 
-// `usual` holds the family's values for what a file may leave out.
+// `usual` holds the family's values for what a file may leave out. An expert's width is read
+// unless it has one.
 ExpertSettings read_experts(Declaration& model, ExpertSettings usual);
 
 MixtureOfExperts declare(const Layer& layer, const ExpertSettings& settings);

@@ -173,6 +173,11 @@ void write_latent_attention(const LatentAttention& attention, GgufSettings& gguf
   gguf.set_count(kHeadValueSize, attention.value_size);
 }
 
+void require_neighbouring_pairs(const Settings& stated, const Name& key) {
+  if (!stated.flag(key).value_or(true))
+    stated.refuse(key, "is false, but in this family lathe rotates neighbouring channels");
+}
+
 LatentAttention read_latent_sizes(Declaration& model, size_t rotary, float inner_epsilon) {
   const Settings& stated = model.stated;
   LatentAttention attention;
@@ -207,15 +212,13 @@ LatentAttention read_latent_attention(Declaration& model) {
   const Settings& stated = model.stated;
   const size_t rotary = stated.required_count(kRotaryKey);
   LatentAttention attention = read_latent_sizes(model, rotary, kInnerEpsilon);
-  for (const char* key : {"rope_interleave", "indexer_rope_interleave"}) {
-    if (stated.flag({"", key}).value_or(true)) continue;
-    stated.refuse({"", key}, "is false, but lathe rotates neighbouring channels, as GLM does");
+  require_neighbouring_pairs(stated, {"", "rope_interleave"});
+  if (const Name key{"attention.temperature_scale", "rope_parameters.llama_4_scaling_beta"};
+      stated.positive_unless_zero(key)) {
+    stated.refuse(key, "is set, but lathe runs latent attention without a temperature");
   }
   attention.rope = read_rope(model, rotary);
-  if (attention.rope.scaling != RopeSettings::Scaling::kNone) {
-    stated.refuse({"rope.scaling.type", "rope_scaling"},
-                  "is set, but lathe runs latent attention without RoPE scaling");
-  }
+  attention.score_factor = read_score_factor(model, attention.rope);
   return attention;
 }
 
@@ -227,11 +230,19 @@ LatentAttention read_unrotated_latent_attention(Declaration& model) {
 }
 
 std::vector<bool> read_index(Declaration& model, LatentAttention& attention) {
+  require_neighbouring_pairs(model.stated, {"", "indexer_rope_interleave"});
   const size_t layers = model.dimensions().layers;
   std::optional<std::vector<bool>> has_index = stated_indexes(model.stated, layers);
   if (!has_index) has_index = stored_indexes(model.manifest().checkpoint(), model.stated, layers);
   make_sparse(model, attention, *has_index, 0);
   return *has_index;
+}
+
+std::vector<bool> read_unshared_index(Declaration& model, LatentAttention& attention) {
+  std::vector<bool> has_index(model.dimensions().layers, true);
+  make_sparse(model, attention, has_index, 0);
+  attention.index->pairs_neighbours = false;
+  return has_index;
 }
 
 std::vector<bool> read_pooling_index(Declaration& model, LatentAttention& attention,

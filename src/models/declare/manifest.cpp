@@ -144,6 +144,26 @@ std::array<WeightStack, 2> Manifest::require_stack_pair(const Name& name,
   return pair;
 }
 
+std::vector<WeightStack> Manifest::require_interleaved(const Name& name,
+                                                       const std::vector<std::string>& gguf_names,
+                                                       size_t count, size_t outputs, size_t inputs,
+                                                       bool transposed, float share) {
+  const size_t turns = gguf_names.size();
+  std::vector shape{count, turns * outputs, inputs};
+  if (transposed) std::swap(shape[1], shape[2]);
+  const Tensor& whole = require_stacked(name, shape, share);
+  entries_.back().is_rearranged = transposed || turns > 1;
+  std::vector<WeightStack> stacks(turns, {.matrices = {}, .transposed = transposed});
+  for (size_t turn = 0; turn < turns; ++turn) {
+    WeightStack& stack = stacks[turn];
+    if (turns > 1) stack.rows = Order::slices(turn, 1, turns, outputs);
+    for (size_t i = 0; i < count; ++i)
+      stack.matrices.push_back(whole.slice(i * shape[1], shape[1]));
+    stacks_.push_back({gguf_names[turn], stack});
+  }
+  return stacks;
+}
+
 WeightStack Manifest::require_table(const Name& module, size_t least_rows, size_t columns) {
   const Container container = checkpoint_.container();
   const bool is_whole = container == Container::kGguf || has(module.weight());

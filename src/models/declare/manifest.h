@@ -35,10 +35,11 @@ class Manifest {
     Name name;
     Weight weight;
     std::vector<size_t> shape;
-    Stored in_gguf = {};        // whichever container this is
-    bool keeps_floats = false;  // small and sensitive, so never quantised
-    float share = 1;            // of it that one token reads
-    bool is_stacked = false;    // a folder's tensor that a GGUF holds in one of the `stacks`
+    Stored in_gguf = {};         // whichever container this is
+    bool keeps_floats = false;   // small and sensitive, so never quantised
+    float share = 1;             // of it that one token reads
+    bool is_stacked = false;     // a folder's tensor that a GGUF holds in one of the `stacks`
+    bool is_rearranged = false;  // its stacks do not take the rows as they lie
   };
 
   // A GGUF's tensor of three dimensions, as a folder's matrices make it up.
@@ -76,6 +77,11 @@ class Manifest {
   std::array<WeightStack, 2> require_stack_pair(const Name& name, const std::vector<size_t>& shape,
                                                 const std::array<StackPart, 2>& parts,
                                                 float share = 1);
+  // A folder's tensor of `count` matrices, whose outputs belong to the named stacks by turns.
+  std::vector<WeightStack> require_interleaved(const Name& name,
+                                               const std::vector<std::string>& gguf_names,
+                                               size_t count, size_t outputs, size_t inputs,
+                                               bool transposed, float share);
   // A table of at least that many rows, of which a token reads a few. A folder may cut it into
   // shards, whose number follows ".shard_" in the module's name.
   WeightStack require_table(const Name& module, size_t least_rows, size_t columns);

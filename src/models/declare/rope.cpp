@@ -29,6 +29,7 @@ struct RopeKeys {
       scaling + Name{"original_context_length", "original_max_position_embeddings"};
   Name fast_turns = scaling + Name{"yarn_beta_fast", "beta_fast"};
   Name slow_turns = scaling + Name{"yarn_beta_slow", "beta_slow"};
+  Name whole_channels = scaling + Name{"yarn_truncate", "truncate"};
   Name magnitude = scaling + Name{"yarn_attn_factor", "attention_factor"};
 
   Name in_folder(const char* key) const { return {"", scaling.folder + key}; }
@@ -40,7 +41,7 @@ void read_yarn(const Settings& settings, const RopeKeys& keys, size_t context, R
   rope.original_context = settings.count(keys.original_context).value_or(context);
   rope.fast_turns = settings.positive(keys.fast_turns).value_or(rope.fast_turns);
   rope.slow_turns = settings.positive(keys.slow_turns).value_or(rope.slow_turns);
-  rope.whole_channels = settings.flag(keys.in_folder("truncate")).value_or(true);
+  rope.whole_channels = settings.flag(keys.whole_channels).value_or(true);
   const std::optional<double> weight = settings.positive_unless_zero(keys.in_folder("mscale"));
   const std::optional<double> common =
       settings.positive_unless_zero(keys.in_folder("mscale_all_dim"));
@@ -78,11 +79,10 @@ std::vector<float> read_divisors(Manifest& manifest, size_t head_size) {
   return divisors;
 }
 
-void write_yarn(const Settings& settings, const RopeKeys& keys, const RopeSettings& rope,
-                GgufSettings& gguf) {
+void write_yarn(const RopeKeys& keys, const RopeSettings& rope, GgufSettings& gguf) {
   if (!rope.whole_channels) {
-    settings.refuse(keys.in_folder("truncate"),
-                    "is false, which a GGUF cannot express; run the folder as it is");
+    gguf.set_flag(keys.whole_channels, false);
+    gguf.unread_elsewhere.push_back(keys.whole_channels.folder);
   }
   gguf.set_count(keys.original_context, rope.original_context);
   gguf.set_number(keys.fast_turns, rope.fast_turns);
@@ -105,7 +105,7 @@ void write_rope(const Settings& settings, std::string_view object, const RopeSet
   const bool is_yarn = rope.scaling == RopeSettings::Scaling::kYarn;
   gguf.set_text(keys.kind, is_yarn ? "yarn" : "linear");
   gguf.set_number(keys.factor, rope.factor);
-  if (is_yarn) write_yarn(settings, keys, rope, gguf);
+  if (is_yarn) write_yarn(keys, rope, gguf);
 }
 
 }  // namespace
@@ -153,6 +153,29 @@ RopeSettings read_rope(Declaration& model, size_t head_size, std::string_view ob
     write_rope(settings, name, rope, gguf);
   });
   return rope;
+}
+
+float read_score_factor(Declaration& model, RopeSettings& rope) {
+  if (rope.scaling == RopeSettings::Scaling::kNone) return 1;
+  const Settings& stated = model.stated;
+  const RopeKeys keys(stated, "rope_parameters");
+  const Name key = keys.scaling + Name{"yarn_log_multiplier", "mscale_all_dim"};
+  double weight = stated.positive_unless_zero(key).value_or(0);
+  // A GGUF has a tenth of it. It leaves out `mscale`, which is the same in every published model,
+  // and so cancels the magnitude.
+  if (stated.from_gguf()) weight *= 10;
+  const bool is_yarn = rope.scaling == RopeSettings::Scaling::kYarn;
+  if (stated.from_gguf() && is_yarn && weight != 0 && !stated.positive(keys.magnitude))
+    rope.magnitude /= yarn_magnitude(rope.factor);
+  model.keep_in_gguf([=, magnitude = rope.magnitude](GgufSettings& gguf) {
+    if (weight != 0) {
+      gguf.set_number(key, weight / 10);
+      gguf.set_number(kExtraMagnitudeKey, magnitude);
+    }
+    if (is_yarn ? weight == 0 || magnitude != 1 : weight != 0)
+      gguf.unread_elsewhere.push_back(keys.in_folder("mscale").folder);
+  });
+  return static_cast<float>(std::pow(yarn_magnitude(rope.factor, weight), 2));
 }
 
 void keep_rope_sections(Declaration& model) {

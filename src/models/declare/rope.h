@@ -12,6 +12,10 @@ namespace lathe {
 RopeSettings read_rope(Declaration& model, size_t head_size,
                        std::string_view object = "rope_parameters");
 
+// In latent attention, a scaled RoPE also sharpens the scores of the channels that it does not
+// turn. Returns that factor, and completes what `read_rope` gave.
+float read_score_factor(Declaration& model, RopeSettings& rope);
+
 // For a family that turns an image's rows by time, row and column. In a text all three are the
 // position, but llama.cpp needs to be told which pairs of channels take which.
 void keep_rope_sections(Declaration& model);

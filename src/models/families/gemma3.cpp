@@ -2,7 +2,6 @@
 // Each half of a block is normalised before and after, and the embedding is scaled up.
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "models/declare/attention.h"
 #include "models/declare/feed_forward.h"
@@ -26,32 +25,6 @@ void refuse_relatives(const Settings& stated) {
   if (const Name key{"attn_logit_softcapping", "attn_logit_softcapping"}; stated.positive(key)) {
     stated.refuse(key, "is set, but Gemma 3 does not cap its scores; remove it");
   }
-}
-
-// For each layer, from a period or from a list.
-std::vector<size_t> read_windows(Declaration& model) {
-  const Settings& stated = model.stated;
-  const Name size_key{"attention.sliding_window", "sliding_window"};
-  const Name period_key{"attention.sliding_window_pattern", "sliding_window_pattern"};
-  const Name list_key{period_key.gguf, "layer_types"};
-  const size_t size = stated.count(size_key, stated.from_gguf() ? 0 : 1).value_or(0);
-  const Json list = stated.value(list_key);
-  const Json slides = stated.from_gguf() ? Json(true) : Json("sliding_attention");
-  const Json sees_all = stated.from_gguf() ? Json(false) : Json("full_attention");
-  std::vector<size_t> windows(model.dimensions().layers);
-  for (size_t layer = 0; layer < windows.size(); ++layer) {
-    if (!list.is_array()) {
-      windows[layer] = (layer + 1) % stated.count(period_key).value_or(6) == 0 ? 0 : size;
-    } else if (list.size() == windows.size() &&
-               (list[layer] == slides || list[layer] == sees_all)) {
-      windows[layer] = list[layer] == slides ? size : 0;
-    } else {
-      stated.refuse(list_key, fmt::format("must have {} or {} for each layer", slides.dump(),
-                                          sees_all.dump()));
-    }
-  }
-  keep_windows(model, windows, size_key, period_key);
-  return windows;
 }
 
 RopeSettings read_window_rope(Declaration& model, size_t head_size) {
@@ -115,7 +88,7 @@ std::unique_ptr<Architecture> describe_gemma3(const Checkpoint& checkpoint) {
   global.scale = gemma3::read_score_scale(model, global.shape);
   GroupedAttention local = global;
   local.rope = gemma3::read_window_rope(model, local.shape.head_size);
-  const std::vector<size_t> windows = gemma3::read_windows(model);
+  const std::vector<size_t> windows = read_windows(model, /*usual_period=*/6);
   const GatedFeedForward feed_forward = read_feed_forward(model, Activation::kGeluTanh);
 
   for (const Layer& layer : model.layers()) {

@@ -73,8 +73,13 @@ std::vector<float> scores_from_merges(const Spec& spec) {
 
 void export_byte_level(const Spec& spec, Metadata& keys) {
   const auto known = known_pre_tokenizers();
-  const auto named = std::ranges::find_if(
-      known, [&](const NamedPreTokenizer& other) { return other.pre == spec.pre; });
+  auto named = std::ranges::find(known, spec.pre, &NamedPreTokenizer::pre);
+  if (named == known.end()) {
+    // Models that share a name differ in this, so it has a key of its own.
+    PreTokenizer merging = spec.pre;
+    merging.ignore_merges = false;
+    named = std::ranges::find(known, merging, &NamedPreTokenizer::pre);
+  }
   if (named == known.end()) refuse_export(spec, "this way of splitting text into words");
   keys.set("tokenizer.ggml.model", std::string("gpt2"));
   keys.set("tokenizer.ggml.pre", std::string(named->name));

@@ -11,6 +11,7 @@ namespace {
 constexpr const char* kTrailingKey = "lathe.tokenizer.trailing_token_ids";
 constexpr const char* kSchemeKey = "lathe.tokenizer.prepend_scheme";
 constexpr const char* kUnknownKey = "lathe.tokenizer.unknown_token_id";
+constexpr const char* kWholeWordsKey = "lathe.tokenizer.ignore_merges";
 constexpr const char* kAddedKey = "lathe.tokenizer.added_token_ids";
 constexpr const char* kOptionsKey = "lathe.tokenizer.added_token_options";
 
@@ -73,6 +74,7 @@ void write_own_keys(const Spec& spec, const Spec& plain, Metadata& keys) {
     const bool first = spec.space_prefix == SpacePrefix::kFirstIfMissing;
     keys.set(kSchemeKey, std::string(first ? "first" : "always"));
   }
+  if (spec.pre.ignore_merges && !plain.pre.ignore_merges) keys.set(kWholeWordsKey, true);
   if (spec.unknown && !plain.unknown) keys.set(kUnknownKey, *spec.unknown);
   if (spec.trailing != plain.trailing) keys.set(kTrailingKey, spec.trailing);
   write_added_tokens(spec, plain, keys);
@@ -80,6 +82,7 @@ void write_own_keys(const Spec& spec, const Spec& plain, Metadata& keys) {
 
 void read_own_keys(const Metadata& keys, Spec& spec) {
   for (const auto& [key, flag] : kOwnFlags) spec.*flag = keys.flag(key).value_or(spec.*flag);
+  spec.pre.ignore_merges = keys.flag(kWholeWordsKey).value_or(spec.pre.ignore_merges);
   if (const auto scheme = keys.text(kSchemeKey);
       scheme && spec.space_prefix != SpacePrefix::kNever) {
     if (scheme != "first" && scheme != "always") {

@@ -58,6 +58,22 @@ constexpr const char* kDeepSeekPunctuationPattern =
     "\\s?[!-/:-~\uFF01-\uFF0F\uFF1A-\uFF5E\u2018-\u201F\u3000-\u3002]+";
 constexpr const char* kDeepSeekScriptPattern = "[\u4E00-\u9FA5\u0800-\u4E00\uAC00-\uD7FF]+";
 
+constexpr const char* kDeepSeek3ScriptPattern = "[\u4E00-\u9FA5\u3040-\u309F\u30A0-\u30FF]+";
+constexpr const char* kDeepSeek3Pattern = R"([!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+)"
+                                          "|[^\r\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+| "
+                                          "?[\\p{P}\\p{S}]+[\r\n]*|\\s*[\r\n]+|\\s+(?!\\S)|\\s+";
+
+// GPT-4o's words, but without Han. PCRE2 cannot intersect classes, so these list what they exclude.
+std::string kimi_pattern() {
+  return fmt::format(
+      R"(\p{{sc:Han}}+|{lead}{upper}*{lower}+{ending}|{lead}{upper}+{lower}*{ending}|{rest})",
+      fmt::arg("lead", R"([^\r\n\p{L}\p{N}]?)"),
+      fmt::arg("upper", R"([^\p{Ll}\p{N}\p{P}\p{S}\p{Z}\p{C}\p{sc:Han}])"),
+      fmt::arg("lower", R"([^\p{Lu}\p{Lt}\p{N}\p{P}\p{S}\p{Z}\p{C}\p{sc:Han}])"),
+      fmt::arg("ending", "(?i:'s|'t|'re|'ve|'m|'ll|'d)?"),
+      fmt::arg("rest", R"(\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)"));
+}
+
 // A published vocabulary, by tokens that no other has at these ids. Fine-tunes only add to one.
 struct Fingerprint {
   std::string_view pre;
@@ -109,6 +125,8 @@ std::span<const NamedPreTokenizer> known_pre_tokenizers() {
       {"granite-docling", {.patterns = {kGpt2Pattern}}},
       {"seed-coder", {.patterns = {kSeedPattern}}},
       {"minicpm5", {.patterns = {R"(\p{N}{1,3})", kMiniCpmPattern}, .ignore_merges = true}},
+      {"deepseek-v3", {.patterns = {R"(\p{N}{1,3})", kDeepSeek3ScriptPattern, kDeepSeek3Pattern}}},
+      {"kimi-k2", {.patterns = {kimi_pattern()}, .ignore_merges = true}},
       {"deepseek-coder",
        {.patterns = {"[\r\n]", R"(\s?\p{L}+)", R"(\s?\p{P}+)", kDeepSeekScriptPattern,
                      kEachDigitPattern}}},

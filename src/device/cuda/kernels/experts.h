@@ -12,10 +12,36 @@ struct ChooseExpertsKernel : KernelOf<LargestSearch::kThreads> {
     LargestSearch search;
   };
 
+  // Takes the experts of all but the best groups out of the choice.
+  LATHE_ON_CARD static void keep_best_groups(const ChooseExperts& job, float* ranks) {
+    const uint32_t size = job.logits.width / job.groups;
+    float* totals = ranks + job.logits.width;
+    meet_block();
+    for (uint32_t group = thread_index(); group < job.groups; group += kThreads) {
+      float best = kNever;
+      float second = kNever;
+      for (uint32_t i = group * size; i < (group + 1) * size; ++i) {
+        second = greater(second, lesser(best, ranks[i]));
+        best = greater(best, ranks[i]);
+      }
+      totals[group] = best + second;
+    }
+    meet_block();
+    for (uint32_t i = thread_index(); i < job.logits.width; i += kThreads) {
+      const uint32_t own = LargestSearch::key_of(totals[i / size]);
+      uint32_t better = 0;
+      for (uint32_t group = 0; group < job.groups; ++group) {
+        const uint32_t key = LargestSearch::key_of(totals[group]);
+        better += key > own || (key == own && group < i / size) ? 1 : 0;
+      }
+      if (better >= job.chosen_groups) ranks[i] = kNever;
+    }
+  }
+
   LATHE_ON_CARD static void run(const ChooseExperts& job, Shared& shared) {
     const uint32_t count = job.logits.width;
     float* scores = row_of(job.logits, block_x());
-    float* ranks = job.ranks + size_t{block_x()} * count;
+    float* ranks = job.ranks + size_t{block_x()} * 2 * count;
     float peak = kNever;
     float total = 0;
     if (job.is_softmax) {
@@ -29,6 +55,7 @@ struct ChooseExpertsKernel : KernelOf<LargestSearch::kThreads> {
       scores[i] = job.is_softmax ? exponential(scores[i] - peak) / total : logistic(scores[i]);
       ranks[i] = scores[i] + job.bias[i];
     }
+    if (job.groups > 1) keep_best_groups(job, ranks);
 
     uint32_t* experts = job.experts + size_t{block_x()} * job.chosen;
     shared.search.run(ranks, count, job.chosen,

@@ -76,6 +76,8 @@ struct Assignment {
     up = to.limit < up ? to.limit : up;
     up = up < -to.limit ? -to.limit : up;
     if (to.outcome == Outcome::kRelu2) return greater(0.0F, gate) * greater(0.0F, gate) * up;
+    if (to.outcome == Outcome::kShiftedSwish)
+      return gate / (1 + exponential(-(gate * 1.702F))) * (up + 1);
     return (to.outcome == Outcome::kSilu ? silu(gate) : gelu_tanh(gate)) * up;
   }
 
@@ -87,7 +89,8 @@ struct Assignment {
     if (job.row_scales != nullptr) total *= job.row_scales[visit(member) / job.sharing];
     if (to.scales != nullptr) total *= to.scales[tile.matrix];
     if (to.addends != nullptr) total += to.addends[own * to.outputs + row];
-    if (to.bias != nullptr) total += to.bias[row];
+    if (to.bias != nullptr)
+      total += to.bias[to.bias_rows == nullptr ? row : to.bias_rows[own] * to.outputs + row];
     float& out = row_of(
         to.out,
         visit(member) / job.slices)[visit(member) % job.slices * (to.out.width / job.slices) + row];

@@ -176,7 +176,7 @@ constexpr uint32_t kSmallTile = 4;
 constexpr uint32_t kLargeTile = 64;
 
 // What becomes of a value of `out`. With an activation it is the gate, and the product is the rest.
-enum class Outcome : uint8_t { kReplaced, kAdded, kSilu, kRelu2, kGeluTanh };
+enum class Outcome : uint8_t { kReplaced, kAdded, kSilu, kRelu2, kGeluTanh, kShiftedSwish };
 
 // A visit's result is ((sum * its input's row scale) * its matrix's scale + addend) + bias.
 struct Target {
@@ -187,7 +187,8 @@ struct Target {
   const float* bias;
   View out;  // each row has a slice for each of `Multiply::slices` visits
   Outcome outcome;
-  float limit;  // of an activation
+  float limit;                          // of an activation
+  const uint32_t* bias_rows = nullptr;  // by visit, if `bias` has a row for each expert
 };
 
 constexpr uint32_t kMostTargets = 4;
@@ -214,8 +215,10 @@ struct Multiply {
 struct ChooseExperts {
   View logits;  // are overwritten
   const float* bias;
-  float* ranks;  // room for as many values as `logits` has
+  float* ranks;  // room for twice as many values as `logits` has
   uint32_t chosen;
+  uint32_t groups;  // see `RouterSettings`
+  uint32_t chosen_groups;
   bool is_softmax;
   bool normalises;
   float scale;
