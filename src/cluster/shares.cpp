@@ -31,7 +31,7 @@ std::vector<LayerRange> ranges_by_memory(const Architecture& architecture,
     room = std::min(room, rank.weights_budget.value_or(room));
     capacities.push_back(room - std::min(room, leads ? ends : 0));
   }
-  return split_layers(sizes, capacities);
+  return split_layers(sizes, capacities, architecture.dimensions().last_cut);
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ std::vector<Plan> plan_shares(const Architecture& architecture, const EngineOpti
       options.layer_split.empty()
           ? ranges_by_memory(architecture, options, ranks, projector_bytes)
           : split_layers(std::vector<size_t>(architecture.dimensions().layers, 1),
-                         options.layer_split);
+                         options.layer_split, architecture.dimensions().last_cut);
   const auto plan_all = [&](size_t context_size) {
     std::vector<Plan> plans;
     for (size_t rank = 0; rank < ranks.size(); ++rank) {

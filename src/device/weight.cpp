@@ -64,6 +64,12 @@ void Weight::decode(size_t first_output, std::span<float> out) const {
   if (value_of) std::transform(out.begin(), out.end(), out.begin(), value_of);
 }
 
+NormWeights NormWeights::times(float factor) const {
+  NormWeights scaled{{}, epsilon, bias, gains()};
+  for (float& value : scaled.fixed_gain) value *= factor;
+  return scaled;
+}
+
 std::vector<Weight> WeightStack::weights() const {
   std::vector<Weight> all;
   all.reserve(matrices.size());

@@ -57,12 +57,22 @@ struct WeightStack {
   std::vector<Weight> weights() const;
 };
 
-// A layer norm if it has a bias, and otherwise an RMS norm. Without a gain it is absent.
+// A layer norm if it has a bias, and otherwise an RMS norm. Without either gain it is absent.
 struct NormWeights {
   Weight gain = {};
   float epsilon = 0;
   Weight bias = {};
+  std::vector<float> fixed_gain = {};  // for a norm whose gain no file holds
+
+  explicit operator bool() const { return gain || !fixed_gain.empty(); }
+  std::vector<float> gains() const { return gain ? gain.values() : fixed_gain; }
+  // With its gain multiplied. This reads the gain, so it is for loading.
+  NormWeights times(float factor) const;
 };
+
+inline NormWeights fixed_norm(size_t size, float epsilon, float gain = 1) {
+  return {.epsilon = epsilon, .fixed_gain = std::vector(size, gain)};
+}
 
 struct LinearWeights {
   Weight matrix = {};

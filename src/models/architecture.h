@@ -38,6 +38,8 @@ struct Dimensions {
   size_t trained_context = 0;
   std::optional<Looping> looping;
   bool is_recurrent = false;  // some part has a state
+  // No stage may begin after this layer, because later ones read its cache.
+  size_t last_cut = SIZE_MAX;
   PartCosts costs;
 };
 

@@ -16,6 +16,7 @@ Describe describe_deepseek_v3, describe_deepseek_v32, describe_gpt_oss;
 Describe describe_qwen4, describe_qwen4_moe;
 Describe describe_ouro, describe_nanbeige, describe_keystone_plt, describe_loopcoder;
 Describe describe_bitnet, describe_gemma3, describe_smollm3, describe_mistral3;
+Describe describe_gemma4, describe_gemma4_unified, describe_muse_glimmer;
 Describe describe_lfm2, describe_lfm2_moe;
 bool is_silu_bitnet(const Checkpoint& checkpoint);
 
@@ -40,6 +41,9 @@ inline constexpr std::array kFamilies{
     Family{"qwen4_moe_text", "qwen4exp", describe_qwen4_moe},
     Family{"qwen4_exp_text", "qwen4exp", describe_qwen4_moe},
     Family{"gemma3_text", "gemma3", describe_gemma3},
+    Family{"gemma4_text", "gemma4", describe_gemma4},
+    Family{"gemma4_unified_text", "gemma4", describe_gemma4_unified},
+    Family{"muse_glimmer_text", "muse-glimmer", describe_muse_glimmer},
     Family{"gpt_oss", "gpt-oss", describe_gpt_oss},
     Family{"deepseek_v3", "deepseek2", describe_deepseek_v3},
     Family{"deepseek_v32", "deepseek32", describe_deepseek_v32},

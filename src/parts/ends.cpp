@@ -36,9 +36,11 @@ void keep_hidden_states(Batch& batch, size_t layers, const Norm* norm) {
 
 LoadedEnds::LoadedEnds(const Ends& ends, std::vector<Stream> loop_streams, const PartLoader& loader)
     : embedding_scale_(ends.embedding_scale),
+      logit_scale_(ends.logit_scale),
       logit_cap_(ends.logit_cap),
       vocabulary_(ends.head.outputs()),
       embedding_(loader.device.load_embedding(ends.embedding)),
+      embedding_norm_(loader.norm(ends.embedding_norm)),
       loop_(ends.loop ? ends.loop->load(loader.device, std::move(loop_streams)) : nullptr),
       last_mix_(ends.last_mix ? ends.last_mix->load(loader) : nullptr),
       final_norm_(loader.norm(ends.final_norm)),
@@ -48,6 +50,7 @@ LoadedEnds::LoadedEnds(const Ends& ends, std::vector<Stream> loop_streams, const
 void LoadedEnds::embed(Batch& batch) {
   const Rows first = batch.x.columns(0, batch.width());
   batch.device.embed(*embedding_, batch.rows(), batch.pass().activations, embedding_scale_, first);
+  if (embedding_norm_) batch.device.normalize(*embedding_norm_, first, first);
   for (size_t start = first.width; start < batch.x.width; start += first.width) {
     batch.device.copy(first, batch.x.columns(start, first.width));
   }
@@ -74,6 +77,7 @@ Rows LoadedEnds::read_out(Batch& batch, size_t layers, std::vector<size_t>& loop
   // The cap rounds large logits to ties, which a choice among the uncapped ones would break apart.
   batch.device.read_out(*head_, {finished, final_norm_.get()},
                         logit_cap_ ? 0 : batch.pass().likeliest(), logits);
+  if (logit_scale_ != 1) batch.device.scale(logits, std::vector(logits.count, logit_scale_));
   if (logit_cap_) batch.device.soft_cap(logits, *logit_cap_);
   return logits;
 }

@@ -30,11 +30,13 @@ class Loop {
 struct Ends {
   Weight embedding;
   float embedding_scale = 1;
+  NormWeights embedding_norm;                  // optional
   std::shared_ptr<const Loop> loop;            // null unless the model loops
   size_t streams = 1;                          // residual ones, which all start as the embedding
   std::shared_ptr<const Connection> last_mix;  // without one, the head reads the streams' mean
   NormWeights final_norm;
-  Weight head;  // the embedding again, if they are tied
+  Weight head;            // the embedding again, if they are tied
+  float logit_scale = 1;  // before the cap
   std::optional<float> logit_cap;
 };
 
@@ -49,9 +51,11 @@ class LoadedEnds {
 
  private:
   float embedding_scale_;
+  float logit_scale_;
   std::optional<float> logit_cap_;
   size_t vocabulary_;
   std::unique_ptr<Embedding> embedding_;
+  std::unique_ptr<Norm> embedding_norm_;
   std::unique_ptr<LoadedLoop> loop_;
   std::unique_ptr<LoadedConnection> last_mix_;
   std::unique_ptr<Norm> final_norm_;

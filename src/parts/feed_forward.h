@@ -26,4 +26,17 @@ struct MixtureOfExperts : Part {
   std::unique_ptr<LoadedPart> load(PartLoader& loader) const override;
 };
 
+// A dense feed-forward and routed experts side by side, whose results are normalised apart. The
+// router and the experts read the residual stream through norms of their own.
+struct ExpertsBesideDense : Part {
+  GatedFeedForward dense;
+  ExpertWeights routed;
+  Weight expert_factors;      // multiply each expert's result; optional
+  NormWeights before_router;  // whose result is then divided by the root of its width
+  NormWeights before_experts, after_experts, after_dense;
+
+  void add_costs(PartCosts& costs) const override { costs.experts += routed.router.experts; }
+  std::unique_ptr<LoadedPart> load(PartLoader& loader) const override;
+};
+
 }  // namespace lathe

@@ -52,8 +52,10 @@ LoadedAttention::LoadedAttention(const GroupedAttention& part, PartLoader& loade
       key_(loader.linear(part.key)),
       value_(loader.linear(part.value)),
       output_(loader.linear(part.output)),
+      gate_(loader.linear(part.gate)),
       query_norm_(loader.norm(part.query_norm)),
       key_norm_(loader.norm(part.key_norm)),
+      value_norm_(loader.norm(part.value_norm)),
       mixed_norm_(loader.norm(part.mixed_norm)),
       sinks_(loader.device, part.sinks.values()) {
   softmax_.sinks = sinks_.rows;
@@ -75,6 +77,11 @@ void LoadedAttention::add_to(Branch& branch) {
   if (temperature_) heat(batch, queries);
   attend(branch, queries);
   if (query_outputs_ > width) branch.device.gate_heads(queries, projected.columns(width, width));
+  if (gate_) {
+    const Rows logits = batch.scratch(width);
+    branch.device.project(branch.input(), {{*gate_, logits}});
+    branch.device.gate_heads(queries, logits);
+  }
   branch.add_product({queries, mixed_norm_.get()}, *output_);
 }
 
@@ -83,7 +90,13 @@ void LoadedAttention::store(Branch& branch, Rows queries) {
   Batch& batch = branch.batch;
   const Rows keys = batch.scratch(cached_.shape.kv_width());
   const Rows values = batch.scratch(cached_.shape.kv_width());
-  branch.device.project(branch.input(), {{*query_, queries}, {*key_, keys}, {*value_, values}});
+  if (value_) {
+    branch.device.project(branch.input(), {{*query_, queries}, {*key_, keys}, {*value_, values}});
+  } else {
+    branch.device.project(branch.input(), {{*query_, queries}, {*key_, keys}});
+    branch.device.copy(keys, values);
+  }
+  if (value_norm_) branch.device.rotate(values, {cached_.shape.head_size, value_norm_.get()}, {});
   branch.device.rotate(keys, {cached_.shape.head_size, key_norm_.get()}, batch.angles(rope_.get()));
   store_heads(branch, keys, values);
 }

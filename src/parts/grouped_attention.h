@@ -26,14 +26,17 @@ struct GroupedAttention : Part {
   // must have the same KV heads, a window that is no shorter, and lie on the same stage.
   std::shared_ptr<const Part> kv_from;
 
+  // Without `value`, the values are the keys before their norm and RoPE.
   LinearWeights query, key, value, output;
-  NormWeights query_norm, key_norm;  // of each head; optional, like the next two
-  NormWeights mixed_norm;            // of all heads' results, before `output`
-  Weight sinks;                      // see `Softmax`
+  LinearWeights gate;  // gives the logits of `is_gated` apart; optional, like all that follow
+  NormWeights query_norm, key_norm, value_norm;  // of each head
+  NormWeights mixed_norm;                        // of all heads' results, before `output`
+  Weight sinks;                                  // see `Softmax`
 
   size_t query_outputs() const { return (is_gated ? 2 : 1) * shape.query_width(); }
 
   std::vector<StreamShape> streams(CacheTypes types) const override;
+  const Part* shares_streams_of() const override { return kv_from.get(); }
   void add_costs(PartCosts& costs) const override { costs.per_seen += 2 * shape.query_width(); }
   std::unique_ptr<LoadedPart> load(PartLoader& loader) const override;
 };
@@ -60,8 +63,8 @@ class LoadedAttention : public LoadedPart {
 
   size_t query_outputs_;
   std::optional<GroupedAttention::Temperature> temperature_;
-  std::unique_ptr<Linear> query_, key_, value_, output_;
-  std::unique_ptr<Norm> query_norm_, key_norm_, mixed_norm_;
+  std::unique_ptr<Linear> query_, key_, value_, output_, gate_;
+  std::unique_ptr<Norm> query_norm_, key_norm_, value_norm_, mixed_norm_;
   Constant sinks_;
 };
 

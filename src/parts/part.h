@@ -23,7 +23,7 @@ struct PartLoader {
 
   // These two give null for weights that are absent.
   std::unique_ptr<Norm> norm(const NormWeights& weights) const {
-    return weights.gain ? device.load_norm(weights) : nullptr;
+    return weights ? device.load_norm(weights) : nullptr;
   }
   std::unique_ptr<Linear> linear(const LinearWeights& weights) const {
     return weights.matrix ? device.load_linear(weights, placement) : nullptr;
@@ -108,6 +108,8 @@ class Part {
   virtual std::vector<StreamShape> streams(CacheTypes /*types*/) const { return {}; }
   // What it keeps for a whole sequence. A looped model can have none.
   virtual std::vector<StateShape> states() const { return {}; }
+  // An earlier part whose streams it reads, and which must so lie on the same stage.
+  virtual const Part* shares_streams_of() const { return nullptr; }
   virtual void add_costs(PartCosts& /*costs*/) const {}
   virtual std::unique_ptr<LoadedPart> load(PartLoader& loader) const = 0;
 };

@@ -18,6 +18,7 @@ constexpr auto kEndOfTurnMarkers = std::to_array<std::string_view>({"<|im_end|>"
                                                                     "<|eom_id|>",
                                                                     "<|end|>",
                                                                     "<end_of_turn>",
+                                                                    "<turn|>",
                                                                     "<|endoftext|>",
                                                                     "<|end_of_text|>",
                                                                     "<｜end▁of▁sentence｜>",

@@ -14,10 +14,10 @@ namespace {
 
 using Sizes = std::vector<size_t>;
 
-Sizes layer_counts(const Sizes& sizes, const Sizes& capacities) {
+Sizes layer_counts(const Sizes& sizes, const Sizes& capacities, size_t last_cut = SIZE_MAX) {
   Sizes counts;
   size_t next = 0;
-  for (const LayerRange& range : split_layers(sizes, capacities)) {
+  for (const LayerRange& range : split_layers(sizes, capacities, last_cut)) {
     EXPECT_EQ(range.begin, std::exchange(next, range.end));
     counts.push_back(range.end - range.begin);
   }
@@ -33,6 +33,13 @@ TEST(Split, FollowsCapacitiesAndLeavesNoRankEmpty) {
                 layer_counts({1, 1}, {1, 1, 1});
               }),
               testing::HasSubstr("2 layers, too few for 3 ranks"));
+}
+
+TEST(Split, KeepsLayersThatShareACacheTogether) {
+  EXPECT_EQ(layer_counts(Sizes(35, 1), {1, 1, 1}, 13).back(), 22);
+  EXPECT_EQ(layer_counts(Sizes(35, 1), {5, 30}, 13), Sizes({5, 30}));
+  EXPECT_THAT(error_of([] { layer_counts(Sizes(7, 1), Sizes(4, 1), 2); }),
+              testing::HasSubstr("layers 2 to 6 share a cache"));
 }
 
 TEST(Split, TakesCountsThatAddUpToTheLayersExactly) {

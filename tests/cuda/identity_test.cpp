@@ -90,7 +90,7 @@ class CardPlacement : public testing::Test, protected IdentityFiles {
 };
 
 TEST_F(CardPlacement, ExpertsGiveTheSameBitsOnTheCardOnTheCpuAndStreamed) {
-  for (const char* family : {"glm-dsa", "qwen3moe"}) {
+  for (const char* family : {"glm-dsa", "qwen3moe", "gemma4"}) {
     const Checkpoint checkpoint(write(family));
     const EngineOptions whole = on_cards(options_for({family}, 2, 30), {0});
     LoneRunner reference(checkpoint, whole);
@@ -127,6 +127,14 @@ TEST_F(CardPlacement, LaterLayersMayStayOnTheCpu) {
     if (expected.empty()) expected = logits_of(runner);
     EXPECT_TRUE(logits_of(runner) == expected);
   }
+}
+
+TEST_F(CardPlacement, LayersThatShareACacheStayOnOneSide) {
+  EngineOptions options = on_cards(options_for({"gemma4"}, 2, 512), {0});
+  options.gpu.layers = 3;
+  LoneRunner runner(Checkpoint(write("gemma4")), options);
+  EXPECT_EQ(runner.plan().layers.begin, 1);
+  EXPECT_EQ(logits_of(runner).size(), 33 * kRandomVocabulary);
 }
 
 // Without log-probabilities, only the likeliest logits come back.

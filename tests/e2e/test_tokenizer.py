@@ -299,6 +299,7 @@ def test_options_of_added_tokens_and_spaces_survive_conversion(ids, converted, f
         ("chatglm-bpe", [LLAMA3], False),
         ("dbrx", [LLAMA3], False),
         ("gpt-4o", [GPT4O], False),
+        ("llama4", [GPT4O], False),
         ("granite-docling", [], False),
         ("seed-coder", [SEED], False),
         ("minicpm5", [r"\p{N}{1,3}", LLAMA3.replace("{1,3}", "+")], True),

@@ -2,9 +2,11 @@
 #include <unistd.h>
 
 #include <future>
+#include <nlohmann/json.hpp>
 
 #include "engine/plan/plan.h"
 #include "engine/token_vision.h"
+#include "models/declare/gemma4_layers.h"
 #include "models/registry.h"
 
 namespace lathe::test {
@@ -163,6 +165,29 @@ TEST_F(Limits, WindowedLayersOfGemma27bTakeLittleOfALongContext) {
   EXPECT_EQ(pages[0] * plan.cache.loop_bytes(0) + pages[1] * plan.cache.loop_bytes(1),
             plan.cache_bytes(plan.context_size));
   EXPECT_EQ(plan.tokens_within(plan.cache_bytes(plan.context_size)), plan.context_size);
+}
+
+// Its windows must also hold the rows of a pass, so the batch size counts.
+TEST_F(Limits, TheCacheOfGemma31bTakesAbout12GbAtALongContext) {
+  Plan plan;
+  plan.cache = CacheLayout({0, 1024});
+  const Checkpoint checkpoint = Checkpoint::of_config("31b",
+                                                      parse_json(R"({
+      "model_type": "gemma4_text", "hidden_size": 5376, "num_hidden_layers": 60,
+      "intermediate_size": 21504, "num_attention_heads": 32, "num_key_value_heads": 16,
+      "head_dim": 256, "global_head_dim": 512, "num_global_key_value_heads": 4,
+      "attention_k_eq_v": true, "sliding_window": 1024, "rms_norm_eps": 1e-6,
+      "rope_parameters": {"full_attention": {"rope_type": "proportional"}}})",
+                                                                 "the config"),
+                                                      {});
+  Declaration model(checkpoint);
+  for (const gemma4::LayerSettings& layer : gemma4::read_layers(model)) {
+    for (const StreamShape& shape : layer.attention.streams({})) plan.cache.add(shape);
+  }
+  plan.batch_size = 512;
+  EXPECT_LT(plan.cache_bytes(131072), 12.11e9);
+  plan.batch_size = 384;
+  EXPECT_LT(plan.cache_bytes(131072), 12e9);
 }
 
 TEST_F(Limits, TwoEnginesShareTheirThreadsAndTheirAccountOfMemory) {

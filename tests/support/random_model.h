@@ -2,6 +2,7 @@
 
 #include "base/token.h"
 #include "support/random_file.h"
+#include "support/random_gemma4.h"
 #include "support/random_glm5_next.h"
 #include "support/random_gpt_oss.h"
 #include "support/random_lfm2.h"
@@ -40,7 +41,8 @@ class RandomModel : public RandomFile {
 
   void add_settings() {
     if (is_looped()) set("num_loops", is("ouro") ? 3U : 2U);
-    if (is("gemma3")) {
+    if (is("muse-glimmer")) set("logit_scale", 0.5F);
+    if (is("gemma3") || is("muse-glimmer")) {
       set("attention.sliding_window", 70U);
       set("attention.sliding_window_pattern", 2U);
       set("final_logit_softcapping", 5.0F);
@@ -93,7 +95,8 @@ class RandomModel : public RandomFile {
       vector("attn_k.bias", kKvWidth);
       vector("attn_v.bias", kKvWidth);
     }
-    if (is("ouro") || is("gemma3")) {
+    if (is("muse-glimmer")) matrix("attn_gate", BlockType::Q4_K, kWidth, kWidth);
+    if (is("ouro") || is("gemma3") || is("muse-glimmer")) {
       vector("post_attention_norm.weight", kWidth);
       vector("post_ffw_norm.weight", kWidth);
     }
@@ -106,7 +109,7 @@ class RandomModel : public RandomFile {
       vector("plt_gate.bias", kWidth / kHeadSize);
       matrix("plt_gate", BlockType::F32, kWidth / kHeadSize, kWidth);
     }
-    if (is("qwen3") || is("qwen3moe") || is("gemma3")) {
+    if (is("qwen3") || is("qwen3moe") || is("gemma3") || is("muse-glimmer")) {
       vector("attn_q_norm.weight", kHeadSize);
       vector("attn_k_norm.weight", kHeadSize);
     }
@@ -122,6 +125,7 @@ inline TensorFile random_model(const std::string& architecture) {
   if (architecture == "gpt-oss") return RandomGptOss().file;
   if (architecture == "qwen4exp") return RandomQwen4().file;
   if (architecture == "glm5-next") return RandomGlm5Next().file;
+  if (architecture == "gemma4") return RandomGemma4().file;
   return RandomModel(architecture).file;
 }
 

@@ -10,7 +10,7 @@ namespace lathe {
 class CpuNorm final : public Norm {
  public:
   explicit CpuNorm(const NormWeights& weights)
-      : gain_(weights.gain.values()), bias_(weights.bias.values()), epsilon_(weights.epsilon) {}
+      : gain_(weights.gains()), bias_(weights.bias.values()), epsilon_(weights.epsilon) {}
 
   // Null if the model has no such norm.
   const CpuNorm* if_present() const { return gain_.empty() ? nullptr : this; }

@@ -174,6 +174,7 @@ class ExpertsInRam final : public RoutedExperts {
     }
     matrices_.fetch(shop_.host, routes->on_cpu);
     if (inputs.count >= streamed_rows_) return routes;
+    routes->routed_on = inputs.address;
     routes->inputs.resize(inputs.count * inputs.width);
     shop_.card.download(inputs, routes->inputs.data());
     return routes;
@@ -189,6 +190,7 @@ class ExpertsInRam final : public RoutedExperts {
                            stream(step, known, job, target);
                          });
     }
+    if (inputs.address != known.routed_on) shop_.card.download(inputs, known.inputs.data());
     std::vector<float> sums(out.count * out.width);
     matrices_.add_to(shop_.host, known.on_cpu, {known.inputs.data(), inputs.count, inputs.width},
                      {sums.data(), out.count, out.width});
@@ -202,6 +204,7 @@ class ExpertsInRam final : public RoutedExperts {
     CpuRoutes on_cpu;
     std::vector<uint32_t> sorted;       // the visits, in the order of `on_cpu`
     mutable std::vector<float> inputs;  // if the CPU is to run them
+    Address routed_on{};                // whence those came, though the experts may read other rows
   };
 
   // Only the chosen experts cross the bus, a few at a time, and are numbered in that order.

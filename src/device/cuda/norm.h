@@ -7,9 +7,9 @@ namespace lathe::cuda {
 class CardNorm final : public Norm {
  public:
   CardNorm(Card& card, const NormWeights& weights)
-      : gain_(card.keep(weights.gain.values())),
+      : gain_(card.keep(weights.gains())),
         bias_(card.keep(weights.bias.values())),
-        size_(weights.gain ? weights.gain.inputs() * weights.gain.outputs() : 0),
+        size_(weights.gains().size()),
         epsilon_(weights.epsilon) {}
 
   // Absent for null.

@@ -35,6 +35,12 @@ size_t bytes_of_cache(const CacheLayout& layout, const std::vector<size_t>& page
   return bytes;
 }
 
+// Layers that share a cache are all on the cards, or all on the CPU.
+size_t layers_on_cards(const Dimensions& model, size_t most) {
+  if (most >= model.layers || model.last_cut == 0) return model.layers;
+  return std::clamp<size_t>(most, 1, model.last_cut);
+}
+
 }  // namespace
 
 bool all_fit(const std::vector<CardShare>& shares) {
@@ -53,7 +59,7 @@ CardPlanner::CardPlanner(const Architecture& architecture, std::vector<ChosenCar
 CardPlanner::Choice CardPlanner::first_choice(const EngineOptions& options) const {
   const GpuOptions& gpu = options.gpu;
   const size_t layers = sizes_.layers.size();
-  Choice choice{std::clamp<size_t>(gpu.layers.value_or(SIZE_MAX) - 1, 1, layers), {}};
+  Choice choice{layers_on_cards(architecture_.dimensions(), gpu.layers.value_or(SIZE_MAX) - 1), {}};
   if (gpu.holds_draft) choice.draft = draft_footprint(options, SIZE_MAX);
   const std::vector<NameMatcher> matchers = transformed(gpu.overrides, matcher_of);
   const auto goes_to_cpu = [&](const std::string& name) {
@@ -108,7 +114,8 @@ std::vector<CardShare> CardPlanner::share_out(const Choice& choice, const Plan& 
 
   std::vector<CardShare> shares;
   std::vector<size_t> capacities;
-  for (const ChosenCard& chosen : std::span(cards_).first(std::min(cards_.size(), choice.layers))) {
+  const size_t last_cut = std::min(architecture_.dimensions().last_cut, choice.layers - 1);
+  for (const ChosenCard& chosen : std::span(cards_).first(std::min(cards_.size(), last_cut + 1))) {
     CardShare share{chosen.card, {}, 0, 0, 0, kFixedWorkingBytes + whole.batch_size * row_bytes};
     if (shares.empty()) {
       const DraftFootprint& draft = choice.draft;
@@ -123,7 +130,7 @@ std::vector<CardShare> CardPlanner::share_out(const Choice& choice, const Plan& 
     capacities.push_back(chosen.share > 0 ? static_cast<size_t>(chosen.share * 1e9) : room);
     shares.push_back(share);
   }
-  const std::vector<LayerRange> ranges = split_layers(sums, capacities);
+  const std::vector<LayerRange> ranges = split_layers(sums, capacities, last_cut);
   for (size_t i = 0; i < shares.size(); ++i) {
     shares[i].layers = ranges[i];
     for (size_t layer = ranges[i].begin; layer < ranges[i].end; ++layer) {
@@ -148,10 +155,10 @@ void CardPlanner::make_room(Choice& choice, const Plan& whole) const {
   };
   if (keeps_experts_of(largest_passing(0, choice.layers, keeps_experts_of))) return;
   const auto holds = [&](size_t layers) {
-    choice.layers = layers;
+    choice.layers = layers_on_cards(architecture_.dimensions(), layers);
     return fits(choice, whole);
   };
-  choice.layers = largest_passing(1, choice.layers, holds);
+  holds(largest_passing(1, choice.layers, holds));
 }
 
 // The rows that the CPU would multiply by an expert in the time that the bus takes to carry it.

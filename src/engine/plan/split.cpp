@@ -20,12 +20,18 @@ double strain(double load, size_t capacity) {
 }  // namespace
 
 std::vector<LayerRange> split_layers(std::span<const size_t> sizes,
-                                     std::span<const size_t> capacities) {
+                                     std::span<const size_t> capacities, size_t last_cut) {
   const size_t layers = sizes.size();
   const size_t ranks = capacities.size();
   if (ranks > layers) {
     fail<UsageError>("the model has {} layers, too few for {} ranks; lower mpirun's -np", layers,
                      ranks);
+  }
+  if (ranks - 1 > last_cut) {
+    fail<UsageError>(
+        "layers {} to {} share a cache and must stay together, so the model has {} parts, too few "
+        "for {} ranks; lower mpirun's -np",
+        last_cut, layers - 1, last_cut + 1, ranks);
   }
   struct Best {
     double strain = std::numeric_limits<double>::infinity();
@@ -35,7 +41,7 @@ std::vector<LayerRange> split_layers(std::span<const size_t> sizes,
   std::vector<std::vector<Best>> best(ranks + 1, std::vector<Best>(layers + 1));
   best[0][0].strain = 0;
   for (size_t rank = 0; rank < ranks; ++rank) {
-    for (size_t begin = rank; begin < layers; ++begin) {
+    for (size_t begin = rank; begin < layers && begin <= last_cut; ++begin) {
       double load = 0;
       for (size_t end = begin + 1; end <= layers; ++end) {
         load += static_cast<double>(sizes[end - 1]);

@@ -5,11 +5,11 @@
 
 #include "base/error.h"
 #include "models/declare/rope.h"
+#include "models/declare/windows.h"
 
 namespace lathe {
 namespace {
 
-const Name kHeadsKey{"attention.head_count", "num_attention_heads"};
 const Name kHeadSizeKey{"attention.key_length", "head_dim"};
 const Name kValueSizeKey{"attention.value_length", ""};
 
@@ -29,14 +29,8 @@ AttentionShape read_attention_shape(const Settings& stated, size_t width) {
   AttentionShape shape;
   shape.heads = stated.required_count(kHeadsKey);
   shape.kv_heads = read_kv_heads(stated, shape.heads);
-  if (shape.heads % shape.kv_heads != 0) {
-    stated.refuse(kKvHeadsKey, fmt::format("must divide the {} heads", shape.heads));
-  }
   shape.head_size = stated.count(kHeadSizeKey).value_or(width / shape.heads);
-  if (shape.head_size == 0 || shape.head_size % 2 != 0 || shape.head_size > kMaxHeadSize) {
-    stated.refuse(kHeadSizeKey, fmt::format("comes to {}, but must be even and from 2 to {}",
-                                            shape.head_size, kMaxHeadSize));
-  }
+  check_attention_shape(stated, shape, kKvHeadsKey, kHeadSizeKey);
   return shape;
 }
 
@@ -48,6 +42,17 @@ Order queries_then_gates(const AttentionShape& shape) {
 }
 
 }  // namespace
+
+void check_attention_shape(const Settings& stated, const AttentionShape& shape,
+                           const Name& kv_heads_key, const Name& head_size_key) {
+  if (shape.heads % shape.kv_heads != 0) {
+    stated.refuse(kv_heads_key, fmt::format("must divide the {} heads", shape.heads));
+  }
+  if (shape.head_size == 0 || shape.head_size % 2 != 0 || shape.head_size > kMaxHeadSize) {
+    stated.refuse(head_size_key, fmt::format("comes to {}, but must be even and from 2 to {}",
+                                             shape.head_size, kMaxHeadSize));
+  }
+}
 
 GroupedAttention read_attention(Declaration& model, std::string_view rope_object) {
   GroupedAttention attention;
@@ -69,7 +74,7 @@ GroupedAttention declare(const Layer& layer, GroupedAttention attention, Attenti
   const size_t paired = model.conventions.gguf_pairs_rotary_rows ? shape.head_size : 0;
   const bool biased = tensors.qkv_bias || model.stated.flag({"", "attention_bias"}).value_or(false);
   const size_t queries = attention.query_outputs();
-  const size_t keys = attention.kv_from ? 0 : shape.kv_width();
+  const size_t keys = shape.kv_width();
   const auto linear = [&](const Name& name, size_t first_merged, size_t outputs, size_t paired_size,
                           const Order& rows = {}) {
     return layer.linear(
@@ -80,9 +85,14 @@ GroupedAttention declare(const Layer& layer, GroupedAttention attention, Attenti
   };
   attention.query = linear({"attn_q", "self_attn.q_proj"}, 0, queries, paired,
                            attention.is_gated ? queries_then_gates(shape) : Order());
-  if (!attention.kv_from) {
+  if (attention.kv_from) {
+    // Some files have the weights for keys and values all the same.
+    model.manifest().spare(layer.full_name({"attn_k", "self_attn.k_"}));
+    model.manifest().spare(layer.full_name({"attn_v", "self_attn.v_"}));
+  } else {
     attention.key = linear({"attn_k", "self_attn.k_proj"}, queries, keys, paired);
-    attention.value = linear({"attn_v", "self_attn.v_proj"}, queries + keys, keys, 0);
+    if (!tensors.keys_as_values)
+      attention.value = linear({"attn_v", "self_attn.v_proj"}, queries + keys, keys, 0);
   }
   attention.output = layer.linear({"attn_output", "self_attn.o_proj"}, width, shape.query_width());
   if (tensors.head_norms) {
@@ -99,27 +109,12 @@ GroupedAttention declare(const Layer& layer, GroupedAttention attention, Attenti
 
 std::vector<size_t> read_windows(Declaration& model, size_t usual_period) {
   const Settings& stated = model.stated;
-  const Name size_key{"attention.sliding_window", "sliding_window"};
-  const Name period_key{"attention.sliding_window_pattern", "sliding_window_pattern"};
-  const Name list_key{period_key.gguf, "layer_types"};
-  const size_t size = stated.count(size_key, stated.from_gguf() ? 0 : 1).value_or(0);
-  const Json list = stated.value(list_key);
-  const Json slides = stated.from_gguf() ? Json(true) : Json("sliding_attention");
-  const Json sees_all = stated.from_gguf() ? Json(false) : Json("full_attention");
-  std::vector<size_t> windows(model.dimensions().layers);
-  for (size_t layer = 0; layer < windows.size(); ++layer) {
-    if (!list.is_array()) {
-      windows[layer] =
-          (layer + 1) % stated.count(period_key).value_or(usual_period) == 0 ? 0 : size;
-    } else if (list.size() == windows.size() &&
-               (list[layer] == slides || list[layer] == sees_all)) {
-      windows[layer] = list[layer] == slides ? size : 0;
-    } else {
-      stated.refuse(list_key, fmt::format("must have {} or {} for each layer", slides.dump(),
-                                          sees_all.dump()));
-    }
-  }
-  keep_windows(model, windows, size_key, period_key);
+  const Name period_key{kWindowListKey.gguf, "sliding_window_pattern"};
+  const size_t size = stated.count(kWindowSizeKey, stated.from_gguf() ? 0 : 1).value_or(0);
+  std::vector<size_t> windows = read_listed_windows(model, size, [&](size_t layer) {
+    return (layer + 1) % stated.count(period_key).value_or(usual_period) == 0;
+  });
+  keep_windows(model, windows, kWindowSizeKey, period_key);
   return windows;
 }
 

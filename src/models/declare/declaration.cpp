@@ -18,6 +18,12 @@ size_t read_vocabulary(const Checkpoint& checkpoint, const Settings& stated) {
   return stated.count(kVocabularyKey).value_or(std::clamp<size_t>(rows, 1, Settings::kMaxCount));
 }
 
+size_t layer_with(const Part& part, const std::vector<Block>& blocks) {
+  const auto is_it = [&](const Residual& residual) { return residual.part.get() == &part; };
+  const auto has_it = [&](const Block& block) { return std::ranges::any_of(block, is_it); };
+  return std::find_if(blocks.begin(), blocks.end(), has_it) - blocks.begin();
+}
+
 }  // namespace
 
 Name block_name(size_t layer) {
@@ -94,6 +100,10 @@ void Declaration::add_block(Block block) {
   for (const Residual& residual : block) {
     residual.part->add_costs(dimensions().costs);
     dimensions().is_recurrent |= !residual.part->states().empty();
+    if (const Part* source = residual.part->shares_streams_of()) {
+      dimensions().last_cut =
+          std::min(dimensions().last_cut, layer_with(*source, architecture_->blocks_));
+    }
   }
   architecture_->blocks_.push_back(std::move(block));
 }
@@ -103,10 +113,10 @@ std::unique_ptr<Architecture> Declaration::finish() {
     manifest().spare(block_name(dimensions().layers + extra));
   }
   if (!conventions.final_norm.gguf.empty()) {
-    ends().final_norm = {
-        manifest().require_gain(conventions.final_norm.weight(), dimensions().width,
-                                conventions.folder_norm_offset),
-        epsilon};
+    ends().final_norm = {manifest().require_gain(
+                             conventions.final_norm.weight(), dimensions().width,
+                             conventions.offsets_final_norm ? conventions.folder_norm_offset : 0),
+                         epsilon};
   }
   const std::vector shape{dimensions().vocabulary, dimensions().width};
   const Name head{"output.weight", "lm_head.weight"};

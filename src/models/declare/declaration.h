@@ -32,6 +32,7 @@ struct Conventions {
   double rope_base = 10000;             // for a file that states none
   bool gguf_pairs_rotary_rows = false;  // see `Order::paired`
   float folder_norm_offset = 0;         // see `Manifest::require_gain`
+  bool offsets_final_norm = true;
   // Of a head's channels, for a folder that states none. With 1, a partial RoPE is refused.
   double rotary_share = 1;
   Name final_norm{"output_norm", "model.norm"};  // empty for none

@@ -12,7 +12,8 @@ namespace {
 const Name kBaseKey{"rope.freq_base", "rope_theta"};
 const Name kChannelsKey{"rope.dimension_count", ""};
 const Name kExtraMagnitudeKey{"rope.scaling.attn_factor", ""};
-const Name kDivisors{"rope_freqs.weight", ""};
+// How a GGUF says that a pair of channels stands still.
+constexpr float kStillDivisor = 1e30F;
 
 struct RopeKeys {
   RopeKeys(const Settings& settings, std::string_view object)
@@ -70,12 +71,26 @@ size_t read_rotary_channels(const Declaration& model, const RopeKeys& keys, size
 }
 
 std::vector<float> read_divisors(Manifest& manifest, size_t head_size) {
-  const Weight stored = manifest.optional(kDivisors, {head_size / 2});
+  const Weight stored = manifest.optional(kRopeDivisorsName, {head_size / 2});
   std::vector<float> divisors = stored.values();
   if (!std::all_of(divisors.begin(), divisors.end(), [](float value) { return value > 0; })) {
     fail("{}: rope_freqs.weight is damaged; fetch or convert the model again",
          stored.tensor->file->path().string());
   }
+  // So slow a turn would only make subnormal products.
+  std::replace(divisors.begin(), divisors.end(), kStillDivisor, HUGE_VALF);
+  return divisors;
+}
+
+// The first pairs turn as they would in a head that turned whole, and the others stand still.
+std::vector<float> read_proportional(const Settings& settings, const RopeKeys& keys,
+                                     size_t head_size) {
+  const Name key = keys.in_folder("partial_rotary_factor");
+  const double share = settings.positive(key).value_or(1);
+  if (share > 1) settings.refuse(key, "may be 1 at most");
+  std::vector<float> divisors(static_cast<size_t>(share * head_size / 2),
+                              static_cast<float>(settings.positive(keys.factor).value_or(1)));
+  divisors.resize(head_size / 2, HUGE_VALF);
   return divisors;
 }
 
@@ -99,7 +114,9 @@ void write_rope(const Settings& settings, std::string_view object, const RopeSet
                 GgufSettings& gguf) {
   gguf.set_count(kChannelsKey, rope.channels);
   gguf.set_number(kBaseKey, rope.base);
-  if (!rope.divisors.empty()) gguf.vectors.push_back({kDivisors.gguf, rope.divisors});
+  std::vector<float> divisors = rope.divisors;
+  std::replace(divisors.begin(), divisors.end(), HUGE_VALF, kStillDivisor);
+  if (!divisors.empty()) gguf.vectors.push_back({kRopeDivisorsName.gguf, std::move(divisors)});
   if (rope.scaling == RopeSettings::Scaling::kNone) return;
   const RopeKeys keys(settings, object);
   const bool is_yarn = rope.scaling == RopeSettings::Scaling::kYarn;
@@ -118,7 +135,9 @@ RopeSettings read_rope(Declaration& model, size_t head_size, std::string_view ob
   const Settings& settings = model.stated;
   size_t& context = model.dimensions().trained_context;
   const RopeKeys keys(settings, object);
-  const size_t channels = read_rotary_channels(model, keys, head_size);
+  const bool is_proportional = !settings.from_gguf() && settings.text(keys.kind) == "proportional";
+  const size_t channels =
+      is_proportional ? head_size : read_rotary_channels(model, keys, head_size);
 
   RopeSettings rope;
   rope.channels = channels;
@@ -143,9 +162,12 @@ RopeSettings read_rope(Declaration& model, size_t head_size, std::string_view ob
                                     settings.required_positive(keys.in_folder("low_freq_factor")),
                                     settings.required_positive(keys.in_folder("high_freq_factor")),
                                     settings.required_count(keys.original_context));
+  } else if (is_proportional) {
+    rope.divisors = read_proportional(settings, keys, head_size);
   } else if (kind != "none" && kind != "default") {
-    settings.refuse(keys.kind,
-                    fmt::format("is \"{:.40}\", but lathe runs linear, llama3 and yarn", kind));
+    settings.refuse(
+        keys.kind,
+        fmt::format("is \"{:.40}\", but lathe runs linear, llama3, yarn and proportional", kind));
   }
   // Qwen's instructions add YaRN to a config and leave its stated length as it was.
   context = std::clamp<double>(rope.original_context * rope.factor, context, Settings::kMaxCount);

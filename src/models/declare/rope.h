@@ -6,9 +6,11 @@
 
 namespace lathe {
 
-// Reads the base and the scaling (linear, Llama 3 or YaRN) for heads of that size, and
-// refuses any other kind. `object` is where a folder has them, unless it has the older `rope_theta`
-// and `rope_scaling`.
+inline const Name kRopeDivisorsName{"rope_freqs.weight", ""};
+
+// Reads the base and the scaling (linear, Llama 3, YaRN or proportional) for heads of that size,
+// and refuses any other kind. `object` is where a folder has them, unless it has the older
+// `rope_theta` and `rope_scaling`.
 RopeSettings read_rope(Declaration& model, size_t head_size,
                        std::string_view object = "rope_parameters");
 

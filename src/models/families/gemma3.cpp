@@ -1,10 +1,11 @@
 // Gemma 3's text model. Most layers see only a window, and turn their heads by a RoPE of their own.
 // Each half of a block is normalised before and after, and the embedding is scaled up.
-#include <algorithm>
 #include <cmath>
 
 #include "models/declare/attention.h"
 #include "models/declare/feed_forward.h"
+#include "models/declare/logits.h"
+#include "models/declare/windows.h"
 #include "models/families.h"
 
 namespace lathe {
@@ -25,19 +26,6 @@ void refuse_relatives(const Settings& stated) {
   if (const Name key{"attn_logit_softcapping", "attn_logit_softcapping"}; stated.positive(key)) {
     stated.refuse(key, "is set, but Gemma 3 does not cap its scores; remove it");
   }
-}
-
-RopeSettings read_window_rope(Declaration& model, size_t head_size) {
-  const Settings& stated = model.stated;
-  const Name kind{"", "rope_parameters.sliding_attention.rope_type"};
-  if (stated.text(kind).value_or("default") != "default") {
-    stated.refuse(kind, "must be default, since lathe scales only the other layers' RoPE");
-  }
-  const Name key{"rope.freq_base_swa", "rope_local_base_freq"};
-  const double base = stated.positive({"", "rope_parameters.sliding_attention.rope_theta"})
-                          .value_or(stated.positive(key).value_or(10000));
-  model.keep_in_gguf([=](GgufSettings& gguf) { gguf.set_number(key, base); });
-  return {.channels = head_size, .base = base};
 }
 
 // llama.cpp's files do not state it: llama.cpp knows the 27B model by its depth, and takes the head
@@ -66,13 +54,6 @@ float read_score_scale(Declaration& model, const AttentionShape& shape) {
   return scale;
 }
 
-std::optional<float> read_logit_cap(Declaration& model) {
-  const Name key{"final_logit_softcapping", "final_logit_softcapping"};
-  const std::optional<float> cap = model.stated.positive(key);
-  if (cap) model.keep_in_gguf([=](GgufSettings& gguf) { gguf.set_number(key, *cap); });
-  return cap;
-}
-
 }  // namespace
 }  // namespace gemma3
 
@@ -82,12 +63,12 @@ std::unique_ptr<Architecture> describe_gemma3(const Checkpoint& checkpoint) {
       {.folder_defaults = gemma3::kFolderDefaults, .rope_base = 1e6, .folder_norm_offset = 1});
   gemma3::refuse_relatives(model.stated);
   model.ends().embedding_scale = std::sqrt(static_cast<float>(model.dimensions().width));
-  model.ends().logit_cap = gemma3::read_logit_cap(model);
+  read_logit_cap(model);
 
   GroupedAttention global = read_attention(model, "rope_parameters.full_attention");
   global.scale = gemma3::read_score_scale(model, global.shape);
   GroupedAttention local = global;
-  local.rope = gemma3::read_window_rope(model, local.shape.head_size);
+  local.rope = read_window_rope(model, local.shape.head_size);
   const std::vector<size_t> windows = read_windows(model, /*usual_period=*/6);
   const GatedFeedForward feed_forward = read_feed_forward(model, Activation::kGeluTanh);
 

@@ -89,7 +89,9 @@ void export_byte_level(const Spec& spec, Metadata& keys) {
 void export_sentencepiece(const Spec& spec, size_t size, Metadata& keys) {
   if (spec.pre != PreTokenizer{})
     refuse_export(spec, "SentencePiece that also splits or normalises");
-  keys.set("tokenizer.ggml.model", std::string("llama"));
+  // llama.cpp goes by the merges only under this name, which it knows since that family.
+  const bool by_merges = !spec.merges.empty() && keys.text("general.architecture") == "gemma4";
+  keys.set("tokenizer.ggml.model", std::string(by_merges ? "gemma4" : "llama"));
   keys.set("tokenizer.ggml.pre", std::string("default"));
   keys.set("tokenizer.ggml.add_space_prefix", spec.space_prefix != SpacePrefix::kNever);
   std::vector<float> scores = spec.merges.empty() ? spec.scores : scores_from_merges(spec);

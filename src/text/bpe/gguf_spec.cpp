@@ -24,10 +24,15 @@ void read_gguf_arrays(const Metadata& keys, Spec& spec) {
   }
 }
 
-void read_byte_level_keys(const Metadata& keys, Spec& spec) {
+// Any scores are then dummies.
+void rank_by_merges(const Metadata& keys, Spec& spec) {
   if (keys.find("tokenizer.ggml.merges") == nullptr) {
     fail("tokenizer.ggml.merges is missing; convert the model again");
   }
+  spec.scores.clear();
+}
+
+void read_byte_level_keys(const Metadata& keys, Spec& spec) {
   if (keys.flag("tokenizer.ggml.add_space_prefix").value_or(false)) {
     fail("tokenizer.ggml.add_space_prefix is not supported for byte-level BPE");
   }
@@ -36,7 +41,6 @@ void read_byte_level_keys(const Metadata& keys, Spec& spec) {
       name.empty() || name == "default" ? pre_tokenizer_of(spec.tokens) : pre_tokenizer_named(name);
   spec.pre = named.pre;
   spec.add_bos = named.add_bos;
-  spec.scores.clear();
 }
 
 // Ollama's files list these as text, or as a fine-tune's additions. The last may have no embedding,
@@ -50,21 +54,21 @@ void make_gemma_markers_control(Spec& spec) {
   }
 }
 
-void read_sentencepiece_keys(const Metadata& keys, Spec& spec) {
+void read_sentencepiece_keys(const Metadata& keys, bool usually_adds_space, Spec& spec) {
   if (spec.scores.empty() && spec.merges.empty()) {
     fail("tokenizer.ggml.scores is missing; convert the model again");
   }
   if (keys.flag("tokenizer.ggml.remove_extra_whitespaces").value_or(false)) {
     fail("tokenizer.ggml.remove_extra_whitespaces is not supported");
   }
-  const bool prefix = keys.flag("tokenizer.ggml.add_space_prefix").value_or(true);
+  const bool prefix = keys.flag("tokenizer.ggml.add_space_prefix").value_or(usually_adds_space);
   spec.alphabet = Alphabet::kCharacters;
   spec.space_prefix = prefix ? SpacePrefix::kEach : SpacePrefix::kNever;
   spec.marks_spaces_early = spec.byte_fallback = spec.fuse_unknown = spec.add_bos = true;
   make_gemma_markers_control(spec);
 }
 
-void read_gguf_ids(const Metadata& keys, Spec& spec) {
+void read_gguf_ids(const Metadata& keys, bool has_usual_ids, Spec& spec) {
   constexpr int64_t kNoId = 0xFFFFFFFF;  // -1 as converters store it
   const auto id = [&](std::string_view name, int64_t fallback) -> std::optional<Token> {
     const std::string key = fmt::format("tokenizer.ggml.{}_token_id", name);
@@ -74,9 +78,10 @@ void read_gguf_ids(const Metadata& keys, Spec& spec) {
   };
   const bool sentencepiece = spec.alphabet == Alphabet::kCharacters;
   // Byte-level files name an unknown token that their BPE never uses.
-  if (const auto unknown = id("unknown", 0); sentencepiece) spec.unknown = unknown;
-  spec.bos = id("bos", sentencepiece ? 1 : kNoId);
-  const auto eos = id("eos", sentencepiece ? 2 : kNoId);
+  if (const auto unknown = id("unknown", has_usual_ids ? 0 : kNoId); sentencepiece)
+    spec.unknown = unknown;
+  spec.bos = id("bos", has_usual_ids ? 1 : kNoId);
+  const auto eos = id("eos", has_usual_ids ? 2 : kNoId);
   if (eos) spec.eos.push_back(*eos);
   for (const char* name : {"eot", "eom", "fim_pad", "fim_rep", "fim_sep"}) {
     if (const auto end = id(name, kNoId)) spec.eos.push_back(*end);
@@ -102,16 +107,19 @@ void read_listed_endings(const Metadata& keys, Spec& spec) {
 void read_gguf_keys(const Metadata& keys, Spec& spec) {
   const auto model = keys.text("tokenizer.ggml.model");
   if (!model) fail("there is no tokenizer: tokenizer.ggml.model is missing");
-  if (model != "gpt2" && model != "llama") {
-    fail("tokenizer.ggml.model {} is not supported; only gpt2 and llama are", excerpt(*model));
+  if (model != "gpt2" && model != "llama" && model != "gemma4") {
+    fail("tokenizer.ggml.model {} is not supported; only gpt2, llama and gemma4 are",
+         excerpt(*model));
   }
   read_gguf_arrays(keys, spec);
+  const bool is_llama = model == "llama";
+  if (!is_llama) rank_by_merges(keys, spec);
   if (model == "gpt2") {
     read_byte_level_keys(keys, spec);
   } else {
-    read_sentencepiece_keys(keys, spec);
+    read_sentencepiece_keys(keys, is_llama, spec);
   }
-  read_gguf_ids(keys, spec);
+  read_gguf_ids(keys, is_llama, spec);
   read_listed_endings(keys, spec);
   add_tokens_by_type(spec);
   read_own_keys(keys, spec);

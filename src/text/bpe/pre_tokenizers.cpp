@@ -113,6 +113,7 @@ std::span<const NamedPreTokenizer> known_pre_tokenizers() {
       {"chatglm-bpe", {.patterns = {kLlama3Pattern}}},
       {"dbrx", {.patterns = {kLlama3Pattern}}},
       {"gpt-4o", {.patterns = {kGpt4oPattern}}},
+      {"llama4", {.patterns = {kGpt4oPattern}}},
       {"tekken", {.patterns = {kTekkenPattern}, .ignore_merges = true}, kAddBos},
       {"pixtral", {.patterns = {kTekkenPattern}, .ignore_merges = true}, kAddBos},
       {"qwen2", {.patterns = {kQwen2Pattern}, .nfc = true}},
