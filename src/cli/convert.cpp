@@ -15,7 +15,6 @@
 #include "formats/ternary_tensor.h"
 #include "host/model_paths.h"
 #include "hub/names.h"
-#include "hub/resolve.h"
 #include "vision/encoder.h"
 
 namespace lathe::cli {
@@ -39,7 +38,7 @@ void convert_projector_source(const ConvertArguments& arguments) {
   options.projector_type = arguments.projector_type;
   options.threads = arguments.options.threads;
   options.replaces_output = arguments.options.replaces_output;
-  const Checkpoint source = Checkpoint::vision_half(hub::resolve_projector(arguments.source));
+  const Checkpoint source = Checkpoint::vision_half(resolve_projector(arguments.source));
   options.provenance = provenance_of(arguments.source, source.path());
   convert::convert_projector(source, arguments.output, options);
   fmt::print("{}\n", arguments.output);

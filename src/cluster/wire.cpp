@@ -3,7 +3,8 @@
 namespace lathe::cluster {
 namespace {
 
-static_assert(sizeof(Row) == 24 && sizeof(Depth) == 16 && sizeof(PageCopy) == 16,
+static_assert(sizeof(Row) == 24 && sizeof(Depth) == 16 && sizeof(PageCopy) == 16 &&
+                  sizeof(ImageSpan) == 16,
               "ranks exchange these as they are, so raise kWireVersion");
 
 template <class Element>
@@ -27,6 +28,7 @@ void write_pass(Writer& writer, const Pass& pass) {
   for (const PassSequence& sequence : pass.sequences) {
     write_lists(writer.add(sequence.depth), sequence.pages);
     writer.add(sequence.state.from).add(sequence.state.replayed).add_list(sequence.state.stops);
+    writer.add_list(sequence.images);
   }
   writer.add_list(pass.rows);
 }
@@ -38,7 +40,8 @@ Pass read_pass(Reader& reader) {
     pass.sequences.push_back(
         {read_lists<PageId>(reader),
          depth,
-         {reader.read<PageId>(), reader.read<uint32_t>(), reader.read_list<StatePath::Stop>()}});
+         {reader.read<PageId>(), reader.read<uint32_t>(), reader.read_list<StatePath::Stop>()},
+         reader.read_list<ImageSpan>()});
   }
   pass.rows = reader.read_list<Row>();
   return pass;

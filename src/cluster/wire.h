@@ -17,7 +17,7 @@
 namespace lathe::cluster {
 
 // Raise it with any change to what ranks say to each other.
-constexpr int kWireVersion = 3;
+constexpr int kWireVersion = 4;
 
 // With what follows the heading.
 enum class Order : uint32_t {

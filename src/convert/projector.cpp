@@ -28,10 +28,21 @@ std::string projector_label(const vision::Encoder& encoder, const std::string& w
   return wanted;
 }
 
-// llama.cpp adds positions only as F32, and convolves only with F16 or F32.
+SourceTensor projector_source(const vision::Encoder& encoder, const Manifest::Entry& entry) {
+  const auto found = encoder.rearranged.find(entry.name.gguf);
+  const auto change =
+      found == encoder.rearranged.end() ? vision::Encoder::Rearranged() : found->second;
+  SourceTensor source = stored_source(entry.name.gguf, *entry.weight.tensor,
+                                      {.rows = change.rows, .value_of = entry.weight.value_of});
+  if (!change.shape.empty()) source.shape = change.shape;
+  return source;
+}
+
+// llama.cpp adds positions only as F32, convolves only with F16 or F32, and transposes no blocks.
 BlockType projector_tensor_type(const Mix& mix, const SourceTensor& tensor) {
   if (tensor.name.starts_with("v.position_embd.")) return BlockType::F32;
   if (tensor.name.starts_with("v.patch_embd.") && mix.id != MixId::kF16) return BlockType::F32;
+  if (tensor.name == "mm.input_projection.weight" && !mix.is_float()) return BlockType::F16;
   return choose_type(mix, {}, tensor.name, tensor.shape).type;
 }
 
@@ -70,10 +81,7 @@ void convert_projector(const Checkpoint& source, const std::filesystem::path& ta
   std::vector<SourceTensor> tensors;
   std::vector<TensorDescription> descriptions;
   for (const Manifest::Entry& entry : encoder.manifest.entries()) {
-    std::vector<size_t> order;
-    if (entry.name.gguf.find(".attn_qkv.") != std::string::npos) order = encoder.fused_order;
-    const SourceTensor& tensor = tensors.emplace_back(
-        stored_source(entry.name.gguf, *entry.weight.tensor, std::move(order)));
+    const SourceTensor& tensor = tensors.emplace_back(projector_source(encoder, entry));
     descriptions.push_back({tensor.name, projector_tensor_type(options.mix, tensor), tensor.shape});
   }
   Output output(source, {target, options.replaces_output, is_public(source)}, keys, descriptions,

@@ -101,12 +101,7 @@ std::string SourceTensor::subject() const {
   return fmt::format("{}: tensor {}", origin->file->path().string(), origin->name);
 }
 
-SourceTensor stored_source(const std::string& name, const Tensor& tensor,
-                           std::vector<size_t> order) {
-  Stored stored;
-  if (const size_t count = order.size(); count > 0) {
-    stored.rows = Order(count, [order = std::move(order)](size_t row) { return order[row]; });
-  }
+SourceTensor stored_source(const std::string& name, const Tensor& tensor, const Stored& stored) {
   return weight_source(name, tensor.shape, stored.view(tensor, tensor.shape));
 }
 

@@ -33,9 +33,8 @@ struct SourceTensor {
   std::string subject() const;
 };
 
-// Output i is the stored output `order[i]`. An empty order keeps them as they are.
 SourceTensor stored_source(const std::string& name, const Tensor& tensor,
-                           std::vector<size_t> order = {});
+                           const Stored& stored = {});
 
 // The manifest's tensors in order, after any that the family computes. They refer to the
 // checkpoint.

@@ -106,6 +106,9 @@ struct Softmax {
   float scale;        // of the scores
   size_t window = 0;  // the positions that a row sees, its own included; 0 for all
   Rows sinks = {};    // if any, one row with a further logit for each head, which has no value
+  // If not empty, the last position that each row sees, in place of its own. It is no earlier than
+  // that, nor than the one of the row before it in its sequence. The window stays where it was.
+  std::span<const uint32_t> last_seen = {};
 };
 
 // The operations that models are made of, each on a whole batch of rows. They take effect in order.
@@ -182,7 +185,8 @@ class Device {
 
   // Attention.
   // For each row, the cosines of its position times each of `frequencies`, and then the sines.
-  virtual void rope_angles(Rows frequencies, float magnitude, std::span<const Row> rows,
+  // `positions` has one for each row, or else one for each frequency of each row.
+  virtual void rope_angles(Rows frequencies, float magnitude, std::span<const uint32_t> positions,
                            Rows out) = 0;
   // With `angles` of width 0, it only normalises.
   virtual void rotate(Rows rows, const HeadTurn& turn, Rows angles) = 0;

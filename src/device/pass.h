@@ -74,11 +74,24 @@ struct StatePath {
   std::vector<Stop> stops = {};
 };
 
+// The consecutive positions of an image whose rows are more than further tokens to the model.
+struct ImageSpan {
+  uint32_t first = 0;
+  uint32_t count = 0;
+  uint32_t columns = 0;  // if not 0, its rows fill a grid this wide, line by line
+  // Its rows may see each other both ways, so no pass ends inside it. A cached prefix may, because
+  // it matches only the same image.
+  bool is_whole = false;
+
+  uint32_t end() const { return first + count; }
+};
+
 struct PassSequence {
   // By group, then position. `kNoPage` where a window has passed, or has yet to come.
   std::vector<std::vector<PageId>> pages;
   Depth depth;
   StatePath state = {};
+  std::vector<ImageSpan> images = {};  // in ascending order, whether or not they are in this pass
 };
 
 struct PageCopy {

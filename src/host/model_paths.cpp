@@ -52,13 +52,22 @@ std::filesystem::path usable_companion(std::string_view model, const std::filesy
   }
 }
 
-hub::EarlyChecks early_checks(const KeyOverrides& overrides) {
-  const auto check_config = [&overrides](const Json& config, std::string_view repo) {
-    check_settings(Checkpoint::of_config(repo, config, overrides));
+void check_header(const Checkpoint& header, const std::filesystem::path& projector) {
+  check_settings(header);
+  const std::optional<size_t> width = Settings(header).count(kWidthKey);
+  if (projector.empty() || !width) return;
+  const Checkpoint source = Checkpoint::vision_half(projector);
+  vision::require_pairing(vision::describe_encoder(source), header, *width);
+}
+
+hub::EarlyChecks early_checks(const KeyOverrides& overrides,
+                              const std::filesystem::path& projector = {}) {
+  const auto check_config = [&overrides, projector](const Json& config, std::string_view repo) {
+    check_header(Checkpoint::of_config(repo, config, overrides), projector);
   };
-  const auto check_keys = [&overrides](Metadata keys) {
+  const auto check_keys = [&overrides, projector](Metadata keys) {
     const Checkpoint header = Checkpoint::of_keys(std::move(keys), overrides);
-    check_settings(header);
+    check_header(header, projector);
     const Tokenizer tokenizer(header);
   };
   return {check_config, check_keys};
@@ -83,12 +92,17 @@ std::filesystem::path resolve_quantized(std::string_view model, const std::strin
   return quantized(model, resolve(model, options.overrides), type, options);
 }
 
+std::filesystem::path resolve_projector(std::string_view projector) {
+  return hub::resolve_projector(projector, {vision::check_encoder_config, nullptr});
+}
+
 std::filesystem::path resolve_with_projector(std::string_view model, const std::string& type,
                                              EngineOptions& options) {
   if (options.text_only) return resolve_quantized(model, type, options);
   std::filesystem::path& projector = options.projector;
-  if (!projector.empty()) projector = hub::resolve_projector(projector.string());
-  const std::filesystem::path path = resolve(model, options.overrides);
+  if (!projector.empty()) projector = resolve_projector(projector.string());
+  const std::filesystem::path path =
+      hub::resolve_model(model, early_checks(options.overrides, projector));
   if (projector.empty()) projector = usable_companion(model, path);
   // A converted copy is the text half alone.
   if (projector.empty() && !type.empty() &&

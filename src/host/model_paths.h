@@ -25,6 +25,9 @@ Checkpoint open_model(std::string_view model, const KeyOverrides& overrides);
 std::filesystem::path resolve_quantized(std::string_view model, const std::string& type,
                                         EngineOptions& options);
 
+// As `resolve`, for a projector or the vision half of a folder.
+std::filesystem::path resolve_projector(std::string_view projector);
+
 // As `resolve_quantized`, for a command that takes images. Also resolves the options' projector or,
 // if they name none, sets the one that comes with the model.
 std::filesystem::path resolve_with_projector(std::string_view model, const std::string& type,

@@ -101,9 +101,12 @@ Plan plan_folder(RemoteRepo& remote, const FileNames& names, const ModelName& na
   return plan_shards(remote, names, name, {});
 }
 
-Plan plan_projector(RemoteRepo& remote, const FileNames& names, const ModelName& name) {
-  if (name.quant.empty() && has_folder_model(names) &&
-      has_two_halves(remote.read_json(kConfigFile))) {
+Plan plan_projector(RemoteRepo& remote, const FileNames& names, const ModelName& name,
+                    const EarlyChecks& checks) {
+  const Json config =
+      name.quant.empty() && has_folder_model(names) ? remote.read_json(kConfigFile) : Json();
+  if (has_two_halves(config)) {
+    if (checks.config) checks.config(config, name.repo);
     return plan_shards(remote, names, name, is_vision_tensor);
   }
   const std::vector<GgufModel> projectors = gguf_projectors(names);
@@ -192,7 +195,7 @@ fs::path resolve_model(std::string_view model, const EarlyChecks& checks) {
   return fetch_model(*name, cache, checks);
 }
 
-fs::path resolve_projector(std::string_view projector) {
+fs::path resolve_projector(std::string_view projector, const EarlyChecks& checks) {
   std::error_code error;
   if (fs::exists(projector, error)) return projector;
   const std::optional<ModelName> name = try_parse_name(projector);
@@ -203,7 +206,7 @@ fs::path resolve_projector(std::string_view projector) {
   const CachedRepo cache(cache_root(), name->repo);
   if (std::optional<fs::path> path = cache.find_projector(*name)) return *path;
   RemoteRepo remote = open_remote(*name);
-  return carry_out(plan_projector(remote, remote.names(), *name), remote, cache, {});
+  return carry_out(plan_projector(remote, remote.names(), *name, checks), remote, cache, checks);
 }
 
 fs::path companion_projector(std::string_view model, const fs::path& path) {

@@ -21,7 +21,7 @@ std::filesystem::path resolve_model(std::string_view model, const EarlyChecks& c
 
 // As `resolve_model`, for what `Checkpoint::vision_half` opens. Of a folder it fetches only the
 // shards that hold vision tensors, whatever the other weights are.
-std::filesystem::path resolve_projector(std::string_view projector);
+std::filesystem::path resolve_projector(std::string_view projector, const EarlyChecks& checks);
 
 // The projector that was fetched with a hub name's GGUF, which is at `path`; empty if there is
 // none.

@@ -145,7 +145,7 @@ Rows Batch::angles(const Rope* rope) {
   if (rope == nullptr) return {};
   Held& held = angles_[rope];
   if (held.rows.count == 0)
-    rope->write_angles(device, rows_, reserve(held, x.count, rope->channels()));
+    rope->write_angles(device, *pass_, rows_, reserve(held, x.count, rope->channels()));
   return held.rows;
 }
 

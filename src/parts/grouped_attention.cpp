@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "device/image_spans.h"
 
 namespace lathe {
 namespace {
@@ -29,6 +30,17 @@ std::vector<Row> skipped_rows(const Batch& batch) {
   return skipped;
 }
 
+std::vector<uint32_t> last_seen_with_images(const Batch& batch) {
+  std::vector<uint32_t> last;
+  last.reserve(batch.rows().size());
+  for (const Row& row : batch.rows()) {
+    const uint32_t rest =
+        rest_of_whole_image(batch.pass().sequences[row.sequence].images, row.position);
+    last.push_back(rest == 0 ? row.position : row.position + rest - 1);
+  }
+  return last;
+}
+
 }  // namespace
 
 std::vector<StreamShape> GroupedAttention::streams(CacheTypes types) const {
@@ -48,6 +60,7 @@ LoadedAttention::LoadedAttention(const GroupedAttention& part, PartLoader& loade
       rope_(part.rope ? loader.rope(*part.rope) : nullptr),
       query_outputs_(part.query_outputs()),
       temperature_(part.temperature),
+      sees_whole_images_(part.sees_whole_images),
       query_(loader.linear(part.query)),
       key_(loader.linear(part.key)),
       value_(loader.linear(part.value)),
@@ -118,7 +131,11 @@ void LoadedAttention::heat(Batch& batch, Rows queries) const {
 }
 
 void LoadedAttention::attend(Branch& branch, Rows queries) {
-  branch.device.attend(cached_, branch.batch.places(), softmax_, queries, queries);
+  const std::vector<uint32_t> last_seen =
+      sees_whole_images_ ? last_seen_with_images(branch.batch) : std::vector<uint32_t>();
+  Softmax softmax = softmax_;
+  softmax.last_seen = last_seen;
+  branch.device.attend(cached_, branch.batch.places(), softmax, queries, queries);
 }
 
 }  // namespace lathe

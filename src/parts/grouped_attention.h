@@ -20,6 +20,7 @@ struct GroupedAttention : Part {
   std::optional<RopeSettings> rope;  // may turn only the leading channels of a head
   size_t window = 0;                 // the positions that a row sees, its own included; 0 for all
   std::optional<Temperature> temperature;
+  bool sees_whole_images = false;  // an image's row also sees that image's later rows
   // After all queries, `query` gives a logit for each channel, whose sigmoid scales its result.
   bool is_gated = false;
   // An earlier layer's attention whose keys and values it reads, in place of having its own. It
@@ -63,6 +64,7 @@ class LoadedAttention : public LoadedPart {
 
   size_t query_outputs_;
   std::optional<GroupedAttention::Temperature> temperature_;
+  bool sees_whole_images_;
   std::unique_ptr<Linear> query_, key_, value_, output_, gate_;
   std::unique_ptr<Norm> query_norm_, key_norm_, value_norm_, mixed_norm_;
   Constant sinks_;

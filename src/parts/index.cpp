@@ -61,7 +61,7 @@ void LoadedIndex::store_pooled(Branch& branch, Rows inputs) const {
   batch.device.sparse().pool(*state_, batch.places(), keys_.group, inputs, pooling_biases_.rows,
                              pooled);
   const Rows angles = batch.scratch(starts.size(), rope_ ? rope_->channels() : 0);
-  if (rope_) rope_->write_angles(batch.device, starts, angles);
+  if (rope_) rope_->write_angles(batch.device, batch.pass(), starts, angles);
   turn_and_store(batch, starts, pooled, angles);
 }
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "device/image_spans.h"
+
 namespace lathe {
 namespace {
 
@@ -55,6 +57,23 @@ std::vector<float> rope_frequencies(const RopeSettings& settings) {
         plain_frequency(settings, pair) / divisor * (1 - slowed + slowed / settings.factor);
   }
   return frequencies;
+}
+
+void Rope::write_angles(Device& device, const Pass& pass, std::span<const Row> rows,
+                        Rows out) const {
+  const auto has_images = [](const PassSequence& sequence) { return !sequence.images.empty(); };
+  const bool by_pair = !settings_.axes.empty() && std::ranges::any_of(pass.sequences, has_images);
+  std::vector<uint32_t> positions;
+  positions.reserve(rows.size() * (by_pair ? settings_.axes.size() : 1));
+  for (const Row& row : rows) {
+    if (by_pair) {
+      const auto coordinates = grid_coordinates(pass.sequences[row.sequence].images, row.position);
+      for (const uint8_t axis : settings_.axes) positions.push_back(coordinates[axis]);
+    } else {
+      positions.push_back(row.position);
+    }
+  }
+  device.rope_angles(frequencies_.rows, static_cast<float>(settings_.magnitude), positions, out);
 }
 
 }  // namespace lathe

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -25,6 +26,9 @@ struct RopeSettings {
   double slow_turns = 1;
   bool whole_channels = true;  // the blend starts and ends on a channel
 
+  // M-RoPE. If not empty, which of its `grid_coordinates` turns each pair.
+  std::vector<uint8_t> axes = {};
+
   bool operator==(const RopeSettings&) const = default;
 };
 
@@ -41,9 +45,7 @@ class Rope {
 
   const RopeSettings& settings() const { return settings_; }
   size_t channels() const { return settings_.channels; }
-  void write_angles(Device& device, std::span<const Row> rows, Rows out) const {
-    device.rope_angles(frequencies_.rows, static_cast<float>(settings_.magnitude), rows, out);
-  }
+  void write_angles(Device& device, const Pass& pass, std::span<const Row> rows, Rows out) const;
 
  private:
   RopeSettings settings_;

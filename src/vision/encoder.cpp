@@ -4,28 +4,44 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/error.h"
+#include "base/strings.h"
+#include "models/declare/missing_tensor.h"
+#include "models/registry.h"
+#include "text/tokenizer.h"
 #include "vision/families.h"
 
 namespace lathe::vision {
 namespace {
 
+// Qwen3-VL shares its label with later encoders, which do without this.
+void refuse_deepstack(const Checkpoint& checkpoint) {
+  const Settings settings(checkpoint);
+  const Json blocks =
+      settings.value({"vision.is_deepstack_layers", "vision_config.deepstack_visual_indexes"});
+  const auto is_used = [](const Json& block) { return block != false; };
+  const auto is_its = [](const Tensor& tensor) { return contains(tensor.name, "deepstack"); };
+  if (std::any_of(blocks.begin(), blocks.end(), is_used) ||
+      std::ranges::any_of(checkpoint.tensors(), is_its)) {
+    fail(
+        "{} has Qwen3-VL's deepstack, which adds an image to several text layers, and lathe does "
+        "not run that; use Qwen3.5 or later",
+        checkpoint.path().string());
+  }
+}
+
 const EncoderFamily& encoder_family(const Checkpoint& checkpoint) {
   const std::string path = checkpoint.path().string();
   const bool is_gguf = checkpoint.container() == Container::kGguf;
-  if (is_gguf ? checkpoint.architecture() != "clip" : checkpoint.tensors().empty()) {
-    fail(
-        "{} is a {:.60} model with no vision encoder; a projector is a GGUF file that is usually "
-        "named mmproj-*.gguf, or the folder of a vision model",
-        path, checkpoint.architecture());
-  }
   const Metadata& keys = checkpoint.metadata();
   const std::string type = is_gguf
                                ? keys.text("clip.projector_type")
                                      .value_or(keys.text("clip.vision.projector_type").value_or(""))
                                : checkpoint.architecture();
+  refuse_deepstack(checkpoint);
   std::set<std::string_view> known;
   for (const EncoderFamily& family : kEncoderFamilies) {
     const std::string_view name = is_gguf ? family.projector_type : family.model_type;
@@ -42,6 +58,10 @@ std::string Delimiters::placeholders(size_t count) const {
   text.reserve(count * placeholder.size());
   for (size_t i = 0; i < count; ++i) text += placeholder;
   return text;
+}
+
+std::string Delimiters::around(size_t count) const {
+  return fmt::format("{}{}{}{}", opening, label, placeholders(count), closing);
 }
 
 Metadata Encoder::gguf_keys() const {
@@ -72,14 +92,23 @@ Metadata Encoder::gguf_keys() const {
 
 bool brings_encoder(const Checkpoint& text_model) {
   if (!text_model.has_vision_half()) return false;
-  const Checkpoint half = Checkpoint::vision_half(text_model.path());
-  const auto is_its = [&](const EncoderFamily& family) {
-    return family.model_type == half.architecture();
-  };
-  return !half.tensors().empty() && std::ranges::any_of(kEncoderFamilies, is_its);
+  try {
+    const Checkpoint half = Checkpoint::vision_half(text_model.path());
+    choose_delimiters(describe_encoder(half), text_model, Tokenizer(text_model));
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 Encoder describe_encoder(const Checkpoint& checkpoint) {
+  if (checkpoint.container() == Container::kGguf ? checkpoint.architecture() != "clip"
+                                                 : checkpoint.tensors().empty()) {
+    fail(
+        "{} is a {:.60} model with no vision encoder; a projector is a GGUF file that is usually "
+        "named mmproj-*.gguf, or the folder of a vision model",
+        checkpoint.path().string(), checkpoint.architecture());
+  }
   Encoder encoder = encoder_family(checkpoint).describe(checkpoint);
   const Settings settings(checkpoint);
   if (const Name gelu{"use_gelu", ""}; !settings.flag(gelu).value_or(true)) {
@@ -87,6 +116,48 @@ Encoder describe_encoder(const Checkpoint& checkpoint) {
   }
   encoder.manifest.refuse_undeclared();
   return encoder;
+}
+
+void check_encoder_config(const Json& config, std::string_view source) {
+  Json whole = config;
+  whole.erase("text_config");  // with it, a checkpoint would show the text half alone
+  const Checkpoint without_tensors = Checkpoint::of_config(source, whole, {});
+  try {
+    encoder_family(without_tensors).describe(without_tensors);
+  } catch (const MissingTensor&) {
+    return;
+  }
+}
+
+void require_pairing(const Encoder& encoder, const Checkpoint& text_model, size_t text_width) {
+  constexpr std::string_view kRemedy = "use the projector that was made for this model";
+  const std::string projector = encoder.manifest.checkpoint().path().string();
+  const std::string model = text_model.path().string();
+  if (encoder.output_width != text_width) {
+    fail("{} is a projector for a text model of width {}, but {} has width {}; {}", projector,
+         encoder.output_width, model, text_width, kRemedy);
+  }
+  const std::string_view family = gguf_architecture(text_model);
+  if (!encoder.text_families.empty() && !is_among(family, encoder.text_families)) {
+    fail("{} is a projector for {} models, but {} is a {} model; {}", projector,
+         fmt::join(encoder.text_families, " or "), model, family, kRemedy);
+  }
+}
+
+Delimiters choose_delimiters(const Encoder& encoder, const Checkpoint& text_model,
+                             const Tokenizer& tokenizer) {
+  std::vector<std::string> wanted;
+  for (const Delimiters& marks : encoder.delimiters) {
+    if (tokenizer.single_token(marks.opening) && tokenizer.single_token(marks.placeholder) &&
+        tokenizer.single_token(marks.closing)) {
+      return marks;
+    }
+    wanted.push_back(fmt::format("{}{}{}", marks.opening, marks.placeholder, marks.closing));
+  }
+  fail(
+      "{} lacks the tokens that frame an image for {} ({}); use the text model that the projector "
+      "was made for",
+      text_model.path().string(), encoder.name, fmt::join(wanted, " or "));
 }
 
 }  // namespace lathe::vision

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,8 @@ struct Delimiters {
   std::string_view label = {};  // text that follows the opening
 
   std::string placeholders(size_t count) const;
+  // One run of placeholders between the opening and the closing.
+  std::string around(size_t count) const;
 };
 
 // Cuts an image into tiles that hold whole groups of patches, and frames their rows, of
@@ -43,6 +46,8 @@ struct Encoder {
   Manifest manifest;
   TowerWeights tower;
   size_t output_width = 0;
+  // The GGUF architectures of the text models that read its rows rightly; empty if any does.
+  std::vector<std::string_view> text_families;
   std::function<Projector(Device& device)> load_projector;
 
   Alpha alpha = Alpha::kDrop;
@@ -54,16 +59,27 @@ struct Encoder {
   // For converting.
   std::vector<std::string_view> projector_types;  // the labels that suit it, the usual one first
   Metadata own_keys;
-  // For each output of a GGUF's `attn_qkv`, that of this checkpoint; empty if they are the same.
-  std::vector<size_t> fused_order;
+  // The tensors that a GGUF holds otherwise than this checkpoint does, by their names there.
+  struct Rearranged {
+    Order rows;
+    std::vector<size_t> shape = {};  // empty if it is the same
+  };
+  std::map<std::string, Rearranged> rearranged;
 
   // All `clip.` keys of its GGUF, with the usual label.
   Metadata gguf_keys() const;
 };
 
-// Whether the text model's folder also holds the weights of an encoder that lathe runs.
+// Whether the text model's folder also holds an encoder that lathe can run with it.
 bool brings_encoder(const Checkpoint& text_model);
 // Takes a GGUF or what `Checkpoint::vision_half` opens. Throws unless it is a known encoder.
 Encoder describe_encoder(const Checkpoint& checkpoint);
+// Throws if a folder with this config.json has an encoder that lathe does not run.
+void check_encoder_config(const Json& config, std::string_view source);
+
+// These two throw unless the encoder was made for the text model, which needs no tensors.
+void require_pairing(const Encoder& encoder, const Checkpoint& text_model, size_t text_width);
+Delimiters choose_delimiters(const Encoder& encoder, const Checkpoint& text_model,
+                             const Tokenizer& tokenizer);
 
 }  // namespace lathe::vision

@@ -8,7 +8,7 @@
 namespace lathe::vision {
 
 using DescribeEncoder = Encoder(const Checkpoint& checkpoint);
-DescribeEncoder describe_moonvit, describe_idefics3;
+DescribeEncoder describe_moonvit, describe_idefics3, describe_qwen_vit, describe_gemma3_vit;
 
 struct EncoderFamily {
   std::string_view model_type;      // in config.json
@@ -21,6 +21,12 @@ inline constexpr std::array kEncoderFamilies{
     EncoderFamily{"kimi_k25", "kimik25", describe_moonvit},
     EncoderFamily{"idefics3", "idefics3", describe_idefics3},
     EncoderFamily{"smolvlm", "idefics3", describe_idefics3},
+    EncoderFamily{"qwen3_5", "qwen3vl_merger", describe_qwen_vit},
+    EncoderFamily{"qwen3_5_moe", "qwen3vl_merger", describe_qwen_vit},
+    EncoderFamily{"qwen4", "qwen3vl_merger", describe_qwen_vit},
+    EncoderFamily{"qwen4_moe", "qwen3vl_merger", describe_qwen_vit},
+    EncoderFamily{"qwen4_exp", "qwen3vl_merger", describe_qwen_vit},
+    EncoderFamily{"gemma3", "gemma3", describe_gemma3_vit},
 };
 
 }  // namespace lathe::vision

@@ -8,6 +8,7 @@
 #include "vision/families.h"
 #include "vision/image_settings.h"
 #include "vision/resize.h"
+#include "vision/siglip.h"
 
 namespace lathe::vision {
 namespace idefics3 {
@@ -109,74 +110,18 @@ Projector load_connector(const Affine& weights, Device& owner) {
   };
 }
 
-const Name kTileSideKey{"vision.image_size", "vision_config.image_size"};
-
-size_t read_tile_side(const Settings& settings) {
-  return read_size(settings, kTileSideKey.gguf.c_str(), {kTileSideKey.folder.c_str()}, 224);
-}
-
-// Folders leave out what equals transformers' defaults.
 TowerShape read_shape(const Settings& settings) {
-  TowerShape shape;
-  shape.width = read_size(settings, "vision.embedding_length", {"vision_config.hidden_size"}, 1152);
-  shape.hidden =
-      read_size(settings, "vision.feed_forward_length", {"vision_config.intermediate_size"}, 3072);
-  shape.heads =
-      read_size(settings, "vision.attention.head_count", {"vision_config.num_attention_heads"}, 16);
-  shape.blocks = read_size(settings, "vision.block_count", {"vision_config.num_hidden_layers"}, 12);
-  shape.patch = read_size(settings, "vision.patch_size", {"vision_config.patch_size"}, 32);
+  TowerShape shape = read_siglip_shape(
+      settings, {.width = 1152, .hidden = 3072, .heads = 16, .blocks = 12, .patch = 32});
   shape.merge = read_size(settings, "vision.projector.scale_factor", {"scale_factor"}, 2);
-  shape.epsilon =
-      settings.positive({"vision.attention.layer_norm_epsilon", "vision_config.layer_norm_eps"})
-          .value_or(1e-6);
-  // Pixels beyond the last whole patch are not seen.
-  const size_t tile = read_tile_side(settings);
-  const size_t patches = tile / shape.patch;
-  if (patches == 0 || patches % shape.merge != 0 || tile > kLongestEdge) {
+  if (shape.table_rows == 0 || shape.table_rows % shape.merge != 0 ||
+      read_tile_side(settings) > kLongestEdge) {
     settings.refuse(
         kTileSideKey,
         fmt::format("must be at most {}, and hold a multiple of {} patches of {} pixels",
                     kLongestEdge, shape.merge, shape.patch));
   }
-  shape.table_rows = shape.table_columns = patches;
-  const Name activation{"", "vision_config.hidden_act"};
-  if (settings.text(activation).value_or("gelu_pytorch_tanh") != "gelu_pytorch_tanh") {
-    settings.refuse(activation, "must be gelu_pytorch_tanh, the only one that lathe runs here");
-  }
   return shape;
-}
-
-void declare_tower(const Checkpoint& checkpoint, Manifest& manifest, TowerWeights& tower) {
-  const TowerShape& shape = tower.shape;
-  const size_t width = shape.width;
-  const Name root{"v.", "model.vision_model."};
-  tower.patch = require_affine(manifest, root + Name{"patch_embd", "embeddings.patch_embedding"},
-                               {width, Image::kChannels, shape.patch, shape.patch});
-  tower.positions =
-      manifest.require(root + Name{"position_embd.weight", "embeddings.position_embedding.weight"},
-                       {shape.table_rows * shape.table_columns, width});
-  // Older GGUFs have these two names the wrong way round.
-  const bool swapped =
-      shape.hidden != width &&
-      stored_extent(checkpoint, {"v.blk.0.ffn_down.weight", ""}, 0) == shape.hidden;
-  const Name up{swapped ? "ffn_down" : "ffn_up", "mlp.fc1"};
-  const Name down{swapped ? "ffn_up" : "ffn_down", "mlp.fc2"};
-  for (size_t i = 0; i < shape.blocks; ++i) {
-    const Name at = root + Name{fmt::format("blk.{}.", i), fmt::format("encoder.layers.{}.", i)};
-    const auto square = [&](const Name& name) {
-      return require_affine(manifest, at + name, {width, width});
-    };
-    TowerBlockWeights& block = tower.blocks.emplace_back();
-    block.attention_norm = require_affine(manifest, at + Name{"ln1", "layer_norm1"}, {width});
-    block.query = square({"attn_q", "self_attn.q_proj"});
-    block.key = square({"attn_k", "self_attn.k_proj"});
-    block.value = square({"attn_v", "self_attn.v_proj"});
-    block.attention_out = square({"attn_out", "self_attn.out_proj"});
-    block.feed_norm = require_affine(manifest, at + Name{"ln2", "layer_norm2"}, {width});
-    block.up = require_affine(manifest, at + up, {shape.hidden, width});
-    block.down = require_affine(manifest, at + down, {width, shape.hidden});
-  }
-  tower.final_norm = require_affine(manifest, root + Name{"post_ln", "post_layernorm"}, {width});
 }
 
 void declare_connector(const Checkpoint& checkpoint, Encoder& encoder) {
@@ -216,7 +161,6 @@ void declare_cutter(const Checkpoint& checkpoint, const ImageSettings& images, E
 }  // namespace idefics3
 
 Encoder describe_idefics3(const Checkpoint& checkpoint) {
-  const ImageSettings images(checkpoint);
   Encoder encoder(checkpoint);
   encoder.name = "Idefics3";
   encoder.projector_types = {"idefics3"};
@@ -224,10 +168,11 @@ Encoder describe_idefics3(const Checkpoint& checkpoint) {
   encoder.delimiters = {{"<fake_token_around_image>", "<image>", "<fake_token_around_image>"}};
   TowerShape& shape = encoder.tower.shape;
   shape = idefics3::read_shape(Settings(checkpoint));
-  shape.pixels = images.pixel_scale();
   check_shape(checkpoint, shape);
-  idefics3::declare_tower(checkpoint, encoder.manifest, encoder.tower);
+  declare_siglip(encoder.manifest, encoder.tower);
   idefics3::declare_connector(checkpoint, encoder);
+  const ImageSettings images(checkpoint);
+  shape.pixels = images.pixel_scale();
   idefics3::declare_cutter(checkpoint, images, encoder);
   return encoder;
 }

@@ -17,6 +17,8 @@ Decoder decoder_for(std::string_view file) {
   if (file.starts_with("RIFF") && file.size() >= 12 && file.substr(8, 4) == "WEBP") {
     return {read_webp_header, decode_webp};
   }
+  if (file.starts_with("GIF8")) return {read_gif_header, decode_gif};
+  if (file.starts_with("BM")) return {read_bmp_header, decode_bmp};
   refuse_format(file);
 }
 

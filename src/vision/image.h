@@ -34,8 +34,8 @@ enum class Alpha { kDrop, kOverWhite };
 // Throws `ImageError`.
 Image read_image_header(std::string_view file);
 
-// Decodes PNG, JPEG or WebP, whatever its name or stated type, and turns it as its EXIF data says.
-// Throws `ImageError`; for too many pixels, before decoding any.
+// Decodes PNG, JPEG, WebP, GIF or BMP, whatever its name or stated type, and turns it as its EXIF
+// data says. Throws `ImageError`; for too many pixels, before decoding any.
 Image decode_image(std::string_view file, Alpha alpha);
 
 }  // namespace lathe::vision

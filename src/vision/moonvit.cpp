@@ -4,12 +4,13 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <numeric>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/strings.h"
 #include "vision/families.h"
 #include "vision/image_settings.h"
+#include "vision/merger.h"
 #include "vision/resize.h"
 #include "vision/tower.h"
 
@@ -67,31 +68,10 @@ struct Cutter {
                   &tile.pixels[y * tile.width * Image::kChannels]);
     }
     prepared.rows = rows_at(image, scale);
-    prepared.framing = fmt::format("{}{}{}{}", marks.opening, marks.label,
-                                   marks.placeholders(prepared.rows), marks.closing);
+    prepared.framing = marks.around(prepared.rows);
     return prepared;
   }
 };
-
-struct MergerWeights {
-  Affine norm, first, second;
-  float epsilon;
-};
-
-Projector load_merger(const MergerWeights& weights, Device& owner) {
-  const size_t width = weights.norm.outputs;
-  const std::shared_ptr<Norm> norm = load_norm(owner, weights.norm, weights.epsilon);
-  const std::shared_ptr<Linear> first = load_linear(owner, weights.first);
-  const std::shared_ptr<Linear> second = load_linear(owner, weights.second);
-  return [=](Device& device, Rows groups, Rows out) {
-    device.normalize(*norm, groups.reshaped(width), groups.reshaped(width));
-    const std::unique_ptr<Buffer> memory = device.new_buffer();
-    const Rows hidden = memory->reserve(groups.count, groups.width);
-    device.project({groups}, {{*first, hidden}});
-    device.gelu(Gelu::kExact, hidden);
-    device.project({hidden}, {{*second, out}});
-  };
-}
 
 size_t read_merge(const Settings& settings) {
   const Name key{"vision.projector.scale_factor", "vision_config.merge_kernel_size"};
@@ -196,15 +176,17 @@ void declare_cutter(const ImageSettings& images, Encoder& encoder) {
 }
 
 // From the checkpoint's alternating pairs of queries and keys to a GGUF's, which are by axis.
-std::vector<size_t> order_by_axis(const TowerShape& shape) {
-  std::vector<size_t> order(3 * shape.width);
-  std::iota(order.begin(), order.end(), 0);
-  const size_t half = shape.head_size() / 2;
-  for (size_t output = 0; output < 2 * shape.width; ++output) {
+void reorder_by_axis(Encoder& encoder) {
+  const TowerShape& shape = encoder.tower.shape;
+  const Order order(3 * shape.width, [shape](size_t output) {
+    if (output >= 2 * shape.width) return output;
+    const size_t half = shape.head_size() / 2;
     const size_t channel = output % shape.head_size();
-    order[output] = output - channel + channel % half / 2 * 4 + channel / half * 2 + channel % 2;
+    return output - channel + channel % half / 2 * 4 + channel / half * 2 + channel % 2;
+  });
+  for (const Manifest::Entry& entry : encoder.manifest.entries()) {
+    if (contains(entry.name.gguf, ".attn_qkv.")) encoder.rearranged[entry.name.gguf] = {order};
   }
-  return order;
 }
 
 void refuse_namesake(const Checkpoint& checkpoint) {
@@ -224,7 +206,6 @@ void refuse_namesake(const Checkpoint& checkpoint) {
 
 Encoder describe_moonvit(const Checkpoint& checkpoint) {
   moonvit::refuse_namesake(checkpoint);
-  const ImageSettings images(checkpoint);
   Encoder encoder(checkpoint);
   encoder.name = "MoonViT";
   encoder.projector_types = {"kimik25", "glm5v"};
@@ -233,12 +214,13 @@ Encoder describe_moonvit(const Checkpoint& checkpoint) {
       {"<|media_begin|>", "<|media_pad|>", "<|media_end|>", "image<|media_content|>"}};
   TowerShape& shape = encoder.tower.shape;
   shape = moonvit::read_shape(Settings(checkpoint));
-  shape.pixels = images.pixel_scale();
   check_shape(checkpoint, shape);
   moonvit::declare_tower(checkpoint, encoder.manifest, encoder.tower);
   moonvit::declare_merger(checkpoint, encoder);
+  const ImageSettings images(checkpoint);
+  shape.pixels = images.pixel_scale();
   moonvit::declare_cutter(images, encoder);
-  if (shape.rotation == Rotation::kAlternating) encoder.fused_order = moonvit::order_by_axis(shape);
+  if (shape.rotation == Rotation::kAlternating) moonvit::reorder_by_axis(encoder);
   return encoder;
 }
 

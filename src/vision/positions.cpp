@@ -14,11 +14,13 @@ struct TableTap {
   float weight;
 };
 
+using TableTaps = std::array<TableTap, 4>;
+
 // PyTorch's bicubic, which unlike Pillow's has a = -0.75, repeats the edges and never widens.
-std::array<TableTap, 4> table_taps(size_t index, size_t count, size_t table_size) {
+TableTaps bicubic_taps(size_t index, size_t count, size_t table_size) {
   constexpr double kA = -0.75;
   const double centre = (index + 0.5) * table_size / count - 0.5;
-  std::array<TableTap, 4> taps{};
+  TableTaps taps{};
   for (size_t i = 0; i < taps.size(); ++i) {
     const double source = std::floor(centre) - 1 + i;
     const double x = std::abs(source - centre);
@@ -30,10 +32,20 @@ std::array<TableTap, 4> table_taps(size_t index, size_t count, size_t table_size
   return taps;
 }
 
+// The first and last patches fall on the table's ends.
+TableTaps aligned_bilinear_taps(size_t index, size_t count, size_t table_size) {
+  const double centre = index * (table_size - 1.0) / std::max<size_t>(count - 1, 1);
+  const auto below = static_cast<size_t>(centre);
+  const auto beyond = static_cast<float>(centre - below);
+  return {{{below, 1 - beyond}, {std::min(below + 1, table_size - 1), beyond}}};
+}
+
 }  // namespace
 
 void PatchPositions::add_learned(Device& device, const Image& tile, std::span<const Cell> cells,
                                  Rows out) const {
+  const auto table_taps =
+      shape_.resampling == Resampling::kBicubic ? bicubic_taps : aligned_bilinear_taps;
   std::vector<RowMove> taps;
   for (uint32_t patch = 0; patch < cells.size(); ++patch) {
     const Cell cell = cells[patch];
@@ -56,7 +68,8 @@ std::vector<float> PatchPositions::angles(std::span<const Cell> cells) const {
   const bool alternates = shape_.rotation == Rotation::kAlternating;
   std::vector<float> table(cells.size() * 2 * pairs);
   for (size_t pair = 0; pair < pairs; ++pair) {
-    const bool by_row = alternates ? pair % 2 == 1 : pair >= per_axis;
+    const bool is_second = alternates ? pair % 2 == 1 : pair >= per_axis;
+    const bool by_row = is_second != (shape_.rotation == Rotation::kHalves);
     const size_t rank = alternates ? pair / 2 : pair % per_axis;
     const double frequency = std::pow(kRopeBase, -1.0 * rank / per_axis);
     for (size_t patch = 0; patch < cells.size(); ++patch) {

@@ -14,6 +14,8 @@ namespace {
 constexpr int kFractionBits = 22;
 constexpr int32_t kHalf = 1 << (kFractionBits - 1);
 
+double triangle(double offset) { return std::max(1 - std::abs(offset), 0.0); }
+
 // Keys' cubic with a = -0.5.
 double cubic(double offset) {
   const double x = std::abs(offset);
@@ -30,6 +32,16 @@ double lanczos(double offset) {
   return offset >= -3 && offset < 3 ? sinc(offset) * sinc(offset / 3) : 0;
 }
 
+struct Kernel {
+  double (*weight)(double offset);
+  double reach;
+};
+
+Kernel kernel_of(Filter filter) {
+  if (filter == Filter::kBilinear) return {triangle, 1};
+  return filter == Filter::kBicubic ? Kernel{cubic, 2} : Kernel{lanczos, 3};
+}
+
 // The source samples that make one output sample.
 struct Window {
   size_t first = 0;
@@ -37,10 +49,10 @@ struct Window {
 };
 
 std::vector<Window> windows(size_t from, size_t to, Filter filter) {
-  const auto kernel = filter == Filter::kBicubic ? cubic : lanczos;
+  const Kernel kernel = kernel_of(filter);
   const double step = static_cast<double>(from) / to;
   const double stretch = std::max(step, 1.0);  // shrinking widens the kernel
-  const double reach = (filter == Filter::kBicubic ? 2 : 3) * stretch;
+  const double reach = kernel.reach * stretch;
   std::vector<Window> all(to);
   std::vector<double> exact;
   for (size_t i = 0; i < to; ++i) {
@@ -49,7 +61,7 @@ std::vector<Window> windows(size_t from, size_t to, Filter filter) {
     const size_t end = std::min(static_cast<size_t>(std::floor(centre + reach + 0.5)), from);
     exact.clear();
     for (size_t at = first; at < end; ++at)
-      exact.push_back(kernel((at - centre + 0.5) * (1 / stretch)));
+      exact.push_back(kernel.weight((at - centre + 0.5) * (1 / stretch)));
     const double total = std::accumulate(exact.begin(), exact.end(), 0.0);
     all[i].first = first;
     for (const double weight : exact) {

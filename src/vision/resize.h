@@ -4,7 +4,7 @@
 
 namespace lathe::vision {
 
-enum class Filter { kBicubic, kLanczos };
+enum class Filter { kBilinear, kBicubic, kLanczos };
 
 // Gives the same bytes as `Image.resize` of Pillow 13. No side may be 0.
 Image resize(const Image& image, size_t width, size_t height, Filter filter);

@@ -45,6 +45,8 @@ Tower::Tower(Device& device, const TowerWeights& weights, bool int8)
       input_multiple_(int8 ? block_info(BlockType::Q8_0).weights : 1),
       cached_(add_heads(layout_, shape_)),
       patch_(load_linear(device, weights.patch)),
+      second_frame_(weights.second_frame.weight ? load_linear(device, weights.second_frame)
+                                                : nullptr),
       positions_(device, weights),
       final_norm_(load_norm(device, weights.final_norm, shape_.epsilon)) {
   for (size_t channel = 0; channel < Image::kChannels; ++channel) {
@@ -53,7 +55,9 @@ Tower::Tower(Device& device, const TowerWeights& weights, bool int8)
           (byte / 255.0 - shape_.pixels.mean[channel]) / shape_.pixels.deviation[channel];
     }
   }
-  const size_t paired = shape_.rotation == Rotation::kNone ? 0 : shape_.head_size();
+  const bool pairs_neighbours =
+      shape_.rotation == Rotation::kAlternating || shape_.rotation == Rotation::kByAxis;
+  const size_t paired = pairs_neighbours ? shape_.head_size() : 0;
   blocks_.reserve(weights.blocks.size());
   for (const TowerBlockWeights& block : weights.blocks) {
     blocks_.push_back({load_norm(device, block.attention_norm, shape_.epsilon),
@@ -101,6 +105,7 @@ void Tower::embed(Device& device, State& state, PatchRange range) const {
     device.upload(positions_.angles(cells), rows_in(state.angles_, range));
   positions_.add_learned(device, state.tile_, cells, residual);
   device.project({pixels}, {{*patch_, residual, /*accumulates=*/true}});
+  if (second_frame_) device.project({pixels}, {{*second_frame_, residual, /*accumulates=*/true}});
 }
 
 void Tower::store(Device& device, size_t block, State& state, PatchRange range) const {

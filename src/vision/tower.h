@@ -67,7 +67,7 @@ class Tower {
   CacheLayout layout_;
   CachedHeads cached_;
   std::array<std::array<float, 256>, Image::kChannels> levels_{};  // of each byte
-  std::unique_ptr<Linear> patch_;
+  std::unique_ptr<Linear> patch_, second_frame_;
   PatchPositions positions_;
   std::vector<Block> blocks_;
   std::unique_ptr<Norm> final_norm_;

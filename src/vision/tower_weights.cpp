@@ -54,10 +54,30 @@ size_t stored_extent(const Checkpoint& checkpoint, const Name& name, size_t dime
   return std::max<size_t>(tensor->shape[dimension], 1);
 }
 
-Affine require_matrix(Manifest& manifest, const Name& name, const std::vector<size_t>& shape) {
-  const Weight weight = manifest.require(name.weight(), shape);
+std::string stored_prefix(const Checkpoint& checkpoint, std::string_view ending,
+                          std::string_view usual) {
+  for (const Tensor& tensor : checkpoint.tensors()) {
+    if (tensor.name.ends_with(ending))
+      return tensor.name.substr(0, tensor.name.size() - ending.size());
+  }
+  return std::string(usual);
+}
+
+void require_tanh_gelu(const Settings& settings) {
+  const Name key{"", "vision_config.hidden_act"};
+  if (settings.text(key).value_or("gelu_pytorch_tanh") != "gelu_pytorch_tanh") {
+    settings.refuse(key, "must be gelu_pytorch_tanh, the only one that lathe runs here");
+  }
+}
+
+Affine require_weight(Manifest& manifest, const Name& tensor, const std::vector<size_t>& shape) {
+  const Weight weight = manifest.require(tensor, shape);
   if (is_ternary(weight.tensor->type)) refuse_type(*weight.tensor);
   return {weight, {}, 0, shape.front()};
+}
+
+Affine require_matrix(Manifest& manifest, const Name& name, const std::vector<size_t>& shape) {
+  return require_weight(manifest, name.weight(), shape);
 }
 
 Affine require_affine(Manifest& manifest, const Name& name, const std::vector<size_t>& shape) {
@@ -77,6 +97,7 @@ std::unique_ptr<Linear> load_linear(Device& device, const Affine& affine, bool i
   const Weight bias = affine.bias.pick({}, Order::slice(affine.first_output, affine.outputs));
   LinearWeights weights =
       LinearWeights{{&matrix}, bias}.pick(Order::paired(matrix.rows(), paired_head_size));
+  weights.matrix.columns = affine.inputs;
   if (int8 && holds_floats(matrix)) weights.matrix.recoded_as = BlockType::Q8_0;
   return device.load_linear(weights, {});
 }

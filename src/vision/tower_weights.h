@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <initializer_list>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "device/device.h"
@@ -14,13 +16,16 @@
 // What the encoders' shared transformer is made of, and how a family declares it.
 namespace lathe::vision {
 
-// Two-dimensional RoPE turns adjacent channels: half of a head's pairs by the patch's column, and
-// half by its row.
+// Two-dimensional RoPE turns half of a head's pairs by the patch's column, and half by its row.
 enum class Rotation {
   kNone,
-  kAlternating,  // a column pair, then a row pair
-  kByAxis,       // all column pairs first
+  kAlternating,  // of adjacent channels: a column pair, then a row pair
+  kByAxis,       // of adjacent channels, with all column pairs first
+  kHalves,       // of a channel from each half of the head, with all row pairs first
 };
+
+// How the table of learned positions is stretched over a tile's patches.
+enum class Resampling { kBicubic, kAlignedBilinear };
 
 // A byte becomes (byte / 255 - mean) / deviation.
 struct PixelScale {
@@ -39,9 +44,10 @@ struct TowerShape {
   size_t merge = 0;  // patches on a side of the group that becomes one row of the prompt
   float epsilon = 0;
   Rotation rotation = Rotation::kNone;
-  PixelScale pixels;
+  PixelScale pixels = {};
   size_t table_rows = 0;  // of learned positions, which are resampled to a tile's patches
   size_t table_columns = 0;
+  Resampling resampling = Resampling::kBicubic;
 
   size_t head_size() const { return width / heads; }
   size_t group_width() const { return merge * merge * width; }
@@ -54,6 +60,7 @@ struct Affine {
   Weight bias;
   size_t first_output = 0;
   size_t outputs = 0;
+  Order inputs = {};
 
   Affine part(size_t index, size_t parts) const {
     return {weight, bias, index * (outputs / parts), outputs / parts};
@@ -68,6 +75,7 @@ struct TowerBlockWeights {
 struct TowerWeights {
   TowerShape shape;
   Affine patch;
+  Affine second_frame;  // if patches span two frames of a video, a still image is both
   Weight positions;
   std::vector<TowerBlockWeights> blocks;
   Affine final_norm;
@@ -80,10 +88,17 @@ size_t read_size(const Settings& settings, const char* gguf_key,
 void check_shape(const Checkpoint& checkpoint, const TowerShape& shape);
 // One dimension of a tensor, where no setting gives it. If there is none, `Manifest` will say so.
 size_t stored_extent(const Checkpoint& checkpoint, const Name& name, size_t dimension);
+// What a folder's tensor with that ending begins with; `usual` if there is none.
+std::string stored_prefix(const Checkpoint& checkpoint, std::string_view ending,
+                          std::string_view usual);
+// Throws if a folder's vision_config names another activation than the tower's.
+void require_tanh_gelu(const Settings& settings);
 
 // NAME.weight, with the outputs first in `shape`, and NAME.bias.
 Affine require_affine(Manifest& manifest, const Name& name, const std::vector<size_t>& shape);
 Affine require_matrix(Manifest& manifest, const Name& name, const std::vector<size_t>& shape);
+// As `require_matrix`, for a tensor whose name ends otherwise.
+Affine require_weight(Manifest& manifest, const Name& tensor, const std::vector<size_t>& shape);
 
 std::unique_ptr<Norm> load_norm(Device& device, const Affine& affine, float epsilon);
 // With `int8`, float weights become Q8_0 and their rows are padded to whole blocks. For

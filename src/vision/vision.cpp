@@ -1,7 +1,6 @@
 #include "vision/vision.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -17,22 +16,6 @@
 
 namespace lathe::vision {
 namespace {
-
-Delimiters choose_delimiters(const Encoder& encoder, const Checkpoint& text_model,
-                             const Tokenizer& tokenizer) {
-  std::vector<std::string> wanted;
-  for (const Delimiters& marks : encoder.delimiters) {
-    if (tokenizer.single_token(marks.opening) && tokenizer.single_token(marks.placeholder) &&
-        tokenizer.single_token(marks.closing)) {
-      return marks;
-    }
-    wanted.push_back(fmt::format("{}{}{}", marks.opening, marks.placeholder, marks.closing));
-  }
-  fail(
-      "{} lacks the tokens that frame an image for {} ({}); use the text model that the projector "
-      "was made for",
-      text_model.path().string(), encoder.name, fmt::join(wanted, " or "));
-}
 
 // Saved pages of version 0.1.0 are named by this alone, so it must stay as it is.
 std::string identity_of(const Encoder& encoder, bool int8) {
@@ -110,40 +93,49 @@ class LoadedVision : public Vision {
   mutable FairSemaphore decoding_{kMaxImagePixels};
 };
 
+// An encoder that suits a text model.
+struct Paired {
+  Paired(const std::filesystem::path& path, const Checkpoint& text_model,
+         const Tokenizer& tokenizer, size_t text_width)
+      : source(Checkpoint::vision_half(path)), encoder(describe_encoder(source)) {
+    require_pairing(encoder, text_model, text_width);
+    delimiters = choose_delimiters(encoder, text_model, tokenizer);
+  }
+  Paired(const Paired&) = delete;
+
+  Checkpoint source;
+  Encoder encoder;  // refers to `source`
+  Delimiters delimiters;
+};
+
 }  // namespace
 
 FoundVision find_vision(const Checkpoint& text_model, const Tokenizer& tokenizer, size_t text_width,
                         const VisionOptions& options) {
   const bool is_own = options.projector.empty();
   if (is_own && !text_model.has_vision_half()) return {};
-  if (is_own && !brings_encoder(text_model)) {
-    log::warning("{} has no vision weights of a kind that lathe runs, so it takes no images",
-                 text_model.path().string());
+  std::shared_ptr<const Paired> paired;
+  try {
+    paired = std::make_shared<const Paired>(is_own ? text_model.path() : options.projector,
+                                            text_model, tokenizer, text_width);
+  } catch (const Error& error) {
+    if (!is_own) throw;
+    log::warning("this model takes no images: {}", error.what());
     return {};
   }
-  const auto source = std::make_shared<const Checkpoint>(
-      Checkpoint::vision_half(is_own ? text_model.path() : options.projector));
-  const auto encoder = std::make_shared<const Encoder>(describe_encoder(*source));
-  if (encoder->output_width != text_width) {
-    fail(
-        "{} is a projector for a text model of width {}, but {} has width {}; use the projector "
-        "that was made for this model",
-        source->path().string(), encoder->output_width, text_model.path().string(), text_width);
-  }
-  const Delimiters delimiters = choose_delimiters(*encoder, text_model, tokenizer);
-  if (options.max_tokens != 0 && options.max_tokens < encoder->least_rows) {
+  const size_t least_rows = paired->encoder.least_rows;
+  if (options.max_tokens != 0 && options.max_tokens < least_rows) {
     fail<UsageError>("--image-max-tokens {} is too few: this encoder gives an image at least {}",
-                     options.max_tokens, encoder->least_rows);
+                     options.max_tokens, least_rows);
   }
-  const Token placeholder = tokenizer.single_token(delimiters.placeholder).value();
+  const Token placeholder = tokenizer.single_token(paired->delimiters.placeholder).value();
   size_t bytes = 0;
-  for (const Tensor& tensor : source->tensors()) bytes += tensor.bytes;
-  // The encoder refers to `source`.
-  return {bytes, [source, encoder, delimiters, placeholder, options, bytes](Device& device) {
-            log::info("images go through {}: {} of weights{}", encoder->name, format_bytes(bytes),
-                      options.int8 ? ", run as int8" : "");
-            return std::make_unique<LoadedVision>(device, *encoder, delimiters, placeholder,
-                                                  options);
+  for (const Tensor& tensor : paired->source.tensors()) bytes += tensor.bytes;
+  return {bytes, [paired, placeholder, options, bytes](Device& device) {
+            log::info("images go through {}: {} of weights{}", paired->encoder.name,
+                      format_bytes(bytes), options.int8 ? ", run as int8" : "");
+            return std::make_unique<LoadedVision>(device, paired->encoder, paired->delimiters,
+                                                  placeholder, options);
           }};
 }
 

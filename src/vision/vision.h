@@ -27,6 +27,9 @@ struct PreparedImage {
   size_t rows = 0;
   std::string digest;  // SHA-256 of all that its rows depend on, given the projector
   std::vector<Image> tiles;
+  // As in `ImageSpan`. With either, the framing has nothing between its placeholders.
+  size_t columns = 0;
+  bool is_whole = false;
 };
 
 // An image on its way through the encoder, in steps short enough to interleave with other work.
@@ -67,7 +70,8 @@ struct FoundVision {
   std::function<std::unique_ptr<Vision>(Device& device)> load;  // empty if there is none
 };
 
-// Throws if the projector is not for a text model of that width and vocabulary.
+// Throws if the options' projector is not for a text model of that family, width and vocabulary.
+// The model's own gets only a warning, since the model is still of use for text.
 FoundVision find_vision(const Checkpoint& text_model, const Tokenizer& tokenizer, size_t text_width,
                         const VisionOptions& options);
 

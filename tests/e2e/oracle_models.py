@@ -75,6 +75,8 @@ NINE_PARTS = ORACLES / "glm-dsa/split/model-00001-of-00009.gguf"
 GPU_CASES = {model: [model, "-ngl", "all"] for model in MODELS if "/" not in model} | {
     "quants": ["quants", "-m", ORACLES / "quants/model.gguf", "-ngl", "all"],
     "bitnet as a GGUF": ["bitnet", "-m", ORACLES / "bitnet/model.gguf", "-ngl", "all"],
+    "qwen35-vision": ["qwen35-vision", "-ngl", "all"],
+    "gemma3-vision": ["gemma3-vision", "-ngl", "all"],
     "idefics3": ["idefics3", "-ngl", "all"],
     "glm5v in nine parts": [
         *("glm5v", "-m", NINE_PARTS, "-ngl", "all"),

@@ -178,6 +178,48 @@ def test_every_kind_of_webp(decode):
     assert_like_pillow(decode, [save(noise(m, s), "WEBP", lossless=exact) for m, s, exact in kinds])
 
 
+def test_every_kind_of_gif(decode):
+    files = [
+        save(noise(mode, size), "GIF", interlace=interlace, comment=b"note", **options)
+        for mode in ("1", "L", "RGB")
+        for size in [(37, 21), (1, 40), (40, 1)]
+        for interlace in (False, True)
+        for options in ({}, {"transparency": 1})
+    ]
+    for file in files[-12:-10]:
+        # A frame that is smaller than its canvas, and one that is larger.
+        files += [file[:6] + struct.pack("<HH", *size) + file[10:] for size in [(50, 30), (9, 9)]]
+    assert_like_pillow(decode, files)
+
+
+def bmp(bits, header=40, masks=(), height=5, colours=None, coding=None, width=7):
+    """Pillow writes few of the kinds of BMP that it reads."""
+    draw = random.Random(bits)
+    if header == 12:
+        info = struct.pack("<IHHHH", header, width, height, 1, bits)
+    else:
+        coding = 3 * bool(masks) if coding is None else coding
+        info = struct.pack("<IiiHHI12xI4x", header, width, height, 1, bits, coding, colours or 0)
+        info = (info + struct.pack(f"<{len(masks)}I", *masks)).ljust(header, b"\0")
+    if bits <= 8:
+        info += draw.randbytes((colours or 1 << bits) * (3 if header == 12 else 4))
+    pixels = draw.randbytes(min((width * bits + 31) // 32 * 4 * abs(height), 1000))
+    return b"BM" + struct.pack("<I4xI", 0, 14 + len(info)) + info + pixels
+
+
+def test_every_kind_of_bmp(decode):
+    files = [save(noise(mode), "BMP") for mode in ("1", "L", "RGB", "RGBA")]
+    files += [bmp(bits, 12) for bits in (1, 4, 8, 24)]
+    for header, height in itertools.product((40, 56, 108, 124), (5, -5)):
+        files += [bmp(bits, header, height=height) for bits in (1, 4, 8, 16, 24, 32)]
+        files += [
+            bmp(16, header, (0xF800, 0x7E0, 0x1F)),
+            bmp(32, header, (255 << 16, 255 << 8, 255)),
+        ]
+    files += [bmp(32, 124, (255, 255 << 8, 255 << 16, 255 << 24)), bmp(8, colours=100)]
+    assert_like_pillow(decode, files)
+
+
 @pytest.mark.parametrize("container", CONTAINERS)
 def test_orientations(decode, container):
     files = [
@@ -208,7 +250,7 @@ def test_orientations_in_other_places(decode):
     assert_like_pillow(decode, files)
 
 
-@pytest.mark.parametrize("resampling", ["bicubic", "lanczos"])
+@pytest.mark.parametrize("resampling", ["bilinear", "bicubic", "lanczos"])
 def test_resizing_gives_the_same_bytes(decode, resampling):
     draw = random.Random(resampling)
     sides = [1, 2, 3, 7, 28, 40, 64]
@@ -233,6 +275,8 @@ def small_files():
         *files,
         save(image, "JPEG", progressive=True),
         save(noise("RGBA", (9, 9)), "WEBP", lossless=True),
+        save(noise("1", (17, 9)), "GIF", transparency=0),
+        bmp(4),
     ]
 
 
@@ -276,7 +320,7 @@ def jpeg_with_scans(count):
 def test_refusals_say_what_the_file_is(decode):
     frames = {"save_all": True, "append_images": [noise().rotate(180)]}
     webp = save(noise(), "WEBP", lossless=True)
-    jpeg = save(noise(), "JPEG")
+    jpeg, gif = save(noise(), "JPEG"), save(noise(), "GIF")
     cases = [
         (png((8001, 8000, 8, RGB, False), b""), "8001 x 8000 pixels, and the limit is 64 mega"),
         (png((2**31 - 1, 1, 8, RGB, False), b""), "65535 pixels a side"),
@@ -288,10 +332,12 @@ def test_refusals_say_what_the_file_is(decode):
         (jpeg[:-200] + jpeg[-2:], "corrupt or truncated"),
         (save(noise(), "PNG", **frames), "an animated PNG"),
         (save(noise(), "WEBP", **frames), "an animated WebP"),
-        *[
-            (save(noise(), name), f"is a {name}, and only PNG")
-            for name in ("GIF", "BMP", "TIFF", "PDF")
-        ],
+        (save(noise(), "GIF", **frames), "an animated GIF"),
+        (gif[:6] + struct.pack("<HH", 9000, 9000) + gif[10:], "9000 x 9000 pixels"),
+        (bmp(24, width=9000, height=-9000), "9000 x 9000 pixels"),
+        (bmp(8, coding=1), "a BMP with compressed pixels"),
+        (bmp(32, masks=(0x3FF00000, 0xFFC00, 0x3FF)), "a BMP with unusual channels"),
+        *[(save(noise(), name), f"is a {name}, and only PNG") for name in ("TIFF", "PDF")],
         (b"\0\0\0\x18ftypheic\0\0\0\0mif1", "a HEIC"),
         (b"\0\0\0\x1cftypavif\0\0\0\0avif", "an AVIF"),
         (b"\0\0\0\x20ftypisom\0\0\2\0isom", "an MP4 video"),

@@ -16,6 +16,7 @@ from PIL import Image
 from test_convert import edit_json
 
 NINE_PARTS = "glm-dsa/split/model-00001-of-00009.gguf"
+FOLDERS = ["glm5v", "idefics3", "qwen35-vision", "qwen4-moe-vision", "gemma3-vision"]
 
 
 @pytest.fixture
@@ -88,7 +89,7 @@ def files_of(folder):
 
 
 class TestReferences:
-    @pytest.mark.parametrize("oracle", ["glm5v", "idefics3"])
+    @pytest.mark.parametrize("oracle", FOLDERS)
     def test_a_folder_needs_no_flag(self, check, oracle):
         check(oracle)
 
@@ -97,11 +98,22 @@ class TestReferences:
         projector = oracles / f"glm5v/mmproj-{label}.gguf"
         check("glm5v", "-m", oracles / NINE_PARTS, "--mmproj", projector)
 
-    @pytest.mark.parametrize("oracle", ["glm5v", "idefics3"])
+    @pytest.mark.parametrize("oracle", FOLDERS)
     def test_both_halves_convert(self, check, convert, run, oracles, tmp_path, oracle):
         text = tmp_path / "text.gguf"
         assert "--mmproj" in run("convert", oracles / oracle, "-o", text, "--type", "f32").stderr
         check(oracle, "-m", text, "--mmproj", convert(oracles / oracle, "--mmproj"))
+
+    def test_llama_cpps_files_pass(self, check, oracles):
+        qwen = oracles / "qwen35-vision"
+        check(qwen.name, "-m", qwen / "model.gguf", "--mmproj", qwen / "mmproj.gguf")
+        check("gemma3-vision", "--mmproj", oracles / "gemma3-vision/mmproj.gguf")
+
+    def test_gemmas_vocabulary_may_lack_its_placeholder(self, check, oracles, tmp_path):
+        folder = shutil.copytree(oracles / "gemma3-vision", tmp_path / "model")
+        for file in folder.glob("tokenizer*.json"):
+            file.write_text(file.read_text().replace("<image_soft_token>", "<pad>"))
+        check("gemma3-vision", "-m", folder)
 
     def test_a_quantised_copy_keeps_its_eyes(self, check):
         check("idefics3", "--quantize", "f32")
@@ -171,6 +183,19 @@ class TestConvert:
         assert tensors.keys() == wanted.keys()
         for name, values in wanted.items():
             np.testing.assert_array_equal(tensors[name], values, name, strict=True)
+
+    @pytest.mark.parametrize("oracle", ["qwen35-vision", "gemma3-vision"])
+    def test_has_all_that_llama_cpp_writes(self, convert, oracles, oracle):
+        def values(path):
+            tensors = gguf.GGUFReader(path).tensors
+            return {one.name: gguf.dequantize(one.data, one.tensor_type) for one in tensors}
+
+        ours = convert(oracles / oracle, "--mmproj", "--type", "f32")
+        theirs = oracles / oracle / "mmproj.gguf"
+        np.testing.assert_equal(values(ours), values(theirs))
+        keys, wanted = read_gguf(ours)[0], read_gguf(theirs)[0]
+        wanted.pop("clip.vision.is_deepstack_layers", None)
+        assert {key: keys.get(key) for key in wanted} == wanted
 
     def test_takes_kimis_names(self, convert, oracles, tmp_path):
         folder = shutil.copytree(oracles / "glm5v", tmp_path / "kimi")
@@ -249,6 +274,21 @@ class TestHub:
         assert "no vision encoder" in done.stderr
         assert not hub.downloads(".safetensors")
 
+    def test_deepstack_is_refused_before_its_weights_come(self, hub, run, oracles):
+        files = files_of(oracles / "qwen35-vision")
+        config = json.loads(files["config.json"]) | {"model_type": "qwen3_vl"}
+        config["vision_config"]["deepstack_visual_indexes"] = [0]
+        hub.publish(files | {"config.json": json.dumps(config).encode()})
+        done = run("run", oracles / "qwen35-vision", "hi", "--mmproj", "org/repo", status=1)
+        assert "Qwen3-VL's deepstack" in done.stderr
+        assert not hub.downloads(".safetensors")
+
+    def test_a_wrong_pair_is_refused_before_the_model_comes(self, hub, run, oracles):
+        hub.publish(files_of(oracles / "qwen3-next"))
+        done = run("run", "org/repo", "hi", "--mmproj", oracles / "qwen35-vision", status=1)
+        assert "is a qwen3next model" in done.stderr
+        assert not hub.downloads(".safetensors")
+
     def test_a_name_brings_both_halves(self, hub, check, oracles):
         hub.publish(files_of(oracles / "idefics3"))
         check("idefics3", "-m", "org/repo")
@@ -286,6 +326,8 @@ class TestRefusals:
         [
             ("idefics3", "glm5v/mmproj-glm5v.gguf", "of width 64, but"),
             ("glm5v", "idefics3", "has width 64"),
+            ("qwen35-vision", "gemma3-vision/mmproj.gguf", "a projector for gemma3 models"),
+            ("gemma3-vision", "qwen35-vision/mmproj.gguf", "is a gemma3 model"),
             ("glm5v", "llama/model.gguf", "no vision encoder"),
             ("glm5v", "absent.gguf", "no such file"),
             ("glm5v/mmproj-glm5v.gguf", "glm5v", "is a projector, not a whole model"),
@@ -299,7 +341,25 @@ class TestRefusals:
         folder = shutil.copytree(oracles / "glm5v", tmp_path / "model")
         tokenizer = folder / "tokenizer.json"
         tokenizer.write_text(tokenizer.read_text().replace("<|end_of_image|>", "<|other|>"))
-        assert "lacks the tokens that frame an image" in run("run", folder, "hi", status=1).stderr
+        problem = "lacks the tokens that frame an image"
+        assert problem in run("run", folder, "hi", "--mmproj", folder, status=1).stderr
+        unasked = run("run", folder, "hi", "-n", 1, errors="replace").stderr
+        assert problem in unasked and "takes no images" in unasked
+
+    def test_deepstack_in_a_gguf(self, run, oracles, tmp_path):
+        keys, _ = read_gguf(oracles / "qwen35-vision/mmproj.gguf")
+        key = "clip.vision.is_deepstack_layers"
+        projector = write_gguf(
+            tmp_path / "vl.gguf", keys | {key: (keys[key][0], [False, True])}, {}
+        )
+        done = run("run", oracles / "qwen35-vision", "hi", "--mmproj", projector, status=1)
+        assert "Qwen3-VL's deepstack" in done.stderr
+
+    def test_a_batch_that_cannot_hold_a_whole_image(self, run, oracles):
+        flags = ["--image", oracles / "glm5v/84x56.png", "-b", 35]
+        assert (
+            "-b 36 or more" in run("run", oracles / "gemma3-vision", "hi", *flags, status=1).stderr
+        )
 
     @pytest.mark.parametrize(
         ("key", "value", "dropped", "message"),

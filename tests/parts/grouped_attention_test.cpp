@@ -69,7 +69,7 @@ TEST_F(AttentionPart, MayTurnOnlyTheLeadingChannelsOfAHead) {
   constexpr size_t kTurned = 16;
   const Rope rope(*cpu.device, {.channels = kTurned});
   const Rows angles = cpu.rows_of(std::vector<float>(kTurned), kTurned);
-  rope.write_angles(*cpu.device, std::array{Row{.position = 9}}, angles);
+  rope.write_angles(*cpu.device, {}, std::array{Row{.position = 9}}, angles);
   const Rows heads = cpu.rows_of(std::span(inputs).first(kWidth), kWidth);
   cpu.device->rotate(heads, {64}, angles);
   const std::vector<float> turned = cpu.device->download(heads);

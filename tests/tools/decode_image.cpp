@@ -3,6 +3,7 @@
 // size. Each answer is a line `WIDTH HEIGHT` followed by the pixels, or a line `error: MESSAGE`.
 
 #include <iostream>
+#include <map>
 #include <string>
 
 #include "vision/image.h"
@@ -19,8 +20,10 @@ int main() try {
     try {
       Image image = decode_image(file, alpha == "drop" ? Alpha::kDrop : Alpha::kOverWhite);
       if (filter != "none") {
-        image =
-            resize(image, width, height, filter == "bicubic" ? Filter::kBicubic : Filter::kLanczos);
+        const std::map<std::string, Filter> filters{{"bilinear", Filter::kBilinear},
+                                                    {"bicubic", Filter::kBicubic},
+                                                    {"lanczos", Filter::kLanczos}};
+        image = resize(image, width, height, filters.at(filter));
       }
       std::cout << image.width << ' ' << image.height << '\n';
       std::cout.write(reinterpret_cast<const char*>(image.pixels.data()), image.pixels.size());

@@ -135,7 +135,7 @@ TEST(Encoding, DependsNeitherOnThreadsNorOnWhatRunsBetweenItsSteps) {
 TEST(Preprocessing, KeepsAnyShapeWithinTheLimitOfRows) {
   std::mt19937 random(7);
   const auto side = [&] { return 1 + random() % (size_t{2} << random() % 9); };
-  for (const char* oracle : {"glm5v", "idefics3"}) {
+  for (const char* oracle : {"glm5v", "idefics3", "qwen35-vision", "gemma3-vision"}) {
     const Checkpoint source = Checkpoint::vision_half(data_path("oracles") / oracle);
     const Encoder encoder = describe_encoder(source);
     const size_t group = encoder.tower.shape.group_side();

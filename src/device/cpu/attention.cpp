@@ -78,8 +78,9 @@ void attend(Compute& compute, const CachedHeads& cached, std::span<const Place> 
       const size_t row = (tile.first + i) / group;
       const size_t head = kv_head * group + (tile.first + i) % group;
       const size_t offset = head * shape.head_size;
-      const size_t last = places[row].position;
-      task.queries[i] = {queries[row] + offset, out[row] + offset, last + 1 - seen(row), last,
+      const size_t own = places[row].position;
+      const size_t last = softmax.last_seen.empty() ? own : softmax.last_seen[row];
+      task.queries[i] = {queries[row] + offset, out[row] + offset, own + 1 - seen(row), last,
                          sinks.empty() ? -HUGE_VALF : sinks[head]};
     }
     return task;

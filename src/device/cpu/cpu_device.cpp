@@ -205,10 +205,12 @@ class CpuDevice final : public Device {
     static_cast<CpuHead&>(head).read_out(compute_, host_input(input), likeliest, on_host(logits));
   }
 
-  void rope_angles(Rows frequencies, float magnitude, std::span<const Row> rows,
+  void rope_angles(Rows frequencies, float magnitude, std::span<const uint32_t> positions,
                    Rows out) override {
     for_rows(out, [&](float* angles, size_t row) {
-      write_angles(on_host(frequencies).span(0), magnitude, rows[row].position, angles);
+      const size_t each = positions.size() / out.count;
+      write_angles(on_host(frequencies).span(0), magnitude, positions.subspan(row * each, each),
+                   angles);
     });
   }
   void rotate(Rows rows, const HeadTurn& turn, Rows angles) override {

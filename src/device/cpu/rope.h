@@ -9,9 +9,10 @@
 // One row's part of `Device::rope_angles` and `Device::rotate`.
 namespace lathe {
 
-inline void write_angles(std::span<const float> frequencies, float magnitude, size_t position,
-                         float* out) {
+inline void write_angles(std::span<const float> frequencies, float magnitude,
+                         std::span<const uint32_t> positions, float* out) {
   for (size_t pair = 0; pair < frequencies.size(); ++pair) {
+    const uint32_t position = positions[positions.size() == 1 ? 0 : pair];
     // Rounded to float, as it was when the model was trained.
     const float angle = static_cast<float>(position) * frequencies[pair];
     out[pair] = std::cos(angle) * magnitude;

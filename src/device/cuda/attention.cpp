@@ -14,7 +14,8 @@ CachedRows rows_of_stream(const Stream& stream, size_t size, size_t group = 1) {
 }
 
 // A tile takes further rows while they read the same pages, at the same or the next position.
-std::vector<QueryTile> tiles_of(const Attention& job, const std::vector<Location>& rows) {
+std::vector<QueryTile> tiles_of(const Attention& job, const std::vector<Location>& rows,
+                                std::span<const uint32_t> last_seen) {
   const auto picks = [&](const Location& row) {
     return job.picks.data != nullptr && needs_picks(row.position, job.pick_group, job.picks.width);
   };
@@ -23,8 +24,9 @@ std::vector<QueryTile> tiles_of(const Attention& job, const std::vector<Location
     const Location& row = rows[index];
     const uint32_t past = row.position + 1;
     const uint32_t first = job.window == 0 ? 0 : past - std::min(past, job.window);
+    const uint32_t reach = last_seen.empty() ? past : last_seen[index] + 1;
     const uint32_t end =
-        picks(row) ? job.picks.width * job.pick_group + past % job.pick_group : past;
+        picks(row) ? job.picks.width * job.pick_group + past % job.pick_group : reach;
     bool joins = index > 0 && !picks(row) && row.pages == rows[index - 1].pages &&
                  row.position - rows[index - 1].position <= 1;
     for (uint32_t done = 0; done < job.sharing; joins = false) {
@@ -94,11 +96,13 @@ void CardAttention::run_tiles(Attention job, const std::vector<QueryTile>& tiles
 }
 
 // A tile that would keep one block busy long after the others gets a block for each segment.
-void CardAttention::run(Attention job, const Stream& stream, const Places& places) {
+void CardAttention::run(Attention job, const Stream& stream, const Places& places,
+                        std::span<const uint32_t> last_seen) {
   constexpr size_t kBlocksAtOnce = 256;
   const std::vector<Location> rows = cache_of(places).locate(stream.group, places.rows);
   job.locations = card_.table(rows);
-  const std::vector<QueryTile> tiles = tiles_of(job, rows);
+  job.last_seen = card_.table(std::vector(last_seen.begin(), last_seen.end()));
+  const std::vector<QueryTile> tiles = tiles_of(job, rows, last_seen);
   size_t segments = 0;
   for (const QueryTile& tile : tiles) segments += size_t{tile.segments} * job.kv_heads;
   std::vector<QueryTile> whole;
@@ -126,7 +130,7 @@ void CardAttention::attend_heads(const CachedHeads& cached, const Places& places
   job.pick_group = picks.group;
   job.sinks = view_of(softmax.sinks).data;
   job.out = view_of(out);
-  run(job, cached.keys, places);
+  run(job, cached.keys, places, softmax.last_seen);
 }
 
 void CardAttention::attend_latent(const Stream& stream, const LatentShape& shape,

@@ -32,7 +32,8 @@ class CardAttention final : public SparseAttention {
  private:
   const Location* locations(const Stream& stream, const Places& places);
   // Fills in the rows, the tiles and the parts.
-  void run(Attention job, const Stream& stream, const Places& places);
+  void run(Attention job, const Stream& stream, const Places& places,
+           std::span<const uint32_t> last_seen = {});
   void run_tiles(Attention job, const std::vector<QueryTile>& tiles, bool splits);
 
   Workshop& shop_;

@@ -178,10 +178,11 @@ class CudaDevice final : public Device {
     cuda::project(shop_, input, {{static_cast<CardHead&>(head).linear, logits}});
   }
 
-  void rope_angles(Rows frequencies, float magnitude, std::span<const Row> rows,
+  void rope_angles(Rows frequencies, float magnitude, std::span<const uint32_t> positions,
                    Rows out) override {
     card_.launch(WriteAngles{view_of(frequencies).data, magnitude,
-                             card_.table(transformed(rows, &Row::position)), view_of(out)});
+                             card_.table(std::vector(positions.begin(), positions.end())),
+                             positions.size() > out.count, view_of(out)});
   }
   void rotate(Rows rows, const HeadTurn& turn, Rows angles) override {
     card_.launch(TurnHeads{view_of(rows), view_of(angles), CardNorm::gain_of(turn.norm),

@@ -76,6 +76,15 @@ void try_attention(Rig& rig) {
     rig.device.attend(cached, own.last(count), softmax, queries, queries);
     rig.keep(queries);
   }
+  // Only the first of these rows is causal, and the others see as far as the last position.
+  const Places early{*own.cache, std::span(own.rows).subspan(own.rows.size() - 9, 3)};
+  const uint32_t last = own.rows.back().position;
+  const std::vector<uint32_t> last_seen{early.rows[0].position, last, last};
+  Softmax both_ways = softmax;
+  both_ways.last_seen = last_seen;
+  const Rows queries = rig.rows(last_seen.size(), cached.shape.query_width());
+  rig.device.attend(cached, early, both_ways, queries, queries);
+  rig.keep(queries);
 }
 
 // Whole numbers make every score exact, and many of them equal.

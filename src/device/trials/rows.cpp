@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "device/cpu/largest.h"
 #include "device/stream_mixing.h"
@@ -53,7 +54,9 @@ void try_norms(Rig& rig) {
 void try_rope(Rig& rig) {
   const size_t pairs = rig.among({8, 1, 40});
   const size_t first = rig.among({6, 0});
-  const std::vector<Row> positions{{0, 3}, {0, rig.among<uint32_t>({500'000, 0})}};
+  std::vector<uint32_t> positions(rig.flag() ? 2 * pairs : 2);
+  std::iota(positions.begin(), positions.end(), 3);
+  positions.back() = rig.among<uint32_t>({500'000, 0});
   const Rows angles = rig.rows(2, 2 * pairs);
   rig.device.rope_angles(rig.packed(1, pairs), 1.2F, positions, angles);
   const size_t size = first + 2 * pairs + rig.among({2, 0});

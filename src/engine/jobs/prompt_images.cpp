@@ -3,8 +3,27 @@
 #include <algorithm>
 
 namespace lathe {
+namespace {
 
-PromptImages::PromptImages(const Request& request, const vision::Vision* vision) {
+void require_one_pass(const vision::PreparedImage& image, const Request& request,
+                      size_t batch_size) {
+  if (image.rows > batch_size) {
+    throw RequestError("messages",
+                       fmt::format("this model reads the {0} rows of an image in one pass, but a "
+                                   "pass has at most {1}; start it with -b {0} or more",
+                                   image.rows, batch_size));
+  }
+  if (request.score_prompt) {
+    throw RequestError(
+        "messages",
+        "this model cannot score a prompt with images, since their rows see later ones");
+  }
+}
+
+}  // namespace
+
+PromptImages::PromptImages(const Request& request, const vision::Vision* vision,
+                           size_t batch_size) {
   if (request.images.empty()) return;
   if (vision == nullptr) {
     throw RequestError("messages",
@@ -18,6 +37,7 @@ PromptImages::PromptImages(const Request& request, const vision::Vision* vision)
   size_t rows = 0;
   for (const ImagePointer& image : request.images) {
     if (!image || image->rows == 0) throw RequestError("messages", "an image is empty");
+    if (image->is_whole) require_one_pass(*image, request, batch_size);
     rows += image->rows;
   }
   if (rows != places.size()) {
@@ -39,6 +59,10 @@ void PromptImages::mark(Sequence& sequence, ImageCache& cache) {
     placed.key = cache.key(placed.owned);
     for (const uint32_t position : placed.positions) sequence.replace(position, placed.key);
     sequence.absent.push_back(placed.range());
+    const vision::PreparedImage& image = *placed.owned.image;
+    if (image.columns == 0 && !image.is_whole) continue;
+    sequence.images.push_back({placed.positions.front(), static_cast<uint32_t>(image.rows),
+                               static_cast<uint32_t>(image.columns), image.is_whole});
   }
 }
 

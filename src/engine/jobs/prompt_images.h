@@ -16,10 +16,11 @@ namespace lathe {
 // Where a request's images lie in its prompt, and the rows of those that it is about to read.
 class PromptImages {
  public:
-  // Throws `RequestError` unless the prompt has one placeholder for each of their rows.
-  PromptImages(const Request& request, const vision::Vision* vision);
+  // Throws `RequestError` unless the prompt has one placeholder for each of their rows, and passes
+  // of `batch_size` rows can read them.
+  PromptImages(const Request& request, const vision::Vision* vision, size_t batch_size);
 
-  // Puts each image's key in the places of its placeholders.
+  // Puts each image's key in the places of its placeholders, and tells the sequence their shapes.
   void mark(Sequence& sequence, ImageCache& cache);
   // Holds the rows that the sequence's next `ahead` positions need, and no others. Returns the
   // first of those images that has yet to be encoded, or null.

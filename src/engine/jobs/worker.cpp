@@ -61,7 +61,7 @@ std::vector<Generation> Worker::submit(std::vector<Request> requests) {
   std::vector<Generation> generations;
   for (Request& request : requests) {
     if (request.state_query) settle_layer(*request.state_query, dimensions.layers);
-    PromptImages images(request, vision_);
+    PromptImages images(request, vision_, plan.batch_size);
     const auto channel = std::make_shared<Channel>();
     const uint64_t id = next_id_++;
     jobs.try_emplace(id, id, std::move(request), std::move(images), channel, tokenizer_, plan,

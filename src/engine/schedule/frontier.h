@@ -18,8 +18,10 @@ class Frontier {
 
   // Positions that have been through every loop.
   size_t complete() const { return done_.back(); }
+  // Positions that have been sent into the first loop.
+  size_t begun() const { return sent_.front(); }
   // Whether any position past those is on its way through the loops.
-  bool has_begun_more() const { return sent_.front() > complete(); }
+  bool has_begun_more() const { return begun() > complete(); }
   bool has_computed(const Row& row) const { return row.position < done_[row.loop]; }
   // Whether a pass that is under way has rows of it.
   bool in_flight() const { return sent_ != done_; }

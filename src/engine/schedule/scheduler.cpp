@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "device/image_spans.h"
+
 namespace lathe {
 namespace {
 
@@ -19,6 +21,17 @@ size_t shared_length(const Sequence& sequence, const Sequence& other) {
   const std::span<const Token> held = other.tokens().first(other.committed());
   return std::mismatch(wanted.begin(), wanted.end(), held.begin(), held.end()).first -
          wanted.begin();
+}
+
+// Drops any last rows that leave a whole image unfinished, and returns how many were read out.
+size_t drop_cut_image(const Sequence& sequence, size_t first_row, std::vector<Row>& rows) {
+  size_t readouts = 0;
+  while (rows.size() > first_row &&
+         rest_of_whole_image(sequence.images, rows.back().position) > 1) {
+    readouts += rows.back().readout == Readout::kNone ? 0 : 1;
+    rows.pop_back();
+  }
+  return readouts;
 }
 
 }  // namespace
@@ -220,7 +233,8 @@ void Scheduler::add_rows(Sequence& sequence, size_t most_rows, ScheduledPass& ne
                             ? position >= sequence.first_readout_
                             : sequence.wants_drafts && position + 1 >= sequence.committed();
     const bool read_out = wanted && sequence.hidden_layer == Row::kNoLayer;
-    if (rows.size() >= most_rows || (read_out && readouts == limits_.readouts) ||
+    const size_t together = std::max<size_t>(rest_of_whole_image(sequence.images, position), 1);
+    if (rows.size() + together > most_rows || (read_out && readouts == limits_.readouts) ||
         !cache_.cover(sequence.lease_, position)) {
       return false;
     }
@@ -231,6 +245,7 @@ void Scheduler::add_rows(Sequence& sequence, size_t most_rows, ScheduledPass& ne
                     wanted ? sequence.hidden_layer : Row::kNoLayer});
     return true;
   });
+  readouts -= drop_cut_image(sequence, before, rows);
   if (rows.size() == before) return;
   StatePath path;
   if (is_recurrent &&
@@ -240,7 +255,8 @@ void Scheduler::add_rows(Sequence& sequence, size_t most_rows, ScheduledPass& ne
     return;
   }
   next.sequences.push_back(&sequence);
-  next.pass.sequences.push_back({sequence.lease_.pages, sequence.depth, std::move(path)});
+  next.pass.sequences.push_back(
+      {sequence.lease_.pages, sequence.depth, std::move(path), sequence.images});
 }
 
 // Each stage gets a pass of its own to work on, if there are replies enough.
@@ -274,7 +290,8 @@ Sequence* Scheduler::computing_for(Sequence& sequence, const ScheduledPass& next
   return leader;
 }
 
-// The oldest prompt keeps a share of the rows, so that no stream of shorter ones can starve it.
+// The oldest prompt keeps a share of the rows, so that no stream of shorter ones can starve it. A
+// whole image cannot be cut to fit, so it may go beyond `most_rows`.
 void Scheduler::add_prompts(std::vector<Sequence*> prompts, size_t most_rows, ScheduledPass& next,
                             size_t& readouts) {
   if (prompts.empty()) return;
@@ -282,13 +299,17 @@ void Scheduler::add_prompts(std::vector<Sequence*> prompts, size_t most_rows, Sc
     return sequence->tokens_.size() - sequence->frontier_.complete();
   };
   const Sequence* oldest = prompts.front();
-  size_t kept = (most_rows - next.pass.rows.size()) / kOldestPromptsShare;
+  const size_t shared = most_rows - next.pass.rows.size();
+  size_t kept = std::max(shared / kOldestPromptsShare, oldest->image_rows_due());
   std::stable_sort(prompts.begin(), prompts.end(),
                    [&](const Sequence* a, const Sequence* b) { return unread(a) < unread(b); });
   for (Sequence* sequence : prompts) {
     if (sequence == oldest) kept = 0;
     Sequence* computer = computing_for(*sequence, next);
-    if (!has_rows(next, computer)) add_rows(*computer, most_rows - kept, next, readouts);
+    const size_t taken = next.pass.rows.size();
+    if (has_rows(next, computer) || taken + kept >= most_rows) continue;
+    const size_t with_image = std::min(taken + computer->image_rows_due(), limits_.rows - kept);
+    add_rows(*computer, std::max(most_rows - kept, with_image), next, readouts);
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "device/image_spans.h"
+
 namespace lathe {
 
 void Sequence::guess(size_t position, Token token) {
@@ -42,6 +44,10 @@ size_t Sequence::ready() const {
     if (range.end > frontier_.complete()) return std::min(range.begin, tokens_.size());
   }
   return frontier_.in_flight() ? committed() : tokens_.size();
+}
+
+size_t Sequence::image_rows_due() const {
+  return frontier_.begun() < ready() ? rest_of_whole_image(images, frontier_.begun()) : 0;
 }
 
 }  // namespace lathe

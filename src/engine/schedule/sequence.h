@@ -55,6 +55,7 @@ class Sequence {
   std::string owner;  // see `Request`
   bool reuse_prefix = true;
   std::vector<size_t> boundaries;         // see `Request`
+  std::vector<ImageSpan> images;          // see `PassSequence`
   uint8_t likeliest = 0;                  // see `Row`
   uint16_t hidden_layer = Row::kNoLayer;  // if set, rows ask for hidden states in place of logits
   bool wants_drafts = false;  // the newest positions want their earlier loops' logits too
@@ -67,6 +68,8 @@ class Sequence {
 
   // How many positions may have rows now.
   size_t ready() const;
+  // If its next row is ready and lies in a whole image, how many it must have at once; otherwise 0.
+  size_t image_rows_due() const;
   void forget_progress();
 
   std::vector<Token> tokens_;

@@ -200,24 +200,30 @@ float read_score_factor(Declaration& model, RopeSettings& rope) {
   return static_cast<float>(std::pow(yarn_magnitude(rope.factor, weight), 2));
 }
 
-void keep_rope_sections(Declaration& model) {
-  model.keep_in_gguf([stated = model.stated](GgufSettings& gguf) {
-    const Name key = RopeKeys(stated, "rope_parameters").in_folder("mrope_section");
-    const Json listed = stated.value(key);
-    std::vector<int32_t> sections{11, 11, 10};
-    if (!listed.is_null()) {
-      const auto is_count = [](const Json& pairs) {
-        return pairs.is_number_unsigned() && pairs <= kMaxHeadSize;
-      };
-      if (!listed.is_array() || listed.size() != sections.size() ||
-          !std::all_of(listed.begin(), listed.end(), is_count)) {
-        stated.refuse(key, "must be a list of three counts of pairs");
-      }
-      listed.get_to(sections);
+void read_rope_axes(Declaration& model, RopeSettings& rope) {
+  constexpr size_t kAxes = 3;
+  const Settings& stated = model.stated;
+  const Name key{"rope.dimension_sections",
+                 RopeKeys(stated, "rope_parameters").in_folder("mrope_section").folder};
+  std::vector<int32_t> sections{11, 11, 10};
+  if (const Json listed = stated.value(key); !listed.is_null()) {
+    const auto is_count = [](const Json& pairs) {
+      return pairs.is_number_integer() && pairs >= 0 && pairs <= kMaxHeadSize;
+    };
+    // A GGUF has room for a fourth axis.
+    if (!listed.is_array() || !std::all_of(listed.begin(), listed.end(), is_count) ||
+        (listed.size() != kAxes && (listed.size() != kAxes + 1 || listed.back() != 0))) {
+      stated.refuse(key, "must be a list of three counts of pairs");
     }
-    sections.push_back(0);
-    gguf.keys.set("rope.dimension_sections", std::move(sections));
-  });
+    listed.get_to(sections);
+  }
+  sections.resize(kAxes + 1);
+  rope.axes.resize(rope.channels / 2);
+  for (size_t pair = 0; pair < rope.axes.size(); ++pair) {
+    const size_t axis = pair % kAxes;
+    rope.axes[pair] = pair / kAxes < static_cast<size_t>(sections[axis]) ? axis : 0;
+  }
+  model.keep_in_gguf([=](GgufSettings& gguf) { gguf.keys.set(key.gguf, sections); });
 }
 
 }  // namespace lathe

@@ -18,9 +18,9 @@ RopeSettings read_rope(Declaration& model, size_t head_size,
 // turn. Returns that factor, and completes what `read_rope` gave.
 float read_score_factor(Declaration& model, RopeSettings& rope);
 
-// For a family that turns an image's rows by time, row and column. In a text all three are the
-// position, but llama.cpp needs to be told which pairs of channels take which.
-void keep_rope_sections(Declaration& model);
+// For a family with M-RoPE, whose pairs turn by an image's time, row and column in turn. In a text
+// all three are the position.
+void read_rope_axes(Declaration& model, RopeSettings& rope);
 
 // What YaRN multiplies queries and keys by, for a context that is stretched by `factor`.
 double yarn_magnitude(double factor, double weight = 1);

@@ -29,7 +29,7 @@ std::unique_ptr<Architecture> describe_hybrid_qwen(Declaration& model, DeltaTens
   if (const Name key{"", "attn_output_gate"}; !model.stated.flag(key).value_or(true)) {
     model.stated.refuse(key, "is false, but this family always gates its attention");
   }
-  if (tensors == DeltaTensors::kApart) keep_rope_sections(model);
+  if (tensors == DeltaTensors::kApart) read_rope_axes(model, attention.rope.value());
   for (const char* prefix : {"mtp.", "model.mtp.", "model.visual."}) {
     model.manifest().spare({"", prefix});
   }

@@ -49,7 +49,7 @@ std::unique_ptr<Architecture> describe_qwen4_with(Declaration& model,
   const GatedDelta delta = read_gated_delta(model, read_output_gate(model));
   GroupedAttention attention = read_attention(model);
   attention.is_gated = true;
-  keep_rope_sections(model);
+  read_rope_axes(model, attention.rope.value());
   const Index index = read_averaging_index(model, attention, attends);
   const GatedConnection streams = read_gated_streams(model);
   const std::optional<NgramSettings> ngrams = read_ngram_memory(model);

@@ -15,13 +15,17 @@ struct Decoded {
   std::string xmp;
 };
 
-// Each of these three checks the size, and gives an image without pixels.
+// Each of these five checks the size, and gives an image without pixels.
 Image read_png_header(std::string_view file);
 Image read_jpeg_header(std::string_view file);
 Image read_webp_header(std::string_view file);
+Image read_gif_header(std::string_view file);
+Image read_bmp_header(std::string_view file);
 Decoded decode_png(std::string_view file, Alpha alpha);
 Decoded decode_jpeg(std::string_view file, Alpha alpha);
 Decoded decode_webp(std::string_view file, Alpha alpha);
+Decoded decode_gif(std::string_view file, Alpha alpha);
+Decoded decode_bmp(std::string_view file, Alpha alpha);
 // For any other file: says what it is instead.
 [[noreturn]] void refuse_format(std::string_view file);
 

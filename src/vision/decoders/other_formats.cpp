@@ -20,8 +20,6 @@ struct Signature {
 
 // The first match counts.
 constexpr std::array kSignatures{
-    Signature{0, "GIF8", "a GIF"},
-    Signature{0, "BM", "a BMP"},
     Signature{0, "II*\0"sv, "a TIFF"},
     Signature{0, "MM\0*"sv, "a TIFF"},
     Signature{0, "\xFF\x0A", "a JPEG XL"},
@@ -37,8 +35,8 @@ constexpr std::array kSignatures{
 };
 
 [[noreturn]] void refuse_as(std::string_view description, std::string_view remedy) {
-  fail<ImageError>("the image is {}, and only PNG, JPEG and WebP are read; {}", description,
-                   remedy);
+  fail<ImageError>("the image is {}, and only PNG, JPEG, WebP, GIF and BMP are read; {}",
+                   description, remedy);
 }
 
 }  // namespace

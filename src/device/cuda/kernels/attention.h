@@ -13,6 +13,7 @@ struct SeenList {
   LATHE_ON_CARD SeenList(const Attention& job, uint32_t row)
       : end(job.locations[row].position + 1), group(job.pick_group) {
     if (job.window != 0 && end > job.window) first = end - job.window;
+    if (job.last_seen != nullptr) end = job.last_seen[row] + 1;
     if (job.picks.data == nullptr || end / group <= job.picks.width) return;
     picks = reinterpret_cast<const uint32_t*>(row_of(job.picks, row));
     picked = job.picks.width * group;

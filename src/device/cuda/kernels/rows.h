@@ -106,8 +106,9 @@ struct WriteAnglesKernel : KernelOf<kWarp> {
     const uint32_t pairs = job.out.width / 2;
     float* out = row_of(job.out, block_x());
     for (uint32_t pair = thread_index(); pair < pairs; pair += kThreads) {
+      const uint32_t position = job.positions[job.by_pair ? block_x() * pairs + pair : block_x()];
       // Rounded to float, as it was when the model was trained.
-      const float angle = static_cast<float>(job.positions[block_x()]) * job.frequencies[pair];
+      const float angle = static_cast<float>(position) * job.frequencies[pair];
       out[pair] = cosf(angle) * job.magnitude;
       out[pairs + pair] = sinf(angle) * job.magnitude;
     }

@@ -95,6 +95,7 @@ struct WriteAngles {
   const float* frequencies;
   float magnitude;
   const uint32_t* positions;
+  bool by_pair;  // each pair of a row has a position of its own
   View out;
 };
 
@@ -308,7 +309,8 @@ struct Attention {
   View queries;
   float scale;
   uint32_t window;
-  View picks;  // see `Picks`
+  const uint32_t* last_seen;  // see `Softmax`; may be null
+  View picks;                 // see `Picks`
   uint32_t pick_group;
   const float* sinks;
   std::byte* parts;

@@ -1,0 +1,221 @@
+// The encoder of Qwen3.5 and later: one tile of about the image's shape, rotary positions on top of
+// a resampled table, and a two-layer projector over 2 x 2 patches. The text model turns the rows by
+// their places in the grid.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "vision/families.h"
+#include "vision/image_settings.h"
+#include "vision/merger.h"
+#include "vision/resize.h"
+
+namespace lathe::vision {
+namespace qwen_vit {
+namespace {
+
+constexpr size_t kFrames = 2;
+// The publisher's limits, which llama.cpp's files leave out.
+constexpr size_t kUsualLeastRows = 64;
+constexpr size_t kUsualMostRows = 16384;
+
+struct Grid {
+  size_t width;
+  size_t height;
+
+  size_t rows() const { return width * height; }
+};
+
+// Stretches an image to whole groups, keeping its area within the limits.
+struct Cutter {
+  size_t group_side;
+  size_t min_pixels;
+  size_t max_pixels;
+
+  // The order of the operations decides how a side rounds, and is the publisher's.
+  Grid usual_grid(const Image& image) const {
+    const double area = image.width * image.height;
+    const auto each_side = [&](const auto& groups) {
+      return Grid{static_cast<size_t>(groups(image.width)),
+                  static_cast<size_t>(groups(image.height))};
+    };
+    const Grid nearest = each_side([&](double side) { return std::nearbyint(side / group_side); });
+    const size_t pixels = nearest.rows() * group_side * group_side;
+    if (pixels > max_pixels) return shrunk(image, max_pixels);
+    if (pixels >= min_pixels) return nearest;
+    const double factor = std::sqrt(min_pixels / area);
+    return each_side([&](double side) { return std::ceil(side * factor / group_side); });
+  }
+
+  Grid shrunk(const Image& image, size_t pixels) const {
+    const double divisor = std::sqrt(static_cast<double>(image.width * image.height) / pixels);
+    return {std::max<size_t>(image.width / divisor / group_side, 1),
+            std::max<size_t>(image.height / divisor / group_side, 1)};
+  }
+
+  // A sliver keeps one group on its short side, so its long side is cut to the limit too.
+  Grid grid_for(const Image& image, size_t max_rows) const {
+    const Grid usual = usual_grid(image);
+    if (usual.rows() <= max_rows) return usual;
+    const Grid less = shrunk(image, max_rows * group_side * group_side);
+    return {std::min(less.width, max_rows), std::min(less.height, max_rows)};
+  }
+
+  PreparedImage operator()(const Image& image, size_t max_rows, const Delimiters& marks) const {
+    const Grid grid = grid_for(image, max_rows);
+    PreparedImage prepared;
+    prepared.tiles.push_back(
+        resize(image, grid.width * group_side, grid.height * group_side, Filter::kBicubic));
+    prepared.rows = grid.rows();
+    prepared.columns = grid.width;
+    prepared.framing = marks.around(prepared.rows);
+    return prepared;
+  }
+};
+
+const Name kMergeKey{"vision.spatial_merge_size", "vision_config.spatial_merge_size"};
+
+TowerShape read_shape(const Settings& settings) {
+  TowerShape shape;
+  shape.width = read_size(settings, "vision.embedding_length", {"vision_config.hidden_size"}, 1152);
+  shape.hidden =
+      read_size(settings, "vision.feed_forward_length", {"vision_config.intermediate_size"}, 4304);
+  shape.heads = read_size(settings, "vision.attention.head_count", {"vision_config.num_heads"}, 16);
+  shape.blocks = read_size(settings, "vision.block_count", {"vision_config.depth"}, 27);
+  shape.patch = read_size(settings, "vision.patch_size", {"vision_config.patch_size"}, 16);
+  shape.merge = settings.count(kMergeKey).value_or(2);
+  shape.epsilon = settings.positive({"vision.attention.layer_norm_epsilon", ""}).value_or(1e-6);
+  shape.rotation = Rotation::kHalves;
+  shape.resampling = Resampling::kAlignedBilinear;
+  require_tanh_gelu(settings);
+  if (const Name key{"", "vision_config.temporal_patch_size"};
+      settings.count(key).value_or(kFrames) != kFrames) {
+    settings.refuse(key, "must be 2, the only one that lathe runs");
+  }
+  if (const Name key{"", "vision_config.rope_parameters.rope_theta"};
+      settings.positive(key).value_or(10000) != 10000) {
+    settings.refuse(key, "must be 10000, the only one that lathe runs");
+  }
+  return shape;
+}
+
+// A GGUF has a kernel for each frame. A folder has one, with the frames inside each channel.
+Affine require_frame(Encoder& encoder, const Name& name, size_t frame) {
+  const size_t width = encoder.tower.shape.width;
+  const size_t side = encoder.tower.shape.patch;
+  const std::vector shape{width, Image::kChannels, side, side};
+  const Name weight = name.weight() + Name{frame == 0 ? "" : ".1", ""};
+  if (encoder.manifest.checkpoint().container() == Container::kGguf) {
+    return require_weight(encoder.manifest, weight, shape);
+  }
+  const auto of_frame = [frame](size_t length, size_t times) {
+    return Order::slices(frame * length, length, kFrames * length, times);
+  };
+  encoder.rearranged[weight.gguf] = {of_frame(side, width * Image::kChannels), shape};
+  Affine kernel =
+      require_weight(encoder.manifest, weight, {width, Image::kChannels, kFrames, side, side});
+  kernel.inputs = of_frame(side * side, Image::kChannels);
+  return kernel;
+}
+
+void declare_embedding(const Name& root, Encoder& encoder) {
+  Manifest& manifest = encoder.manifest;
+  TowerWeights& tower = encoder.tower;
+  const Name patch = root + Name{"patch_embd", "patch_embed.proj"};
+  tower.patch = require_frame(encoder, patch, 0);
+  tower.second_frame = require_frame(encoder, patch, 1);
+  tower.patch.bias = manifest.require(patch.bias(), {tower.shape.width});
+  const Name table = (root + Name{"position_embd", "pos_embed"}).weight();
+  const auto side = static_cast<size_t>(std::sqrt(stored_extent(manifest.checkpoint(), table, 0)));
+  tower.shape.table_rows = tower.shape.table_columns = side;
+  tower.positions = manifest.require(table, {side * side, tower.shape.width});
+}
+
+void declare_blocks(const Name& root, Manifest& manifest, TowerWeights& tower) {
+  const TowerShape& shape = tower.shape;
+  const size_t width = shape.width;
+  for (size_t i = 0; i < shape.blocks; ++i) {
+    const Name at = root + Name{fmt::format("blk.{}.", i), fmt::format("blocks.{}.", i)};
+    TowerBlockWeights& block = tower.blocks.emplace_back();
+    block.attention_norm = require_affine(manifest, at + Name{"ln1", "norm1"}, {width});
+    const Affine fused =
+        require_affine(manifest, at + Name{"attn_qkv", "attn.qkv"}, {3 * width, width});
+    block.query = fused.part(0, 3);
+    block.key = fused.part(1, 3);
+    block.value = fused.part(2, 3);
+    block.attention_out =
+        require_affine(manifest, at + Name{"attn_out", "attn.proj"}, {width, width});
+    block.feed_norm = require_affine(manifest, at + Name{"ln2", "norm2"}, {width});
+    block.up =
+        require_affine(manifest, at + Name{"ffn_up", "mlp.linear_fc1"}, {shape.hidden, width});
+    block.down =
+        require_affine(manifest, at + Name{"ffn_down", "mlp.linear_fc2"}, {width, shape.hidden});
+  }
+  tower.final_norm = require_affine(manifest, root + Name{"post_ln", "merger.norm"}, {width});
+}
+
+void declare_merger(const Name& root, Encoder& encoder) {
+  Manifest& manifest = encoder.manifest;
+  const size_t joined = encoder.tower.shape.group_width();
+  const Name second{"mm.2", root.folder + "merger.linear_fc2"};
+  encoder.output_width = stored_extent(manifest.checkpoint(), second.weight(), 0);
+  MergerWeights weights;
+  weights.first =
+      require_affine(manifest, {"mm.0", root.folder + "merger.linear_fc1"}, {joined, joined});
+  weights.second = require_affine(manifest, second, {encoder.output_width, joined});
+  encoder.load_projector = std::bind_front(load_merger, weights);
+}
+
+void declare_cutter(const ImageSettings& images, Encoder& encoder) {
+  const TowerShape& shape = encoder.tower.shape;
+  for (const char* step : {"/do_resize", "/do_rescale", "/do_normalize"})
+    images.expect(step, "true");
+  images.expect("/resample", "3");  // bicubic
+  images.expect("/patch_size", std::to_string(shape.patch));
+  images.expect("/merge_size", std::to_string(shape.merge));
+  const auto read_limit = [&](const Name& key, const char* later_key, size_t usual_rows) {
+    const size_t usual =
+        std::min(usual_rows * shape.group_side() * shape.group_side(), kMaxImagePixels);
+    const size_t pixels = images.count(key).value_or(images.count({"", later_key}).value_or(usual));
+    encoder.own_keys.set("clip." + key.gguf, static_cast<uint32_t>(pixels));
+    return pixels;
+  };
+  const Cutter cutter{
+      shape.group_side(),
+      read_limit({"vision.image_min_pixels", "/min_pixels"}, "/size/shortest_edge",
+                 kUsualLeastRows),
+      read_limit({"vision.image_max_pixels", "/max_pixels"}, "/size/longest_edge", kUsualMostRows)};
+  encoder.preprocess = cutter;
+  encoder.count_rows = [cutter](const Image& image, size_t max_rows) {
+    return cutter.grid_for(image, max_rows).rows();
+  };
+  encoder.own_keys.set("clip." + kMergeKey.gguf, static_cast<uint32_t>(shape.merge));
+}
+
+}  // namespace
+}  // namespace qwen_vit
+
+Encoder describe_qwen_vit(const Checkpoint& checkpoint) {
+  Encoder encoder(checkpoint);
+  encoder.name = "Qwen's ViT";
+  encoder.projector_types = {"qwen3vl_merger"};
+  encoder.text_families = {"qwen35", "qwen35moe", "qwen4", "qwen4exp"};
+  encoder.alpha = Alpha::kOverWhite;
+  encoder.delimiters = {{"<|vision_start|>", "<|image_pad|>", "<|vision_end|>"}};
+  TowerShape& shape = encoder.tower.shape;
+  shape = qwen_vit::read_shape(Settings(checkpoint));
+  check_shape(checkpoint, shape);
+  const Name root{"v.", stored_prefix(checkpoint, "patch_embed.proj.weight", "model.visual.")};
+  qwen_vit::declare_embedding(root, encoder);
+  qwen_vit::declare_blocks(root, encoder.manifest, encoder.tower);
+  qwen_vit::declare_merger(root, encoder);
+  const ImageSettings images(checkpoint);
+  shape.pixels = images.pixel_scale();
+  qwen_vit::declare_cutter(images, encoder);
+  return encoder;
+}
+
+}  // namespace lathe::vision

@@ -1,0 +1,67 @@
+#include "vision/siglip.h"
+
+#include <fmt/format.h>
+
+namespace lathe::vision {
+
+size_t read_tile_side(const Settings& settings) {
+  return read_size(settings, kTileSideKey.gguf.c_str(), {kTileSideKey.folder.c_str()}, 224);
+}
+
+TowerShape read_siglip_shape(const Settings& settings, const TowerShape& usual) {
+  TowerShape shape;
+  shape.width =
+      read_size(settings, "vision.embedding_length", {"vision_config.hidden_size"}, usual.width);
+  shape.hidden = read_size(settings, "vision.feed_forward_length",
+                           {"vision_config.intermediate_size"}, usual.hidden);
+  shape.heads = read_size(settings, "vision.attention.head_count",
+                          {"vision_config.num_attention_heads"}, usual.heads);
+  shape.blocks =
+      read_size(settings, "vision.block_count", {"vision_config.num_hidden_layers"}, usual.blocks);
+  shape.patch = read_size(settings, "vision.patch_size", {"vision_config.patch_size"}, usual.patch);
+  shape.epsilon =
+      settings.positive({"vision.attention.layer_norm_epsilon", "vision_config.layer_norm_eps"})
+          .value_or(1e-6);
+  // Pixels beyond the last whole patch are not seen.
+  shape.table_rows = shape.table_columns = read_tile_side(settings) / shape.patch;
+  require_tanh_gelu(settings);
+  return shape;
+}
+
+void declare_siglip(Manifest& manifest, TowerWeights& tower) {
+  const Checkpoint& checkpoint = manifest.checkpoint();
+  const TowerShape& shape = tower.shape;
+  const size_t width = shape.width;
+  const Name root{
+      "v.", stored_prefix(checkpoint, "embeddings.patch_embedding.weight", "model.vision_model.")};
+  tower.patch = require_affine(manifest, root + Name{"patch_embd", "embeddings.patch_embedding"},
+                               {width, Image::kChannels, shape.patch, shape.patch});
+  tower.positions =
+      manifest.require(root + Name{"position_embd.weight", "embeddings.position_embedding.weight"},
+                       {shape.table_rows * shape.table_columns, width});
+  // Older GGUFs have these two names the wrong way round.
+  const bool swapped =
+      shape.hidden != width &&
+      stored_extent(checkpoint, {"v.blk.0.ffn_down.weight", ""}, 0) == shape.hidden;
+  const Name up{swapped ? "ffn_down" : "ffn_up", "mlp.fc1"};
+  const Name down{swapped ? "ffn_up" : "ffn_down", "mlp.fc2"};
+  for (size_t i = 0; i < shape.blocks; ++i) {
+    const Name at = root + Name{fmt::format("blk.{}.", i), fmt::format("encoder.layers.{}.", i)};
+    const auto square = [&](const Name& name) {
+      return require_affine(manifest, at + name, {width, width});
+    };
+    TowerBlockWeights& block = tower.blocks.emplace_back();
+    block.attention_norm = require_affine(manifest, at + Name{"ln1", "layer_norm1"}, {width});
+    block.query = square({"attn_q", "self_attn.q_proj"});
+    block.key = square({"attn_k", "self_attn.k_proj"});
+    block.value = square({"attn_v", "self_attn.v_proj"});
+    block.attention_out = square({"attn_out", "self_attn.out_proj"});
+    block.feed_norm = require_affine(manifest, at + Name{"ln2", "layer_norm2"}, {width});
+    block.up = require_affine(manifest, at + up, {shape.hidden, width});
+    block.down = require_affine(manifest, at + down, {width, shape.hidden});
+  }
+  tower.final_norm = require_affine(manifest, root + Name{"post_ln", "post_layernorm"}, {width});
+  manifest.spare({"", root.folder + "head."});
+}
+
+}  // namespace lathe::vision
