@@ -35,17 +35,11 @@ constexpr Rewrite kJoinRoles{"neighbouring messages of one role joined", join_re
 constexpr auto kRewrites = std::to_array<Rewrite>(
     {kJoinRoles,
      {"an empty user message first", open_with_user, &TemplateProbe::refuses_opening_reply},
+     {"arguments as text", write_arguments_as_text, &TemplateProbe::needs_text_arguments},
      {"malformed arguments wrapped", wrap_malformed_arguments},
      {"a turn for each call", give_each_call_a_turn},
      {"calls and results as text", write_tool_turns_as_text},
      kJoinRoles});  // a call without a result leaves two replies in a row
-
-std::optional<ReasoningTags> reasoning_tags(reply::Syntax::Reasoning reasoning) {
-  using Reasoning = reply::Syntax::Reasoning;
-  if (reasoning == Reasoning::kAbsent) return std::nullopt;
-  return ReasoningTags{std::string(reasoning == Reasoning::kOptional ? reply::kReasoningOpen : ""),
-                       std::string(reply::kReasoningClose)};
-}
 
 class Preparation {
  public:
@@ -54,30 +48,41 @@ class Preparation {
 
   PreparedChat run(Request request) {
     if (chat_.variables.is_null()) chat_.variables = Json::object();
+    syntax_.framing = &reply::framing_of_template(model_.chat_template.source());
+    syntax_.vocabulary_markups = reply::markups_of_vocabulary(vocabulary_has());
     read_tools(chat_, syntax_);
     read_response_schema();
     read_messages();
     set_reasoning_variables(chat_, model_.chat_template);
     find_prefix();
     offer_tools();
+    fit_calls();
 
     MarkedText prompt = render();
     const MarkedText rendered = model_.needs_boundaries ? prompt : MarkedText();
     request.images = images_.frame(prompt);
-    syntax_.reasoning =
-        prefix_ ? continue_reasoning(prompt, *prefix_) : begin_reasoning(chat_, model_, prompt);
+    if (prefix_) {
+      continue_reply(prompt, *prefix_, syntax_);
+    } else {
+      begin_reply(chat_, model_, prompt, syntax_);
+    }
     syntax_.reasoning_budget = chat_.reasoning_budget;
     syntax_.separates_reasoning = chat_.separates_reasoning;
 
     request.prompt = tokens_of(prompt);
     if (model_.needs_boundaries) request.boundaries = boundaries_of(rendered, request.prompt);
     request.starts_text = !prefix_;
-    request.reasoning = reasoning_tags(syntax_.reasoning);
+    request.reasoning = reasoning_tags(syntax_);
     constrain(request);
     return {std::move(request), std::move(prompt.text), ReplyParser(syntax_)};
   }
 
  private:
+  reply::HasMarker vocabulary_has() const {
+    return
+        [this](std::string_view name) { return model_.tokenizer.single_token(name).has_value(); };
+  }
+
   void read_response_schema() {
     if (!chat_.response_schema) return;
     const Json& schema = *chat_.response_schema;
@@ -93,6 +98,7 @@ class Preparation {
     images_.flatten(chat_.messages);
     drop_billing_header(chat_.messages);
     parse_arguments(chat_.messages);
+    if (!syntax_.hidden_markers().empty()) separate_inline_reasoning(chat_.messages);
   }
 
   void require_room(size_t bytes) const {
@@ -113,23 +119,45 @@ class Preparation {
     if (messages.empty()) throw RequestError("messages", "messages hold nothing to answer");
   }
 
-  // Chooses the format, and tells the model of tools that it may call.
+  // Returns whether the template describes the tools itself.
+  bool choose_format() {
+    const TemplateProbe probe(model_.chat_template, true);
+    syntax_.format = probe.call_format();
+    if (syntax_.format != nullptr) return true;
+    // A template may be handed down to a model that has never seen its calls.
+    const reply::CallFormat* shown = probe.format_of_shown_calls();
+    const bool is_native = shown != nullptr && shown->instructions != nullptr &&
+                           reply::has_own_markers(shown->markup, vocabulary_has());
+    syntax_.format = is_native ? shown : &reply::generic_format();
+    return false;
+  }
+
+  // Tells the model of tools that it may call.
   void offer_tools() {
-    if (!chat_.tools.empty()) {
-      syntax_.format = TemplateProbe(model_.chat_template, true).call_format();
-      if (syntax_.format == nullptr) syntax_.format = &reply::generic_format();
-    }
+    const bool is_described = !chat_.tools.empty() && choose_format();
     Json& messages = chat_.messages;
     if (syntax_.calls == reply::Syntax::Calls::kForbidden) {
       if (has_tool_turns(messages) && !TemplateProbe(model_.chat_template, false).shows_calls()) {
         write_tool_turns_as_text(messages);
       }
-    } else if (syntax_.format == &reply::generic_format()) {
-      write_tool_turns_as_text(messages);
-      add_instructions(messages, reply::generic_instructions(chat_.tools));
-    } else {
+    } else if (is_described) {
       chat_.variables["tools"] = chat_.tools;
+    } else {
+      if (syntax_.format == &reply::generic_format()) write_tool_turns_as_text(messages);
+      add_instructions(messages, syntax_.format->instructions(chat_.tools));
     }
+  }
+
+  void fit_calls() {
+    Json& messages = chat_.messages;
+    if (!has_tool_turns(messages)) return;
+    const TemplateProbe probe(model_.chat_template, chat_.variables.contains("tools"));
+    fit_calling_turns(messages, probe);
+    const reply::CallFormat* format =
+        syntax_.format != nullptr ? syntax_.format : probe.format_of_shown_calls();
+    if (format == nullptr) return;
+    if (format->needs_results_in_order) order_results(messages);
+    if (format->call_id != nullptr) rename_calls(messages, format->call_id);
   }
 
   MarkedText render() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <string_view>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "base/strings.h"
 #include "chat/probe.h"
 #include "engine/request.h"
+#include "text/reply/framing.h"
 #include "text/reply/generic.h"
 
 namespace lathe::chat {
@@ -110,6 +112,25 @@ Json take_result(std::deque<Json>& results, const Json& call) {
   return result;
 }
 
+bool has_several_calls(const Json& message) {
+  return message.contains("tool_calls") && message["tool_calls"].size() > 1;
+}
+
+// Removes the results that start at `next`, and moves it past them.
+std::deque<Json> take_results(Json& messages, size_t& next) {
+  std::deque<Json> results;
+  while (next < messages.size() && is_result(messages[next])) {
+    results.push_back(std::move(messages[next++]));
+  }
+  return results;
+}
+
+void extend_reasoning(Json& message, std::string_view text) {
+  Json& reasoning = message["reasoning_content"];
+  if (!reasoning.is_string()) reasoning = "";
+  extend(reasoning.get_ref<std::string&>(), "\n\n", text);
+}
+
 }  // namespace
 
 void drop_billing_header(Json& messages) {
@@ -143,6 +164,67 @@ bool has_tool_turns(const Json& messages) {
   return std::any_of(messages.begin(), messages.end(), [](const Json& message) {
     return is_result(message) || message.contains("tool_calls");
   });
+}
+
+void separate_inline_reasoning(Json& messages) {
+  const std::string_view open = reply::kThinkFraming.reasoning_open;
+  const std::string_view close = reply::kThinkFraming.reasoning_close;
+  // The last may be a prefix to continue.
+  for (size_t i = 0; i + 1 < messages.size(); ++i) {
+    Json& message = messages[i];
+    const std::string_view text = without_leading(content_of(message));
+    if (message.at("role") != "assistant" || !text.starts_with(open)) continue;
+    const size_t end = text.find(close);
+    if (end == std::string_view::npos) continue;
+    std::string answer(without_leading(text.substr(end + close.size())));
+    extend_reasoning(message, std::string(trimmed(text.substr(open.size(), end - open.size()))));
+    content_of(message) = std::move(answer);
+  }
+}
+
+void fit_calling_turns(Json& messages, const TemplateProbe& probe) {
+  const auto has_text_and_calls = [](const Json& message) {
+    return message.contains("tool_calls") && message.at("content") != "";
+  };
+  if (std::any_of(messages.begin(), messages.end(), has_text_and_calls) &&
+      probe.shows_only_reasoning_before_calls()) {
+    for (Json& message : messages) {
+      if (!has_text_and_calls(message)) continue;
+      extend_reasoning(message, std::exchange(content_of(message), {}));
+    }
+  }
+  if (std::any_of(messages.begin(), messages.end(), has_several_calls) &&
+      probe.drops_later_calls()) {
+    give_each_call_a_turn(messages);
+  }
+}
+
+void order_results(Json& messages) {
+  for (size_t next = 0; next < messages.size();) {
+    const Json& message = messages[next++];
+    if (!has_several_calls(message)) continue;
+    size_t place = next;
+    std::deque<Json> results = take_results(messages, next);
+    for (const Json& call : message["tool_calls"]) {
+      if (!results.empty()) messages[place++] = take_result(results, call);
+    }
+    for (Json& surplus : results) messages[place++] = std::move(surplus);
+  }
+}
+
+void rename_calls(Json& messages, std::string (*call_id)(std::string_view name, size_t number)) {
+  std::map<std::string, std::string> renamed;  // by the JSON of the client's id
+  size_t number = 0;
+  for (Json& message : messages) {
+    const auto known = renamed.find(dump_json(message.value("tool_call_id", Json())));
+    if (is_result(message) && known != renamed.end()) message["tool_call_id"] = known->second;
+    if (!message.contains("tool_calls")) continue;
+    for (Json& call : message["tool_calls"]) {
+      const std::string id = call_id(call.at("function").value("name", ""), number++);
+      renamed[dump_json(call.value("id", Json()))] = id;
+      call["id"] = id;
+    }
+  }
 }
 
 void add_instructions(Json& messages, const std::string& text) {
@@ -203,6 +285,12 @@ void open_with_user(Json& messages) {
   }
 }
 
+void write_arguments_as_text(Json& messages) {
+  for_each_arguments(messages, [](Json& value) {
+    if (value.is_object()) value = dump_json(value);
+  });
+}
+
 void wrap_malformed_arguments(Json& messages) {
   for_each_arguments(messages, [](Json& value) {
     if (!value.is_object()) value = Json::object({{"malformed_arguments", value}});
@@ -213,14 +301,11 @@ void give_each_call_a_turn(Json& messages) {
   Json turns = Json::array();
   for (size_t next = 0; next < messages.size();) {
     Json message = std::move(messages[next++]);
-    if (!message.contains("tool_calls") || message["tool_calls"].size() < 2) {
+    if (!has_several_calls(message)) {
       turns.push_back(std::move(message));
       continue;
     }
-    std::deque<Json> results;
-    while (next < messages.size() && is_result(messages[next])) {
-      results.push_back(std::move(messages[next++]));
-    }
+    std::deque<Json> results = take_results(messages, next);
     const Json calls = std::move(message["tool_calls"]);
     for (const Json& call : calls) {
       message["tool_calls"] = Json::array({call});

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
+#include <string_view>
 
 #include "base/json.h"
 
@@ -15,6 +17,14 @@ void drop_billing_header(Json& messages);
 void parse_arguments(Json& messages);
 bool has_tool_turns(const Json& messages);
 
+// Reasoning that was left in an earlier answer goes back to its own field.
+void separate_inline_reasoning(Json& messages);
+// Where the template would silently drop or misplace part of a message with calls.
+void fit_calling_turns(Json& messages, const TemplateProbe& probe);
+// For models that tell which result is whose by its place, or by ids of their own making.
+void order_results(Json& messages);
+void rename_calls(Json& messages, std::string (*call_id)(std::string_view name, size_t number));
+
 // Adds to the system message that opens the conversation, or makes one.
 void add_instructions(Json& messages, const std::string& text);
 // A system message that the template would refuse, move or drop becomes a user's text in its place.
@@ -26,6 +36,7 @@ void open_with_user(Json& messages);
 
 // A model once wrote the calls and the client will keep resending them, so these give a template
 // that refuses them another try.
+void write_arguments_as_text(Json& messages);
 void wrap_malformed_arguments(Json& messages);
 void give_each_call_a_turn(Json& messages);
 void write_tool_turns_as_text(Json& messages);

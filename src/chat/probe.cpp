@@ -1,10 +1,12 @@
 #include "chat/probe.h"
 
 #include <initializer_list>
+#include <utility>
 
 #include "base/error.h"
 #include "base/strings.h"
-#include "text/reply/syntax.h"
+#include "chat/history.h"
+#include "text/reply/framing.h"
 
 namespace lathe::chat {
 namespace {
@@ -20,7 +22,8 @@ bool shows_in_order(std::string_view prompt, std::initializer_list<std::string_v
 }
 
 bool has_reasoning_tag(std::string_view text) {
-  return contains(text, reply::kReasoningOpen) || contains(text, reply::kReasoningClose);
+  return contains(text, reply::kThinkFraming.reasoning_open) ||
+         contains(text, reply::kThinkFraming.reasoning_close);
 }
 
 Json probe_tools() {
@@ -91,28 +94,68 @@ std::string TemplateProbe::image_text() const {
   return prompt.substr(begin, prompt.find(kSecond, begin) - begin);
 }
 
-std::string TemplateProbe::render_call() const {
-  constexpr std::string_view kId = "probe0001";  // Mistral's templates insist on nine characters
-  Json call = {{"id", kId}, {"type", "function"}};
-  call["function"]["name"] = "probe";
-  call["function"]["arguments"]["key"] = kFirst;
-  Json asking = message("assistant", "");
-  asking["tool_calls"] = Json::array({call});
-  Json result = message("tool", kSecond);
-  result["tool_call_id"] = kId;
-  return render(Json::array({message("user", "Hello"), asking, result}));
+Json TemplateProbe::calling_turns(std::initializer_list<std::string_view> arguments) const {
+  Json turns = Json::array({message("user", "Hello"), message("assistant", "")});
+  for (const std::string_view argument : arguments) {
+    // Mistral's templates insist on nine characters.
+    const std::string id = fmt::format("probe{:04}", turns.size() - 1);
+    Json call = {{"id", id}, {"type", "function"}};
+    call["function"]["name"] = "probe";
+    call["function"]["arguments"]["key"] = argument;
+    turns[1]["tool_calls"].push_back(std::move(call));
+    turns.push_back(message("tool", kSecond));
+    turns.back()["tool_call_id"] = id;
+  }
+  return turns;
 }
+
+std::string TemplateProbe::render_calls(Json turns) const {
+  std::string prompt = render(turns);
+  if (!prompt.empty()) return prompt;
+  write_arguments_as_text(turns);
+  return render(turns);
+}
+
+std::string TemplateProbe::render_call() const { return render_calls(calling_turns({kFirst})); }
 
 bool TemplateProbe::shows_calls() const { return shows_in_order(render_call(), {kFirst}); }
 
+bool TemplateProbe::needs_text_arguments() const {
+  return render(calling_turns({kFirst})).empty() && shows_calls();
+}
+
+bool TemplateProbe::drops_later_calls() const {
+  const std::string prompt = render_calls(calling_turns({kFirst, kThird}));
+  return contains(prompt, kFirst) && !contains(prompt, kThird);
+}
+
+bool TemplateProbe::shows_only_reasoning_before_calls() const {
+  constexpr std::string_view kThought = "some-thought";
+  Json turns = calling_turns({kFirst});
+  turns[1]["reasoning_content"] = kThought;
+  if (!shows_in_order(render_calls(turns), {kThought, kFirst})) return false;
+  turns[1]["content"] = message("assistant", kThird)["content"];
+  return !shows_in_order(render_calls(turns), {kThird, kSecond});
+}
+
+const reply::CallFormat* TemplateProbe::format_in(std::string_view prompt) const {
+  if (!shows_in_order(prompt, {kFirst, kSecond})) return nullptr;
+  const reply::CallFormat* format = reply::recognize_call_format(prompt);
+  if (format == nullptr || format->framing == nullptr) return format;
+  return format->framing == &reply::framing_of_template(template_.source()) ? format : nullptr;
+}
+
+const reply::CallFormat* TemplateProbe::format_of_shown_calls() const {
+  return format_in(render_call());
+}
+
 const reply::CallFormat* TemplateProbe::call_format() const {
   const std::string prompt = render_call();
-  const bool has_tools =
-      shows_in_order(prompt, {"never_called"}) && shows_in_order(prompt, {kFirst, kSecond});
-  return has_tools ? reply::recognize_call_format(prompt) : nullptr;
+  return contains(prompt, "never_called") ? format_in(prompt) : nullptr;
 }
 
 bool TemplateProbe::reasons() const {
+  if (&reply::framing_of_template(template_.source()) != &reply::kThinkFraming) return true;
   if (!has_reasoning_tag(template_.source())) return false;
   if (contains(template_.source(), "enable_thinking")) return true;
   Json messages = Json::array({message("user", kFirst), message("assistant", kSecond)});

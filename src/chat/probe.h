@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
@@ -28,7 +29,15 @@ class TemplateProbe {
   std::string image_text() const;
   // Whether it shows the calls that an assistant has made, in whatever form.
   bool shows_calls() const;
-  // Null unless it describes tools, and shows calls in a format that lathe reads.
+  // Whether it takes a call's arguments only as a string of JSON.
+  bool needs_text_arguments() const;
+  // Whether it shows only the first call of a message, and does not say so.
+  bool drops_later_calls() const;
+  // Whether reasoning has a place before a message's calls, and other text beside it has none.
+  bool shows_only_reasoning_before_calls() const;
+  // Null unless it shows calls and their results in a format that lathe reads.
+  const reply::CallFormat* format_of_shown_calls() const;
+  // Null unless it describes the tools as well.
   const reply::CallFormat* call_format() const;
   bool reasons() const;
   // A prompt under this `reasoning_effort`; empty if the template refuses it.
@@ -39,7 +48,11 @@ class TemplateProbe {
   // Empty if the template refuses.
   std::string render(const Json& messages,
                      ChatTemplate::Ending ending = ChatTemplate::Ending::kNewReply) const;
+  // A question, a message with a call for each of the `arguments`, and their results.
+  Json calling_turns(std::initializer_list<std::string_view> arguments) const;
+  std::string render_calls(Json turns) const;
   std::string render_call() const;
+  const reply::CallFormat* format_in(std::string_view prompt) const;
 
   const ChatTemplate& template_;
   Json variables_ = Json::object();

@@ -46,17 +46,23 @@ void show_reply_text(std::string text) {
   }
 }
 
-Reply stream_reply(Generation& generation) {
+Reply stream_reply(Generation& generation, ReplyParser& parser) {
   std::string text;
+  const auto show = [&](const std::vector<ReplyPiece>& pieces) {
+    for (const ReplyPiece& piece : pieces) {
+      show_reply_text(piece.text);
+      text += piece.text;
+    }
+  };
   while (true) {
     if (take_interrupt()) generation.cancel();
     const std::optional<Event> event = generation.next(std::chrono::milliseconds(50));
     if (!event) continue;
     if (const auto* generated = std::get_if<Generated>(&*event)) {
-      show_reply_text(generated->text);
-      text += generated->text;
+      show(parser.add(generated->text));
       continue;
     }
+    show(parser.finish());
     if (!text.empty() && !text.ends_with('\n')) show_reply_text("\n");
     if (const auto* failed = std::get_if<Failed>(&*event)) throw Error(failed->message);
     return {text, std::get<Finished>(*event)};
@@ -172,7 +178,7 @@ void TerminalChat::answer(const std::string& text) {
   Generation generation = engine_.submit(std::move(prompt.request));
   forget_to_make_room(prompt.forgotten);
 
-  const Reply reply = stream_reply(generation);
+  const Reply reply = stream_reply(generation, prompt.parser);
   const FinishReason reason = reply.finished.reason;
   if (reason == FinishReason::kContextFull) {
     log::warning("the reply was cut short: the context of {} tokens is full (-c sets its size)",

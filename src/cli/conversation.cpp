@@ -13,11 +13,12 @@ Conversation::Prompt Conversation::prompt_for(const Message& message,
   const size_t context = engine_.context_size();
   const size_t limit =
       context - std::min(context / 4, request.max_tokens.value_or(kUsualReplyTokens));
-  Prompt prompt{prepare(exchanges_, message, request)};
+  Prompt prompt = prepare(exchanges_, message, request);
   // Forgetting makes the model read all the rest again, so it frees room for several turns at once.
   size_t target = limit;
   while (prompt.request.prompt.size() > target && prompt.forgotten < exchanges_.size()) {
-    prompt.request = prepare(std::span(exchanges_).subspan(++prompt.forgotten), message, request);
+    prompt.request =
+        prepare(std::span(exchanges_).subspan(++prompt.forgotten), message, request).request;
     target = exchanges_.size() - prompt.forgotten > 1 ? context / 2 : limit;
   }
   return prompt;
@@ -31,9 +32,10 @@ void Conversation::add(Message message, std::string reply) {
   exchanges_.push_back({std::move(message), std::move(reply)});
 }
 
-Request Conversation::prepare(std::span<const Exchange> history, const Message& message,
-                              const Request& request) const {
+Conversation::Prompt Conversation::prepare(std::span<const Exchange> history,
+                                           const Message& message, const Request& request) const {
   Chat chat;
+  chat.separates_reasoning = false;
   chat.must_fit = history.empty();  // otherwise forgetting may make room
   const auto append = [&chat](const char* role, const Message& said) {
     Json parts = Json::array();
@@ -50,7 +52,9 @@ Request Conversation::prepare(std::span<const Exchange> history, const Message& 
     append("assistant", {exchange.reply, {}});
   }
   append("user", message);
-  return prepare_chat(engine_, std::move(chat), request).request;
+  PreparedChat prepared = prepare_chat(engine_, std::move(chat), request);
+  return {std::move(prepared.request),
+          prepared.parser.hides_markers() ? std::move(prepared.parser) : ReplyParser()};
 }
 
 }  // namespace lathe::cli

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/request.h"
+#include "text/reply/reply_parser.h"
 
 namespace lathe {
 class ChatEngine;
@@ -24,6 +25,7 @@ class Conversation {
  public:
   struct Prompt {
     Request request;
+    ReplyParser parser{};  // gives the text to show
     size_t forgotten = 0;  // how many of the oldest exchanges it leaves out
   };
 
@@ -43,8 +45,8 @@ class Conversation {
     std::string reply;
   };
 
-  Request prepare(std::span<const Exchange> history, const Message& message,
-                  const Request& request) const;
+  Prompt prepare(std::span<const Exchange> history, const Message& message,
+                 const Request& request) const;
 
   const ChatEngine& engine_;
   std::optional<std::string> system_;

@@ -8,6 +8,7 @@
 #include "formats/checkpoint.h"
 #include "text/bpe/encoder.h"
 #include "text/grammar/token_index.h"
+#include "text/reply/markup.h"
 
 namespace lathe {
 namespace {
@@ -38,11 +39,6 @@ constexpr auto kEndOfTurnMarkers = std::to_array<std::string_view>({"<|im_end|>"
                                                                     "<reponame>",
                                                                     "<file_sep>"});
 
-// Some vocabularies make these control tokens, but a reply cannot be taken apart without them.
-constexpr std::array<std::string_view, 8> kReplyMarkers = {
-    "<think>",   "</think>",   "<tool_call>", "</tool_call>",
-    "<arg_key>", "</arg_key>", "<arg_value>", "</arg_value>"};
-
 bpe::TracedText trace_as(std::string_view text, char origin) {
   if (text.size() > Tokenizer::kMaxTextBytes) {
     fail("the text is longer than the {} that can be tokenized at once; split it",
@@ -63,9 +59,26 @@ struct Tokenizer::Parts {
         add_bos(spec.add_bos),
         adds_space_prefix(spec.space_prefix != bpe::SpacePrefix::kNever) {
     if (!spec.eos.empty()) eos = spec.eos.front();
-    for (const std::string_view marker : kEndOfTurnMarkers) {
-      const Token token = vocabulary.find(marker);
-      if (holds(token) && !vocabulary.is_text(token)) endings.push_back(token);
+    add_markers(kEndOfTurnMarkers, endings);
+    const auto has_marker = [this](std::string_view name) { return marker(name).has_value(); };
+    for (const reply::Markup& markup : reply::markups_of_vocabulary(has_marker)) {
+      std::vector<Token> own;
+      add_markers(reply::markers_in(markup.own_markers), own);
+      std::erase_if(endings, [&](Token token) { return is_among(token, own); });
+      shown.insert(shown.end(), own.begin(), own.end());
+      add_markers(reply::markers_in(markup.other_markers), shown);
+      add_markers(reply::markers_in(markup.endings), endings);
+    }
+  }
+
+  std::optional<Token> marker(std::string_view name) const {
+    const Token token = vocabulary.find(name);
+    return holds(token) && !vocabulary.is_text(token) ? std::optional(token) : std::nullopt;
+  }
+
+  void add_markers(std::span<const std::string_view> names, std::vector<Token>& tokens) const {
+    for (const std::string_view name : names) {
+      if (const std::optional<Token> token = marker(name)) tokens.push_back(*token);
     }
   }
 
@@ -78,6 +91,7 @@ struct Tokenizer::Parts {
   std::optional<Token> bos;
   std::optional<Token> eos;
   std::vector<Token> endings;
+  std::vector<Token> shown;  // in replies, even if they are control tokens
   std::vector<Token> trailing;
   bool add_bos;
   bool adds_space_prefix;
@@ -152,7 +166,7 @@ bool Tokenizer::is_control(Token token) const {
   if (!parts_->holds(token)) return false;
   const bpe::TokenType type = parts_->vocabulary.type(token);
   if (type != bpe::TokenType::kControl) return type == bpe::TokenType::kUnknown;
-  return !is_among(piece(token), kReplyMarkers);
+  return !is_among(token, parts_->shown);
 }
 
 bool Tokenizer::ends_generation(Token token) const { return is_among(token, parts_->endings); }

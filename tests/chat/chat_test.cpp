@@ -274,5 +274,61 @@ TEST_F(Chats, ATemplateThatOnlyInheritedTheTagsDoesNotReason) {
   EXPECT_EQ(prompt(inherited), "[user:a][assistant:");
 }
 
+TEST_F(Chats, AReplyOfBlocksCanGoPastItsReasoning) {
+  const std::string harmony = template_named("harmony");
+  say("user", "a");
+  EXPECT_EQ(prepared(harmony).request.grammar, nullptr);
+  chat.reasoning = false;
+  EXPECT_THAT(prompt(harmony),
+              AllOf(StartsWith("[effort low]"), EndsWith("assistant<|channel|>final<|message|>")));
+  EXPECT_EQ(parsed(harmony, "b"), "A:b");
+  EXPECT_THAT(prompt(template_named("inkling")),
+              AllOf(StartsWith("[effort none]"), EndsWith("<|message_model|><|content_text|>")));
+  declare_tool();
+  EXPECT_THAT(prompt(harmony), EndsWith("analysis<|message|><|end|><|start|>assistant"));
+  EXPECT_EQ(parsed(harmony, " to=functions.add<|channel|>commentary<|message|>{}"), "N:add|G:{}");
+}
+
+TEST_F(Chats, EachFramingGetsAnEffortAndASwitchThatItKnows) {
+  say("user", "a");
+  chat.reasoning = true;
+  chat.reasoning_effort = "max";
+  EXPECT_THAT(prompt(template_named("harmony")), StartsWith("[effort high]"));
+  EXPECT_THAT(prompt(template_named("muse")), StartsWith("[strength xhigh]"));
+  EXPECT_EQ(parsed(template_named("deepseek-v3.1"), "a</think>b"), "R:a|A:b");
+}
+
+TEST_F(Chats, InlineReasoningLeavesTheAnswerAndAPrefixContinuesIt) {
+  say("user", "a");
+  say("assistant", "<think>b</think>\n\nc");
+  say("user", "d");
+  say("assistant", "e");
+  EXPECT_THAT(prompt(template_named("muse")),
+              AllOf(HasSubstr("to=self<|message|>b<|eom|><|start|>assistant to=user<|message|>c<"),
+                    EndsWith("to=user<|message|>e")));
+  EXPECT_EQ(parsed(template_named("muse"), " f<|eom|>"), "A: f");
+}
+
+TEST_F(Chats, NoPartOfAMessageWithCallsIsLost) {
+  declare_tool();
+  say("user", "a");
+  call({R"({"x": 1})", R"({"x": 2})"});
+  chat.messages.back().update({{"content", "text"}, {"reasoning_content", "why"}});
+  give_result("1", "second");
+  give_result("0", "first");
+  EXPECT_THAT(prompt(template_named("harmony")),
+              AllOf(HasSubstr("analysis<|message|>why\n\ntext<|end|>"),
+                    HasSubstr(R"({"x": 1}<|call|><|start|>tool<|message|>first)"),
+                    HasSubstr(R"({"x": 2}<|call|><|start|>tool<|message|>second)")));
+  EXPECT_THAT(prompt(template_named("gemma4")), HasSubstr("why\n\ntext<channel|><|tool_call>"));
+  EXPECT_THAT(prompt(template_named("deepseek-v4")),
+              AllOf(HasSubstr("<think>why</think>text"), HasSubstr("[tool]first[tool]second")));
+  EXPECT_THAT(prompt(template_named("kimi-k2")),
+              AllOf(HasSubstr("<|tool_call_begin|>functions.add:1<"),
+                    HasSubstr("[functions.add:1]second[functions.add:0]first")));
+  // This vocabulary has none of the markers that the template's calls need.
+  EXPECT_THAT(prompt(template_named("deepseek-v3.1")), HasSubstr("text\n<tool_call>"));
+}
+
 }  // namespace
 }  // namespace lathe::chat

@@ -43,6 +43,7 @@ Call one as <tool_call>
 {%- if add_generation_prompt %}<|im_start|>assistant
 {% set last = text_of(messages[-1]) %}{% if false %}CUES{% endif %}
 {%- endif %}"""
+ENDING = "{%- set last = messages[-1].content %}{% if not add_generation_prompt %}CUES{% endif %}"
 
 
 def byte_level_name(piece):
@@ -69,10 +70,11 @@ def weights_for(successors, size, end):
     return {f"{name}.weight": value for name, value in weights.items()}
 
 
-def write_scripted_model(folder, oracles, scripts):
+def write_scripted_model(folder, oracles, scripts, template=None, markers=()):
     """`scripts` maps a phrase to the pieces of the reply to a last message that holds it.
 
     The first phrase that matches counts, and with none the reply is empty. No piece may occur twice.
+    `template` takes the place of the usual one, and `markers` are further special tokens.
     """
     shutil.copytree(oracles / "llama", folder, ignore=shutil.ignore_patterns("model.*", "expect*"))
     names = ("tokenizer.json", "tokenizer_config.json", "config.json")
@@ -89,14 +91,23 @@ def write_scripted_model(folder, oracles, scripts):
         return marker["id"]
 
     add_marker("</think>", special=False)
+    known = {marker: add_marker(marker, special=True) for marker in markers}
+
+    def token_for(piece):
+        if piece in known:
+            return known[piece]
+        name = byte_level_name(piece)
+        return vocabulary[name] if template and name in vocabulary else add_token(name)
+
     successors, cues = {}, ""
     for number, (phrase, pieces) in enumerate(scripts.items()):
-        cue = f"<|script{number}|>"
-        tokens = [add_marker(cue, special=True), *map(add_token, map(byte_level_name, pieces))]
+        # White space leaves another template's prompt ending as it did.
+        cue = "\t " * (number + 1) + "\t\t" if template else f"<|script{number}|>"
+        tokens = [add_marker(cue, special=True), *map(token_for, pieces)]
         successors |= itertools.pairwise(tokens)
         cues += f"{{% elif {json.dumps(phrase)} in last %}}{cue}"
 
-    settings["chat_template"] = TEMPLATE.replace("CUES", cues)
+    settings["chat_template"] = (template + ENDING if template else TEMPLATE).replace("CUES", cues)
     # The window keeps an agent's long prompt cheap.
     config |= {"model_type": "mistral", "sliding_window": 8, "rope_scaling": None}
     config |= {"vocab_size": len(vocabulary), "max_position_embeddings": 1 << 17}

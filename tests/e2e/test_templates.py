@@ -1,10 +1,12 @@
 """Our Jinja against transformers' own, through the `render_template` test program."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import unicodedata
+from pathlib import Path
 
 import pytest
 from template_generator import VARIABLES, Generator
@@ -148,6 +150,30 @@ def test_conversations_with_tools_and_reasoning(compare):
     ]
     # One chat is refused throughout, and one has nothing to continue.
     assert len(compare(jobs)) == len(jobs) - 6 - 2
+
+
+@pytest.mark.parametrize(
+    "family",
+    ["google-gemma-4", "openai-gpt-oss", "DeepSeek-V", "Kimi-K2", "muse-glimmer", "Inkling"],
+)
+def test_published_templates(compare, family):
+    if "LATHE_TEMPLATES" not in os.environ:
+        pytest.skip("needs LATHE_TEMPLATES, a folder of published chat templates")
+    paths = list(Path(os.environ["LATHE_TEMPLATES"]).glob(f"*{family}*.jinja"))
+    function = TOOLS[0]["function"] | {"description": "A forecast"}
+    tools = [{"type": "function", "function": function}]
+    asking = {"role": "assistant", "content": "", "reasoning_content": "Hm"}
+    asking["tool_calls"] = [CALL | {"id": "a", "type": "function"}]
+    round_trip = [*HELLO, asking, {"role": "tool", "tool_call_id": "a", "content": "21°"}]
+    chats = [*CHATS, round_trip, [*round_trip, {"role": "assistant", "content": "Warm."}, *HELLO]]
+    jobs = [
+        job(chat, variables, ending, template=path.read_text())
+        for path in paths
+        for chat in chats
+        for variables in ({}, {"tools": tools, "enable_thinking": True, "reasoning_effort": "high"})
+        for ending in ("new", "closed", "continue")
+    ]
+    assert len(compare(jobs)) > len(jobs) / 2
 
 
 def test_floats_print_as_in_python(compare):

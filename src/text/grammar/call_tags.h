@@ -9,13 +9,14 @@
 namespace lathe::grammar {
 
 struct CallTags {
-  std::string_view name_open;  // the name runs from here to a space or an angle bracket
+  std::string_view name_open;  // the name runs from here to a space, quote or angle bracket
   std::string_view key_open;
   std::string_view key_close;
   std::string_view value_open;  // may be empty
   std::string_view value_close;
   std::string_view arguments_close;  // empty if the call's own closing tag comes next
   std::string_view call_close;
+  std::string_view string_open{};  // if not empty, strings have it in place of `value_open`
 
   // Tags with any white space between them.
   using Run = std::vector<std::string_view>;

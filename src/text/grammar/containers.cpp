@@ -197,6 +197,17 @@ bool ObjectValue::punctuate(State& state, uint8_t byte, uint32_t depth,
   return can_name(opened, depth, keys);
 }
 
+bool BareKeyObject::step(Frame& frame, uint8_t byte, KeyStore& keys) const {
+  auto state = frame.load<State>();
+  const bool awaits_key = state.phase == Phase::kOpened || state.phase == Phase::kAfterComma;
+  if (awaits_key && byte != '}' && !is_json_space(byte)) state = before_key(state, frame.depth);
+  const bool taken = state.phase == Phase::kKey ? read_key(state, byte, frame.depth, keys)
+                                                : punctuate(state, byte, frame.depth, keys);
+  if (state.phase == Phase::kAfterKey) state.phase = Phase::kAfterColon;
+  frame.store(state);
+  return taken;
+}
+
 void TaggedArguments::expand(const Frame& frame, Moves& moves) const {
   const auto state = frame.load<State>();
   if (state.phase == Phase::kKey) {

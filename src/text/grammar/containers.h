@@ -123,8 +123,16 @@ class ObjectValue : public KeyedValues {
   void expand(const Frame& frame, Moves& moves) const override;
   bool step(Frame& frame, uint8_t byte, KeyStore& keys) const override;
 
- private:
+ protected:
   bool punctuate(State& state, uint8_t byte, uint32_t depth, const KeyStore& keys) const;
+};
+
+// No quote opens its members' keys, and they end with their colon.
+class BareKeyObject : public ObjectValue {
+ public:
+  using ObjectValue::ObjectValue;
+
+  bool step(Frame& frame, uint8_t byte, KeyStore& keys) const override;
 };
 
 // Each member is `key_open`, its key and its value, which includes the tags around it.

@@ -55,8 +55,9 @@ Pattern Pattern::whitespace() {
   return shared;
 }
 
-Pattern Pattern::text_without(std::vector<std::string> markers) {
-  return Pattern(std::make_shared<grammar::TextWithout>(std::move(markers)));
+Pattern Pattern::text_without(std::vector<std::string> markers, size_t token_budget) {
+  const auto tokens = static_cast<uint32_t>(std::min<size_t>(token_budget, grammar::kUnbounded));
+  return Pattern(std::make_shared<grammar::TextWithout>(std::move(markers), tokens));
 }
 
 Pattern Pattern::text_through(std::string marker, size_t token_budget) {

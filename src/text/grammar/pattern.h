@@ -37,19 +37,22 @@ class Pattern {
   static Pattern repeated(Pattern part);  // any number of times, or none
   static Pattern whitespace();            // a few spaces or line breaks, or none
 
-  // Any text in which none of the markers occurs.
-  static Pattern text_without(std::vector<std::string> markers);
+  // Any text in which none of the markers occurs, of at most `token_budget` tokens.
+  static Pattern text_without(std::vector<std::string> markers, size_t token_budget = SIZE_MAX);
   // Any text up to and including the first `marker`. Once it has taken `token_budget` tokens, only
   // the marker may follow.
   static Pattern text_through(std::string marker, size_t token_budget = SIZE_MAX);
 
-  // The next two throw `SchemaError`. `$ref` points into `root`, of which `schema` is a part.
+  // The next three throw `SchemaError`. `$ref` points into `root`, of which `schema` is a part.
   // A JSON value that is valid under the schema.
   static Pattern json(const Json& schema, const Json& root, Strictness strictness,
                       Order order = Order::kAsDeclared);
   // The members of such an object in any order, each between tags and followed by white space.
   static Pattern tagged_arguments(const Json& schema, Strictness strictness,
                                   const grammar::TaggedTexts& texts);
+  // Such an object in any order, with keys that have no quotes unless they need them, and strings
+  // that lie between two of `quote` and have no escapes.
+  static Pattern bare_key_json(const Json& schema, Strictness strictness, std::string_view quote);
 
   // Whether the text is one of the set, or else the beginning of one.
   Match match(std::string_view text) const;

@@ -2,6 +2,7 @@
 #include <deque>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -23,7 +24,11 @@ struct SchemaOptions {
   Pattern::Strictness strictness;
   Pattern::Order order;
   const TaggedTexts* tagged = nullptr;  // for `Pattern::tagged_arguments`
+  std::string_view quote{};             // for `Pattern::bare_key_json`
 };
+
+// A key that holds one of these cannot go without quotes, nor can one that starts with a space.
+constexpr std::string_view kNotInBareKeys = ":,{}[]<\"\t\r\n";
 
 // Makes a node for each set of schemas that applies to some value. It works from a queue, so
 // recursion in the schema needs none here.
@@ -34,10 +39,12 @@ class SchemaCompiler {
         strict_(options.strictness == Pattern::Strictness::kStrict),
         in_order_(options.order == Pattern::Order::kAsDeclared),
         tagged_(options.tagged),
+        quote_(options.quote),
         budget_(budget),
         document_(schema, root, budget_),
         reader_(document_, strict_, budget_),
         alternatives_(document_, strict_, budget_) {
+    if (!quote_.empty()) without_quote_ = Dfa::avoiding({characters_of(quote_)}, all_characters());
     fill(*root_, {&reader_.read(schema_)}, tagged_ != nullptr ? Form::kArguments : Form::kJson);
     for (; !unfilled_.empty(); unfilled_.pop_front()) {
       const Unfilled& next = unfilled_.front();
@@ -135,24 +142,43 @@ class SchemaCompiler {
     if (form == Form::kArguments) {
       return has(kObject) ? std::vector{arguments(rules)} : std::vector<const Node*>();
     }
-    if (rules.values) return {constants(rules, form != Form::kJson)};
+    if (rules.values) return {constants(rules, form)};
     std::vector<const Node*> nodes;
     if (has(kNull)) nodes.push_back(add<Literals>(std::vector<std::string>{"null"}));
     if (has(kBoolean)) nodes.push_back(add<Literals>(std::vector<std::string>{"true", "false"}));
     if (has(kNumber))
       nodes.push_back(add<NumberValue>(!has(kFraction), rules.minimum, rules.maximum));
-    if (has(kString)) nodes.push_back(string(rules, form));
     if (has(kArray)) nodes.push_back(array(rules));
-    if (has(kObject)) nodes.push_back(object(rules));
+    if (has(kObject)) nodes.push_back(quote_.empty() ? object(rules) : bare_key_object(rules));
+    for (const Node*& node : nodes) node = delimited(node, delimiters(form, false));
+    if (has(kString)) nodes.push_back(delimited(string(rules, form), delimiters(form, true)));
     return nodes;
   }
 
-  const Node* constants(const Rules& rules, bool bare) {
+  // What comes before and after a value to tell its type, other than JSON's own quotes.
+  using Delimiters = std::pair<std::string_view, std::string_view>;
+  Delimiters delimiters(Form form, bool is_string) const {
+    if (!quote_.empty()) return is_string ? Delimiters(quote_, quote_) : Delimiters();
+    if (form == Form::kJson || tagged_->tags.string_open.empty()) return {};
+    return {is_string ? tagged_->tags.string_open : tagged_->tags.value_open, ""};
+  }
+
+  const Node* delimited(const Node* node, const Delimiters& around) {
+    if (around.first.empty()) return node;
+    if (around.second.empty()) return sequence({tag(around.first), node});
+    return sequence({tag(around.first), node, tag(around.second)});
+  }
+
+  const Node* constants(const Rules& rules, Form form) {
+    const bool bare = form != Form::kJson || !quote_.empty();
     std::vector<std::string> texts;
     for (const Scalar& scalar : *rules.values) {
       if (!rules.admits(scalar)) continue;
       if (scalar.type == kString && !matches_patterns(rules, characters_of(scalar.text))) continue;
-      texts.push_back(bare && scalar.type == kString ? scalar.text : scalar.json);
+      const bool is_string = scalar.type == kString;
+      const auto [before, after] = delimiters(form, is_string);
+      texts.push_back(
+          fmt::format("{}{}{}", before, bare && is_string ? scalar.text : scalar.json, after));
     }
     return add<Literals>(std::move(texts));
   }
@@ -166,7 +192,7 @@ class SchemaCompiler {
   // Within tags, even a string in an array must not hold what ends a value.
   const Dfa& texts(Form form) const {
     static const Dfa any_text = Dfa::over(all_characters());
-    if (tagged_ == nullptr) return any_text;
+    if (tagged_ == nullptr) return without_quote_ ? *without_quote_ : any_text;
     return form == Form::kEarlyBare ? tagged_->early : tagged_->usual;
   }
 
@@ -197,7 +223,7 @@ class SchemaCompiler {
     Budget budget(kMaxRegexSteps, &budget_);
     for (const auto& pattern : patterns) dfa = dfa.intersect(*pattern, budget);
     const Escapes quoted = patterns.empty() && tagged_ == nullptr ? Escapes::kAll : Escapes::kShort;
-    return {dfa, length, form == Form::kJson ? quoted : Escapes::kNone, budget};
+    return {dfa, length, form == Form::kJson && quote_.empty() ? quoted : Escapes::kNone, budget};
   }
 
   const Node* array(const Rules& rules) {
@@ -242,14 +268,40 @@ class SchemaCompiler {
     return add<ObjectValue>(std::move(members));
   }
 
+  const Node* bare_key_object(const Rules& rules) {
+    KeyedValues::Members members;
+    for_each_member(rules, [&](const std::string& name, bool required) {
+      if (contains(name, quote_)) return refuse_name_if_strict(name);
+      const bool is_bare =
+          !name.starts_with(' ') && name.find_first_of(kNotInBareKeys) == std::string::npos;
+      members.declared.push_back({fmt::format("{0}{1}{0}:", is_bare ? "" : quote_, name),
+                                  value(rules.property(name)), required});
+    });
+    if (invites_others(rules)) {
+      if (!key_reader_) key_reader_ = bare_key_reader(kNotInBareKeys);
+      members.others.value = value(rules.other_properties);
+      members.key_reader = key_reader_;
+      members.key_end = ':';
+    }
+    return add<BareKeyObject>(std::move(members));
+  }
+
+  std::shared_ptr<const StringReader> bare_key_reader(std::string_view excluded) {
+    return std::make_shared<StringReader>(
+        Dfa::over(all_characters() & ~CharSet::of(characters_of(excluded))), Counts{},
+        Escapes::kNone, budget_);
+  }
+
+  void refuse_name_if_strict(const std::string& name) const {
+    if (strict_) fail<SchemaError>("the name {} holds one of this model's tags", dump_json(name));
+  }
+
   const Node* arguments(const Rules& rules) {
     const CallTags& tags = tagged_->tags;
     KeyedValues::Members members;
     for_each_member(rules, [&](const std::string& name, bool required) {
       if (contains(name, tags.key_close) || name.starts_with("</")) {
-        if (strict_)
-          fail<SchemaError>("the name {} holds one of this model's tags", dump_json(name));
-        return;
+        return refuse_name_if_strict(name);
       }
       Member& member = members.declared.emplace_back(argument(rules, rules.property(name), ""));
       member.key = name + std::string(tags.key_close);
@@ -258,8 +310,7 @@ class SchemaCompiler {
     if (invites_others(rules)) {
       members.others = argument(rules, rules.other_properties, tags.key_close.substr(1));
       members.key_end = tags.key_close.front();
-      members.key_reader = std::make_shared<StringReader>(
-          Dfa::over(all_characters() & ~CharSet::of(U"<>\n")), Counts{}, Escapes::kNone, budget_);
+      members.key_reader = bare_key_reader(std::string("<>\n") + members.key_end);
     }
     const Node* reopening = nullptr;
     if (!tags.arguments_close.empty()) {
@@ -274,7 +325,9 @@ class SchemaCompiler {
     const auto between_tags = [&](Form form) {
       std::vector<const Node*> parts;
       if (!rest_of_key.empty()) parts.push_back(tag(rest_of_key));
-      if (!tags.value_open.empty()) parts.insert(parts.end(), {space(), tag(tags.value_open)});
+      if (!tags.value_open.empty() && tags.string_open.empty()) {
+        parts.insert(parts.end(), {space(), tag(tags.value_open)});
+      }
       parts.insert(parts.end(), {value(schemas, form), tag(tags.value_close), space()});
       return sequence(std::move(parts));
     };
@@ -304,6 +357,8 @@ class SchemaCompiler {
   bool strict_;
   bool in_order_;
   const TaggedTexts* tagged_;
+  std::string_view quote_;
+  std::optional<Dfa> without_quote_;
   Budget& budget_;
   Document document_;
   SchemaReader reader_;
@@ -348,6 +403,11 @@ Pattern Pattern::json(const Json& schema, const Json& root, Strictness strictnes
 Pattern Pattern::tagged_arguments(const Json& schema, Strictness strictness,
                                   const grammar::TaggedTexts& texts) {
   return Pattern(grammar::compile_schema(schema, schema, {strictness, Order::kAny, &texts}));
+}
+
+Pattern Pattern::bare_key_json(const Json& schema, Strictness strictness, std::string_view quote) {
+  return Pattern(
+      grammar::compile_schema(schema, schema, {strictness, Order::kAny, nullptr, quote}));
 }
 
 }  // namespace lathe

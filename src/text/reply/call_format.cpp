@@ -1,12 +1,23 @@
 #include "text/reply/call_format.h"
 
+#include <array>
+
 #include "text/grammar/budget.h"
 #include "text/grammar/node.h"
 
 namespace lathe::reply {
 
+std::span<const CallFormat* const> all_call_formats() {
+  static constexpr std::array kFormats = {
+      &kGlmFormat,         &kQwen3CoderFormat, &kHermesFormat,     &kLlama3Format,
+      &kGemma4Format,      &kHarmonyFormat,    &kDeepSeekV3Format, &kDeepSeekV31Format,
+      &kDeepSeekV32Format, &kDeepSeekV4Format, &kKimiK2Format,     &kMuseFormat,
+      &kInklingFormat};
+  return kFormats;
+}
+
 const CallFormat* recognize_call_format(std::string_view prompt) {
-  for (const auto* format : {&kGlmFormat, &kQwen3CoderFormat, &kHermesFormat, &kLlama3Format}) {
+  for (const CallFormat* format : all_call_formats()) {
     if (format->recognizes(prompt)) return format;
   }
   return nullptr;

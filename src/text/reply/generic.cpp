@@ -9,6 +9,7 @@ const CallFormat& generic_format() {
   static const CallFormat format = [] {
     CallFormat hermes = kHermesFormat;
     hermes.name = "generic";
+    hermes.instructions = generic_instructions;
     return hermes;
   }();
   return format;

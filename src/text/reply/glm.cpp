@@ -36,6 +36,7 @@ constexpr CallFormat kGlmFormat{
         },
     .markers = [](Tools) { return std::vector{std::string(kCallOpen)}; },
     .call = glm_call,
-    .reader = [](Tools tools) { return tagged_call_reader(tools, kGlmTags); }};
+    .reader = [](Tools tools) { return tagged_call_reader(tools, kGlmTags); },
+    .markup = {.other_markers = "<arg_key> </arg_key> <arg_value> </arg_value>"}};
 
 }  // namespace lathe::reply

@@ -25,6 +25,7 @@ constexpr CallFormat kHermesFormat{
                                     json_call_members(tools, "arguments"), Pattern::whitespace(),
                                     literal(kCallClose)});
         },
-    .reader = json_call_reader};
+    .reader = json_call_reader,
+    .markup = {.other_markers = "<tool_call> </tool_call>"}};
 
 }  // namespace lathe::reply

@@ -9,6 +9,8 @@ constexpr std::string_view kNameKey = R"("name": ")";
 
 class JsonCallReader {
  public:
+  explicit JsonCallReader(const NamePlace& name) : name_(name) {}
+
   void operator()(std::string_view& text, Pieces& pieces) {
     for (Place next = read(text, pieces); next != place_; next = read(text, pieces)) place_ = next;
   }
@@ -20,7 +22,7 @@ class JsonCallReader {
   Place read(std::string_view& text, Pieces& pieces) {
     switch (place_) {
       case Place::kBetweenCalls:
-        return take_through(text, {kNameKey}).marker.empty() ? place_ : Place::kName;
+        return take_through(text, {name_.after}).marker.empty() ? place_ : Place::kName;
       case Place::kName:
         return read_name(text, pieces);
       case Place::kAfterName:
@@ -35,29 +37,37 @@ class JsonCallReader {
   }
 
   Place read_name(std::string_view& text, Pieces& pieces) const {
-    const Found found = find_marker(text, {"\""});
-    if (found.marker.empty()) return place_;
-    emit(pieces, ReplyPiece::Kind::kCallName, found.before);
-    text.remove_prefix(found.before.size());
-    return found.before.empty() ? Place::kBetweenCalls : Place::kAfterName;
+    const size_t end = text.find_first_of(name_.ending_bytes);
+    if (end == std::string_view::npos) return place_;
+    std::string_view name = text.substr(0, end);
+    if (!name_.suffix.empty()) name = name.substr(0, name.rfind(name_.suffix));
+    emit(pieces, ReplyPiece::Kind::kCallName, name);
+    text.remove_prefix(end);
+    return name.empty() ? Place::kBetweenCalls : Place::kAfterName;
   }
 
+  NamePlace name_;
   Place place_ = Place::kBetweenCalls;
   JsonExtent arguments_;
 };
 
 }  // namespace
 
+Pattern json_arguments(const Tool& tool) {
+  const Json& schema = *tool.parameters;
+  return Pattern::json(schema, schema, tool.strictness, Pattern::Order::kAny);
+}
+
+CallReader named_json_reader(const NamePlace& name) { return JsonCallReader(name); }
+
 Pattern json_call_members(Tools tools, std::string_view arguments_key) {
   const auto name_and_arguments = [&](const Tool& tool) {
-    const Json& schema = *tool.parameters;
     return Pattern::sequence(
-        {literal(fmt::format(R"({}", "{}": )", tool.name, arguments_key)),
-         Pattern::json(schema, schema, tool.strictness, Pattern::Order::kAny)});
+        {literal(fmt::format(R"({}", "{}": )", tool.name, arguments_key)), json_arguments(tool)});
   };
   return Pattern::sequence({literal(kNameKey), any_tool(tools, name_and_arguments), literal("}")});
 }
 
-CallReader json_call_reader(Tools /*tools*/) { return JsonCallReader(); }
+CallReader json_call_reader(Tools /*tools*/) { return named_json_reader({kNameKey, "\""}); }
 
 }  // namespace lathe::reply

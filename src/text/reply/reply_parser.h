@@ -24,6 +24,8 @@ struct ReplyPiece {
 
 namespace reply {
 
+struct Found;
+struct Framing;
 struct Syntax;
 using Pieces = std::vector<ReplyPiece>;
 // Reads a reply from its first call on. It takes what it can from the front of `text`, and is shown
@@ -42,25 +44,40 @@ class ReplyParser {
   std::vector<ReplyPiece> add(std::string_view text);
   // Gives what was held back as the possible start of a marker.
   std::vector<ReplyPiece> finish();
+  // Whether replies hold markers that mean nothing to a reader, even with their reasoning left in.
+  bool hides_markers() const { return !hidden_markers_.empty(); }
 
  private:
-  enum class Phase { kStart, kReasoning, kAnswerStart, kAnswerOrCall, kAnswer, kCalls };
+  enum class Phase { kStart, kHeader, kReasoning, kAnswerStart, kAnswerOrCall, kAnswer, kCalls };
 
   reply::Pieces read(std::string_view characters);
+  void read_phase(std::string_view& text, reply::Pieces& pieces);
   void read_start(std::string_view& text, reply::Pieces& pieces);
+  void read_header(std::string_view& text, reply::Pieces& pieces);
+  void begin_reasoning(reply::Pieces& pieces);
   void read_reasoning(std::string_view& text, reply::Pieces& pieces);
   void read_answer_start(std::string_view& text);
   void read_answer(std::string_view& text, reply::Pieces& pieces);
+  void read_json_answer(std::string_view& text, reply::Pieces& pieces);
+  reply::Found find_in_prose(std::string_view text, std::string_view delimiter,
+                             bool may_call) const;
+  bool is_unframed_answer(std::string_view header) const;
 
+  const reply::Framing* framing_ = nullptr;
+  std::vector<std::string_view> hidden_markers_;
   bool separates_reasoning_ = true;
   bool requires_call_ = false;
   bool answer_is_json_ = false;
+  bool calls_are_blocks_ = false;
+  bool calls_may_interrupt_ = false;
   std::vector<std::string> call_markers_;
   reply::CallReader read_calls_;
   std::shared_ptr<const reply::Syntax> syntax_;  // if the reply may be either JSON or calls
 
   Phase phase_ = Phase::kAnswer;
   bool skips_space_ = false;
+  bool has_reasoning_block_ = false;
+  bool has_answer_block_ = false;
   std::string held_;
   std::string unfinished_;  // the start of a character
 };

@@ -1,7 +1,10 @@
 #include "text/reply/scanning.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <string>
+
+#include "base/json.h"
 
 namespace lathe::reply {
 
@@ -12,6 +15,11 @@ void emit(Pieces& pieces, ReplyPiece::Kind kind, std::string_view text) {
   } else {
     pieces.push_back({kind, std::string(text)});
   }
+}
+
+std::string escaped_for_json(std::string_view text) {
+  const std::string quoted = dump_json(text);
+  return quoted.substr(1, quoted.size() - 2);
 }
 
 size_t possible_start(std::string_view text, std::string_view marker) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <initializer_list>
+#include <string>
 #include <string_view>
 
 #include "base/strings.h"
@@ -12,6 +13,9 @@ namespace lathe::reply {
 
 // Adds to the last piece where that means the same, and adds no empty one.
 void emit(Pieces& pieces, ReplyPiece::Kind kind, std::string_view text);
+
+// As the inside of a string.
+std::string escaped_for_json(std::string_view text);
 
 // Where the marker begins, or may prove to begin once more has arrived; the size if nowhere.
 size_t possible_start(std::string_view text, std::string_view marker);

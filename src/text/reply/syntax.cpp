@@ -3,59 +3,155 @@
 #include <cstdint>
 #include <string>
 
+#include "base/strings.h"
+
 namespace lathe::reply {
 namespace {
 
-Pattern through_reasoning(const Syntax& syntax) {
-  return Pattern::text_through(std::string(kReasoningClose),
-                               syntax.reasoning_budget.value_or(SIZE_MAX));
-}
+// Sequences that hold it are as impossible, and choices pass over them.
+Pattern no_text_at_all() { return Pattern::choice({}); }
 
-// Reasoning, then `after_reasoning`; or, in a reply that has none, `alone`.
-Pattern with_reasoning(const Syntax& syntax, const Pattern& after_reasoning, const Pattern& alone) {
-  if (syntax.reasoning == Syntax::Reasoning::kAbsent) return after_reasoning;
-  Pattern rest = Pattern::sequence({through_reasoning(syntax), after_reasoning});
-  if (syntax.reasoning != Syntax::Reasoning::kOptional) return rest;
-  return Pattern::choice(
-      {Pattern::sequence({Pattern::whitespace(), literal(kReasoningOpen), rest}), alone});
+Pattern next_block(const Framing& framing) {
+  return literal(fmt::format("{}{}", framing.reasoning_close, framing.blocks->start));
 }
 
 Pattern one_or_more_calls(const Syntax& syntax) {
-  Pattern call = Pattern::sequence({syntax.format->call(syntax.tools), Pattern::whitespace()});
-  if (!syntax.several_calls || !syntax.format->allows_several) return call;
-  return Pattern::sequence({call, Pattern::repeated(call)});
-}
-
-Pattern free_reply(const Syntax& syntax) {
-  std::vector<std::string> markers;
-  if (syntax.format != nullptr) markers = syntax.format->markers(syntax.tools);
-  const Pattern after_reasoning = Pattern::text_without(markers);
-  // Otherwise reasoning could pass for an answer, and escape its budget.
-  markers.emplace_back(kReasoningOpen);
-  Pattern text = with_reasoning(syntax, after_reasoning, Pattern::text_without(markers));
-  if (syntax.calls == Syntax::Calls::kForbidden) return text;
-  return Pattern::sequence({text, Pattern::optional(one_or_more_calls(syntax))});
-}
-
-Pattern structured_reply(const Syntax& syntax) {
-  std::vector<Pattern> bodies;
-  if (syntax.calls != Syntax::Calls::kForbidden) bodies.push_back(one_or_more_calls(syntax));
-  if (syntax.calls != Syntax::Calls::kRequired && syntax.json_answer) {
-    bodies.push_back(*syntax.json_answer);
-  }
+  if (syntax.calls == Syntax::Calls::kForbidden) return no_text_at_all();
+  const CallFormat& format = *syntax.format;
   const Pattern space = Pattern::whitespace();
-  return Pattern::sequence({with_reasoning(syntax, space, space), Pattern::choice(bodies)});
+  Pattern calls = Pattern::sequence({format.call(syntax.tools), space});
+  if (syntax.several_calls && format.allows_several) {
+    const Pattern another =
+        syntax.calls_are_blocks() ? Pattern::sequence({next_block(*syntax.framing), calls}) : calls;
+    calls = Pattern::sequence({calls, Pattern::repeated(another)});
+  }
+  if (format.calls_open.empty()) return calls;
+  return Pattern::sequence(
+      {literal(format.calls_open), space, calls, literal(format.calls_close), space});
+}
+
+Pattern reasoning_without_calls(const Syntax& syntax) {
+  std::vector<std::string> markers = syntax.call_markers();
+  markers.emplace_back(syntax.framing->reasoning_close);
+  return Pattern::text_without(markers, syntax.reasoning_budget.value_or(SIZE_MAX));
+}
+
+Pattern through_reasoning(const Syntax& syntax) {
+  const std::string close(syntax.framing->reasoning_close);
+  if (syntax.calls_may_interrupt_reasoning()) {
+    return Pattern::sequence({reasoning_without_calls(syntax), literal(close)});
+  }
+  return Pattern::text_through(close, syntax.reasoning_budget.value_or(SIZE_MAX));
+}
+
+// Opens the reasoning unless the prompt has. `alone` is for a reply that has none.
+Pattern with_reasoning(const Syntax& syntax, const Pattern& reasoning_and_rest,
+                       const Pattern& alone) {
+  if (syntax.reasoning != Syntax::Reasoning::kOptional) return reasoning_and_rest;
+  const Framing& framing = *syntax.framing;
+  const Pattern space = framing.blocks != nullptr ? Pattern::sequence({}) : Pattern::whitespace();
+  return Pattern::choice(
+      {Pattern::sequence({space, literal(framing.reasoning_open), reasoning_and_rest}), alone});
+}
+
+Pattern up_to_answer(const Syntax& syntax, const Pattern& after_reasoning, const Pattern& alone) {
+  return with_reasoning(syntax, Pattern::sequence({through_reasoning(syntax), after_reasoning}),
+                        alone);
+}
+
+std::vector<std::string> markers_that_end_text(const Syntax& syntax) {
+  std::vector<std::string> markers = syntax.call_markers();
+  const auto own = markers_in(syntax.framing->markup.own_markers);
+  markers.insert(markers.end(), own.begin(), own.end());
+  return markers;
+}
+
+bool is_structured(const Syntax& syntax) {
+  return syntax.json_answer || syntax.calls == Syntax::Calls::kRequired;
+}
+
+Pattern calls_or_json(const Syntax& syntax, const Pattern& calls) {
+  if (syntax.calls == Syntax::Calls::kRequired || !syntax.json_answer) return calls;
+  return Pattern::choice({calls, *syntax.json_answer});
+}
+
+Pattern reply_between_tags(const Syntax& syntax, const Pattern& calls) {
+  std::vector<std::string> markers = markers_that_end_text(syntax);
+  const bool is_free = !is_structured(syntax);
+  const Pattern text = is_free ? Pattern::text_without(markers) : Pattern::whitespace();
+  const Pattern rest = is_free ? Pattern::optional(calls) : calls_or_json(syntax, calls);
+  if (syntax.reasoning == Syntax::Reasoning::kAbsent) return Pattern::sequence({text, rest});
+
+  // Otherwise reasoning could pass for an answer, and escape its budget.
+  markers.emplace_back(syntax.framing->reasoning_open);
+  const Pattern alone = is_free ? Pattern::text_without(markers) : text;
+  Pattern whole = Pattern::sequence({up_to_answer(syntax, text, alone), rest});
+  if (!syntax.calls_may_interrupt_reasoning()) return whole;
+  const Pattern interrupted = Pattern::sequence({reasoning_without_calls(syntax), calls});
+  return Pattern::choice({whole, with_reasoning(syntax, interrupted, no_text_at_all())});
+}
+
+Pattern reply_of_blocks(const Syntax& syntax, const Pattern& calls) {
+  const Framing& framing = *syntax.framing;
+  const Pattern nothing = Pattern::sequence({});
+  const Pattern start = literal(framing.blocks->start);
+  const Pattern next = next_block(framing);
+  const Pattern header = Pattern::choice(transformed(framing.blocks->answer_headers, literal));
+  const Pattern call_blocks = syntax.calls_are_blocks() ? calls : no_text_at_all();
+  const Pattern calls_in_text = syntax.calls_are_blocks() ? no_text_at_all() : calls;
+  const Pattern later_calls = Pattern::sequence({next, call_blocks});
+
+  const Pattern text = Pattern::text_without(markers_that_end_text(syntax));
+  const Pattern answer =
+      is_structured(syntax)
+          ? Pattern::sequence({Pattern::whitespace(), calls_or_json(syntax, calls_in_text)})
+          : Pattern::sequence({text, Pattern::repeated(Pattern::sequence({next, header, text})),
+                               Pattern::choice({nothing, calls_in_text, later_calls})});
+  const Pattern end = Pattern::optional(literal(framing.reasoning_close));
+  if (syntax.entry == Syntax::Entry::kInAnswer) {
+    return Pattern::sequence({Pattern::choice({answer, later_calls}), end});
+  }
+  const bool may_reason = syntax.reasoning != Syntax::Reasoning::kAbsent;
+  return Pattern::sequence({syntax.entry == Syntax::Entry::kBeforeBlock ? start : nothing,
+                            may_reason ? up_to_answer(syntax, start, nothing) : nothing,
+                            Pattern::choice({Pattern::sequence({header, answer}), call_blocks}),
+                            end});
 }
 
 }  // namespace
 
+bool Syntax::calls_are_blocks() const {
+  return format != nullptr && format->framing != nullptr && format->framing->blocks != nullptr;
+}
+
+bool Syntax::calls_may_interrupt_reasoning() const {
+  return format != nullptr && format->may_interrupt_reasoning;
+}
+
+std::vector<std::string> Syntax::call_markers() const {
+  if (format == nullptr || calls_are_blocks()) return {};
+  return format->markers(tools);
+}
+
+std::vector<std::string_view> Syntax::hidden_markers() const {
+  std::vector<std::string_view> markers;
+  const auto add = [&](const Markup& markup) {
+    for (const std::string_view marker : markers_in(markup.own_markers)) {
+      if (!is_among(marker, markers)) markers.push_back(marker);
+    }
+  };
+  add(framing->markup);
+  if (format != nullptr) add(format->markup);
+  for (const Markup& markup : vocabulary_markups) add(markup);
+  return markers;
+}
+
 std::optional<Pattern> pattern_of(const Syntax& syntax) {
-  if (syntax.json_answer || syntax.calls == Syntax::Calls::kRequired) {
-    return structured_reply(syntax);
-  }
   const bool limited = syntax.reasoning_budget && syntax.reasoning != Syntax::Reasoning::kAbsent;
-  if (syntax.format == nullptr && !limited) return std::nullopt;
-  return free_reply(syntax);
+  if (!is_structured(syntax) && syntax.format == nullptr && !limited) return std::nullopt;
+  const Pattern calls = one_or_more_calls(syntax);
+  return syntax.framing->blocks != nullptr ? reply_of_blocks(syntax, calls)
+                                           : reply_between_tags(syntax, calls);
 }
 
 }  // namespace lathe::reply

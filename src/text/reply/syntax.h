@@ -2,16 +2,15 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "text/grammar/pattern.h"
 #include "text/reply/call_format.h"
+#include "text/reply/framing.h"
 
 namespace lathe::reply {
-
-constexpr std::string_view kReasoningOpen = "<think>";
-constexpr std::string_view kReasoningClose = "</think>";
 
 // What one reply may hold: reasoning, then an answer, then calls. Its grammar and its parser are
 // both made from this, so that they agree.
@@ -23,6 +22,19 @@ struct Syntax {
     kContinued,  // the reply continues a prefix that ends inside it
   };
   enum class Calls { kForbidden, kOptional, kRequired };
+  // Where the prompt leaves off, for a reply of blocks.
+  enum class Entry { kBeforeBlock, kInHeader, kInAnswer };
+
+  bool calls_are_blocks() const;
+  bool calls_may_interrupt_reasoning() const;
+  // Those that start a call in the midst of text.
+  std::vector<std::string> call_markers() const;
+  // Those that are left out of reasoning and answers.
+  std::vector<std::string_view> hidden_markers() const;
+
+  const Framing* framing = &kThinkFraming;
+  Entry entry = Entry::kInHeader;
+  std::vector<Markup> vocabulary_markups;  // a model may write these whatever its template
 
   Reasoning reasoning = Reasoning::kAbsent;
   std::optional<size_t> reasoning_budget;

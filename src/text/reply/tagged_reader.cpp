@@ -12,11 +12,6 @@
 namespace lathe::reply {
 namespace {
 
-std::string escaped_for_json(std::string_view text) {
-  const std::string quoted = dump_json(text);
-  return quoted.substr(1, quoted.size() - 2);
-}
-
 Pattern::Match match_run(std::string_view text, const CallTags::Run& run) {
   for (const std::string_view tag : run) {
     if (text.size() < tag.size() && tag.starts_with(text)) return Pattern::Match::kBeginning;
@@ -65,8 +60,9 @@ class TaggedCallReader {
       case Place::kKey:
         return gather(text, tags_.key_close, key_) ? Place::kBeforeValue : place_;
       case Place::kBeforeValue:
+        if (!tags_.string_open.empty()) return read_type(text, pieces);
         return tags_.value_open.empty() || skip_through(text, tags_.value_open)
-                   ? begin_value(pieces)
+                   ? begin_value(declared_type(*root_, key_), pieces)
                    : place_;
       case Place::kString:
         return read_string(text, pieces);
@@ -81,14 +77,15 @@ class TaggedCallReader {
   }
 
   Place read_name(std::string_view& text, Pieces& pieces) {
-    const size_t end = text.find_first_of("<> \t\r\n");
+    const size_t end = text.find_first_of("<>\" \t\r\n");
     if (end == std::string_view::npos) return place_;
     if (end == 0) return Place::kBetweenCalls;
     const std::string_view name = text.substr(0, end);
     text.remove_prefix(end);
     const auto tool =
         std::ranges::find_if(tools_, [&](const Tool& known) { return known.name == name; });
-    root_ = tool != tools_.end() ? tool->parameters : std::make_shared<const Json>();
+    const bool needs_schema = tool != tools_.end() && tags_.string_open.empty();
+    root_ = needs_schema ? tool->parameters : std::make_shared<const Json>();
     arguments_.clear();
     open_.clear();
     emit(pieces, ReplyPiece::Kind::kCallName, name);
@@ -110,8 +107,14 @@ class TaggedCallReader {
     return Place::kBetweenCalls;
   }
 
-  Place begin_value(Pieces& pieces) {
-    const Json type = declared_type(*root_, key_);
+  // What is no string may be a container, which its first byte will tell.
+  Place read_type(std::string_view& text, Pieces& pieces) {
+    const std::string_view tag = take_through(text, {tags_.string_open, tags_.value_open}).marker;
+    if (tag.empty()) return place_;
+    return begin_value(tag == tags_.string_open ? "string" : "object", pieces);
+  }
+
+  Place begin_value(const Json& type, Pieces& pieces) {
     value_.clear();
     container_ = {};
     if (type == "array" || type == "object") return Place::kContainer;

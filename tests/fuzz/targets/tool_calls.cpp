@@ -11,10 +11,10 @@ reply::Syntax syntax_of(std::string_view words, std::string_view schema) {
   const auto has = [&](std::string_view word) { return contains(words, word); };
   reply::Syntax syntax;
   syntax.format = &reply::kHermesFormat;
-  for (const auto* format :
-       {&reply::kQwen3CoderFormat, &reply::kLlama3Format, &reply::kGlmFormat}) {
+  for (const reply::CallFormat* format : reply::all_call_formats()) {
     if (has(format->name)) syntax.format = format;
   }
+  if (syntax.format->framing != nullptr) syntax.framing = syntax.format->framing;
   syntax.calls = has("required") ? Calls::kRequired : Calls::kOptional;
   if (has("think")) syntax.reasoning = has("opened") ? Reasoning::kOpened : Reasoning::kOptional;
   if (has("continued")) syntax.reasoning = Reasoning::kContinued;
