@@ -22,6 +22,7 @@
 #include "convert/stream.h"
 #include "convert/ternary.h"
 #include "formats/adapter.h"
+#include "formats/integer_tables.h"
 #include "models/declare/head_type.h"
 #include "models/registry.h"
 
@@ -81,6 +82,10 @@ std::vector<TensorDescription> describe_output(const Mix& mix, const MixContext&
   std::vector<TensorDescription> descriptions;
   std::map<std::string, std::map<std::string, size_t>> fallbacks;  // counts of each role, by reason
   for (const SourceTensor& tensor : tensors) {
+    if (names_integer_table(tensor.name)) {
+      descriptions.push_back({tensor.name, kInt32Type, tensor.shape});
+      continue;
+    }
     if (tensor.keeps_blocks()) {
       descriptions.push_back({tensor.name, tensor.origin->type, tensor.shape});
       continue;

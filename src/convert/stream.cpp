@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "formats/integer_tables.h"
 
 namespace lathe::convert {
 namespace {
@@ -22,6 +24,13 @@ void require_encodable(const SourceTensor& tensor, std::span<const float> weight
   }
   fail("{} holds {}; the model is damaged, so fetch or save it again", subject,
        std::isnan(weights[at]) ? "NaN" : "infinity");
+}
+
+void encode_integers(std::span<const float> values, std::span<std::byte> out) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto value = static_cast<int32_t>(std::clamp(values[i], -0x1p30F, 0x1p30F));
+    std::memcpy(&out[i * sizeof value], &value, sizeof value);
+  }
 }
 
 }  // namespace
@@ -45,10 +54,12 @@ void stream_tensor(ThreadPool& pool, const SourceTensor& tensor, BlockType type,
       std::vector<float>& weights = scratch[thread];
       weights.resize(count * columns);
       tensor.read(first + row, weights);
-      require_encodable(tensor, weights, copies ? BlockType::F32 : type);
+      require_encodable(tensor, weights, copies || is_integer(type) ? BlockType::F32 : type);
       const std::span<std::byte> blocks = std::span(batch).subspan(row * stride, count * stride);
       if (copies) {
         tensor.copy(first + row, blocks);
+      } else if (is_integer(type)) {
+        encode_integers(weights, blocks);
       } else {
         encode_blocks(type, weights, emphasis, blocks);
       }

@@ -85,6 +85,7 @@ struct HeadTurn {
   // A pair is two neighbouring channels, and not one from each half. The pairs come out apart,
   // which changes no product between vectors that were both turned so.
   bool pairs_neighbours = false;
+  bool undoes = false;  // turns back, and puts such pairs together again
 };
 
 struct AttentionShape {
@@ -176,7 +177,9 @@ class Device {
   // `input` by its matrix, into the start of the same slice of `out`.
   virtual void project_heads(const MatrixStack& matrices, Rows input, Rows out) = 0;
   // Chooses each row's experts, and starts fetching them: do other work before `add_experts`.
-  virtual std::unique_ptr<Routes> route(Experts& experts, Rows inputs) = 0;
+  // Experts that are listed by token need `rows`.
+  virtual std::unique_ptr<Routes> route(Experts& experts, Rows inputs,
+                                        std::span<const Row> rows = {}) = 0;
   // Adds each row's weighted experts to `out`, in the order of their numbers.
   virtual void add_experts(const Experts& experts, const Routes& routes, Rows inputs, Rows out) = 0;
   // If `likeliest` is not 0, only that many of each row's largest logits are wanted, and any of the

@@ -96,7 +96,7 @@ struct GatedActivation {
 };
 
 struct RouterSettings {
-  enum class Gating { kSoftmax, kSigmoid };
+  enum class Gating { kSoftmax, kSigmoid, kRootOfSoftplus };
 
   size_t experts = 0;
   size_t chosen = 0;  // for each row
@@ -118,6 +118,8 @@ struct ExpertWeights {
   // These may be absent too. The last three have a row for each expert.
   Weight logit_bias = {};
   Weight gate_bias = {}, up_bias = {}, down_bias = {};
+  // If it is there, it has the numbers of each token's experts, which the router only weighs.
+  Weight by_token = {};
 };
 
 }  // namespace lathe

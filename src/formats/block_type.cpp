@@ -9,6 +9,7 @@
 #include "base/half.h"
 #include "formats/blocks.h"
 #include "formats/codebooks.h"
+#include "formats/integer_tables.h"
 #include "formats/ternary.h"
 #include "formats/ternary_tensor.h"
 
@@ -240,6 +241,15 @@ void decode_as(const std::byte* blocks, size_t count, float* weights) {
   }
 }
 
+template <class Integer>
+void decode_integers(const std::byte* stored, size_t count, float* values) {
+  for (size_t i = 0; i < count; ++i) {
+    Integer value = 0;
+    std::memcpy(&value, stored + i * sizeof value, sizeof value);
+    values[i] = static_cast<float>(value);
+  }
+}
+
 struct BlockCodec {
   BlockInfo info;
   void (*decode)(const std::byte* blocks, size_t count, float* weights);
@@ -289,6 +299,9 @@ const BlockInfo* find_block_info(uint32_t id) {
 const BlockInfo& block_info(BlockType type) {
   static constexpr BlockInfo kI2s{kI2sType, "I2_S", kTritGroup, kTritGroupBytes};
   static constexpr BlockInfo kPacked{kPackedType, "PACKED", 4, 1};
+  static constexpr BlockInfo kInt32{kInt32Type, "I32", 1, sizeof(int32_t)};
+  static constexpr BlockInfo kInt64{kInt64Type, "I64", 1, sizeof(int64_t)};
+  if (is_integer(type)) return type == kInt32Type ? kInt32 : kInt64;
   if (has_matrix_scale(type)) return type == kI2sType ? kI2s : kPacked;
   const BlockInfo* info = find_block_info(static_cast<uint32_t>(type));
   if (info == nullptr) fail("there is no block type {}", static_cast<uint32_t>(type));
@@ -302,6 +315,8 @@ void decode_blocks(BlockType type, std::span<const std::byte> blocks, std::span<
       weights.size() != count * info.weights) {
     fail("{} bytes of {} do not hold {} weights", blocks.size(), info.name, weights.size());
   }
+  if (type == kInt32Type) return decode_integers<int32_t>(blocks.data(), count, weights.data());
+  if (type == kInt64Type) return decode_integers<int64_t>(blocks.data(), count, weights.data());
   kBlockCodecs[&info - kBlockInfos.data()].decode(blocks.data(), count, weights.data());
 }
 

@@ -11,6 +11,7 @@
 #include "formats/bitnet_files.h"
 #include "formats/fork_types.h"
 #include "formats/gguf.h"
+#include "formats/integer_tables.h"
 #include "formats/ternary_tensor.h"
 
 namespace lathe {
@@ -204,6 +205,7 @@ Tensor read_gguf_tensor(GgufCursor& cursor, size_t alignment) {
   const auto id = cursor.read<uint32_t>();
   const BlockInfo* info = find_block_info(id);
   tensor.type = BlockType{id};
+  if (tensor.type == kInt32Type && names_integer_table(tensor.name)) info = &block_info(kInt32Type);
   if (info == nullptr && tensor.type != kI2sType) refuse_gguf_type(id, subject);
   if (info != nullptr) tensor.bytes = tensor_bytes(tensor.type, tensor.shape, subject);
 

@@ -40,6 +40,9 @@ Json text_half_config(const Json& config) {
 }
 
 std::string text_half_name(std::string_view name) {
+  // Some publishers keep the names of their own inference code.
+  if (name == "embed.weight") return "embed_tokens.weight";
+  if (name == "head.weight") return "lm_head.weight";
   for (const std::string_view prefix : {"model.text_model.", "model.language_model."}) {
     if (name.starts_with(prefix)) return "model." + std::string(name.substr(prefix.size()));
   }

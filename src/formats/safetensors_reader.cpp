@@ -10,6 +10,7 @@
 #include "base/json.h"
 #include "base/json_members.h"
 #include "base/placeholder.h"
+#include "formats/integer_tables.h"
 #include "formats/ternary_tensor.h"
 
 namespace lathe {
@@ -45,13 +46,14 @@ std::vector<size_t> sizes_in(const Json& entry, const char* key, std::string_vie
 
 // Nothing for a type that holds no weights.
 std::optional<BlockType> safetensors_type(const Json& entry, std::string_view subject,
-                                          std::optional<BlockType> type_of_bytes) {
+                                          std::optional<BlockType> type_of_bytes, bool is_table) {
   const std::string name = text_in(entry, "dtype");
   if (name.empty()) fail("{} has no 'dtype'", subject);
   for (const BlockType type : {BlockType::F32, BlockType::F16, BlockType::BF16}) {
     if (name == block_info(type).name) return type;
   }
   if (name == "U8" && type_of_bytes) return type_of_bytes;
+  if (is_table && (name == "I32" || name == "I64")) return name == "I32" ? kInt32Type : kInt64Type;
   if (name == "I64" || name == "BOOL") return std::nullopt;
   fail("{} has type {}, and lathe reads F32, F16 and BF16; use the float base model or a GGUF",
        subject, name.substr(0, 32));
@@ -94,7 +96,8 @@ std::vector<Tensor> read_safetensors(const std::shared_ptr<const MappedFile>& fi
   for (const auto& [name, entry] : header.get_ref<const Json::object_t&>()) {
     if (name == "__metadata__" || (wanted && !wanted(name))) continue;
     const std::string subject = fmt::format("{}: tensor '{}'", source, name.substr(0, 200));
-    const std::optional<BlockType> type = safetensors_type(entry, subject, type_of_bytes);
+    const std::optional<BlockType> type =
+        safetensors_type(entry, subject, type_of_bytes, names_integer_table(name));
     const std::vector<size_t> range = sizes_in(entry, "data_offsets", subject);
     const size_t data_start = kSafetensorsPrefix + text.size();
     if (range.size() != 2 || range[0] > range[1] || !checked_add(data_start, range[1])) {

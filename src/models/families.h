@@ -12,7 +12,7 @@ using Describe = std::unique_ptr<Architecture>(const Checkpoint& checkpoint);
 Describe describe_llama, describe_qwen2, describe_qwen3, describe_qwen3_moe;
 Describe describe_qwen35, describe_qwen35_moe, describe_qwen3_next;
 Describe describe_glm_dsa, describe_glm_flash, describe_glm5_next;
-Describe describe_deepseek_v3, describe_deepseek_v32, describe_gpt_oss;
+Describe describe_deepseek_v3, describe_deepseek_v32, describe_deepseek_v4, describe_gpt_oss;
 Describe describe_qwen4, describe_qwen4_moe;
 Describe describe_ouro, describe_nanbeige, describe_keystone_plt, describe_loopcoder;
 Describe describe_bitnet, describe_gemma3, describe_smollm3, describe_mistral3;
@@ -47,6 +47,7 @@ inline constexpr std::array kFamilies{
     Family{"gpt_oss", "gpt-oss", describe_gpt_oss},
     Family{"deepseek_v3", "deepseek2", describe_deepseek_v3},
     Family{"deepseek_v32", "deepseek32", describe_deepseek_v32},
+    Family{"deepseek_v4", "deepseek4", describe_deepseek_v4},
     Family{"kimi_k2", "deepseek2", describe_deepseek_v3},
     Family{"glm_moe_dsa", "glm-dsa", describe_glm_dsa},
     Family{"glm4_moe_lite", "deepseek2", describe_glm_flash},

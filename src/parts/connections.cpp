@@ -37,7 +37,7 @@ class LoadedGatedConnection final : public LoadedConnection {
   std::unique_ptr<Linear> down_, up_, shares_;
 };
 
-// A scale for each logit, and then the bases.
+// A scale for each logit, and then the bases. Both are zero for logits that the connection lacks.
 std::vector<float> scales_and_bases(const BalancedConnection& connection) {
   const std::vector<float> scales = connection.scales.values();
   const std::vector<float> bases = connection.bases.values();
@@ -45,7 +45,9 @@ std::vector<float> scales_and_bases(const BalancedConnection& connection) {
   for (size_t i = 0; i < bases.size(); ++i) {
     both.push_back(scales[std::min<size_t>(i / connection.streams, 2)]);
   }
+  both.resize(connection.outputs());
   both.insert(both.end(), bases.begin(), bases.end());
+  both.resize(2 * connection.outputs());
   return both;
 }
 
@@ -53,6 +55,7 @@ class LoadedBalancedConnection final : public LoadedConnection {
  public:
   LoadedBalancedConnection(const BalancedConnection& connection, const PartLoader& loader)
       : streams_(connection.streams),
+        projected_(connection.logits.matrix.outputs()),
         norm_epsilon_(connection.norm_epsilon),
         balancing_(connection.balancing),
         logits_(loader.linear(connection.logits)),
@@ -62,7 +65,8 @@ class LoadedBalancedConnection final : public LoadedConnection {
   Mixed mix(Batch& batch) override {
     const Rows logits = batch.scratch(affine_.rows.width);
     const Rows input = batch.scratch(batch.width());
-    batch.device.project({batch.x}, {{*logits_, logits}});
+    if (projected_ < logits.width) batch.device.clear(logits);
+    batch.device.project({batch.x}, {{*logits_, logits.columns(0, projected_)}});
     batch.device.stream_mixing().mix_balanced(batch.x, norm_epsilon_, affine_.rows, balancing_,
                                               logits, input);
     return {input, logits.columns(streams_, logits.width - streams_)};
@@ -70,6 +74,7 @@ class LoadedBalancedConnection final : public LoadedConnection {
 
  private:
   size_t streams_;
+  size_t projected_;
   float norm_epsilon_;
   Balancing balancing_;
   std::unique_ptr<Linear> logits_;

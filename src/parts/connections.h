@@ -40,7 +40,7 @@ struct BalancedConnection : Connection {
   Balancing balancing;
   LinearWeights logits;  // for the input's weights, for the shares, and for the matrix
   Weight scales;         // one for each of those three
-  Weight bases;
+  Weight bases;          // in a model's last mix, these three have only the input's part
 
   size_t outputs() const { return (2 + streams) * streams; }
   std::unique_ptr<LoadedConnection> load(const PartLoader& loader) const override;

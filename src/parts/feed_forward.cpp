@@ -43,7 +43,8 @@ class LoadedMixture final : public LoadedPart {
   // The shared experts run while the chosen ones are being fetched.
   void add_to(Branch& branch) override {
     const Rows normalised = branch.normalised_input();
-    const std::unique_ptr<Routes> routes = branch.device.route(*routed_, normalised);
+    const std::unique_ptr<Routes> routes =
+        branch.device.route(*routed_, normalised, branch.batch.rows());
     const Rows logits = branch.batch.scratch(shared_gate_ ? 1 : 0);
     if (shared_gate_) branch.device.project({normalised}, {{*shared_gate_, logits}});
     if (shared_) shared_->add_to(branch, {normalised}, branch.output(), logits);

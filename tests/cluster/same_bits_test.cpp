@@ -112,13 +112,14 @@ INSTANTIATE_TEST_SUITE_P(
                    {1, 2, 1},
                    [](EngineOptions& options) { options.weights_budget = 0; }},
         SpreadCase{"oracles/deepseek-v3", {1, 2}}, SpreadCase{"oracles/deepseek-v32"},
-        SpreadCase{"oracles/gpt-oss-mxfp4"}, SpreadCase{"oracles/glm-flash", {2, 1}},
-        SpreadCase{"oracles/qwen3-moe", {1, 1, 1}}, SpreadCase{"qwen35", {1, 1, 1}},
-        SpreadCase{"oracles/qwen35-moe", {2, 2}}, SpreadCase{"oracles/qwen3-next", {3, 1}},
-        SpreadCase{"oracles/qwen4", {1, 1, 1}}, SpreadCase{"oracles/qwen4-moe", {1, 3}},
-        SpreadCase{"oracles/glm5-next", {2, 1, 3}}, SpreadCase{"lfm2", {1, 1, 1}},
-        SpreadCase{"oracles/gemma4", {1, 1, 5}}, SpreadCase{"oracles/gemma4-moe", {1, 3}},
-        SpreadCase{"oracles/muse-glimmer", {2, 3}}, SpreadCase{"lfm2moe", {2, 1}}));
+        SpreadCase{"oracles/deepseek-v4", {1, 1, 1}}, SpreadCase{"oracles/gpt-oss-mxfp4"},
+        SpreadCase{"oracles/glm-flash", {2, 1}}, SpreadCase{"oracles/qwen3-moe", {1, 1, 1}},
+        SpreadCase{"qwen35", {1, 1, 1}}, SpreadCase{"oracles/qwen35-moe", {2, 2}},
+        SpreadCase{"oracles/qwen3-next", {3, 1}}, SpreadCase{"oracles/qwen4", {1, 1, 1}},
+        SpreadCase{"oracles/qwen4-moe", {1, 3}}, SpreadCase{"oracles/glm5-next", {2, 1, 3}},
+        SpreadCase{"lfm2", {1, 1, 1}}, SpreadCase{"oracles/gemma4", {1, 1, 5}},
+        SpreadCase{"oracles/gemma4-moe", {1, 3}}, SpreadCase{"oracles/muse-glimmer", {2, 3}},
+        SpreadCase{"lfm2moe", {2, 1}}));
 
 std::vector<std::vector<float>> all_logits(Runner& runner, const std::vector<Token>& tokens) {
   std::vector<std::vector<float>> all(tokens.size());

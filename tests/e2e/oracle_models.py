@@ -51,6 +51,8 @@ MODELS = [
     "deepseek-v3/model.gguf",
     "deepseek-v32",
     "deepseek-v32/model.gguf",
+    "deepseek-v4",
+    "deepseek-v4/model.gguf",
     "gpt-oss",
     "gpt-oss/model.gguf",
     "gpt-oss-mxfp4",

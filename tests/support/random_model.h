@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/token.h"
+#include "support/random_deepseek_v4.h"
 #include "support/random_file.h"
 #include "support/random_gemma4.h"
 #include "support/random_glm5_next.h"
@@ -122,6 +123,7 @@ inline TensorFile random_model(const std::string& architecture) {
   if (architecture.starts_with("lfm2")) return RandomLfm2(architecture).file;
   if (architecture.starts_with("qwen35") || architecture == "qwen3next")
     return RandomQwen35(architecture).file;
+  if (architecture == "deepseek4") return RandomDeepSeekV4().file;
   if (architecture == "gpt-oss") return RandomGptOss().file;
   if (architecture == "qwen4exp") return RandomQwen4().file;
   if (architecture == "glm5-next") return RandomGlm5Next().file;

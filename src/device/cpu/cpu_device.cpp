@@ -191,9 +191,9 @@ class CpuDevice final : public Device {
     lathe::project_heads(compute_, static_cast<const Matrices&>(matrices), on_host(input),
                          on_host(out));
   }
-  std::unique_ptr<Routes> route(Experts& experts, Rows inputs) override {
+  std::unique_ptr<Routes> route(Experts& experts, Rows inputs, std::span<const Row> rows) override {
     auto& own = static_cast<CpuExperts&>(experts);
-    auto routes = std::make_unique<CpuRoutes>(own.router.route(compute_, on_host(inputs)));
+    auto routes = std::make_unique<CpuRoutes>(own.router.route(compute_, on_host(inputs), rows));
     own.matrices.fetch(compute_, *routes);
     return routes;
   }

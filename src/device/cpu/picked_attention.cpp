@@ -9,6 +9,8 @@
 
 #include "base/arithmetic.h"
 #include "device/cpu/attention_work.h"
+#include "device/cpu/index.h"
+#include "device/cpu/on_host.h"
 
 namespace lathe {
 namespace {
@@ -49,6 +51,46 @@ class SeenPositions {
   size_t run_start_ = 0;
 };
 
+// What one row sees in two streams: segments of its window, and then segments of summaries.
+class SeenSummaries {
+ public:
+  SeenSummaries(const SummarisedRows& rows, size_t row)
+      : of_(rows.summaries),
+        end_(rows.places[row].position + 1),
+        recent_(std::min(end_, rows.window)),
+        summaries_(of_.seen_from(end_ - 1)) {
+    if (summaries_ > 0 && summaries_ < end_ / of_.ratio)
+      picks_ = reinterpret_cast<const uint32_t*>(on_host(of_.picks)[row]);
+  }
+
+  size_t size() const { return recent_ + summaries_; }
+  size_t recent_segments() const { return divide_up(recent_, kSegmentPositions); }
+  size_t segments() const { return recent_segments() + divide_up(summaries_, kSegmentPositions); }
+
+  // Lists indexes into the segment's own stream, and returns how many there are.
+  size_t list_segment(size_t segment, uint32_t* out) const {
+    const bool is_recent = segment < recent_segments();
+    const size_t first = (is_recent ? segment : segment - recent_segments()) * kSegmentPositions;
+    const size_t count = std::min(kSegmentPositions, (is_recent ? recent_ : summaries_) - first);
+    if (is_recent) {
+      std::iota(out, out + count, end_ - recent_ + first);
+      return count;
+    }
+    const size_t stride = of_.ratio / of_.stored().group;
+    for (size_t i = 0; i < count; ++i)
+      out[i] = ((picks_ == nullptr ? first + i : picks_[first + i]) + 1) * stride - 1;
+    return count;
+  }
+
+ private:
+  const Summaries& of_;
+  size_t end_, recent_, summaries_;
+  const uint32_t* picks_ = nullptr;
+};
+
+SeenPositions seen_by(const PickingRows& rows, size_t row) { return {rows, row}; }
+SeenSummaries seen_by(const SummarisedRows& rows, size_t row) { return {rows, row}; }
+
 // Some heads that one call of a kernel takes through a segment.
 struct HeadRange {
   size_t first;
@@ -61,9 +103,11 @@ struct SegmentTask {
   kernels::HeadStrip queries;
   std::span<const uint32_t> positions;
   std::byte* parts;
+  size_t row;
+  size_t segment;
 };
 
-// What tells the two kinds of attention apart.
+// What tells the kinds of attention apart.
 struct ListedAttention {
   size_t heads;
   size_t query_size;
@@ -71,6 +115,7 @@ struct ListedAttention {
   size_t position_bytes;
   std::vector<HeadRange> ranges;
   std::function<void(const SegmentTask& task)> reduce;
+  std::span<const float> sinks = {};
 };
 
 // Every row is cut in the same way whatever its company, and its segments are merged in order, so
@@ -80,7 +125,8 @@ struct RowSegment {
   size_t index;
 };
 
-void attend_segments(Compute& compute, const ListedAttention& attention, const PickingRows& rows,
+template <class Seeing>
+void attend_segments(Compute& compute, const ListedAttention& attention, const Seeing& rows,
                      std::span<const RowSegment> segments) {
   const size_t head_bytes = kernels::part_bytes(attention.result_size);
   const size_t segment_bytes = round_up(attention.heads, compute.kernels.strip_rows) * head_bytes;
@@ -95,12 +141,14 @@ void attend_segments(Compute& compute, const ListedAttention& attention, const P
     const auto [row, index] = segments[task / ranges];
     const HeadRange heads = attention.ranges[task % ranges];
     std::array<uint32_t, kSegmentPositions> positions{};
-    const size_t count = SeenPositions(rows, row).list_segment(index, positions.data());
+    const size_t count = seen_by(rows, row).list_segment(index, positions.data());
     attention.reduce({rows.places[row],
                       heads,
                       {query_of(row, heads.first), heads.count},
                       {positions.data(), count},
-                      parts + task / ranges * segment_bytes + heads.first * head_bytes});
+                      parts + task / ranges * segment_bytes + heads.first * head_bytes,
+                      row,
+                      index});
   });
 
   std::vector<size_t> starts;
@@ -112,22 +160,24 @@ void attend_segments(Compute& compute, const ListedAttention& attention, const P
     const size_t head = task % attention.heads;
     const size_t row = segments[start].row;
     compute.kernels.merge_parts(parts + start * segment_bytes + head * head_bytes, segment_bytes,
-                                SeenPositions(rows, row).segments(), attention.result_size,
-                                /*sink=*/-HUGE_VALF, query_of(row, head));
+                                seen_by(rows, row).segments(), attention.result_size,
+                                attention.sinks.empty() ? -HUGE_VALF : attention.sinks[head],
+                                query_of(row, head));
   });
 }
 
-void attend_listed(Compute& compute, const ListedAttention& attention, const PickingRows& rows) {
+template <class Seeing>
+void attend_listed(Compute& compute, const ListedAttention& attention, const Seeing& rows) {
   const Profile::Step step(
       compute.profile, "attention",
       attention_work(rows.places, attention.position_bytes,
                      attention.heads * (attention.query_size + attention.result_size),
-                     [&](size_t row) { return SeenPositions(rows, row).size(); }));
+                     [&](size_t row) { return seen_by(rows, row).size(); }));
   // Enough to share out evenly, and few enough for their parts to stay in cache.
   const size_t batch = 8 * compute.pool.threads();
   std::vector<RowSegment> segments;
   for (size_t row = 0; row < rows.places.size(); ++row) {
-    const size_t count = SeenPositions(rows, row).segments();
+    const size_t count = seen_by(rows, row).segments();
     for (size_t index = 0; index < count; ++index) segments.push_back({row, index});
     if (segments.size() < batch && row + 1 < rows.places.size()) continue;
     attend_segments(compute, attention, rows, segments);
@@ -163,6 +213,24 @@ void attend_latent(Compute& compute, const Stream& stream, const LatentShape& sh
                 {shape.heads, shape.width, shape.rank, stream.bytes,
                  head_ranges(shape.heads, shape.heads, compute.kernels.strip_rows), reduce},
                 rows);
+}
+
+void attend_summarised(Compute& compute, const Stream& recent, size_t heads, const Softmax& softmax,
+                       const SummarisedRows& rows) {
+  const size_t size = rows.queries.width / heads;
+  const auto reduce = [&](const SegmentTask& task) {
+    const kernels::CachedRows cached =
+        task.segment < seen_by(rows, task.row).recent_segments()
+            ? task.place.rows(recent, size)
+            : grouped_rows(rows.summary_places[task.row], rows.summaries.stored(), size);
+    compute.kernels.attend_latent(task.queries, softmax.scale, cached, task.positions.data(),
+                                  task.positions.size(), size, task.parts);
+  };
+  attend_listed(
+      compute,
+      {heads, size, size, recent.bytes, head_ranges(heads, heads, compute.kernels.strip_rows),
+       reduce, on_host(softmax.sinks).span(0)},
+      rows);
 }
 
 void store_head_rows(const kernels::Kernels& kernels, const CachedHeads& cached, const Place& place,

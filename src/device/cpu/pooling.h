@@ -12,6 +12,7 @@ struct Pooling {
   size_t group;
   size_t width;
   HostRows biases;
+  size_t overlap = 0;  // earlier positions that a group also covers
 };
 
 void pool_keys(Compute& compute, const Pooling& pooling, std::span<const StateWalk> walks,

@@ -5,6 +5,7 @@
 
 #include "device/cpu/grouped.h"
 #include "device/cpu/linear.h"
+#include "device/expert_table.h"
 
 namespace lathe {
 
@@ -23,14 +24,16 @@ class Router {
  public:
   Router(Compute& compute, const ExpertWeights& weights, const Placement& placement);
 
-  CpuRoutes route(Compute& compute, HostRows inputs) const;
+  CpuRoutes route(Compute& compute, HostRows inputs, std::span<const Row> rows = {}) const;
 
  private:
-  std::vector<uint32_t> choose(const kernels::Kernels& kernels, std::span<float> scores) const;
+  std::vector<uint32_t> choose(const kernels::Kernels& kernels, std::span<float> scores,
+                               std::span<const uint32_t> listed) const;
 
   RouterSettings settings_;
   CpuLinear linear_;
   std::vector<float> bias_;
+  ExpertTable table_;
 };
 
 }  // namespace lathe

@@ -13,7 +13,9 @@ void CpuSparseAttention::pool(const State& state, const Places& places, size_t g
                               Rows biases, Rows out) {
   const std::vector<StateWalk> walks =
       static_cast<const CpuCache&>(places.cache).walk(state, places.rows, on_host(inputs));
-  pool_keys(compute_, {group, inputs.width, on_host(biases)}, walks, places.rows, on_host(out));
+  const size_t overlap = biases.count > 0 && biases.width > out.width ? group : 0;
+  pool_keys(compute_, {group, inputs.width, on_host(biases), overlap}, walks, places.rows,
+            on_host(out));
 }
 
 void CpuSparseAttention::store(const GroupedStream& cached, const Places& places, Rows rows) {
@@ -36,6 +38,16 @@ void CpuSparseAttention::attend_latent(const Stream& stream, const LatentShape& 
   lathe::attend_latent(
       compute_, stream, shape, scale,
       {locate(stream, places), on_host(picks.rows), picks.group, on_host(queries)});
+}
+
+void CpuSparseAttention::attend_summarised(const Stream& recent, const Summaries& summaries,
+                                           size_t heads, const Places& places,
+                                           const Softmax& softmax, Rows queries) {
+  const std::vector<Place> summarised =
+      summaries.ratio == 0 ? std::vector<Place>() : locate(summaries.stream, places);
+  lathe::attend_summarised(
+      compute_, recent, heads, softmax,
+      {locate(recent, places), summarised, summaries, softmax.window, on_host(queries)});
 }
 
 void CpuSparseAttention::store_heads(const CachedHeads& cached, const Places& places, Rows keys,

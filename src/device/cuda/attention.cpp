@@ -42,6 +42,22 @@ std::vector<QueryTile> tiles_of(const Attention& job, const std::vector<Location
   return tiles;
 }
 
+// Each row has a list of its own; see `SeenList`.
+std::vector<QueryTile> summarised_tiles(const Attention& job, const std::vector<Location>& rows) {
+  std::vector<QueryTile> tiles;
+  for (uint32_t index = 0; index < rows.size(); ++index) {
+    const uint32_t past = rows[index].position + 1;
+    const uint32_t most = job.picks.data == nullptr ? past : job.picks.width;
+    const uint32_t seen = std::min(past / job.summary_ratio, most) + std::min(past, job.window);
+    const uint32_t segments = divide_up(seen, kSegment);
+    for (uint32_t done = 0; done < job.sharing; done += kManyQueries) {
+      tiles.push_back(
+          {index * job.sharing + done, std::min(kManyQueries, job.sharing - done), 0, segments});
+    }
+  }
+  return tiles;
+}
+
 }  // namespace
 
 const Location* CardAttention::locations(const Stream& stream, const Places& places) {
@@ -102,7 +118,8 @@ void CardAttention::run(Attention job, const Stream& stream, const Places& place
   const std::vector<Location> rows = cache_of(places).locate(stream.group, places.rows);
   job.locations = card_.table(rows);
   job.last_seen = card_.table(std::vector(last_seen.begin(), last_seen.end()));
-  const std::vector<QueryTile> tiles = tiles_of(job, rows, last_seen);
+  const std::vector<QueryTile> tiles =
+      job.summary_ratio == 0 ? tiles_of(job, rows, last_seen) : summarised_tiles(job, rows);
   size_t segments = 0;
   for (const QueryTile& tile : tiles) segments += size_t{tile.segments} * job.kv_heads;
   std::vector<QueryTile> whole;
@@ -148,6 +165,28 @@ void CardAttention::attend_latent(const Stream& stream, const LatentShape& shape
   run(job, stream, places);
 }
 
+void CardAttention::attend_summarised(const Stream& recent, const Summaries& summaries,
+                                      size_t heads, const Places& places, const Softmax& softmax,
+                                      Rows queries) {
+  Attention job{};
+  job.kv_heads = 1;
+  job.sharing = heads;
+  job.result_size = queries.width / heads;
+  job.keys = job.values = rows_of_stream(recent, job.result_size);
+  job.queries = job.out = view_of(queries);
+  job.scale = softmax.scale;
+  job.window = softmax.window;
+  job.sinks = view_of(softmax.sinks).data;
+  job.picks = view_of(summaries.picks);
+  job.pick_group = 1;
+  job.summary_ratio = summaries.ratio;
+  if (summaries.ratio != 0) {
+    job.summary_locations = locations(summaries.stream, places);
+    job.summaries = rows_of_stream(summaries.stream, job.result_size, summaries.stored().group);
+  }
+  run(job, recent, places);
+}
+
 void CardAttention::pick(const GroupedStream& keys, const Places& places, size_t heads,
                          Rows queries, Rows weights, Rows picks) {
   std::vector<Chooser> choosers;
@@ -184,8 +223,9 @@ void CardAttention::pool(const State& state, const Places& places, size_t group,
       if ((walk.first_position + step + 1) % group == 0) ends.push_back({index, step});
     }
   }
+  const size_t overlap = biases.count > 0 && biases.width > out.width ? group : 0;
   card_.launch(PoolKeys{all.on_card, card_.table(ends), static_cast<uint32_t>(group),
-                        view_of(biases), view_of(out)});
+                        static_cast<uint32_t>(overlap), view_of(biases), view_of(out)});
 }
 
 }  // namespace lathe::cuda

@@ -22,6 +22,8 @@ class CardAttention final : public SparseAttention {
             Rows weights, Rows picks) override;
   void attend_latent(const Stream& stream, const LatentShape& shape, const Places& places,
                      float scale, const Picks& picks, Rows queries) override;
+  void attend_summarised(const Stream& recent, const Summaries& summaries, size_t heads,
+                         const Places& places, const Softmax& softmax, Rows queries) override;
   void store_heads(const CachedHeads& cached, const Places& places, Rows keys,
                    Rows values) override;
   void attend(const CachedHeads& cached, const Places& places, float scale, const Picks& picks,

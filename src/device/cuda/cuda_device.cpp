@@ -168,8 +168,8 @@ class CudaDevice final : public Device {
     const auto& own = static_cast<const CardMatrices&>(matrices);
     launch_product(card_, own.form().prepare(shop_, input, {}, own.count()), own.target(out));
   }
-  std::unique_ptr<Routes> route(Experts& experts, Rows inputs) override {
-    return static_cast<CardExperts&>(experts).route(inputs);
+  std::unique_ptr<Routes> route(Experts& experts, Rows inputs, std::span<const Row> rows) override {
+    return static_cast<CardExperts&>(experts).route(inputs, rows);
   }
   void add_experts(const Experts& experts, const Routes& routes, Rows inputs, Rows out) override {
     static_cast<const CardExperts&>(experts).add_to(routes, inputs, out);
@@ -187,7 +187,8 @@ class CudaDevice final : public Device {
   void rotate(Rows rows, const HeadTurn& turn, Rows angles) override {
     card_.launch(TurnHeads{view_of(rows), view_of(angles), CardNorm::gain_of(turn.norm),
                            static_cast<uint32_t>(turn.head_size),
-                           static_cast<uint32_t>(turn.first_channel), turn.pairs_neighbours});
+                           static_cast<uint32_t>(turn.first_channel), turn.pairs_neighbours,
+                           turn.undoes});
   }
   void store_heads(const CachedHeads& cached, const Places& places, Rows keys,
                    Rows values) override {

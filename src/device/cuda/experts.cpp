@@ -2,6 +2,7 @@
 
 #include "device/cpu/experts.h"
 #include "device/cuda/linear.h"
+#include "device/expert_table.h"
 
 namespace lathe::cuda {
 namespace {
@@ -23,6 +24,7 @@ class RoutedExperts : public CardExperts {
       : shop_(shop),
         settings_(weights.router),
         activation_(weights.activation),
+        table_(weights),
         router_(shop, {weights.router_matrix, weights.logit_bias}),
         step_biases_{shop.card.keep(weights.gate_bias.values()),
                      shop.card.keep(weights.up_bias.values()),
@@ -32,7 +34,7 @@ class RoutedExperts : public CardExperts {
     bias_ = shop.card.keep(bias);
   }
 
-  void choose(Rows inputs, CardRoutes& routes) const {
+  void choose(Rows inputs, std::span<const Row> rows, CardRoutes& routes) const {
     Card& card = shop_.card;
     routes.count = inputs.count * settings_.chosen;
     routes.experts = card.reserve<uint32_t>(shop_.routes, size_t{2} * routes.count);
@@ -41,11 +43,13 @@ class RoutedExperts : public CardExperts {
         card.reserve_rows(shop_.partial_results[0], inputs.count, settings_.experts);
     auto* ranks = card.reserve<float>(shop_.partial_results[1], 2 * logits.count * logits.width);
     project(shop_, {inputs}, {{router_, logits}});
+    const std::vector<uint32_t> listed = table_.experts_of(rows);
     card.launch(ChooseExperts{
         view_of(logits), contents_of<float>(bias_), ranks, static_cast<uint32_t>(settings_.chosen),
         static_cast<uint32_t>(settings_.groups), static_cast<uint32_t>(settings_.chosen_groups),
-        settings_.gating == RouterSettings::Gating::kSoftmax, settings_.normalises, settings_.scale,
-        routes.experts, routes.weights});
+        settings_.gating == RouterSettings::Gating::kSoftmax,
+        settings_.gating == RouterSettings::Gating::kSigmoid, settings_.normalises, settings_.scale,
+        routes.experts, routes.weights, listed.empty() ? nullptr : card.table(listed)});
   }
 
   // `multiply(step, job, target)` supplies the weights and the tiles of each product.
@@ -85,6 +89,7 @@ class RoutedExperts : public CardExperts {
 
  private:
   GatedActivation activation_;
+  ExpertTable table_;
   CardLinear router_;
   std::array<Memory, 3> step_biases_;
   Memory bias_;
@@ -97,9 +102,9 @@ class ExpertsOnCard final : public RoutedExperts {
       stacks_.emplace_back(shop, stack->weights());
   }
 
-  std::unique_ptr<Routes> route(Rows inputs) override {
+  std::unique_ptr<Routes> route(Rows inputs, std::span<const Row> rows) override {
     auto routes = std::make_unique<CardRoutes>();
-    if (inputs.count > 0) choose(inputs, *routes);
+    if (inputs.count > 0) choose(inputs, rows, *routes);
     return routes;
   }
 
@@ -154,10 +159,10 @@ class ExpertsInRam final : public RoutedExperts {
   }
 
   // The CPU's inputs come back now, so that it can work while the card runs a shared expert.
-  std::unique_ptr<Routes> route(Rows inputs) override {
+  std::unique_ptr<Routes> route(Rows inputs, std::span<const Row> rows) override {
     auto routes = std::make_unique<KnownRoutes>();
     if (inputs.count == 0) return routes;
-    choose(inputs, *routes);
+    choose(inputs, rows, *routes);
     std::vector<uint32_t> words(size_t{2} * routes->count);
     shop_.card.download(words.data(), routes->experts, words.size() * sizeof(uint32_t));
     std::vector<std::vector<uint32_t>> by_expert(settings_.experts);

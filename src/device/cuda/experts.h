@@ -9,7 +9,7 @@ namespace lathe::cuda {
 // added.
 class CardExperts : public Experts {
  public:
-  virtual std::unique_ptr<Routes> route(Rows inputs) = 0;
+  virtual std::unique_ptr<Routes> route(Rows inputs, std::span<const Row> rows) = 0;
   virtual void add_to(const Routes& routes, Rows inputs, Rows out) const = 0;
 };
 

@@ -138,6 +138,34 @@ void try_latent_attention(Rig& rig) {
   rig.keep(queries);
 }
 
+void try_summarised_attention(Rig& rig) {
+  const size_t heads = rig.among({3, 20});
+  const size_t size = rig.among({32, 50, 160});
+  const CacheType type = some_cache_type(rig, CacheType::kQ8_0);
+  const size_t bytes = cached_bytes(type, size);
+  const size_t window = rig.among({9, 128, 300});
+  CacheLayout layout({0, window});
+  const Stream recent = layout.add(StreamShape{bytes, window, type});
+  const GroupedStream keys{layout.add(StreamShape{cached_bytes(CacheType::kF16, 32) / 4}), 4};
+  Summaries summaries{{}, rig.among({4, 128, 0})};
+  summaries.stream = layout.add(StreamShape{divide_up(bytes, 4), 0, type});
+  const TrialCache own(rig, layout, rig.among({130, 1290}));
+  SparseAttention& sparse = rig.device.sparse();
+  sparse.store({recent}, own.all(), rig.rows(own.rows.size(), size));
+  if (summaries.ratio != 0) {
+    std::vector<Row> ends;
+    for (size_t end = summaries.ratio; end <= own.rows.size(); end += summaries.ratio)
+      ends.push_back(own.rows[end - 1]);
+    sparse.store(summaries.stored(), {*own.cache, ends}, rig.rows(ends.size(), size));
+  }
+  if (summaries.ratio == keys.group && rig.flag())
+    summaries.picks = pick_some(rig, own, keys, 4).rows;
+  const Rows queries = rig.rows(4, heads * size);
+  sparse.attend_summarised(recent, summaries, heads, own.last(4),
+                           {0.3F, window, rig.rows(1, heads)}, queries);
+  rig.keep(queries);
+}
+
 void try_picked_attention(Rig& rig) {
   CacheLayout layout;
   const CachedHeads cached = some_heads(rig, layout);
@@ -207,10 +235,12 @@ void try_delta_rule(Rig& rig) {
 void try_pooling(Rig& rig) {
   const size_t group = rig.among({4, 2});
   const size_t width = rig.among({20, 200});
-  const Rows biases = rig.flag() ? rig.packed(group, width) : Rows();
-  const size_t input = biases.count == 0 ? width : 2 * width;
+  const size_t series = rig.among({2, 1, 0});  // of logits
+  const Rows biases = series > 0 ? rig.packed(group, series * width) : Rows();
+  const size_t input = series == 0 ? width : 2 * biases.width;
   CacheLayout layout;
-  const State state = layout.add(StateShape{(group - 1) * input, input});
+  const State state =
+      layout.add(StateShape{(std::max<size_t>(series, 1) * group - 1) * input, input});
   TrialCache(rig, layout, TrialCache::kWalked).walk([&](const Places& places) {
     const size_t ends = (places.rows.back().position + 1) / group - places.rows[0].position / group;
     const Rows out = rig.rows(ends, width);
@@ -227,6 +257,7 @@ void add_cache_trials(std::vector<Trial>& trials) {
                                {"the index", true, try_index},
                                {"latent attention", false, try_latent_attention},
                                {"picked attention", false, try_picked_attention},
+                               {"summarised attention", false, try_summarised_attention},
                                {"pages", true, try_pages},
                                {"convolutions", false, try_convolution},
                                {"the delta rule", false, try_delta_rule},

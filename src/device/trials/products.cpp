@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "device/trials/rig.h"
 #include "formats/adapter.h"
 #include "formats/rotation.h"
@@ -110,14 +112,16 @@ void try_experts(Rig& rig) {
   using Gating = RouterSettings::Gating;
   const size_t count = rig.among({16, 5, 300});
   const auto type = rig.among<BlockType>({BlockType::F16, BlockType::BF16});
-  ExpertWeights weights{{count, rig.among({2, 1, 5}),
-                         rig.among<Gating>({Gating::kSigmoid, Gating::kSoftmax}), rig.flag(), 2.5F},
-                        {},
-                        {&rig.tensor(BlockType::F32, count, 8)},
-                        rig.flag() ? rig.vector(count) : Weight(),
-                        rig.stack(type, count, 12, 8),
-                        rig.stack(type, count, 12, 8),
-                        rig.stack(type, count, 8, 12)};
+  ExpertWeights weights{
+      {count, rig.among({2, 1, 5}),
+       rig.among<Gating>({Gating::kSigmoid, Gating::kSoftmax, Gating::kRootOfSoftplus}), rig.flag(),
+       2.5F},
+      {},
+      {&rig.tensor(BlockType::F32, count, 8)},
+      rig.flag() ? rig.vector(count) : Weight(),
+      rig.stack(type, count, 12, 8),
+      rig.stack(type, count, 12, 8),
+      rig.stack(type, count, 8, 12)};
   if (count % 4 == 0 && rig.flag()) {
     weights.router.groups = 4;
     weights.router.chosen_groups = rig.among({2, 3});
@@ -137,6 +141,33 @@ void try_experts(Rig& rig) {
   }
 }
 
+// The table is unsorted, and names some experts twice.
+void try_listed_experts(Rig& rig) {
+  constexpr size_t kCount = 5;
+  constexpr size_t kChosen = 3;
+  std::vector<float> numbers = rig.values(7 * kChosen);
+  for (float& number : numbers) number = std::floor(std::abs(number) * (kCount - 0.1F));
+  Tensor& table = rig.tensor(BlockType::F32, 7, kChosen);
+  table.file = std::make_shared<MappedFile>(table.name, std::as_bytes(std::span(numbers)));
+  ExpertWeights weights{{kCount, kChosen, RouterSettings::Gating::kRootOfSoftplus, true},
+                        {},
+                        {&rig.tensor(BlockType::F32, kCount, 8)},
+                        {},
+                        rig.stack(BlockType::F16, kCount, 12, 8),
+                        rig.stack(BlockType::F16, kCount, 12, 8),
+                        rig.stack(BlockType::F16, kCount, 8, 12)};
+  weights.by_token = {&table};
+  const std::unique_ptr<Experts> experts = rig.device.load_experts(weights, {});
+  for (const size_t count : row_counts(rig)) {
+    std::vector<Row> rows(count);
+    for (size_t i = 0; i < count; ++i) rows[i].token = static_cast<Token>(3 * i % 7);
+    const Rows inputs = rig.rows(count, 8);
+    const Rows out = rig.rows(count, 8);
+    rig.device.add_experts(*experts, *rig.device.route(*experts, inputs, rows), inputs, out);
+    rig.keep(out);
+  }
+}
+
 }  // namespace
 
 void add_product_trials(std::vector<Trial>& trials) {
@@ -152,7 +183,8 @@ void add_product_trials(std::vector<Trial>& trials) {
                                {"rotated products", true, try_rotation},
                                {"adapters", true, try_adapter},
                                {"products by head", true, try_heads},
-                               {"experts", false, try_experts}});
+                               {"experts", false, try_experts},
+                               {"experts listed by token", false, try_listed_experts}});
 }
 
 }  // namespace lathe

@@ -64,6 +64,8 @@ void try_rope(Rig& rig) {
   const Norm* norm = rig.flag() ? &rig.norm(rig.among({first + 2, size}), rig.flag()) : nullptr;
   rig.device.rotate(heads, {size, norm, first, rig.flag()}, angles);
   rig.keep(heads);
+  rig.device.rotate(heads, {size, nullptr, first, rig.flag(), /*undoes=*/true}, angles);
+  rig.keep(heads);
 }
 
 // Few values, so that many tie.

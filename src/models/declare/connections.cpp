@@ -96,4 +96,21 @@ void declare_last_mix(Declaration& model, const GatedConnection& settings) {
                                         /*has_shares=*/false);
 }
 
+void declare_last_mix(Declaration& model, BalancedConnection connection) {
+  Manifest& manifest = model.manifest();
+  // transformers saves these under other names than the publisher does.
+  const bool is_resaved = manifest.has({"", "model.hc_head.hc_fn"});
+  const auto name = [&](const std::string& role) {
+    return Name{"output_hc_" + role + ".weight",
+                (is_resaved ? "model.hc_head.hc_" : "model.hc_head_") + role};
+  };
+  const size_t streams = connection.streams;
+  connection.logits.matrix =
+      manifest.require(name("fn"), {streams, streams * model.dimensions().width});
+  manifest.keep_floats();
+  connection.bases = manifest.require(name("base"), {streams});
+  connection.scales = manifest.require(name("scale"), {1});
+  model.ends().last_mix = std::make_shared<const BalancedConnection>(std::move(connection));
+}
+
 }  // namespace lathe

@@ -17,5 +17,7 @@ Block connect(const Layer& layer, const BalancedConnection& settings, Residual m
 
 // Has the head read a gated mix of the streams.
 void declare_last_mix(Declaration& model, const GatedConnection& settings);
+// Or a weighted sum of them.
+void declare_last_mix(Declaration& model, BalancedConnection connection);
 
 }  // namespace lathe

@@ -1,6 +1,9 @@
 #include "models/declare/experts.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 
@@ -21,6 +24,18 @@ const Name kGatingKey{"expert_gating_func", ""};
 const Name kGroupsKey{"expert_group_count", "n_group"};
 const Name kUsedGroupsKey{"expert_group_used_count", "topk_group"};
 
+// As a GGUF numbers each `Gating`.
+constexpr std::array<size_t, 3> kGatingCodes{1, 2, 4};
+
+Gating read_gating(const Settings& stated, Gating usual) {
+  const size_t code = stated.count(kGatingKey, 0).value_or(0);
+  if (code == 0) return usual;
+  const auto* found = std::find(kGatingCodes.begin(), kGatingCodes.end(), code);
+  if (found == kGatingCodes.end())
+    stated.refuse(kGatingKey, "must be 1 for softmax or 2 for sigmoid, or 4 for a softplus's root");
+  return static_cast<Gating>(found - kGatingCodes.begin());
+}
+
 // Families and versions of transformers differ in the name.
 size_t read_expert_count(const Settings& stated) {
   for (const char* key : {"num_experts", "num_local_experts"}) {
@@ -33,7 +48,8 @@ size_t read_dense_layers(const Settings& stated, size_t usual) {
   const Name key{"", "mlp_layer_types"};
   const std::vector<std::string> kinds = stated.texts(key);
   if (kinds.empty()) return stated.count(kDenseLayersKey, 0).value_or(usual);
-  const auto first_sparse = std::find(kinds.begin(), kinds.end(), "sparse");
+  const auto first_sparse = std::find_if(kinds.begin(), kinds.end(),
+                                         [](const std::string& kind) { return kind != "dense"; });
   if (std::find(first_sparse, kinds.end(), "dense") != kinds.end()) {
     stated.refuse(key, "has a dense layer after one with experts, which lathe does not run");
   }
@@ -69,7 +85,7 @@ void write_experts(const ExpertSettings& settings, GgufSettings& gguf) {
   gguf.set_count(kChosenKey, router.chosen);
   gguf.set_count(kGroupsKey, router.groups);
   gguf.set_count(kUsedGroupsKey, router.chosen_groups);
-  gguf.set_count(kGatingKey, router.gating == Gating::kSoftmax ? 1 : 2);
+  gguf.set_count(kGatingKey, kGatingCodes.at(static_cast<size_t>(router.gating)));
   gguf.set_flag(kNormalisesKey, router.normalises);
   gguf.set_number(kExpertScaleKey, router.scale);
   gguf.set_count(kExpertWidthKey, settings.hidden);
@@ -126,9 +142,7 @@ ExpertSettings read_experts(Declaration& model, ExpertSettings usual) {
   if (router.chosen > router.experts) {
     stated.refuse(kChosenKey, fmt::format("is more than the {} experts", router.experts));
   }
-  const size_t gating = stated.count(kGatingKey, 0).value_or(0);
-  if (gating > 2) stated.refuse(kGatingKey, "must be 1 for softmax or 2 for sigmoid");
-  if (gating != 0) router.gating = gating == 1 ? Gating::kSoftmax : Gating::kSigmoid;
+  router.gating = read_gating(stated, router.gating);
   read_groups(stated, router);
   router.normalises = stated.flag(kNormalisesKey).value_or(router.normalises);
   router.scale = stated.positive(kExpertScaleKey).value_or(router.scale);
@@ -139,6 +153,36 @@ ExpertSettings read_experts(Declaration& model, ExpertSettings usual) {
   settings.dense_layers = read_dense_layers(stated, usual.dense_layers);
   model.keep_in_gguf([settings](GgufSettings& gguf) { write_experts(settings, gguf); });
   return settings;
+}
+
+// A GGUF has one for each layer's routed experts, and one for its other feed-forward.
+float read_swiglu_limit(Declaration& model) {
+  const Name routed{"swiglu_clamp_exp", "swiglu_limit"};
+  const Name others{"swiglu_clamp_shexp", ""};
+  std::optional<float> limit;
+  for (const Name& key : {routed, others}) {
+    for (const Json& value : model.stated.value(key)) {
+      if (!value.is_number() || !(value > 0) ||
+          value.get<float>() != limit.value_or(value.get<float>()))
+        model.stated.refuse(key, "must be one positive number for all feed-forwards");
+      limit = value.get<float>();
+    }
+  }
+  if (!limit) return INFINITY;
+  const std::vector<float> limits(model.dimensions().layers, *limit);
+  model.keep_in_gguf([=](GgufSettings& gguf) {
+    gguf.keys.set(routed.gguf, limits);
+    gguf.keys.set(others.gguf, limits);
+  });
+  return *limit;
+}
+
+Weight declare_expert_table(const Layer& layer, const RouterSettings& router) {
+  Manifest& manifest = layer.model.manifest();
+  const Name name = layer.full_name({"ffn_gate_tid2eid.weight", "mlp.gate.tid2eid"});
+  Weight table = manifest.require(name, {layer.model.dimensions().vocabulary, router.chosen});
+  manifest.look_up_only(name);
+  return table;
 }
 
 MixtureOfExperts declare(const Layer& layer, const ExpertSettings& settings) {

@@ -19,6 +19,12 @@ struct ExpertSettings {
 // unless it has one.
 ExpertSettings read_experts(Declaration& model, ExpertSettings usual);
 
+// The limit within every feed-forward's SwiGLU; infinite for none.
+float read_swiglu_limit(Declaration& model);
+
+// See `ExpertWeights::by_token`.
+Weight declare_expert_table(const Layer& layer, const RouterSettings& router);
+
 MixtureOfExperts declare(const Layer& layer, const ExpertSettings& settings);
 
 // The second half of a block, which is dense in the first layers and has experts in the rest.

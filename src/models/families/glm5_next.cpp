@@ -1,6 +1,5 @@
 // GLM-5.3-Flash: three Kimi delta layers to each of sparse latent attention, which has no RoPE and
 // an index over pooled keys. It has several residual streams, and limits within its SwiGLU.
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "models/declare/connections.h"
@@ -50,28 +49,6 @@ std::vector<bool> read_latent_layers(Declaration& model) {
     gguf.keys.set(key.gguf, std::vector<int32_t>(attends.begin(), attends.end()));
   });
   return attends;
-}
-
-// A GGUF has one for each layer's routed experts, and one for its other feed-forward.
-float read_swiglu_limit(Declaration& model) {
-  const Name routed{"swiglu_clamp_exp", "swiglu_limit"};
-  const Name others{"swiglu_clamp_shexp", ""};
-  std::optional<float> limit;
-  for (const Name& key : {routed, others}) {
-    for (const Json& value : model.stated.value(key)) {
-      if (!value.is_number() || !(value > 0) ||
-          value.get<float>() != limit.value_or(value.get<float>()))
-        model.stated.refuse(key, "must be one positive number for all feed-forwards");
-      limit = value.get<float>();
-    }
-  }
-  if (!limit) return INFINITY;
-  const std::vector<float> limits(model.dimensions().layers, *limit);
-  model.keep_in_gguf([=](GgufSettings& gguf) {
-    gguf.keys.set(routed.gguf, limits);
-    gguf.keys.set(others.gguf, limits);
-  });
-  return *limit;
 }
 
 }  // namespace

@@ -127,6 +127,7 @@ std::span<const NamedPreTokenizer> known_pre_tokenizers() {
       {"seed-coder", {.patterns = {kSeedPattern}}},
       {"minicpm5", {.patterns = {R"(\p{N}{1,3})", kMiniCpmPattern}, .ignore_merges = true}},
       {"deepseek-v3", {.patterns = {R"(\p{N}{1,3})", kDeepSeek3ScriptPattern, kDeepSeek3Pattern}}},
+      {"joyai-llm", {.patterns = {R"(\p{N}{1,3})", kDeepSeek3ScriptPattern, kDeepSeek3Pattern}}},
       {"kimi-k2", {.patterns = {kimi_pattern()}, .ignore_merges = true}},
       {"deepseek-coder",
        {.patterns = {"[\r\n]", R"(\s?\p{L}+)", R"(\s?\p{P}+)", kDeepSeekScriptPattern,

@@ -14,11 +14,26 @@ struct SeenList {
       : end(job.locations[row].position + 1), group(job.pick_group) {
     if (job.window != 0 && end > job.window) first = end - job.window;
     if (job.last_seen != nullptr) end = job.last_seen[row] + 1;
+    if (job.summary_ratio != 0) {
+      put_summaries_first(job, row);
+      return;
+    }
     if (job.picks.data == nullptr || end / group <= job.picks.width) return;
     picks = reinterpret_cast<const uint32_t*>(row_of(job.picks, row));
     picked = job.picks.width * group;
     run_start = end - end % group;
     end = picked + end % group;
+  }
+
+  LATHE_ON_CARD void put_summaries_first(const Attention& job, uint32_t row) {
+    picked = end / job.summary_ratio;
+    if (job.picks.data != nullptr && picked > job.picks.width) {
+      picks = reinterpret_cast<const uint32_t*>(row_of(job.picks, row));
+      picked = job.picks.width;
+    }
+    run_start = first;
+    end += picked - first;
+    first = 0;
   }
 
   LATHE_ON_CARD bool has(uint32_t place) const { return first <= place && place < end; }
@@ -95,7 +110,11 @@ struct ReduceSegmentsKernel : KernelOf<kSegment, 4> {
     const uint32_t end = SeenList(job, last_row).end;
     CachedVector key{};
     CachedVector value{};
-    if (list.first <= place && place < end) {
+    if (job.summary_ratio != 0 && place < list.picked) {
+      const uint32_t run = list.picks == nullptr ? place : list.picks[place];
+      key = value = CachedVector::at(job.summary_locations[first_row].pages, job.summaries, 0,
+                                     (run + 1) * job.summary_ratio - 1);
+    } else if (list.first <= place && place < end) {
       std::byte* const* pages = job.locations[first_row].pages;
       key = CachedVector::at(pages, job.keys, block_y(), list.position(place));
       value = CachedVector::at(pages, job.values, block_y(), list.position(place));

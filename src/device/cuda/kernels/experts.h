@@ -38,6 +38,11 @@ struct ChooseExpertsKernel : KernelOf<LargestSearch::kThreads> {
     }
   }
 
+  LATHE_ON_CARD static float score_alone(const ChooseExperts& job, float logit) {
+    if (job.is_sigmoid) return logistic(logit);
+    return sqrtf(greater(logit, 0.0F) + log1pf(exponential(-fabsf(logit))));
+  }
+
   LATHE_ON_CARD static void run(const ChooseExperts& job, Shared& shared) {
     const uint32_t count = job.logits.width;
     float* scores = row_of(job.logits, block_x());
@@ -52,14 +57,20 @@ struct ChooseExpertsKernel : KernelOf<LargestSearch::kThreads> {
       total = shared.team.fold(total, Plus());
     }
     for (uint32_t i = thread_index(); i < count; i += kThreads) {
-      scores[i] = job.is_softmax ? exponential(scores[i] - peak) / total : logistic(scores[i]);
+      scores[i] =
+          job.is_softmax ? exponential(scores[i] - peak) / total : score_alone(job, scores[i]);
       ranks[i] = scores[i] + job.bias[i];
     }
     if (job.groups > 1) keep_best_groups(job, ranks);
 
     uint32_t* experts = job.experts + size_t{block_x()} * job.chosen;
-    shared.search.run(ranks, count, job.chosen,
-                      [&](uint32_t place, uint32_t expert) { experts[place] = expert; });
+    if (job.listed == nullptr) {
+      shared.search.run(ranks, count, job.chosen,
+                        [&](uint32_t place, uint32_t expert) { experts[place] = expert; });
+    } else {
+      for (uint32_t place = thread_index(); place < job.chosen; place += kThreads)
+        experts[place] = job.listed[size_t{block_x()} * job.chosen + place];
+    }
     meet_block();
     for (uint32_t place = thread_index(); place < job.chosen; place += kThreads) {
       float sum = 1e-20F;

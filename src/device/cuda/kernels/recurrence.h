@@ -204,59 +204,74 @@ void launch(const Launcher& launcher, const StepDeltaRule& job) {
 // A block for each group that ends, and then one for each walk's states. A state has the inputs of
 // the incomplete group in their order, and then zeros.
 struct PoolKeysKernel : KernelOf<128> {
+  LATHE_ON_CARD static uint32_t held_at(const PoolKeys& job, uint32_t end) {
+    return job.overlap + end % job.group;
+  }
+
   LATHE_ON_CARD static float input_at(const PoolKeys& job, const Walker& walk, uint32_t position,
                                       uint32_t column) {
     if (position >= walk.first_position) return walk.input(position - walk.first_position)[column];
     if (walk.from == nullptr) return 0;
-    return walk.start()[position % job.group * job.walks.inputs.width + column];
+    const uint32_t index = position + held_at(job, walk.first_position) - walk.first_position;
+    return walk.start()[index * job.walks.inputs.width + column];
   }
 
-  LATHE_ON_CARD static float pooled(const PoolKeys& job, const Walker& walk, uint32_t first,
+  // Of the group whose last position is the one before `end`.
+  LATHE_ON_CARD static float pooled(const PoolKeys& job, const Walker& walk, uint32_t end,
                                     uint32_t channel) {
-    const auto logit = [&](uint32_t i) {
+    const uint32_t first = end - lesser(end, job.overlap + job.group);
+    const auto column = [&](uint32_t at) {
+      return job.overlap != 0 && at >= end - job.group ? job.out.width + channel : channel;
+    };
+    const auto logit = [&](uint32_t at) {
       if (job.biases.data == nullptr) return 0.0F;
-      return input_at(job, walk, first + i, job.out.width + channel) +
-             row_of(job.biases, i)[channel];
+      return input_at(job, walk, at, job.biases.width + column(at)) +
+             row_of(job.biases, at % job.group)[column(at)];
     };
     float peak = kNever;
-    for (uint32_t i = 0; i < job.group; ++i) peak = fmaxf(peak, logit(i));
+    for (uint32_t at = first; at < end; ++at) peak = fmaxf(peak, logit(at));
     float total = 0;
     float sum = 0;
-    for (uint32_t i = 0; i < job.group; ++i) {
-      const float weight = exponential(logit(i) - peak);
+    for (uint32_t at = first; at < end; ++at) {
+      const float weight = exponential(logit(at) - peak);
       total += weight;
-      sum += weight * input_at(job, walk, first + i, channel);
+      sum += weight * input_at(job, walk, at, column(at));
     }
     return sum / total;
   }
 
-  LATHE_ON_CARD static void write_states(const PoolKeys& job, const Walker& walk) {
+  // One of the inputs that each state has room for.
+  LATHE_ON_CARD static void write_states(const PoolKeys& job, const Walker& walk, uint32_t input) {
     const uint32_t width = job.walks.inputs.width;
     for (uint32_t index = 0; index < walk.stop_count; ++index) {
       const Stop stop = walk.stop(index);
       const uint32_t end = walk.first_position + stop.steps;
-      const uint32_t held = end % job.group;
-      for (uint32_t i = thread_index(); i < (job.group - 1) * width; i += kThreads) {
-        stop.slot[job.walks.offset + i] =
-            i / width < held ? input_at(job, walk, end - held + i / width, i % width) : 0;
+      const uint32_t held = held_at(job, end);
+      const bool is_held = input < held && end + input >= held;
+      for (uint32_t i = thread_index(); i < width; i += kThreads) {
+        stop.slot[job.walks.offset + size_t{input} * width + i] =
+            is_held ? input_at(job, walk, end + input - held, i) : 0;
       }
     }
   }
 
   LATHE_ON_CARD static void run(const PoolKeys& job, Shared& /*shared*/) {
-    if (block_x() >= job.out.count)
-      return write_states(job, {job.walks, block_x() - job.out.count});
+    if (block_x() >= job.out.count) {
+      const uint32_t task = block_x() - job.out.count;
+      return write_states(job, {job.walks, task % job.walks.count}, task / job.walks.count);
+    }
     const GroupEnd end = job.ends[block_x()];
     const Walker walk(job.walks, end.walk);
-    const uint32_t first = walk.first_position + end.step + 1 - job.group;
+    const uint32_t past = walk.first_position + end.step + 1;
     for (uint32_t channel = thread_index(); channel < job.out.width; channel += kThreads)
-      row_of(job.out, block_x())[channel] = pooled(job, walk, first, channel);
+      row_of(job.out, block_x())[channel] = pooled(job, walk, past, channel);
   }
 };
 
 template <class Launcher>
 void launch(const Launcher& launcher, const PoolKeys& job) {
-  launcher.template run<PoolKeysKernel>({job.out.count + job.walks.count}, job);
+  const uint32_t inputs = job.overlap + job.group - 1;
+  launcher.template run<PoolKeysKernel>({job.out.count + job.walks.count * inputs}, job);
 }
 
 }  // namespace lathe::cuda

@@ -135,11 +135,14 @@ struct TurnHeadsKernel : KernelOf<kWarp> {
     const uint32_t pairs = job.angles.width / 2;
     float* values = head + job.first_channel;
     for (uint32_t pair = lane_index(); pair < pairs; pair += kWarp) {
-      const float x = values[job.pairs_neighbours ? 2 * pair : pair];
-      const float y = values[job.pairs_neighbours ? 2 * pair + 1 : pairs + pair];
+      const bool parts = job.pairs_neighbours && !job.undoes;
+      const bool joins = job.pairs_neighbours && job.undoes;
+      const float x = values[parts ? 2 * pair : pair];
+      const float y = values[parts ? 2 * pair + 1 : pairs + pair];
       const float* angles = row_of(job.angles, block_x());
-      shared.turned[pair] = x * angles[pair] - y * angles[pairs + pair];
-      shared.turned[pairs + pair] = y * angles[pair] + x * angles[pairs + pair];
+      const float sine = job.undoes ? -angles[pairs + pair] : angles[pairs + pair];
+      shared.turned[joins ? 2 * pair : pair] = x * angles[pair] - y * sine;
+      shared.turned[joins ? 2 * pair + 1 : pairs + pair] = y * angles[pair] + x * sine;
     }
     meet_warp();
     for (uint32_t i = lane_index(); i < 2 * pairs; i += kWarp) values[i] = shared.turned[i];

@@ -106,6 +106,7 @@ struct TurnHeads {
   uint32_t head_size;
   uint32_t first_channel;
   bool pairs_neighbours;
+  bool undoes;
 };
 
 // ---- Products
@@ -221,10 +222,12 @@ struct ChooseExperts {
   uint32_t groups;  // see `RouterSettings`
   uint32_t chosen_groups;
   bool is_softmax;
+  bool is_sigmoid;  // with neither, a score is the root of a softplus
   bool normalises;
   float scale;
   uint32_t* experts;  // by visit
   float* weights;
+  const uint32_t* listed;  // if not null, the choice, in the form of `experts`
 };
 
 // Lists the visits expert by expert, and cuts them into tiles. Those that are left over are empty.
@@ -312,6 +315,10 @@ struct Attention {
   const uint32_t* last_seen;  // see `Softmax`; may be null
   View picks;                 // see `Picks`
   uint32_t pick_group;
+  // With a ratio, see `Summaries`: a row's list has those, and then its window.
+  uint32_t summary_ratio;
+  const Location* summary_locations;
+  CachedRows summaries;
   const float* sinks;
   std::byte* parts;
   size_t part_bytes;
@@ -421,6 +428,7 @@ struct PoolKeys {
   Walks walks;
   const GroupEnd* ends;
   uint32_t group;
+  uint32_t overlap;  // earlier positions that a group also covers
   View biases;
   View out;
 };
