@@ -86,9 +86,13 @@ def setup(request, oracles):
     return Path(os.environ["LATHE_TEMPLATES"]) / f"{request.param}.jinja", 10000
 
 
-def test_the_next_request_computes_little_even_after_a_restart(serving, oracles, tmp_path, setup):
+# The second has a window as well as a state.
+@pytest.mark.parametrize("oracle", ["qwen35", "deepseek-v4"])
+def test_the_next_request_computes_little_even_after_a_restart(
+    serving, oracles, tmp_path, setup, oracle
+):
     template, length = setup
-    command = [oracles / "qwen35", "-c", 2 * length, "--chat-template-file", template]
+    command = [oracles / oracle, "-c", 2 * length, "--chat-template-file", template]
     with serving(*command, "--cache-dir", tmp_path) as server:
         chat = long_chat(server, length)
         ask(server, chat)
