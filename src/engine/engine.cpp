@@ -1,5 +1,6 @@
 #include "engine/engine.h"
 
+#include <cmath>
 #include <utility>
 
 #include "engine/jobs/stored_stops.h"
@@ -106,6 +107,11 @@ std::vector<Generation> Engine::submit(std::vector<Request> requests) {
       throw RequestError("model",
                          "this model was trained to embed, and cannot write; use /v1/embeddings, "
                          "or serve a chat model");
+    }
+    for (const Token token : core_->stored_sampling.suppressed_tokens) {
+      if (std::cmp_less(token, vocabulary_size())) {
+        request.sampling.logit_bias.emplace_back(token, -HUGE_VALF);
+      }
     }
     validate(request, vocabulary_size(), context_size());
     request.stop.insert(request.stop.end(), core_->stored_stops.begin(), core_->stored_stops.end());

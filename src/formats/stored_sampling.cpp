@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 #include "base/json_members.h"
@@ -42,23 +44,55 @@ constexpr std::array<SamplingKey<size_t>, 2> kSamplingCounts{{
      kLargestStoredCount},
 }};
 
+constexpr const char* kSuppressedTokens = "tokenizer.ggml.suppress_tokens";
+
+struct StoredValue {
+  Json value;
+  std::string place;
+
+  void leave_out(std::string_view wanted) const {
+    log::warning("{} is not used, since {:.40} is no {}", place, dump_json(value), wanted);
+  }
+};
+
+StoredValue find_stored(const Checkpoint& checkpoint, const Json& generation,
+                        const std::string& gguf_key, const std::string& folder_key) {
+  if (checkpoint.container() != Container::kGguf) {
+    const auto file = checkpoint.path() / "generation_config.json";
+    return {member_of(generation, folder_key), fmt::format("{}: {}", file.string(), folder_key)};
+  }
+  const MetadataValue* stored = checkpoint.metadata().find(gguf_key);
+  return {stored != nullptr ? to_json(*stored) : Json(),
+          fmt::format("{}: {}", checkpoint.path().string(), gguf_key)};
+}
+
 template <class Number>
 std::optional<Number> read_sampling_key(const Checkpoint& checkpoint, const Json& generation,
                                         const SamplingKey<Number>& key) {
-  const bool from_gguf = checkpoint.container() == Container::kGguf;
-  const std::string name = from_gguf ? key.full_key() : key.folder;
-  Json value = member_of(generation, name);
-  if (const MetadataValue* stored = checkpoint.metadata().find(name)) value = to_json(*stored);
-  if (value.is_null()) return std::nullopt;
-  const double number = value.is_number() ? value.get<double>() : NAN;
+  const StoredValue stored = find_stored(checkpoint, generation, key.full_key(), key.folder);
+  if (stored.value.is_null()) return std::nullopt;
+  const double number = stored.value.is_number() ? stored.value.get<double>() : NAN;
   const bool is_count = std::is_integral_v<Number>;
   if (number >= key.least && number <= key.most && (!is_count || number == std::floor(number))) {
     return number < 0 ? key.if_minus_one : static_cast<Number>(number);
   }
-  const auto file = from_gguf ? checkpoint.path() : checkpoint.path() / "generation_config.json";
-  log::warning("{}: {} is not used, since {:.40} is no {}number from {} to {}", file.string(), name,
-               dump_json(value), is_count ? "whole " : "", key.least, key.most);
+  stored.leave_out(
+      fmt::format("{}number from {} to {}", is_count ? "whole " : "", key.least, key.most));
   return std::nullopt;
+}
+
+std::vector<int32_t> read_suppressed_tokens(const Checkpoint& checkpoint, const Json& generation) {
+  const StoredValue stored =
+      find_stored(checkpoint, generation, kSuppressedTokens, "suppress_tokens");
+  if (stored.value.is_null()) return {};
+  const auto is_id = [](const Json& id) {
+    return id.is_number_integer() && id.get<uint64_t>() <= kLargestStoredCount;
+  };
+  if (stored.value.is_array() && std::ranges::all_of(stored.value, is_id)) {
+    return stored.value.get<std::vector<int32_t>>();
+  }
+  stored.leave_out("list of token ids");
+  return {};
 }
 
 }  // namespace
@@ -72,6 +106,7 @@ StoredSampling read_stored_sampling(const Checkpoint& checkpoint) {
   for (const auto& key : kSamplingCounts) {
     sampling.*key.member = read_sampling_key(checkpoint, generation, key);
   }
+  sampling.suppressed_tokens = read_suppressed_tokens(checkpoint, generation);
   return sampling;
 }
 
@@ -84,6 +119,7 @@ void write_stored_sampling(const StoredSampling& sampling, Metadata& keys) {
       keys.set(key.full_key(), static_cast<int32_t>(*value));
     }
   }
+  if (!sampling.suppressed_tokens.empty()) keys.set(kSuppressedTokens, sampling.suppressed_tokens);
 }
 
 }  // namespace lathe

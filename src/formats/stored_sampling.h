@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "formats/checkpoint.h"
 
@@ -16,6 +18,7 @@ struct StoredSampling {
   std::optional<float> min_p;
   std::optional<float> repeat_penalty;
   std::optional<size_t> repeat_last_n;
+  std::vector<int32_t> suppressed_tokens;  // never sampled; may lie beyond the vocabulary
 };
 
 // A value that cannot be used is left out, with a warning.

@@ -76,6 +76,22 @@ def test_converting_keeps_the_sampling_defaults(run, oracles, tmp_path):
     assert [keys[f"general.sampling.{name}"] for name in names] == list(stated.values())
 
 
+def test_suppressed_tokens_are_never_sampled(serving, run, oracles, tmp_path):
+    def reply(model, **fields):
+        request = {"prompt": PROMPT, "max_tokens": 12, "temperature": 0, **fields}
+        with serving(model) as server:
+            return server.call("/v1/completions", request)[1]["choices"][0]["text"]
+
+    folder = copy_folder(oracles / "qwen3", tmp_path / "model")
+    banned = list(range(0, 300, 2))
+    expected = reply(folder, logit_bias=[[token, False] for token in banned])
+    assert expected != reply(folder)
+    stated = {"suppress_tokens": [*banned, 10**6]}
+    (folder / "generation_config.json").write_text(json.dumps(stated))
+    run("convert", folder, "-o", tmp_path / "out.gguf", "--type", "f32")
+    assert reply(folder) == reply(tmp_path / "out.gguf") == expected
+
+
 def test_a_bare_embedding_model_loads_and_keeps_its_pooling(serving, run, oracles, tmp_path):
     folder = copy_folder(oracles / "qwen3", tmp_path / "model")
     tensors = read_bf16(folder / "model.safetensors")

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "formats/files.h"
@@ -46,6 +47,17 @@ TEST_F(StoredDefaults, SamplingIsTheSameInBothContainers) {
     EXPECT_EQ(read.top_p, std::nullopt);
     EXPECT_EQ(read.min_p, std::nullopt);
     EXPECT_EQ(read.repeat_penalty, 1.05F);
+  }
+}
+
+TEST_F(StoredDefaults, SuppressedTokensAreAllIdsOrLeftOut) {
+  const auto read = [&](std::string_view list) {
+    folder.write("generation_config.json", fmt::format(R"({{"suppress_tokens": {}}})", list));
+    return read_stored_sampling(Checkpoint(folder.path())).suppressed_tokens;
+  };
+  EXPECT_EQ(read("[7, 0]"), (std::vector<int32_t>{7, 0}));
+  for (const char* list : {"null", "7", "[7, -1]", "[7, 1.5]", R"(["7"])", "[4294967296]"}) {
+    EXPECT_TRUE(read(list).empty()) << list;
   }
 }
 
