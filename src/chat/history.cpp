@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/json_members.h"
 #include "base/json_reader.h"
 #include "base/strings.h"
 #include "chat/probe.h"
@@ -184,7 +185,7 @@ void separate_inline_reasoning(Json& messages) {
 
 void fit_calling_turns(Json& messages, const TemplateProbe& probe) {
   const auto has_text_and_calls = [](const Json& message) {
-    return message.contains("tool_calls") && message.at("content") != "";
+    return message.contains("tool_calls") && !text_in(message, "content").empty();
   };
   if (std::any_of(messages.begin(), messages.end(), has_text_and_calls) &&
       probe.shows_only_reasoning_before_calls()) {

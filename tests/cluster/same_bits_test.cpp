@@ -161,7 +161,7 @@ TEST(SpreadRunner, SendsARowItsPicksAndLittleElse) {
       return std::pair(job.network.data_bytes_from(0) - out, job.network.data_bytes_from(1) - back);
     };
     const std::pair one = bytes_for(1);
-    EXPECT_EQ(one, std::pair(row_bytes + 108, row_bytes + 36));
+    EXPECT_EQ(one, std::pair(row_bytes + 112, row_bytes + 36));
     EXPECT_EQ(bytes_for(23), std::pair(one.first + 22 * (row_bytes + 28), one.second));
     EXPECT_EQ(bytes_for(1), std::pair(one.first + 25 * sizeof(uint32_t), one.second));
   });

@@ -260,7 +260,8 @@ class PooledKeys : public testing::TestWithParam<std::tuple<size_t, bool>> {
     const std::vector<PassSequence> sequences{{{{0}}, {}, path}};
     cpu_.cache->bind(sequences);
     const size_t ended = (first + rows.size()) / group - first / group;
-    const Rows out = cpu_.rows_of(std::vector<float>(ended * kWidth), kWidth);
+    Rows out = cpu_.rows_of(std::vector<float>(ended * kWidth), kWidth);
+    out.width = kWidth;  // as working memory has it, even with no rows
     cpu_.device->sparse().pool(state_, {*cpu_.cache, rows}, group, cpu_.rows_of(fed, inputs.width),
                                cpu_.rows_of(biases.values, kWidth), out);
     return cpu_.device->download(out);

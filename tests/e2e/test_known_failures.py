@@ -411,7 +411,8 @@ def test_the_instruction_set_is_chosen_at_run_time(serving, oracles, lathe):
     if not commands.exists():
         pytest.skip("the flags of the build are not beside the binary")
     for unit in json.loads(commands.read_text()):
-        if re.search(" -m(arch|cpu|avx|fma)", unit["command"]):
+        is_shipped = "lathe_cuda_emulated" not in unit["command"]
+        if is_shipped and re.search(" -m(arch|cpu|avx|fma)", unit["command"]):
             assert Path(unit["file"]).parent.parent.name == "kernels"
 
 

@@ -11,7 +11,7 @@ static_assert(kIdentityLength > 2 * kPagePositions);
 // These differ from other cases only above the kernels.
 constexpr auto kRelatives = std::to_array<std::string_view>(
     {"qwen3", "gemma3", "ouro", "nanbeige", "iquestpltcoder", "smollm3", "mistral3", "qwen35moe",
-     "qwen3next", "lfm2", "lfm2moe", "gemma4", "muse-glimmer"});
+     "qwen3next", "lfm2", "lfm2moe", "gemma4", "muse-glimmer", "deepseek32", "deepseek4"});
 
 // Each is compared with the first.
 constexpr std::array<std::pair<size_t, size_t>, 4> kThreadsAndBatches{

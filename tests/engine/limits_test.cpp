@@ -180,8 +180,8 @@ TEST_F(Limits, TheCacheOfGemma31bTakesAbout12GbAtALongContext) {
       "rope_parameters": {"full_attention": {"rope_type": "proportional"}}})",
                                                                  "the config"),
                                                       {});
-  Declaration model(checkpoint);
-  for (const gemma4::LayerSettings& layer : gemma4::read_layers(model)) {
+  Declaration declaration(checkpoint);
+  for (const gemma4::LayerSettings& layer : gemma4::read_layers(declaration)) {
     for (const StreamShape& shape : layer.attention.streams({})) plan.cache.add(shape);
   }
   plan.batch_size = 512;
