@@ -125,6 +125,10 @@ void print_context(const Dimensions& dimensions, const Plan& plan) {
                fmt::format("{} (trained with {}), {} exit gate", plan.depths.usual().loops,
                            looping->trained_loops, looping->has_exit_gate ? "with an" : "no"));
   }
+  if (const auto& [layers, rounds] = dimensions.repetition; rounds > 1) {
+    print_fact("loops",
+               fmt::format("{} through layers {} to {}", rounds, layers.begin, layers.end - 1));
+  }
   print_fact("context",
              fmt::format("{} (trained on {})", plan.context_size, dimensions.trained_context));
 }

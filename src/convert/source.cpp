@@ -77,6 +77,7 @@ SourceTensor stacked_source(const Manifest::Stack& stack) {
                                    : std::vector{matrices.size(), first.outputs(), first.inputs()},
                       .read = read,
                       .origin = first.tensor,
+                      .keeps_floats = stack.keeps_floats,
                       .weight = first};
   if (stack.is_table || !is_verbatim(first) || block_info(first.tensor->type).weights == 1)
     return source;

@@ -75,6 +75,8 @@ struct RowMove {
   float weight = 1;  // for `add_rows`
 };
 
+constexpr float kLengthEpsilon = 1e-6F;  // is added to a length before `limit_heads` divides by it
+
 enum class Gelu { kTanh, kExact };
 
 // How to turn each head of a row by its RoPE angles, which may cover only some channels.
@@ -106,10 +108,14 @@ struct CachedHeads {
 struct Softmax {
   float scale;        // of the scores
   size_t window = 0;  // the positions that a row sees, its own included; 0 for all
-  Rows sinks = {};    // if any, one row with a further logit for each head, which has no value
+  // If any, a further logit for each head, which has no value: one row for all, or one for each.
+  Rows sinks = {};
   // If not empty, the last position that each row sees, in place of its own. It is no earlier than
   // that, nor than the one of the row before it in its sequence. The window stays where it was.
   std::span<const uint32_t> last_seen = {};
+  // If any, each head of each row has an equal slice of these. They are added to its scores for
+  // that many positions, of which the last is its own.
+  Rows biases = {};
 };
 
 // The operations that models are made of, each on a whole batch of rows. They take effect in order.
@@ -156,6 +162,8 @@ class Device {
   virtual void gelu(Gelu form, Rows rows) = 0;
   // x = cap * tanh(x / cap).
   virtual void soft_cap(Rows rows, float cap) = 0;
+  // Shortens each head of `rows` that is longer than `limit` to that length.
+  virtual void limit_heads(Rows rows, size_t head_size, float limit) = 0;
   // Gives each row one value: sigmoid(row . weights + bias), where `weights` is one row.
   virtual void gate(Rows rows, Rows weights, float bias, Rows out) = 0;
   // Multiplies each head of `rows` by the sigmoid of its logit. A head may be one channel.

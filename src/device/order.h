@@ -16,6 +16,9 @@ class Order {
   static Order slice(size_t first, size_t count);
   // `times` slices of one length, which start `stride` apart.
   static Order slices(size_t first, size_t length, size_t stride, size_t times);
+  static Order reversed(size_t count) {
+    return {count, [count](size_t index) { return count - 1 - index; }};
+  }
   // Layers rotate channel i of a head with channel i + size / 2, as transformers does. Some GGUFs
   // store those two side by side. A `head_size` of 0 changes nothing.
   static Order paired(size_t count, size_t head_size);

@@ -65,8 +65,10 @@ class Recurrence {
   virtual ~Recurrence() = default;
 
   // `weights` has a row for each tap, the earliest first. `out` must not overlap `inputs`.
+  // `own_taps`, if any, are added to a row's weights. They have a run of taps, the latest first,
+  // for each of some equal runs of channels. They do not go with SiLU.
   virtual void convolve(const ConvolutionShape& shape, Rows weights, const State& state,
-                        const Places& places, Rows inputs, Rows out) = 0;
+                        const Places& places, Rows inputs, Rows out, Rows own_taps = {}) = 0;
   // Replaces each head of `gates` by its activation times the head's normalised result.
   virtual void apply_delta_rule(const DeltaRule& rule, const State& state, const Places& places,
                                 Rows inputs, Rows gates) = 0;

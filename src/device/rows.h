@@ -21,6 +21,8 @@ struct Rows {
   Rows columns(size_t first, size_t columns) const {
     return {after(first), count, columns, stride};
   }
+  // Its first row that many times, to be read only.
+  Rows repeated(size_t times) const { return {address, times, width, 0}; }
   // The same floats in rows of another width, such as a head's. There must be no gaps between rows.
   Rows reshaped(size_t new_width) const { return {address, count * width / new_width, new_width}; }
 

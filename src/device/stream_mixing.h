@@ -4,6 +4,8 @@
 
 namespace lathe {
 
+constexpr size_t kMostStreams = 16;
+
 // How Sinkhorn's iteration brings the rows and columns of a matrix to sum to 1.
 struct Balancing {
   size_t rounds = 0;
@@ -26,6 +28,9 @@ class StreamMixing {
   // The next n become twice their sigmoids, and the rest the balanced softmax of each of n rows.
   virtual void mix_balanced(Rows streams, float norm_epsilon, Rows affine,
                             const Balancing& balancing, Rows logits, Rows out) = 0;
+  // out = the streams' sum, weighted by the softmax of their products with `query`, which is one
+  // row, over the root of its width.
+  virtual void mix_by_query(Rows streams, Rows query, Rows out) = 0;
   // Stream j gains `output` times its share, the j-th of `weights`. If a matrix C follows the
   // shares, it first becomes the sum over i of C[i][j] * stream i.
   virtual void spread(Rows output, Rows weights, Rows streams) = 0;

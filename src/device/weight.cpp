@@ -20,12 +20,13 @@ void decode_transposed(const Weight& weight, size_t first_output, std::span<floa
   const size_t first = decodes_part ? *least : 0;
   std::vector<float> stored(decodes_part ? *most + 1 - first : tensor.columns());
   for (size_t input = 0; input < width; ++input) {
+    const size_t stored_row = weight.columns[input];
     if (decodes_part) {
-      const size_t offset = tensor.offset + (input * tensor.columns() + first) * info.bytes;
+      const size_t offset = tensor.offset + (stored_row * tensor.columns() + first) * info.bytes;
       decode_blocks(tensor.type, tensor.file->bytes().subspan(offset, stored.size() * info.bytes),
                     stored);
     } else {
-      tensor.decode_rows(input, stored);
+      tensor.decode_rows(stored_row, stored);
     }
     for (size_t row = 0; row < columns.size(); ++row) {
       out[row * width + input] = stored[columns[row] - first];

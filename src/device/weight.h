@@ -33,7 +33,7 @@ struct Weight {
   explicit operator bool() const { return tensor != nullptr; }
 
   size_t outputs() const { return rows.count(transposed ? tensor->columns() : tensor->rows()); }
-  size_t inputs() const { return transposed ? tensor->rows() : columns.count(tensor->columns()); }
+  size_t inputs() const { return columns.count(transposed ? tensor->rows() : tensor->columns()); }
   // Whether each of its rows is a stored row, unchanged.
   bool has_stored_rows() const {
     return !transposed && !value_of && columns.is_consecutive() && inputs() == tensor->columns();
@@ -85,14 +85,20 @@ struct LinearWeights {
   }
 };
 
-// The last is gate * sigmoid(1.702 gate), and multiplies up + 1.
-enum class Activation { kSilu, kRelu2, kGeluTanh, kShiftedSwish };
+enum class Activation {
+  kSilu,
+  kRelu2,
+  kGeluTanh,
+  kShiftedSwish,  // gate * sigmoid(1.702 gate), which multiplies up + 1
+  kCappedSilu,    // sigmoid(gate) * gate * up, where nothing is cut and the last two have soft caps
+};
 constexpr float kSwishSlope = 1.702F;
 
 // function(gate) * up, once the gate is cut to at most `limit`, and `up` to within it both ways.
 struct GatedActivation {
   Activation function = Activation::kSilu;
   float limit = std::numeric_limits<float>::infinity();
+  float gate_cap = 0;  // of `kCappedSilu`, whose cap on `up` is the limit
 };
 
 struct RouterSettings {

@@ -8,9 +8,9 @@
 #include "formats/gguf_reader.h"
 #include "formats/halves.h"
 #include "formats/model_folder.h"
-#include "formats/mxfp4_folders.h"
 #include "formats/nvfp4_scales.h"
 #include "formats/ollama_files.h"
+#include "formats/packed_folders.h"
 #include "formats/rotated_files.h"
 #include "formats/safetensors_reader.h"
 #include "formats/stored_pooling.h"
@@ -124,7 +124,8 @@ void Checkpoint::open_folder(const std::filesystem::path& folder, Half half) {
 
   std::optional<BlockType> type_of_bytes;
   if (has_bitnet_quantization(*config_)) type_of_bytes = kPackedType;
-  if (has_mxfp4_experts(*config_)) type_of_bytes = BlockType::MXFP4;
+  if (has_mxfp4_experts(*config_)) type_of_bytes = kUnjoinedBytes;
+  if (half == Half::kText && may_have_scaled_experts(*config_)) type_of_bytes = kUnjoinedFloat8;
   for (const Shard& shard : shards) {
     const auto file = std::make_shared<const MappedFile>(shard.path);
     std::vector<Tensor> tensors =
@@ -138,7 +139,8 @@ void Checkpoint::open_folder(const std::filesystem::path& folder, Half half) {
   if (half == Half::kText && find("embed_tokens.weight") != nullptr) adopt_bare_model();
   if (type_of_bytes == kPackedType)
     attach_weight_scales(*config_, (folder / "config.json").string(), tensors_);
-  if (type_of_bytes == BlockType::MXFP4) join_mxfp4_pairs(tensors_);
+  if (type_of_bytes == kUnjoinedBytes) join_mxfp4_pairs(tensors_);
+  if (type_of_bytes == kUnjoinedFloat8) join_scaled_experts(tensors_);
   index_tensors();
 }
 

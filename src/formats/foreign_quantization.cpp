@@ -6,7 +6,7 @@
 #include "base/strings.h"
 #include "formats/bitnet_files.h"
 #include "formats/checkpoint.h"
-#include "formats/mxfp4_folders.h"
+#include "formats/packed_folders.h"
 
 namespace lathe {
 namespace {

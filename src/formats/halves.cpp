@@ -43,7 +43,10 @@ std::string text_half_name(std::string_view name) {
   // Some publishers keep the names of their own inference code.
   if (name == "embed.weight") return "embed_tokens.weight";
   if (name == "head.weight") return "lm_head.weight";
-  for (const std::string_view prefix : {"model.text_model.", "model.language_model."}) {
+  if (name == "model.llm.embed.weight") return "model.embed_tokens.weight";
+  if (name == "model.llm.unembed.weight") return "lm_head.weight";
+  for (const std::string_view prefix :
+       {"model.text_model.", "model.language_model.", "model.llm."}) {
     if (name.starts_with(prefix)) return "model." + std::string(name.substr(prefix.size()));
   }
   constexpr std::string_view kWrapper = "language_model.";

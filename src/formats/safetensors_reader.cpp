@@ -11,6 +11,7 @@
 #include "base/json_members.h"
 #include "base/placeholder.h"
 #include "formats/integer_tables.h"
+#include "formats/packed_folders.h"
 #include "formats/ternary_tensor.h"
 
 namespace lathe {
@@ -52,7 +53,9 @@ std::optional<BlockType> safetensors_type(const Json& entry, std::string_view su
   for (const BlockType type : {BlockType::F32, BlockType::F16, BlockType::BF16}) {
     if (name == block_info(type).name) return type;
   }
-  if (name == "U8" && type_of_bytes) return type_of_bytes;
+  if (name == "U8" && type_of_bytes)
+    return type_of_bytes == kPackedType ? kPackedType : kUnjoinedBytes;
+  if (name == "F8_E4M3" && type_of_bytes == kUnjoinedFloat8) return type_of_bytes;
   if (is_table && (name == "I32" || name == "I64")) return name == "I32" ? kInt32Type : kInt64Type;
   if (name == "I64" || name == "BOOL") return std::nullopt;
   fail("{} has type {}, and lathe reads F32, F16 and BF16; use the float base model or a GGUF",
@@ -64,9 +67,9 @@ void count_unpacked_rows(std::vector<size_t>& shape, std::string_view subject) {
   shape[0] = checked_multiply(shape[0], 4).value_or(SIZE_MAX);
 }
 
-// Each half of an MXFP4 pair has a shape that counts bytes.
 size_t stored_bytes(const Tensor& tensor, std::string_view subject) {
-  if (tensor.type != BlockType::MXFP4) return tensor_bytes(tensor.type, tensor.shape, subject);
+  if (tensor.type != kUnjoinedBytes && tensor.type != kUnjoinedFloat8)
+    return tensor_bytes(tensor.type, tensor.shape, subject);
   return tensor_bytes(BlockType::F32, tensor.shape, subject) / sizeof(float);
 }
 

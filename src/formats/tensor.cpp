@@ -5,7 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "formats/mxfp4_folders.h"
+#include "formats/packed_folders.h"
 #include "formats/rotation.h"
 #include "formats/ternary_tensor.h"
 
@@ -50,17 +50,17 @@ Tensor Tensor::slice(size_t first_row, size_t count) const {
          file->path().string(), name, block_info(type).name);
   }
   const size_t stride = row_bytes(type, columns());
-  const size_t exponents = exponent_file ? columns() / block_info(type).weights : 0;  // of a row
+  const PackedRow stored = scale_file ? packed_row(*this) : PackedRow{stride, 0};
   return {.name = name,
           .type = type,
           .shape = {count, columns()},
           .file = file,
-          .offset = offset + first_row * (stride - exponents),
+          .offset = offset + first_row * stored.level_bytes,
           .bytes = count * stride,
           .scale = scale_of_row(first_row),
           .rotation = rotation,
-          .exponent_file = exponent_file,
-          .exponent_offset = exponent_offset + first_row * exponents};
+          .scale_file = scale_file,
+          .scale_offset = scale_offset + first_row * stored.scales};
 }
 
 void Tensor::read_rows(size_t first_row, std::span<std::byte> destination) const {
@@ -71,7 +71,7 @@ void Tensor::read_rows(size_t first_row, std::span<std::byte> destination) const
     fail("{}: cannot read {} bytes from row {} of tensor '{}', which has {} rows of {} bytes",
          file->path().string(), destination.size(), first_row, name, rows(), stride);
   }
-  if (exponent_file) return read_mxfp4_rows(*this, first_row, destination);
+  if (scale_file) return read_packed_rows(*this, first_row, destination);
   file->read(offset + first_row * stride, destination);
 }
 

@@ -26,10 +26,10 @@ struct Tensor {
   float scale = 1;  // multiplies the stored values of a ternary or NVFP4 matrix, or its bias
   std::vector<float> matrix_scales = {};  // in place of that, if a stack has one for each matrix
   std::shared_ptr<const Rotation> rotation = {};  // that the stored rows went through
-  // Of MXFP4 in a folder, whose blocks lie in two places: a byte for each block. `offset` then
-  // leads to the rest, and `bytes` counts both. `read_rows` puts them together.
-  std::shared_ptr<const MappedFile> exponent_file = {};
-  size_t exponent_offset = 0;
+  // Where the scales are, if a folder keeps them apart; see packed_folders.h. `offset` then leads
+  // to the rest. `read_rows` puts them together, and `bytes` counts what it gives.
+  std::shared_ptr<const MappedFile> scale_file = {};
+  size_t scale_offset = 0;
 
   size_t columns() const { return shape.empty() ? 1 : shape.back(); }
   size_t rows() const;  // the product of the other dimensions

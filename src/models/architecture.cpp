@@ -5,6 +5,16 @@
 #include "models/declare/head_type.h"
 
 namespace lathe {
+namespace {
+
+void add_part(const Part& part, CacheTypes types, StageCache& cache) {
+  for (const StreamShape& shape : part.streams(types))
+    cache.streams[&part].push_back(cache.layout.add(shape));
+  for (const StateShape& shape : part.states())
+    cache.states[&part].push_back(cache.layout.add(shape));
+}
+
+}  // namespace
 
 StageCache Architecture::lay_out_cache(CacheTypes types, LayerRange layers) const {
   std::set<size_t> windows{0};
@@ -19,13 +29,8 @@ StageCache Architecture::lay_out_cache(CacheTypes types, LayerRange layers) cons
       cache.loop_streams.push_back(cache.layout.add(shape));
   }
   for (size_t layer = layers.begin; layer < std::min(layers.end, blocks_.size()); ++layer) {
-    for (const Residual& residual : blocks_[layer]) {
-      for (const StreamShape& shape : residual.part->streams(types)) {
-        cache.streams[residual.part.get()].push_back(cache.layout.add(shape));
-      }
-      for (const StateShape& shape : residual.part->states()) {
-        cache.states[residual.part.get()].push_back(cache.layout.add(shape));
-      }
+    for (size_t round = 0; round < dimensions_.repetition.rounds_of(layer); ++round) {
+      for (const Residual& residual : blocks_[layer]) add_part(*residual.part, types, cache);
     }
   }
   return cache;

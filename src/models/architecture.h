@@ -31,14 +31,23 @@ struct Looping {
   bool has_exit_gate = false;
 };
 
+// Some layers in the middle that each pass takes several times, with a cache for each round.
+struct Repetition {
+  LayerRange layers = {0, 0};
+  size_t rounds = 1;
+
+  size_t rounds_of(size_t layer) const { return layers.holds(layer) ? rounds : 1; }
+};
+
 struct Dimensions {
   size_t vocabulary = 0;
   size_t width = 0;
   size_t layers = 0;
   size_t trained_context = 0;
   std::optional<Looping> looping;
+  Repetition repetition;
   bool is_recurrent = false;  // some part has a state
-  // No stage may begin after this layer, because later ones read its cache.
+  // No stage may begin after this layer, because later ones read its cache or lead back to it.
   size_t last_cut = SIZE_MAX;
   PartCosts costs;
 };

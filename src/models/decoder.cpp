@@ -19,6 +19,7 @@ const Part* last_part_that_stores(const Architecture& architecture) {
 Decoder::Decoder(const Architecture& architecture, Device& device, const Setup& setup)
     : first_layer_(setup.layers.begin),
       all_layers_(architecture.dimensions().layers),
+      repetition_(architecture.dimensions().repetition),
       streams_(architecture.lay_out_cache(setup.cache_types, setup.layers)),
       cache_(device.new_cache(streams_.layout, setup.most_loops, setup.pages, /*will_fill=*/false)),
       batch_(device, *cache_, architecture.dimensions().width, architecture.ends().streams) {
@@ -35,15 +36,9 @@ Decoder::Decoder(const Architecture& architecture, Device& device, const Setup& 
   }
 }
 
-Activations Decoder::run(const Pass& pass, const Activations& earlier,
-                         const std::function<void()>& poll) {
-  if (ends_) {
-    batch_.begin(pass);
-    ends_->embed(batch_);
-  } else {
-    batch_.resume(pass, earlier);
-  }
+void Decoder::run_blocks(LayerRange layers, const std::function<void()>& poll) {
   for (size_t block = 0; block < blocks_.size(); ++block) {
+    if (!layers.holds(first_layer_ + block)) continue;
     keep_hidden_states(batch_, first_layer_ + block);
     for (const LoadedResidual& residual : blocks_[block]) {
       poll();
@@ -53,6 +48,21 @@ Activations Decoder::run(const Pass& pass, const Activations& earlier,
       branch.join();
     }
   }
+}
+
+Activations Decoder::run(const Pass& pass, const Activations& earlier,
+                         const std::function<void()>& poll) {
+  if (ends_) {
+    batch_.begin(pass);
+    ends_->embed(batch_);
+  } else {
+    batch_.resume(pass, earlier);
+  }
+  batch_.round = 0;
+  run_blocks({0, repetition_.layers.begin}, poll);
+  for (; batch_.round < repetition_.rounds; ++batch_.round) run_blocks(repetition_.layers, poll);
+  batch_.round = 0;
+  run_blocks({repetition_.layers.end, all_layers_}, poll);
   if (is_whole()) return {};
   return batch_.hand_over(/*with_sides=*/first_layer_ + blocks_.size() < all_layers_);
 }

@@ -49,9 +49,11 @@ class Decoder {
   };
 
   bool is_whole() const { return blocks_.size() == all_layers_; }
+  void run_blocks(LayerRange layers, const std::function<void()>& poll);
 
   size_t first_layer_;
   size_t all_layers_;
+  Repetition repetition_;
   StageCache streams_;
   std::unique_ptr<KvCache> cache_;
   std::optional<LoadedEnds> ends_;

@@ -16,7 +16,7 @@ Describe describe_deepseek_v3, describe_deepseek_v32, describe_deepseek_v4, desc
 Describe describe_qwen4, describe_qwen4_moe;
 Describe describe_ouro, describe_nanbeige, describe_keystone_plt, describe_loopcoder;
 Describe describe_bitnet, describe_gemma3, describe_smollm3, describe_mistral3;
-Describe describe_gemma4, describe_gemma4_unified, describe_muse_glimmer;
+Describe describe_gemma4, describe_gemma4_unified, describe_muse_glimmer, describe_inkling;
 Describe describe_lfm2, describe_lfm2_moe;
 bool is_silu_bitnet(const Checkpoint& checkpoint);
 
@@ -58,6 +58,8 @@ inline constexpr std::array kFamilies{
     Family{"glm5next", "glm5next", describe_glm5_next},
     Family{"ouro", "ouro", describe_ouro},
     Family{"nanbeige", "nanbeige", describe_nanbeige},
+    Family{"inkling2_loop", "inkling2_loop", describe_inkling},
+    Family{"inkling2_loop_text", "inkling2_loop", describe_inkling},
     Family{"keystone_plt", "keystone_plt", describe_keystone_plt},
     Family{"iquestpltcoder", "iquestpltcoder", describe_loopcoder},
     Family{"bitnet", "bitnet-b1.58", describe_bitnet},

@@ -81,6 +81,7 @@ class Batch {
   Device& device;
   Rows x;              // the residual stream, or several side by side
   Rows hidden_states;  // one for each row of the pass that asks for one
+  size_t round = 0;    // how often these rows have been through this block before
 
  private:
   struct Held {

@@ -9,7 +9,10 @@ std::vector<float> weights_by_tap(const Convolution& convolution) {
   size_t index = 0;
   for (const Weight& weight : convolution.weights) {
     for (const float value : weight.values()) {
-      by_tap.at(index % shape.taps * shape.channels + index / shape.taps) = value;
+      const size_t tap = index % shape.taps;
+      const bool has_input = convolution.adds_input && tap + 1 == shape.taps;
+      by_tap.at(tap * shape.channels + index / shape.taps) =
+          (has_input ? value + 1 : value) * convolution.factor;
       ++index;
     }
   }
@@ -45,12 +48,20 @@ class LoadedShortConvolution final : public LoadedPart {
 
 LoadedConvolution::LoadedConvolution(const Convolution& convolution, Device& device,
                                      const State& state)
-    : shape_(convolution.shape),
-      state_(state),
-      weights_(device, weights_by_tap(convolution), shape_.channels) {}
+    : LoadedConvolution(convolution, device, {&state, 1}, 0, 1) {}
 
-void LoadedConvolution::apply(const Batch& batch, Rows inputs, Rows out) const {
-  batch.device.recurrence().convolve(shape_, weights_.rows, state_, batch.places(), inputs, out);
+LoadedConvolution::LoadedConvolution(const Convolution& convolution, Device& device,
+                                     std::span<const State> states, size_t index, size_t count)
+    : shape_(convolution.shape),
+      factor_(convolution.factor),
+      weights_(device, weights_by_tap(convolution), shape_.channels) {
+  for (; index < states.size(); index += count) states_.push_back(states[index]);
+}
+
+void LoadedConvolution::apply(const Batch& batch, Rows inputs, Rows out, Rows own_taps) const {
+  if (own_taps.width != 0) batch.device.scale(own_taps, std::vector(own_taps.count, factor_));
+  batch.device.recurrence().convolve(shape_, weights_.rows, states_.at(batch.round), batch.places(),
+                                     inputs, out, own_taps);
 }
 
 std::unique_ptr<LoadedPart> ShortConvolution::load(PartLoader& loader) const {

@@ -43,10 +43,14 @@ std::vector<uint32_t> last_seen_with_images(const Batch& batch) {
 
 }  // namespace
 
-std::vector<StreamShape> GroupedAttention::streams(CacheTypes types) const {
-  if (kv_from) return {};
+std::vector<StreamShape> head_streams(const AttentionShape& shape, size_t window,
+                                      CacheTypes types) {
   return {{shape.kv_heads * cached_bytes(types.keys, shape.head_size), window, types.keys},
           {shape.kv_heads * cached_bytes(types.values, shape.head_size), window, types.values}};
+}
+
+std::vector<StreamShape> GroupedAttention::streams(CacheTypes types) const {
+  return kv_from ? std::vector<StreamShape>() : head_streams(shape, window, types);
 }
 
 std::unique_ptr<LoadedPart> GroupedAttention::load(PartLoader& loader) const {

@@ -6,6 +6,9 @@
 
 namespace lathe {
 
+// The keys, and then the values.
+std::vector<StreamShape> head_streams(const AttentionShape& shape, size_t window, CacheTypes types);
+
 // Causal attention in which groups of heads share their keys and values.
 struct GroupedAttention : Part {
   // Far into a text, queries are multiplied by 1 + strength * log(1 + position / period), with the

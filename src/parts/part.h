@@ -14,6 +14,7 @@ namespace lathe {
 class Part;
 
 // Takes parts' weights to a device, and tells them where their streams and states lie in its cache.
+// A part of a repeated block has them for one round after another.
 struct PartLoader {
   Device& device;
   const Placement& placement;

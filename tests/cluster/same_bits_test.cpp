@@ -119,7 +119,7 @@ INSTANTIATE_TEST_SUITE_P(
         SpreadCase{"oracles/qwen4-moe", {1, 3}}, SpreadCase{"oracles/glm5-next", {2, 1, 3}},
         SpreadCase{"lfm2", {1, 1, 1}}, SpreadCase{"oracles/gemma4", {1, 1, 5}},
         SpreadCase{"oracles/gemma4-moe", {1, 3}}, SpreadCase{"oracles/muse-glimmer", {2, 3}},
-        SpreadCase{"lfm2moe", {2, 1}}));
+        SpreadCase{"lfm2moe", {2, 1}}, SpreadCase{"oracles/inkling", {1, 1, 5}}));
 
 std::vector<std::vector<float>> all_logits(Runner& runner, const std::vector<Token>& tokens) {
   std::vector<std::vector<float>> all(tokens.size());

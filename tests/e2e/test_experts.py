@@ -68,7 +68,7 @@ WITH_PREDICTION = {"block_count": 5, "nextn_predict_layers": 1}
 
 
 @pytest.mark.parametrize(
-    "family", [*FAMILIES, "deepseek-v3", "deepseek-v32", "gpt-oss", "gpt-oss-mxfp4"]
+    "family", [*FAMILIES, "deepseek-v3", "deepseek-v32", "gpt-oss", "gpt-oss-mxfp4", "inkling"]
 )
 def test_converting_gives_llama_cpps_tensors_and_passes_the_oracle(
     lathe, run, oracles, tmp_path, family

@@ -80,11 +80,11 @@ class Drafts : public testing::Test {
 TEST_F(Drafts, GiveThePlainReplyInEveryFamily) {
   const std::filesystem::path small = data_path("oracles/llama/model.gguf");
   for (const char* family :
-       {"llama",        "qwen2",          "qwen3",    "bitnet-b1.58", "ouro",       "nanbeige",
-        "keystone_plt", "iquestpltcoder", "glm-dsa",  "deepseek2",    "deepseek32", "deepseek4",
-        "gpt-oss",      "qwen3moe",       "gemma3",   "smollm3",      "mistral3",   "qwen35",
-        "qwen35moe",    "qwen3next",      "qwen4exp", "glm5-next",    "lfm2",       "lfm2moe",
-        "gemma4",       "muse-glimmer"}) {
+       {"llama",        "qwen2",          "qwen3",        "bitnet-b1.58", "ouro",       "nanbeige",
+        "keystone_plt", "iquestpltcoder", "glm-dsa",      "deepseek2",    "deepseek32", "deepseek4",
+        "gpt-oss",      "qwen3moe",       "gemma3",       "smollm3",      "mistral3",   "qwen35",
+        "qwen35moe",    "qwen3next",      "qwen4exp",     "glm5-next",    "lfm2",       "lfm2moe",
+        "gemma4",       "muse-glimmer",   "inkling2_loop"}) {
     SCOPED_TRACE(family);
     const std::filesystem::path model = write(family);
     LoneEngine plain(model, with(Drafting::kOff));

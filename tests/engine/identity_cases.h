@@ -42,6 +42,7 @@ constexpr std::array kIdentityCases{IdentityCase{"llama"},
                                     IdentityCase{"qwen4exp"},
                                     IdentityCase{"qwen4exp", CacheType::kQ8_0},
                                     IdentityCase{"glm5-next"},
+                                    IdentityCase{"inkling2_loop"},
                                     IdentityCase{"lfm2"},
                                     IdentityCase{"lfm2moe"}};
 class IdentityFiles {

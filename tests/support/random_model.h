@@ -6,6 +6,7 @@
 #include "support/random_gemma4.h"
 #include "support/random_glm5_next.h"
 #include "support/random_gpt_oss.h"
+#include "support/random_inkling.h"
 #include "support/random_lfm2.h"
 #include "support/random_qwen35.h"
 #include "support/random_qwen4.h"
@@ -124,6 +125,7 @@ inline TensorFile random_model(const std::string& architecture) {
   if (architecture.starts_with("qwen35") || architecture == "qwen3next")
     return RandomQwen35(architecture).file;
   if (architecture == "deepseek4") return RandomDeepSeekV4().file;
+  if (architecture == "inkling2_loop") return RandomInkling().file;
   if (architecture == "gpt-oss") return RandomGptOss().file;
   if (architecture == "qwen4exp") return RandomQwen4().file;
   if (architecture == "glm5-next") return RandomGlm5Next().file;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "device/cpu/attention_work.h"
+#include "device/cpu/on_host.h"
 #include "device/cpu/split_attention.h"
 
 namespace lathe {
@@ -59,7 +60,7 @@ void repeat_last_loop(const kernels::Kernels& kernels, const CachedHeads& cached
 }
 
 void attend(Compute& compute, const CachedHeads& cached, std::span<const Place> places,
-            const Softmax& softmax, std::span<const float> sinks, HostRows queries, HostRows out) {
+            const Softmax& softmax, HostRows queries, HostRows out) {
   const AttentionShape& shape = cached.shape;
   const auto seen = [&](size_t row) {
     return std::min(places[row].position + 1, softmax.window == 0 ? SIZE_MAX : softmax.window);
@@ -69,6 +70,8 @@ void attend(Compute& compute, const CachedHeads& cached, std::span<const Place> 
                                           2 * shape.query_width(), seen));
   const size_t group = shape.heads / shape.kv_heads;
   const std::vector<QueryTile> tiles = query_tiles(places, group, compute.kernels.max_queries);
+  const HostRows sinks = on_host(softmax.sinks);
+  const size_t biased = softmax.biases.width / shape.heads;
   // Neighbouring tasks share a head, whose keys and values then stay in the thread's cache.
   const auto task_at = [&](size_t index) {
     const size_t kv_head = index / tiles.size();
@@ -80,8 +83,13 @@ void attend(Compute& compute, const CachedHeads& cached, std::span<const Place> 
       const size_t offset = head * shape.head_size;
       const size_t own = places[row].position;
       const size_t last = softmax.last_seen.empty() ? own : softmax.last_seen[row];
-      task.queries[i] = {queries[row] + offset, out[row] + offset, own + 1 - seen(row), last,
-                         sinks.empty() ? -HUGE_VALF : sinks[head]};
+      task.queries[i] = {queries[row] + offset,
+                         out[row] + offset,
+                         own + 1 - seen(row),
+                         last,
+                         sinks.count == 0 ? -HUGE_VALF : sinks[row % sinks.count][head],
+                         on_host(softmax.biases)[row] + head * biased,
+                         biased};
     }
     return task;
   };

@@ -13,6 +13,6 @@ void store_heads(const kernels::Kernels& kernels, const CachedHeads& cached, con
 void repeat_last_loop(const kernels::Kernels& kernels, const CachedHeads& cached,
                       const Place& place);
 void attend(Compute& compute, const CachedHeads& cached, std::span<const Place> places,
-            const Softmax& softmax, std::span<const float> sinks, HostRows queries, HostRows out);
+            const Softmax& softmax, HostRows queries, HostRows out);
 
 }  // namespace lathe

@@ -128,8 +128,17 @@ class CpuDevice final : public Device {
   void soft_cap(Rows rows, float cap) override {
     compute_.pool.for_ranges(rows.width, [&](size_t first, size_t end, size_t /*thread*/) {
       for (size_t row = 0; row < rows.count; ++row) {
-        for (float& x : on_host(rows).span(row).subspan(first, end - first))
-          x = cap * std::tanh(x / cap);
+        float* values = on_host(rows)[row] + first;
+        kernels_.soft_cap(values, cap, end - first, values);
+      }
+    });
+  }
+  void limit_heads(Rows rows, size_t head_size, float limit) override {
+    for_rows(rows, [&](float* values, size_t /*row*/) {
+      for (float* head = values; head < values + rows.width; head += head_size) {
+        const float factor =
+            limit / (std::sqrt(kernels_.dot(head, head, head_size)) + kLengthEpsilon);
+        if (factor < 1) kernels_.scale(head, factor, head_size, head);
       }
     });
   }
@@ -231,8 +240,8 @@ class CpuDevice final : public Device {
   }
   void attend(const CachedHeads& cached, const Places& places, const Softmax& softmax, Rows queries,
               Rows out) override {
-    lathe::attend(compute_, cached, locate(cached.keys, places), softmax,
-                  on_host(softmax.sinks).span(0), on_host(queries), on_host(out));
+    lathe::attend(compute_, cached, locate(cached.keys, places), softmax, on_host(queries),
+                  on_host(out));
   }
 
   void store_floats(const Stream& stream, const Places& places, Rows rows) override {

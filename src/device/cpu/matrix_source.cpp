@@ -99,7 +99,7 @@ size_t loaded_bytes(const Weight& weight) { return weight.outputs() * loaded_row
 bool can_stay_mapped(const Weight& weight) {
   const Tensor& tensor = *weight.tensor;
   const bool as_stored = weight.has_stored_rows() && !weight.is_master && !weight.recoded_as &&
-                         !is_ternary(tensor.type) && !tensor.exponent_file &&
+                         !is_ternary(tensor.type) && !tensor.scale_file &&
                          weight.rows.is_consecutive();
   return as_stored && tensor.shape.size() >= 2 &&
          weight.rows.count(tensor.shape[tensor.shape.size() - 2]) % kernels::kMaxStripRows == 0;

@@ -25,6 +25,19 @@ Work work_of_walks(std::span<const StateWalk> walks, const State& state, size_t 
   return work;
 }
 
+// To the channels of `out` from `first` to `end`.
+void add_own_taps(const kernels::Kernels& kernels, const ConvolutionShape& shape,
+                  std::span<const float> taps, const float* const* inputs, size_t first, size_t end,
+                  float* out) {
+  for (size_t i = 0; i < taps.size(); ++i) {
+    const size_t run = shape.channels * shape.taps / taps.size();
+    const size_t from = std::max(first, i / shape.taps * run);
+    const size_t to = std::min(end, (i / shape.taps + 1) * run);
+    const float* input = inputs[shape.reach() - i % shape.taps * shape.dilation];
+    if (from < to) kernels.add_scaled(input + from, taps[i], to - from, out + from);
+  }
+}
+
 // One value head's way through the steps of one sequence.
 class HeadWalk {
  public:
@@ -101,7 +114,7 @@ class HeadWalk {
 
 // The state is the latest inputs, so no row depends on another's result.
 void CpuRecurrence::convolve(const ConvolutionShape& shape, Rows weights, const State& state,
-                             const Places& places, Rows inputs, Rows out) {
+                             const Places& places, Rows inputs, Rows out, Rows own_taps) {
   const std::vector<StateWalk> walks = walk_state(state, places, inputs);
   const Profile::Step step(compute_.profile, "convolution",
                            work_of_walks(walks, state, shape.taps * shape.channels));
@@ -109,6 +122,7 @@ void CpuRecurrence::convolve(const ConvolutionShape& shape, Rows weights, const 
     size_t source;  // in `history`
     float* row;
     bool is_copy;
+    size_t index = 0;  // of that row in the batch
   };
   std::vector<const float*> history;
   std::vector<Target> targets;
@@ -118,8 +132,10 @@ void CpuRecurrence::convolve(const ConvolutionShape& shape, Rows weights, const 
     for (size_t row = 0; row < shape.reach(); ++row)
       history.push_back(walk.start == nullptr ? zeros : walk.start + row * shape.channels);
     history.insert(history.end(), walk.inputs.begin(), walk.inputs.end());
-    for (size_t i = walk.replayed; i < walk.inputs.size(); ++i)
-      targets.push_back({first + i, on_host(out)[walk.first_row + i - walk.replayed], false});
+    for (size_t i = walk.replayed; i < walk.inputs.size(); ++i) {
+      const size_t row = walk.first_row + i - walk.replayed;
+      targets.push_back({first + i, on_host(out)[row], false, row});
+    }
     for (const StateWalk::Stop& stop : walk.stops) {
       for (size_t row = 0; row < shape.reach(); ++row)
         targets.push_back({first + stop.steps + row, stop.state + row * shape.channels, true});
@@ -129,13 +145,15 @@ void CpuRecurrence::convolve(const ConvolutionShape& shape, Rows weights, const 
                            shape.applies_silu};
   const size_t pieces = divide_up(shape.channels, kConvolvedChannels);
   compute_.pool.for_each(targets.size() * pieces, [&](size_t index, size_t /*thread*/) {
-    const auto [source, row, is_copy] = targets[index / pieces];
+    const auto [source, row, is_copy, row_index] = targets[index / pieces];
     const size_t first = index % pieces * kConvolvedChannels;
     const size_t count = std::min(kConvolvedChannels, shape.channels - first);
     if (is_copy) {
       std::copy_n(history[source] + first, count, row + first);
     } else {
       compute_.kernels.convolve(taps, &history[source], first, count, row);
+      add_own_taps(compute_.kernels, shape, on_host(own_taps).span(row_index), &history[source],
+                   first, first + count, row);
     }
   });
 }

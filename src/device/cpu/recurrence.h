@@ -10,7 +10,7 @@ class CpuRecurrence final : public Recurrence {
   explicit CpuRecurrence(Compute& compute) : compute_(compute) {}
 
   void convolve(const ConvolutionShape& shape, Rows weights, const State& state,
-                const Places& places, Rows inputs, Rows out) override;
+                const Places& places, Rows inputs, Rows out, Rows own_taps) override;
   void apply_delta_rule(const DeltaRule& rule, const State& state, const Places& places,
                         Rows inputs, Rows gates) override;
 

@@ -1,6 +1,7 @@
 #include "device/cpu/stream_mixing.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/arithmetic.h"
@@ -116,6 +117,25 @@ void CpuStreamMixing::mix_balanced(Rows streams, float norm_epsilon, Rows affine
       weights[count + stream] = 2 * sigmoid(weights[count + stream]);
     }
     balance(weights + 2 * count, count, balancing);
+  });
+}
+
+void CpuStreamMixing::mix_by_query(Rows streams, Rows query, Rows out) {
+  const Profile::Step step(compute_.profile, "mixing streams");
+  const size_t width = out.width;
+  const size_t count = streams.width / width;
+  compute_.pool.for_each(streams.count, [&](size_t row, size_t /*thread*/) {
+    const float* values = on_host(streams)[row];
+    std::array<float, kMostStreams> scores{};
+    for (size_t i = 0; i < count; ++i) {
+      scores.at(i) = kernels_.dot(values + i * width, on_host(query)[0], width) /
+                     std::sqrt(static_cast<float>(width));
+    }
+    const float total = kernels_.log_sum_exp(scores.data(), count);
+    std::fill_n(on_host(out)[row], width, 0);
+    for (size_t i = 0; i < count; ++i)
+      kernels_.add_scaled(values + i * width, std::exp(scores[i] - total), width,
+                          on_host(out)[row]);
   });
 }
 

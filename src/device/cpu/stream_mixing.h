@@ -13,6 +13,7 @@ class CpuStreamMixing final : public StreamMixing {
   void mix_gated(Rows streams, const Linear& up, Rows reduced, Rows shares, Rows out) override;
   void mix_balanced(Rows streams, float norm_epsilon, Rows affine, const Balancing& balancing,
                     Rows logits, Rows out) override;
+  void mix_by_query(Rows streams, Rows query, Rows out) override;
   void spread(Rows output, Rows weights, Rows streams) override;
   void gate_by_agreement(Rows keys, Rows queries, Rows values) override;
 

@@ -145,7 +145,8 @@ void CardAttention::attend_heads(const CachedHeads& cached, const Places& places
   job.window = softmax.window;
   job.picks = view_of(picks.rows);
   job.pick_group = picks.group;
-  job.sinks = view_of(softmax.sinks).data;
+  job.sinks = view_of(softmax.sinks);
+  job.biases = view_of(softmax.biases);
   job.out = view_of(out);
   run(job, cached.keys, places, softmax.last_seen);
 }
@@ -176,7 +177,7 @@ void CardAttention::attend_summarised(const Stream& recent, const Summaries& sum
   job.queries = job.out = view_of(queries);
   job.scale = softmax.scale;
   job.window = softmax.window;
-  job.sinks = view_of(softmax.sinks).data;
+  job.sinks = view_of(softmax.sinks);
   job.picks = view_of(summaries.picks);
   job.pick_group = 1;
   job.summary_ratio = summaries.ratio;

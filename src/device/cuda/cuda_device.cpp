@@ -134,6 +134,10 @@ class CudaDevice final : public Device {
   void soft_cap(Rows rows, float cap) override {
     card_.launch(Transform{Formula::kSoftCap, view_of(rows), {}, {}, cap});
   }
+  void limit_heads(Rows rows, size_t head_size, float limit) override {
+    card_.launch(
+        LimitHeads{view_of(rows), static_cast<uint32_t>(head_size), limit, kLengthEpsilon});
+  }
   void gate(Rows rows, Rows weights, float bias, Rows out) override {
     card_.launch(GateRows{view_of(rows), view_of(weights).data, bias, view_of(out)});
   }
@@ -160,8 +164,10 @@ class CudaDevice final : public Device {
   }
   void project_gated(const Input& input, const Linear& gate, const Linear& up,
                      GatedActivation activation, Rows out) override {
-    cuda::project(shop_, input,
-                  {{gate, out}, {up, out, outcome_of(activation.function), activation.limit}});
+    cuda::project(
+        shop_, input,
+        {{gate, out},
+         {up, out, outcome_of(activation.function), activation.limit, activation.gate_cap}});
   }
   void project_heads(const MatrixStack& matrices, Rows input, Rows out) override {
     if (input.count == 0) return;

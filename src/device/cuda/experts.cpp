@@ -65,7 +65,7 @@ class RoutedExperts : public CardExperts {
       multiply(step, job,
                Target{nullptr, forms[step]->outputs(), nullptr, nullptr,
                       contents_of<float>(step_biases_[step]), view_of(to), outcome,
-                      activation_.limit, routes.experts});
+                      activation_.limit, routes.experts, activation_.gate_cap});
     };
     const Multiply gate = forms[kGate]->prepare(shop_, inputs);
     run(kGate, gate, hidden, Outcome::kReplaced);

@@ -55,6 +55,7 @@ void project(Workshop& shop, const Input& input, const std::vector<CardProduct>&
     targets.at(i) = linear(i).target(shop, input, shop.addends[i], products[i].out);
     targets[i].outcome = products[i].outcome;
     targets[i].limit = products[i].limit;
+    targets[i].gate_cap = products[i].gate_cap;
   }
   Multiply job = linear(0).prepare(shop, input);
   for (size_t i = 0; i < products.size(); ++i) {

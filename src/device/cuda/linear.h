@@ -34,6 +34,7 @@ struct CardProduct {
   Rows out;
   Outcome outcome = Outcome::kReplaced;
   float limit = 0;
+  float gate_cap = 0;
 };
 
 // Multiplies one input by a few matrices, in order. Neighbours of one type share a launch.

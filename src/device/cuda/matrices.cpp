@@ -168,6 +168,7 @@ uint32_t tile_size_for(size_t visits) {
 Outcome outcome_of(Activation activation) {
   if (activation == Activation::kSilu) return Outcome::kSilu;
   if (activation == Activation::kShiftedSwish) return Outcome::kShiftedSwish;
+  if (activation == Activation::kCappedSilu) return Outcome::kCappedSilu;
   return activation == Activation::kRelu2 ? Outcome::kRelu2 : Outcome::kGeluTanh;
 }
 

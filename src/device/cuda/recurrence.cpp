@@ -9,10 +9,10 @@
 namespace lathe::cuda {
 
 void CardRecurrence::convolve(const ConvolutionShape& shape, Rows weights, const State& state,
-                              const Places& places, Rows inputs, Rows out) {
+                              const Places& places, Rows inputs, Rows out, Rows own_taps) {
   shop_.card.launch(Convolve{cache_of(places).walk(state, places.rows, inputs).on_card,
                              view_of(weights), static_cast<uint32_t>(shape.dilation),
-                             shape.applies_silu, view_of(out)});
+                             shape.applies_silu, view_of(own_taps), view_of(out)});
 }
 
 void CardRecurrence::apply_delta_rule(const DeltaRule& rule, const State& state,

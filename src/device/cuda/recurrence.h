@@ -11,7 +11,7 @@ class CardRecurrence final : public Recurrence {
   explicit CardRecurrence(Workshop& shop) : shop_(shop) {}
 
   void convolve(const ConvolutionShape& shape, Rows weights, const State& state,
-                const Places& places, Rows inputs, Rows out) override;
+                const Places& places, Rows inputs, Rows out, Rows own_taps) override;
   void apply_delta_rule(const DeltaRule& rule, const State& state, const Places& places,
                         Rows inputs, Rows gates) override;
 

@@ -5,6 +5,8 @@
 
 namespace lathe::cuda {
 
+static_assert(kMostStreams <= kMostResidualStreams);
+
 class CardStreamMixing final : public StreamMixing {
  public:
   explicit CardStreamMixing(Workshop& shop) : shop_(shop), card_(shop.card) {}
@@ -32,6 +34,10 @@ class CardStreamMixing final : public StreamMixing {
     card_.launch(MixBalanced{view_of(streams), norm_epsilon, view_of(affine),
                              static_cast<uint32_t>(balancing.rounds), balancing.epsilon,
                              view_of(logits), view_of(out)});
+  }
+
+  void mix_by_query(Rows streams, Rows query, Rows out) override {
+    card_.launch(MixByQuery{view_of(streams), view_of(query).data, view_of(out)});
   }
 
   void spread(Rows output, Rows weights, Rows streams) override {

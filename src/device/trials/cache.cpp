@@ -76,6 +76,12 @@ void try_attention(Rig& rig) {
     rig.device.attend(cached, own.last(count), softmax, queries, queries);
     rig.keep(queries);
   }
+  Softmax biased = softmax;
+  biased.sinks = rig.rows(3, cached.shape.heads);
+  biased.biases = rig.rows(3, cached.shape.heads * rig.among({9, 1, 300}));
+  const Rows near = rig.rows(3, cached.shape.query_width());
+  rig.device.attend(cached, own.last(3), biased, near, near);
+  rig.keep(near);
   // Only the first of these rows is causal, and the others see as far as the last position.
   const Places early{*own.cache, std::span(own.rows).subspan(own.rows.size() - 9, 3)};
   const uint32_t last = own.rows.back().position;
@@ -193,18 +199,23 @@ void try_pages(Rig& rig) {
   rig.keep(rows);
 }
 
-void try_convolution(Rig& rig) {
-  const ConvolutionShape shape{rig.among({40, 300}), rig.among({4, 2}), rig.among({1, 3}),
-                               rig.flag()};
+void try_convolution(Rig& rig, bool applies_silu) {
+  const ConvolutionShape shape{rig.among({40, 1300}), rig.among({4, 2}), rig.among({1, 3}),
+                               applies_silu};
   CacheLayout layout;
   const State state = layout.add(shape.state());
   const Rows weights = rig.packed(shape.taps, shape.channels);
   TrialCache(rig, layout, TrialCache::kWalked).walk([&](const Places& places) {
     const Rows out = rig.rows(places.rows.size(), shape.channels);
+    const Rows own_taps = shape.applies_silu ? Rows() : rig.rows(out.count, 5 * shape.taps);
     rig.device.recurrence().convolve(shape, weights, state, places, rig.rows(out.count, out.width),
-                                     out);
+                                     out, own_taps);
     rig.keep(out);
   });
+}
+
+void try_convolutions(Rig& rig) {
+  for (const bool applies_silu : {true, false}) try_convolution(rig, applies_silu);
 }
 
 void try_delta_rule(Rig& rig) {
@@ -259,7 +270,7 @@ void add_cache_trials(std::vector<Trial>& trials) {
                                {"picked attention", false, try_picked_attention},
                                {"summarised attention", false, try_summarised_attention},
                                {"pages", true, try_pages},
-                               {"convolutions", false, try_convolution},
+                               {"convolutions", false, try_convolutions},
                                {"the delta rule", false, try_delta_rule},
                                {"pooled keys", false, try_pooling}});
 }

@@ -51,12 +51,12 @@ void try_gated(Rig& rig) {
   const auto gate = random_linear(rig, BlockType::Q8_0, 40, 32);
   const auto up =
       random_linear(rig, rig.among<BlockType>({BlockType::Q8_0, BlockType::F32}), 40, 32);
-  for (const Activation function :
-       {Activation::kSilu, Activation::kRelu2, Activation::kGeluTanh, Activation::kShiftedSwish}) {
+  for (const Activation function : {Activation::kSilu, Activation::kRelu2, Activation::kGeluTanh,
+                                    Activation::kShiftedSwish, Activation::kCappedSilu}) {
     const size_t count = rig.among({2, 1, 20});
     const Rows out = rig.rows(count, 40);
-    rig.device.project_gated({rig.rows(count, 32)}, *gate, *up,
-                             {function, rig.among<float>({7, HUGE_VALF})}, out);
+    const float limit = function == Activation::kCappedSilu ? 5 : rig.among<float>({7, HUGE_VALF});
+    rig.device.project_gated({rig.rows(count, 32)}, *gate, *up, {function, limit, 2}, out);
     rig.keep(out);
   }
 }

@@ -16,6 +16,7 @@ void try_arithmetic(Rig& rig) {
   const Rows others = rig.rows(4, width);
   device.add(others, rows);
   device.multiply(others, rows);
+  device.multiply(others.repeated(4), rows);
   device.scale(rows, rig.values(4));
   device.copy(rows.slice(0, 1), others.slice(1, 1));
   device.clear(others.slice(3, 1));
@@ -35,6 +36,7 @@ void try_gates(Rig& rig) {
   const Rows out = rig.rows(2, 1);
   device.gelu(Gelu::kExact, rows);
   device.soft_cap(rows, 0.7F);
+  device.limit_heads(rows, rows.width / heads, 0.5F);
   device.gate_heads(rows, rig.rows(2, heads));
   const Rows others = rig.rows(2, 300);
   device.blend_heads(rows, others, rig.rows(2, heads));
@@ -98,6 +100,8 @@ void try_streams(Rig& rig) {
                       logits, mixed);
   mixing.spread(mixed, logits.columns(count, logits.width - count), streams);
   rig.keep(streams);
+  mixing.mix_by_query(streams, rig.rows(1, width), mixed);
+  rig.keep(mixed);
   mixing.gate_by_agreement(streams, rig.rows(2, streams.width), mixed);
   rig.keep(streams);
 }

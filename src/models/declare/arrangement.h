@@ -19,10 +19,12 @@ struct Stored {
   // From a stored value to the layer's. A GGUF has none, since `convert` could not undo it.
   std::function<float(float)> value_of = {};
   size_t tensor_columns = 0;  // as `tensor_rows`
+  bool transposed = false;    // see `Weight`; only in a folder
 
   std::vector<size_t> tensor_shape(std::vector<size_t> shape) const {
     if (tensor_rows != 0) shape.front() = tensor_rows;
     if (tensor_columns != 0) shape.back() = tensor_columns;
+    if (transposed) std::swap(shape.front(), shape.back());
     return shape;
   }
   // The layer's view of a tensor, for a weight of that shape.
@@ -31,7 +33,8 @@ struct Stored {
     return {.tensor = &tensor,
             .rows = is_vector ? Order() : rows,
             .columns = is_vector ? rows : columns,
-            .value_of = value_of};
+            .value_of = value_of,
+            .transposed = transposed};
   }
 };
 

@@ -25,12 +25,4 @@ struct AttentionTensors {
 GroupedAttention declare(const Layer& layer, GroupedAttention attention,
                          AttentionTensors tensors = {});
 
-// For each layer, with 0 for none: from a list, or else from a period whose last layer sees all.
-std::vector<size_t> read_windows(Declaration& model, size_t usual_period);
-
-// `windows` has one for each layer, with 0 for none. A GGUF states their size under the first key,
-// and under the second that every Nth layer has none. Converting refuses what the keys cannot say.
-void keep_windows(Declaration& model, std::vector<size_t> windows, const Name& size_key = {},
-                  const Name& period_key = {});
-
 }  // namespace lathe

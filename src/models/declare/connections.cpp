@@ -6,7 +6,6 @@ namespace lathe {
 namespace {
 
 size_t read_stream_count(Declaration& model, const char* folder_key) {
-  constexpr size_t kMostStreams = 16;
   const Name key{"hyper_connection.count", folder_key};
   const size_t streams = model.stated.count_within(key, 2, kMostStreams);
   model.keep_in_gguf([=](GgufSettings& gguf) { gguf.set_count(key, streams); });

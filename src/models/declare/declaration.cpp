@@ -97,6 +97,11 @@ std::vector<Layer> Declaration::layers() {
 }
 
 void Declaration::add_block(Block block) {
+  const size_t layer = architecture_->blocks_.size();
+  if (const size_t rounds = dimensions().repetition.rounds_of(layer); rounds > 1) {
+    manifest().read_repeatedly(layer, rounds);
+    dimensions().last_cut = std::min(dimensions().last_cut, layer);
+  }
   for (const Residual& residual : block) {
     residual.part->add_costs(dimensions().costs);
     dimensions().is_recurrent |= !residual.part->states().empty();
@@ -108,7 +113,7 @@ void Declaration::add_block(Block block) {
   architecture_->blocks_.push_back(std::move(block));
 }
 
-std::unique_ptr<Architecture> Declaration::finish() {
+std::unique_ptr<Architecture> Declaration::finish(std::optional<size_t> real_tokens) {
   for (size_t extra = 0; extra < prediction_layers_; ++extra) {
     manifest().spare(block_name(dimensions().layers + extra));
   }
@@ -127,6 +132,11 @@ std::unique_ptr<Architecture> Declaration::finish() {
     ends().embedding = manifest().declared(kEmbeddingName);
   }
   if (manifest().has(head)) manifest().look_up_only(kEmbeddingName);
+  if (real_tokens) {
+    keep_in_gguf([rows = shape[0]](GgufSettings& gguf) { gguf.set_count(kVocabularyKey, rows); });
+    ends().head = ends().head.pick(Order::slice(0, *real_tokens));
+    dimensions().vocabulary = *real_tokens;
+  }
   return std::move(architecture_);
 }
 

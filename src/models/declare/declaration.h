@@ -71,12 +71,19 @@ class Declaration {
   void keep_in_gguf(std::function<void(GgufSettings& gguf)> write) {
     architecture_->gguf_writers_.push_back(std::move(write));
   }
+  // Reads a setting that both containers must have, and keeps it so.
+  float keep_positive(const Name& key) {
+    const float value = stated.required_positive(key);
+    keep_in_gguf([=](GgufSettings& gguf) { gguf.set_number(key, value); });
+    return value;
+  }
 
   // Declares the embedding.
   std::vector<Layer> layers();
   void add_block(Block block);
-  // Declares the final norm and the head.
-  std::unique_ptr<Architecture> finish();
+  // Declares the final norm and the head. With `real_tokens`, the rest of the vocabulary is padding
+  // and gets no logits.
+  std::unique_ptr<Architecture> finish(std::optional<size_t> real_tokens = {});
 
   const Conventions conventions;
   const Settings stated;

@@ -104,15 +104,7 @@ ExpertWeights declare_routed(const Layer& layer, const ExpertSettings& settings)
   const size_t hidden = settings.hidden;
   const float share = static_cast<float>(settings.router.chosen) / count;
 
-  ExpertWeights weights;
-  weights.router = settings.router;
-  weights.activation = settings.activation;
-  weights.router_matrix =
-      manifest.require(layer.full_name({"ffn_gate_inp.weight", "mlp.gate.weight"}), {count, width});
-  manifest.keep_floats();
-  weights.router_bias = manifest.optional(
-      layer.full_name({"exp_probs_b.bias", "mlp.gate.e_score_correction_bias"}), {count});
-
+  ExpertWeights weights = declare_router(layer, settings);
   const Name gate = layer.full_name({"ffn_gate_exps.weight", "mlp.experts.{}.gate_proj.weight"});
   const Name up = layer.full_name({"ffn_up_exps.weight", "mlp.experts.{}.up_proj.weight"});
   Name down = layer.full_name({"ffn_down_exps.weight", "mlp.experts.{}.down_proj.weight"});
@@ -183,6 +175,21 @@ Weight declare_expert_table(const Layer& layer, const RouterSettings& router) {
   Weight table = manifest.require(name, {layer.model.dimensions().vocabulary, router.chosen});
   manifest.look_up_only(name);
   return table;
+}
+
+ExpertWeights declare_router(const Layer& layer, const ExpertSettings& settings) {
+  Manifest& manifest = layer.model.manifest();
+  const size_t width = layer.model.dimensions().width;
+  const size_t count = settings.router.experts;
+  ExpertWeights weights;
+  weights.router = settings.router;
+  weights.activation = settings.activation;
+  weights.router_matrix =
+      manifest.require(layer.full_name({"ffn_gate_inp.weight", "mlp.gate.weight"}), {count, width});
+  manifest.keep_floats();
+  weights.router_bias = manifest.optional(
+      layer.full_name({"exp_probs_b.bias", "mlp.gate.e_score_correction_bias"}), {count});
+  return weights;
 }
 
 MixtureOfExperts declare(const Layer& layer, const ExpertSettings& settings) {

@@ -25,6 +25,8 @@ float read_swiglu_limit(Declaration& model);
 // See `ExpertWeights::by_token`.
 Weight declare_expert_table(const Layer& layer, const RouterSettings& router);
 
+// Only the settings, the router's matrix and its bias.
+ExpertWeights declare_router(const Layer& layer, const ExpertSettings& settings);
 MixtureOfExperts declare(const Layer& layer, const ExpertSettings& settings);
 
 // The second half of a block, which is dense in the first layers and has experts in the rest.

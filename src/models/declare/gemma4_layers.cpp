@@ -18,16 +18,6 @@ namespace {
 const Name kOverridesKey{"", "per_layer_config"};
 const Name kSharingKey{"attention.shared_kv_layers", "num_kv_shared_layers"};
 
-// A GGUF may list a count for each layer.
-size_t count_in_layer(const Settings& stated, const Name& key, size_t layer) {
-  const Json list = stated.value(key);
-  if (!stated.from_gguf() || !list.is_array()) return stated.required_count(key);
-  const Json count = layer < list.size() ? list[layer] : Json();
-  if (!count.is_number_integer() || count < 1 || count > Settings::kMaxCount)
-    stated.refuse(key, "must have a positive count for each layer");
-  return count.get<size_t>();
-}
-
 // Newer folders say by layer which settings are not the model's own.
 Name overridden(const Settings& stated, size_t layer, const Name& key) {
   const Json overrides = stated.value(kOverridesKey);
@@ -54,8 +44,7 @@ AttentionShape read_shape(const Settings& stated, size_t layer, bool is_global) 
     if (stated.flag(kKeysAsValuesKey).value_or(false))
       kv_key = stated.first_stated({"", "num_global_key_value_heads"}, kv_key);
   }
-  const AttentionShape shape{stated.required_count(kHeadsKey),
-                             count_in_layer(stated, kv_key, layer),
+  const AttentionShape shape{stated.required_count(kHeadsKey), stated.count_in_layer(kv_key, layer),
                              stated.required_count(size_key)};
   check_attention_shape(stated, shape, kv_key, size_key);
   return shape;
@@ -161,7 +150,7 @@ std::vector<LayerSettings> read_layers(Declaration& model) {
     if (layer >= storing) source = find_source(stated, windows, storing, layer);
     feed_forward.activation.function = Activation::kGeluTanh;
     feed_forward.hidden =
-        count_in_layer(stated, kFeedForwardKey, layer) * (source && doubles ? 2 : 1);
+        stated.count_in_layer(kFeedForwardKey, layer) * (source && doubles ? 2 : 1);
   }
   model.keep_in_gguf([=](GgufSettings& gguf) { write_layers(layers, storing, gguf); });
   return layers;

@@ -159,7 +159,11 @@ std::vector<WeightStack> Manifest::require_interleaved(const Name& name,
     if (turns > 1) stack.rows = Order::slices(turn, 1, turns, outputs);
     for (size_t i = 0; i < count; ++i)
       stack.matrices.push_back(whole.slice(i * shape[1], shape[1]));
-    stacks_.push_back({gguf_names[turn], stack});
+    if (turn > 0 && gguf_names[turn] == gguf_names[turn - 1]) {
+      stacks_.back().weights.rows = stacks_.back().weights.rows.followed_by(stack.rows);
+    } else {
+      stacks_.push_back({gguf_names[turn], stack});
+    }
   }
   return stacks;
 }
@@ -181,6 +185,27 @@ WeightStack Manifest::require_table(const Name& module, size_t least_rows, size_
   if (container == Container::kFolder)
     stacks_.push_back({module.weight().gguf, table, /*is_table=*/true});
   return table;
+}
+
+WeightStack Manifest::require_rows(const std::string& gguf_name, const std::vector<FolderRow>& rows,
+                                   const std::vector<size_t>& folder_shape) {
+  WeightStack stack;
+  if (checkpoint_.container() == Container::kGguf) {
+    const Tensor& whole = require_stacked({gguf_name, ""}, {rows.size(), folder_shape.back()}, 1);
+    keep_floats();
+    for (size_t i = 0; i < rows.size(); ++i) stack.matrices.push_back(whole.slice(i, 1));
+    return stack;
+  }
+  for (const auto& [tensor, row] : rows)
+    stack.matrices.push_back(require_stacked({gguf_name, tensor}, folder_shape, 1).slice(row, 1));
+  stacks_.push_back({gguf_name, stack, /*is_table=*/true, /*keeps_floats=*/true});
+  return stack;
+}
+
+void Manifest::read_repeatedly(size_t layer, size_t times) {
+  for (Entry& entry : entries_) {
+    if (entry.name.layer() == layer) entry.share *= times;
+  }
 }
 
 std::vector<const Tensor*> Manifest::undeclared() const {

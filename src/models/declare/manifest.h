@@ -47,6 +47,7 @@ class Manifest {
     std::string gguf_name;
     WeightStack weights;
     bool is_table = false;  // it has two instead, and the matrices' rows follow one another
+    bool keeps_floats = false;
   };
 
   explicit Manifest(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {}
@@ -78,6 +79,7 @@ class Manifest {
                                                 const std::array<StackPart, 2>& parts,
                                                 float share = 1);
   // A folder's tensor of `count` matrices, whose outputs belong to the named stacks by turns.
+  // Where a name repeats, each of the GGUF's matrices has those outputs one after the other.
   std::vector<WeightStack> require_interleaved(const Name& name,
                                                const std::vector<std::string>& gguf_names,
                                                size_t count, size_t outputs, size_t inputs,
@@ -85,6 +87,13 @@ class Manifest {
   // A table of at least that many rows, of which a token reads a few. A folder may cut it into
   // shards, whose number follows ".shard_" in the module's name.
   WeightStack require_table(const Name& module, size_t least_rows, size_t columns);
+  // A GGUF's small matrix of floats, whose rows a folder keeps in other tensors of `folder_shape`.
+  struct FolderRow {
+    std::string tensor;
+    size_t row;
+  };
+  WeightStack require_rows(const std::string& gguf_name, const std::vector<FolderRow>& rows,
+                           const std::vector<size_t>& folder_shape);
   bool has(const Name& name) const {
     return checkpoint_.find(name.in(checkpoint_.container())) != nullptr;
   }
@@ -103,6 +112,9 @@ class Manifest {
   void keep_floats() { entries_.back().keeps_floats = true; }
   // Says that the weight is a table, of which a token reads one row.
   void look_up_only(const Name& name) { entry(name).share = 0; }
+
+  // Says that a token goes through a layer's weights that many times.
+  void read_repeatedly(size_t layer, size_t times);
 
   // Throws if the checkpoint has a tensor that nothing asked for: ignoring it would give fluent
   // but wrong text.

@@ -115,6 +115,15 @@ size_t Settings::required_count(const Name& key, size_t most) const {
   return *found;
 }
 
+size_t Settings::count_in_layer(const Name& key, size_t layer) const {
+  const Json list = value(key);
+  if (!from_gguf() || !list.is_array()) return required_count(key);
+  const Json count = layer < list.size() ? list[layer] : Json();
+  if (!count.is_number_integer() || count < 1 || count > kMaxCount)
+    refuse(key, "must have a positive count for each layer");
+  return count.get<size_t>();
+}
+
 size_t Settings::count_within(const Name& key, size_t least, size_t most) const {
   const size_t found = required_count(key);
   if (found < least || found > most)

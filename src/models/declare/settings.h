@@ -38,6 +38,8 @@ class Settings {
   Json value(const Name& key) const;
 
   size_t required_count(const Name& key, size_t most = kMaxCount) const;
+  // A GGUF may list a count for each layer.
+  size_t count_in_layer(const Name& key, size_t layer) const;
   size_t count_within(const Name& key, size_t least, size_t most) const;
   double required_positive(const Name& key) const;
 

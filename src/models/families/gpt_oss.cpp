@@ -4,6 +4,7 @@
 
 #include "models/declare/attention.h"
 #include "models/declare/experts.h"
+#include "models/declare/windows.h"
 #include "models/families.h"
 
 namespace lathe {

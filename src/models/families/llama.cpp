@@ -1,6 +1,7 @@
 // Llama 2 and 3, and their relatives such as Mistral and SmolLM2.
 #include "models/declare/attention.h"
 #include "models/declare/feed_forward.h"
+#include "models/declare/windows.h"
 #include "models/families.h"
 
 namespace lathe {

@@ -4,6 +4,7 @@
 #include "models/declare/attention.h"
 #include "models/declare/feed_forward.h"
 #include "models/declare/rope.h"
+#include "models/declare/windows.h"
 #include "models/families.h"
 
 namespace lathe {

@@ -20,7 +20,7 @@ constexpr std::string_view kFolderDefaults = R"({
 constexpr size_t kPeriod = 4;
 
 // A folder counts its periods back from the last layer, and says apart which layers have RoPE.
-std::vector<size_t> read_windows(Declaration& model, double rope_base) {
+std::vector<size_t> read_windows_and_ropes(Declaration& model, double rope_base) {
   const Settings& stated = model.stated;
   const size_t layers = model.dimensions().layers;
   const auto is_usually_global = [&](size_t layer) {
@@ -59,10 +59,7 @@ float read_epsilon_after(Declaration& model) {
 }
 
 void read_ends(Declaration& model) {
-  const Name key{"logit_scale", "output_multiplier"};
-  const float scale = model.stated.required_positive(key);
-  model.keep_in_gguf([=](GgufSettings& gguf) { gguf.set_number(key, scale); });
-  model.ends().logit_scale = scale;
+  model.ends().logit_scale = model.keep_positive({"logit_scale", "output_multiplier"});
   model.ends().embedding_norm = fixed_norm(model.dimensions().width, model.epsilon);
   read_logit_cap(model);
 }
@@ -96,7 +93,7 @@ std::unique_ptr<Architecture> describe_muse_glimmer(const Checkpoint& checkpoint
   usual.rope->base = model.stated.positive({"rope.freq_base_swa", ""}).value_or(usual.rope->base);
   const AttentionShape& shape = usual.shape;
   const float query_gain = model.stated.positive({"", "qk_scale_factor"}).value_or(1);
-  const std::vector<size_t> windows = muse_glimmer::read_windows(model, usual.rope->base);
+  const std::vector<size_t> windows = muse_glimmer::read_windows_and_ropes(model, usual.rope->base);
   const float epsilon_after = muse_glimmer::read_epsilon_after(model);
   const GatedFeedForward feed_forward = read_feed_forward(model);
 

@@ -2,6 +2,7 @@
 // Qwen3-MoE has routed experts in every layer.
 #include "models/declare/attention.h"
 #include "models/declare/experts.h"
+#include "models/declare/windows.h"
 #include "models/families.h"
 
 namespace lathe {

@@ -113,6 +113,7 @@ std::span<const NamedPreTokenizer> known_pre_tokenizers() {
       {"chatglm-bpe", {.patterns = {kLlama3Pattern}}},
       {"dbrx", {.patterns = {kLlama3Pattern}}},
       {"gpt-4o", {.patterns = {kGpt4oPattern}}},
+      {"inkling2", {.patterns = {kGpt4oPattern}, .ignore_merges = true}},
       {"llama4", {.patterns = {kGpt4oPattern}}},
       {"tekken", {.patterns = {kTekkenPattern}, .ignore_merges = true}, kAddBos},
       {"pixtral", {.patterns = {kTekkenPattern}, .ignore_merges = true}, kAddBos},

@@ -84,6 +84,8 @@ struct Query {
   size_t first;  // it sees positions `first` to `last`, both included
   size_t last;
   float sink = -__builtin_inff();  // a further score, whose value is zero
+  const float* biases = nullptr;   // of its scores for the last `biased` positions up to `last`
+  size_t biased = 0;
 };
 
 // A stream with one whole vector for each position, or for each group of 2 ^ `group_bits`.
@@ -209,6 +211,7 @@ struct Kernels {
   void (*layer_norm)(const float* values, const float* gain, const float* bias, size_t count,
                      float epsilon, float* out);
   void (*gelu_tanh)(const float* values, size_t count, float* out);
+  void (*soft_cap)(const float* values, float cap, size_t count, float* out);
   void (*add)(const float* a, const float* b, size_t count, float* out);
   void (*multiply)(const float* a, const float* b, size_t count, float* out);
   void (*add_scaled)(const float* values, float factor, size_t count, float* totals);

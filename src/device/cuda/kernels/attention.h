@@ -61,6 +61,15 @@ LATHE_ON_CARD float* head_in(const Attention& job, const View& rows, uint32_t qu
   return row_of(rows, query / job.sharing) + head * job.keys.size;
 }
 
+LATHE_ON_CARD float bias_of(const Attention& job, uint32_t query, uint32_t position) {
+  if (job.biases.data == nullptr) return 0;
+  const uint32_t row = query / job.sharing;
+  const uint32_t head = block_y() * job.sharing + query % job.sharing;
+  const uint32_t biased = job.biases.width / (job.kv_heads * job.sharing);
+  const uint32_t distance = job.locations[row].position - position;
+  return distance < biased ? row_of(job.biases, row)[(head + 1) * biased - 1 - distance] : 0;
+}
+
 // Takes one more part into a running softmax, and gives the factors of the two sides' values.
 struct Merge {
   Merge() = default;
@@ -128,7 +137,8 @@ struct ReduceSegmentsKernel : KernelOf<kSegment, 4> {
     LATHE_UNROLLED
     for (uint32_t i = 0; i < kQueries; ++i) {
       const bool sees = i < tile.count && SeenList(job, (tile.first + i) / job.sharing).has(place);
-      shared.weights[i / kOwn][thread_index()].at[i % kOwn] = sees ? scores[i] : kNever;
+      shared.weights[i / kOwn][thread_index()].at[i % kOwn] =
+          sees ? scores[i] + bias_of(job, tile.first + i, place) : kNever;
     }
     meet_block();
     return {greater(list.first, base) - base, lesser(end - base, kSegment)};
@@ -239,8 +249,9 @@ struct MergePartsKernel : KernelOf<128> {
         const PartHeader* part = part_at(job, block_z(), index);
         merged = Merge(whole, *part)(merged, reinterpret_cast<const float*>(part + 1)[channel]);
       }
-      if (job.sinks != nullptr) {
-        const float sink = job.sinks[block_y() * job.sharing + query % job.sharing];
+      if (job.sinks.data != nullptr) {
+        const float* sinks = row_of(job.sinks, query / job.sharing % job.sinks.count);
+        const float sink = sinks[block_y() * job.sharing + query % job.sharing];
         whole.total += exponential(sink - whole.peak);
       }
       head_in(job, job.out, query)[channel] = merged / whole.total;

@@ -52,7 +52,7 @@ LATHE_ON_CARD uint32_t lane_index() { return thread_index() % kWarp; }
 LATHE_ON_CARD uint32_t warp_index() { return thread_index() / kWarp; }
 LATHE_ON_CARD float* row_of(const View& rows, size_t row) { return rows.data + row * rows.stride; }
 
-// These three repeat the CPU's steps, so that an expert has the same bits on either side.
+// These four repeat the CPU's steps, so that an expert has the same bits on either side.
 LATHE_ON_CARD float exponential(float x) {
   const float rounded = fmaf(lesser(88.0F, greater(-87.0F, x)), 1.44269504F, kRoundingBias);
   const float power = rounded - kRoundingBias;
@@ -67,6 +67,10 @@ LATHE_ON_CARD float exponential(float x) {
 LATHE_ON_CARD float silu(float x) { return x / (1 + exponential(-x)); }
 LATHE_ON_CARD float gelu_tanh(float x) {
   return x / (1 + exponential(-1.59576912F * (x + 0.044715F * x * x * x)));
+}
+LATHE_ON_CARD float soft_cap(float x, float cap) {
+  const float power = exponential(x * (-2 / cap));
+  return (1 - power) / (1 + power) * cap;
 }
 
 LATHE_ON_CARD float logistic(float x) { return 1 / (1 + exponential(-x)); }

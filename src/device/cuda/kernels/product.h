@@ -72,6 +72,8 @@ struct Assignment {
   }
 
   LATHE_ON_CARD static float activated(const Target& to, float gate, float up) {
+    if (to.outcome == Outcome::kCappedSilu)
+      return soft_cap(gate, to.gate_cap) / (1 + exponential(-gate)) * soft_cap(up, to.limit);
     gate = to.limit < gate ? to.limit : gate;
     up = to.limit < up ? to.limit : up;
     up = up < -to.limit ? -to.limit : up;

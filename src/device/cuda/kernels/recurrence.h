@@ -46,7 +46,9 @@ struct ConvolveKernel : KernelOf<128> {
     const uint32_t channels = job.weights.width;
     const uint32_t channel = block_x() * kThreads + thread_index();
     if (channel >= channels) return;
-    const uint32_t reach = (job.weights.count - 1) * job.dilation;
+    const uint32_t taps = job.weights.count;
+    const uint32_t runs = job.own_taps.width / taps;
+    const uint32_t reach = (taps - 1) * job.dilation;
     // The state's rows, and then the steps' inputs.
     const auto history = [&](size_t index) {
       if (index >= reach) return walk.input(index - reach)[channel];
@@ -54,8 +56,13 @@ struct ConvolveKernel : KernelOf<128> {
     };
     for (uint32_t step = walk.replayed + block_y(); step < walk.steps; step += blocks_y()) {
       float sum = 0;
-      for (uint32_t tap = 0; tap < job.weights.count; ++tap)
-        sum = fmaf(history(step + tap * job.dilation), row_of(job.weights, tap)[channel], sum);
+      for (uint32_t tap = 0; tap < taps; ++tap) {
+        float weight = row_of(job.weights, tap)[channel];
+        if (runs != 0)
+          weight += row_of(job.own_taps,
+                           walk.row(step))[(channel * runs / channels + 1) * taps - 1 - tap];
+        sum = fmaf(history(step + tap * job.dilation), weight, sum);
+      }
       row_of(job.out, walk.row(step))[channel] = job.applies_silu ? silu(sum) : sum;
     }
     for (uint32_t index = block_y(); index < walk.stop_count; index += blocks_y()) {

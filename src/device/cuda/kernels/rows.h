@@ -15,7 +15,7 @@ struct TransformKernel : KernelOf<256> {
       case Formula::kMultiply: return x * other;
       case Formula::kGeluTanh: return gelu_tanh(x);
       case Formula::kGeluExact: return x * ((1 + erff(x * 0.707106781F)) / 2);
-      case Formula::kSoftCap: return job.constant * tanhf(x / job.constant);
+      case Formula::kSoftCap: return soft_cap(x, job.constant);
       case Formula::kSiluOfScaled: return silu(x * job.constant);
       case Formula::kShareOfScaled: return 2 * logistic(x * job.constant);
       case Formula::kTimesSigmoid: return x * logistic(other);
@@ -99,6 +99,22 @@ struct GateRowsKernel : KernelOf<kWarp> {
 template <class Launcher>
 void launch(const Launcher& launcher, const GateRows& job) {
   launcher.template run<GateRowsKernel>({job.rows.count}, job);
+}
+
+// A warp for each head.
+struct LimitHeadsKernel : KernelOf<kWarp> {
+  LATHE_ON_CARD static void run(const LimitHeads& job, Shared& /*shared*/) {
+    float* head = row_of(job.rows, block_x()) + block_y() * job.head_size;
+    WarpTeam team;
+    const float length = sqrtf(dot_product(team, head, head, job.head_size));
+    const float factor = lesser(job.limit / (length + job.epsilon), 1.0F);
+    for (uint32_t i = lane_index(); i < job.head_size; i += kWarp) head[i] *= factor;
+  }
+};
+
+template <class Launcher>
+void launch(const Launcher& launcher, const LimitHeads& job) {
+  launcher.template run<LimitHeadsKernel>({job.rows.count, job.rows.width / job.head_size}, job);
 }
 
 struct WriteAnglesKernel : KernelOf<kWarp> {

@@ -89,6 +89,43 @@ void launch(const Launcher& launcher, const MixBalanced& job) {
   launcher.template run<MixBalancedKernel>({job.streams.count}, job);
 }
 
+// A block for each row.
+struct MixByQueryKernel : KernelOf<256> {
+  struct Shared {
+    BlockTeam<kThreads> team;
+    float scores[kMostResidualStreams];
+  };
+
+  LATHE_ON_CARD static void run(const MixByQuery& job, Shared& shared) {
+    const uint32_t width = job.out.width;
+    const uint32_t count = job.streams.width / width;
+    const float* values = row_of(job.streams, block_x());
+    float peak = kNever;
+    for (uint32_t i = 0; i < count; ++i) {
+      const float score =
+          dot_product(shared.team, values + i * width, job.query, width) / sqrtf(width);
+      peak = fmaxf(peak, score);
+      if (thread_index() == 0) shared.scores[i] = score;
+    }
+    meet_block();
+    for (uint32_t column = thread_index(); column < width; column += kThreads) {
+      float sum = 0;
+      float total = 0;
+      for (uint32_t i = 0; i < count; ++i) {
+        const float weight = exponential(shared.scores[i] - peak);
+        sum = fmaf(values[i * width + column], weight, sum);
+        total += weight;
+      }
+      row_of(job.out, block_x())[column] = sum / total;
+    }
+  }
+};
+
+template <class Launcher>
+void launch(const Launcher& launcher, const MixByQuery& job) {
+  launcher.template run<MixByQueryKernel>({job.streams.count}, job);
+}
+
 // A thread takes one column through all streams.
 struct SpreadOutputKernel : KernelOf<128> {
   struct Shared {

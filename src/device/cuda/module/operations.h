@@ -76,12 +76,19 @@ struct Normalize {
   size_t gain_stride = 0;
 };
 
-// See `Device` for these three.
+// See `Device` for these four.
 struct GateRows {
   View rows;
   const float* weights;
   float bias;
   View out;
+};
+
+struct LimitHeads {
+  View rows;
+  uint32_t head_size;
+  float limit;
+  float epsilon;
 };
 
 // Where a row lies in one group of the cache.
@@ -178,7 +185,15 @@ constexpr uint32_t kSmallTile = 4;
 constexpr uint32_t kLargeTile = 64;
 
 // What becomes of a value of `out`. With an activation it is the gate, and the product is the rest.
-enum class Outcome : uint8_t { kReplaced, kAdded, kSilu, kRelu2, kGeluTanh, kShiftedSwish };
+enum class Outcome : uint8_t {
+  kReplaced,
+  kAdded,
+  kSilu,
+  kRelu2,
+  kGeluTanh,
+  kShiftedSwish,
+  kCappedSilu
+};
 
 // A visit's result is ((sum * its input's row scale) * its matrix's scale + addend) + bias.
 struct Target {
@@ -191,6 +206,7 @@ struct Target {
   Outcome outcome;
   float limit;                          // of an activation
   const uint32_t* bias_rows = nullptr;  // by visit, if `bias` has a row for each expert
+  float gate_cap = 0;
 };
 
 constexpr uint32_t kMostTargets = 4;
@@ -319,7 +335,8 @@ struct Attention {
   uint32_t summary_ratio;
   const Location* summary_locations;
   CachedRows summaries;
-  const float* sinks;
+  View sinks;  // see `Softmax`, as for the next
+  View biases;
   std::byte* parts;
   size_t part_bytes;
   uint32_t split;
@@ -398,6 +415,7 @@ struct Convolve {
   View weights;
   uint32_t dilation;
   bool applies_silu;
+  View own_taps;
   View out;
 };
 
@@ -453,6 +471,12 @@ struct MixBalanced {
   View out;
 };
 
+struct MixByQuery {
+  View streams;
+  const float* query;
+  View out;
+};
+
 struct SpreadOutput {
   View output;
   View weights;
@@ -466,10 +490,10 @@ struct GateByAgreement {
 };
 
 using Operation =
-    std::variant<Transform, MoveRows, Normalize, GateRows, WriteAngles, TurnHeads, PackStrips,
-                 PrepareInputs, RotateInputs, Multiply, ChooseExperts, SortVisits, AddVisits,
-                 StoreRows, MoveFloats, ReduceSegments, MergeParts, ScoreIndex, FindLargest,
-                 LogDrafts, Convolve, StepDeltaRule, PoolKeys, AverageGated, MixBalanced,
-                 SpreadOutput, GateByAgreement>;
+    std::variant<Transform, MoveRows, Normalize, GateRows, LimitHeads, WriteAngles, TurnHeads,
+                 PackStrips, PrepareInputs, RotateInputs, Multiply, ChooseExperts, SortVisits,
+                 AddVisits, StoreRows, MoveFloats, ReduceSegments, MergeParts, ScoreIndex,
+                 FindLargest, LogDrafts, Convolve, StepDeltaRule, PoolKeys, AverageGated,
+                 MixBalanced, MixByQuery, SpreadOutput, GateByAgreement>;
 
 }  // namespace lathe::cuda

@@ -106,6 +106,15 @@ template <class Type, size_t kQueries>
   }
 }
 
+inline void bias_segment(const Query& query, Segment segment, float* scores) {
+  const size_t past = query.last + 1;
+  const size_t begin = larger(segment.begin, past - smaller(past, query.biased));
+  const size_t end = smaller(segment.end, past);
+  if (begin >= end) return;
+  float* own = scores + (begin - segment.base);
+  add(own, query.biases + (query.biased - (past - begin)), end - begin, own);
+}
+
 // Turns one query's scores into weights, in place.
 inline PartialSoftmax weigh_segment(const Query& query, Segment segment, float* scores) {
   const size_t begin = segment.first_strip() - segment.base;
@@ -162,6 +171,7 @@ struct AttendingTile {
       });
     });
     for (size_t i = 0; i < count; ++i) {
+      bias_segment(queries[i], segment, weights[i].values);
       parts[i] = weigh_segment(queries[i], segment, weights[i].values);
     }
     with_cache_type(head.values.type, [&]<class Type>(Type /*type*/) {

@@ -86,6 +86,14 @@ LATHE_INLINE void for_slices(size_t count, const Body& body) {
   });
 }
 
+// cap * tanh(x / cap), to within a rounding error of the cap.
+[[gnu::flatten]] inline void soft_cap(const float* values, float cap, size_t count, float* out) {
+  for_slices(count, [&](Slice at) {
+    const Floats power = exponential(at.read(values) * (-2 / cap));
+    at.write(out, (1 - power) / (1 + power) * cap);
+  });
+}
+
 [[gnu::flatten]] inline void add(const float* a, const float* b, size_t count, float* out) {
   for_slices(count, [&](Slice at) { at.write(out, at.read(a) + at.read(b)); });
 }
