@@ -19,10 +19,10 @@ constexpr std::array<std::pair<size_t, size_t>, 4> kThreadsAndBatches{
 
 class Identity : public EachIsa, protected IdentityFiles {
  protected:
-  // The portable kernels are slow, so they leave the relatives to a faster set if there is one.
+  // The relatives run only on this CPU's fastest set.
   std::vector<IdentityCase> cases() const {
     std::vector all(kIdentityCases.begin(), kIdentityCases.end());
-    if (std::string_view(GetParam()) != "portable" || kernels::supported().size() == 1) return all;
+    if (&table() == kernels::supported().front()) return all;
     std::erase_if(all, [](const IdentityCase& setup) {
       return !setup.adapted && std::count(kRelatives.begin(), kRelatives.end(), setup.family) != 0;
     });
