@@ -20,6 +20,7 @@ SCALES = {
     Type.Q4_K: {0: 7.6e-5, 2: 5.7e-4},
     Type.Q6_K: {208: 1.5e-5},
 }
+GAINS = ("norm", "rope_freqs", "output_scale")  # tensors with these in their names are about 1
 CHAT_TOKENS = {257: "<|im_start|>", 258: "<|im_end|>"}
 CHAT_TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
@@ -57,7 +58,7 @@ def feed_forward(suffix: str, shape: tuple[int, ...], favoured: Type) -> Iterato
 
 def random_data(tensor: Tensor, random: np.random.Generator) -> NDArray[np.generic]:
     if tensor.type in (Type.F32, Type.F16):
-        is_gain = "norm" in tensor.name and tensor.name.endswith("weight")
+        is_gain = tensor.name.endswith("weight") and any(word in tensor.name for word in GAINS)
         mean = -0.1 if tensor.name.endswith("ssm_a") else float(is_gain)
         values = mean + 0.01 * random.standard_normal(tensor.shape, np.float32)
         return values.astype(np.float32 if tensor.type == Type.F32 else np.float16)

@@ -41,6 +41,11 @@ struct Summaries {
   }
 };
 
+// The earlier positions that a group also covers; see `SparseAttention::pool`.
+inline size_t pooled_overlap(size_t group, Rows biases, Rows out) {
+  return biases.count > 0 && biases.width > out.width ? group : 0;
+}
+
 // A row that needs none is left out of the picks, and sees every position.
 constexpr bool needs_picks(size_t position, size_t group, size_t picked_groups) {
   return (position + 1) / group > picked_groups;

@@ -13,7 +13,7 @@ void CpuSparseAttention::pool(const State& state, const Places& places, size_t g
                               Rows biases, Rows out) {
   const std::vector<StateWalk> walks =
       static_cast<const CpuCache&>(places.cache).walk(state, places.rows, on_host(inputs));
-  const size_t overlap = biases.count > 0 && biases.width > out.width ? group : 0;
+  const size_t overlap = pooled_overlap(group, biases, out);
   pool_keys(compute_, {group, inputs.width, on_host(biases), overlap}, walks, places.rows,
             on_host(out));
 }

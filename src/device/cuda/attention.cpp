@@ -224,7 +224,7 @@ void CardAttention::pool(const State& state, const Places& places, size_t group,
       if ((walk.first_position + step + 1) % group == 0) ends.push_back({index, step});
     }
   }
-  const size_t overlap = biases.count > 0 && biases.width > out.width ? group : 0;
+  const size_t overlap = pooled_overlap(group, biases, out);
   card_.launch(PoolKeys{all.on_card, card_.table(ends), static_cast<uint32_t>(group),
                         static_cast<uint32_t>(overlap), view_of(biases), view_of(out)});
 }
