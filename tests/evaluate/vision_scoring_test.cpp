@@ -6,6 +6,7 @@
 #include <random>
 #include <set>
 
+#include "base/strings.h"
 #include "tools/evaluate/vision/cases/cases.h"
 #include "tools/evaluate/vision/scoring/score.h"
 
@@ -192,6 +193,160 @@ TEST(VisionScoring, CodeIsRightInAnyForm) {
         "The bug is on line 3, but it could also be line 2.", "Line 2, line 3"}) {
     EXPECT_EQ(verdicts(kFenced + bug, kFunction), "rrrrrc") << bug;
   }
+}
+
+const Truth kFiveCounts{{Kind::kCount, "red", "3"},
+                        {Kind::kCount, "green", "0"},
+                        {Kind::kCount, "blue", "1"},
+                        {Kind::kCount, "yellow", "5"},
+                        {Kind::kCount, "black", "2"}};
+const std::string kCountList = "- **Red:** 3\n- **Green:** 0\n- **Blue:** 1\n";
+const std::string kHeightList = "Oslo: 45\nLima: 81\nCairo: 12\n";
+
+void expect_nothing_earned(const Truth& truth, const std::vector<std::string>& replies) {
+  for (const std::string& reply : replies)
+    EXPECT_EQ(share_right(score_reply(reply, truth)), 0) << reply;
+}
+
+TEST(VisionScoring, ATotalMayFollowTheLastValueInAnyWay) {
+  for (const std::string counts : {"Red: 3, green: 0, blue: 1, yellow: 5, black: 2",
+                                   "3 red, 0 green, 1 blue, 5 yellow and 2 black"}) {
+    for (const char* total :
+         {" (11)", ", 11", "; 11", " = 11", " - 11 circles", " making 11", ", 11 total",
+          ", 11 circles altogether", ", 20 in all", "\n12 circles", "\nTwenty overall.",
+          "\nSo there are probably 11 circles in total.", "\nActually, that makes 11 circles."}) {
+      expect_verdicts(kFiveCounts, "rrrrr", {counts + total});
+    }
+    for (const char* second : {" (3)", "\n6", " or 11", "\nOr 11", ". Actually, 3.", "\nNo, 3."})
+      expect_verdicts(kFiveCounts, "rrrrc", {counts + second});
+  }
+  expect_verdicts(kFiveCounts, "rmrrr", {"3 red, 1 blue, 5 yellow, 2 black (11)"});
+  expect_verdicts(kHeights, "rrr", {kHeightList + "138", "Oslo 45, Lima 81, Cairo 12 (138)"});
+  expect_verdicts(kCounts, "rrr", {"Red: 3 in total\nGreen: 0 in total\nTotal blue: 1"});
+}
+
+TEST(VisionScoring, ABareStatementReplacesTheWorkingBeforeIt) {
+  expect_verdicts(
+      kCounts, "rrr",
+      {"I first count 2 red circles. Wait, there is one at the edge.\n" + kCountList,
+       "Red: 1, 2, 3. That's 3.\n\nSo the counts are:\n" + kCountList,
+       "Red ones: I see one, two. Hmm.\nSo the answer is: red 3, green 0, blue 1.",
+       "<|channel>thought\nRed: 4<channel|>" + kCountList,
+       "<|channel|>analysis<|message|>Red: 4<|end|><|channel|>final<|message|>" + kCountList});
+  expect_verdicts(kHeights, "rrr",
+                  {"Oslo looks like 44 or 45. Lima is about 80.\n\nFinal answer:\n" + kHeightList,
+                   "- Oslo: top at y=217 → (352-217)/3 = 45\n\n" + kHeightList,
+                   "Oslo seems to reach 40.\nOslo: about 45\nLima: about 81\nCairo: about 12",
+                   "Oslo: 44.7 ≈ 45\nLima: 81.3\nCairo: 12\nRounded:\n" + kHeightList});
+  expect_verdicts(kCounts, "wrr", {"I see 3 red circles at first.\nRed: 4\nGreen: 0\nBlue: 1"});
+  expect_verdicts(kCounts, "crr",
+                  {kCountList + "Correction: there are 4 red circles.",
+                   kCountList + "Looking at the top again, I see 4 red circles.",
+                   "I see 4 red circles.\nOr:\n" + kCountList, "Red: 4\n" + kCountList,
+                   "Red: 3 → 4\nGreen: 0\nBlue: 1"});
+}
+
+TEST(VisionScoring, ACountOfOnePlaceIsNotTheWhole) {
+  expect_verdicts(
+      kCounts, "rrr",
+      {"Row 1: 1 red\nRow 2: 2 red, 1 blue\nAltogether the picture has 3 red, 0 green and 1 blue.",
+       "1. **Red circles**:\n  - One at the top\n  - Two in the centre\n  - **Total: 3**\n2. "
+       "**Green**: none\n3. **Blue**:\n  - One on the left",
+       "Red: 2 at the top and 1 below, 3 in total.\nGreen: 0\nBlue: 1",
+       "Red: one at the top, two on the left → **3**\nGreen: 0\nBlue: 1",
+       "Going row by row, I count 3 red, 0 green and 1 blue.",
+       "Red: 3 (top left, centre)\nGreen: 0\nBlue: 1 (one is beside a red circle)",
+       kCountList + "One of the red circles is larger."});
+  expect_nothing_earned(
+      kCounts, {"Row 1: 1 blue\nRow 2: 1 blue", "A blue circle, a black circle and a blue circle.",
+                "Red: 3 at the top and 1 at the bottom", "Red: 1 at the top, 3 below",
+                "Red: 3 at the top, 1 below, 4 in total", "There are no green circles at the top.",
+                "Red: 3 and another one", "Red: 3, plus 1 more at the edge"});
+}
+
+TEST(VisionScoring, OnlyATablesColumnOfValuesIsRead) {
+  expect_verdicts(kCounts, "rrr",
+                  {"| Colour | Count | % of total |\n|-|-|-|\n| Red | 3 | 75% |\n| Green | 0 | 0% "
+                   "|\n| Blue | 1 | 25% |",
+                   "| Colour | Count of circles | Notes |\n|-|-|-|\n| Red | 3 | 2 are large. |\n| "
+                   "Green | 0 | |\n| Blue | 1 | In row 2. |",
+                   "| Red | Green | Blue | Total |\n|-|-|-|-|\n| 3 | 0 | 1 | 4 |",
+                   "| Row | Red | Green | Blue |\n|-|-|-|-|\n| 1 | 1 | 0 | 0 |\n| 2 | 2 | 0 | 1 "
+                   "|\n| **Total** | 3 | 0 | 1 |"});
+  expect_nothing_earned(kCounts, {"| Colour | Rank | Count |\n| Red | 3 | 4 |",
+                                  "| Colour | Count | Recount |\n| Red | 3 | 4 |",
+                                  "| Colour | Count | Notes |\n| Red | 3 | or maybe 4 |",
+                                  "| Row | Red | Blue |\n| 1 | 3 | 1 |\n| 2 | 1 | 1 |"});
+}
+
+TEST(VisionScoring, TheNumberOfAnItemIsNoValue) {
+  expect_verdicts(
+      kCounts, "rrr",
+      {"### Step 1: Count the red circles\nThere are 3.\n### Step 2: Green\nNone\n### "
+       "Step 3: Blue\n1 circle",
+       "1. Red: 3 2. Green: 0 3. Blue: 1", "1) red 3, 2) green 0, 3) blue 1",
+       "#1 Red 3\n#2 Blue 1\n#3 Green 0", "Red appears 3 times, green 0 times and blue once."});
+  expect_verdicts(kScreen, "rrmm",
+                  {"Setting 1: Read timeout\nValue: 120 s\nSetting 2: Auto save\nValue: on"});
+  expect_nothing_earned(kCounts, {"Step 1: count blue.\nStep 2: count green.\nStep 3: count red.",
+                                  "Circle 1 is blue. Circle 3 is red."});
+}
+
+TEST(VisionScoring, BoundsDenialsAndSuppositionsEarnNothing) {
+  expect_nothing_earned(
+      kCounts, {"At least 3 red circles, and up to 1 blue.", "Red: >3\nBlue: ≥1", "Red: 3 or more",
+                "Red: 3-4", "I don't see 3 red circles.", "3 circles are not red.",
+                "All but 3 are red.", "The circles are on a blue background.",
+                "I can't see any image, so I cannot count the red, green and blue circles.",
+                "I cannot count any green circles without the image."});
+  expect_nothing_earned(
+      kHeights,
+      {"Oslo is 45 orders behind Lima.", "Oslo exceeds 45", "Oslo: from 45 up to 50",
+       "Lima: in the 80s", "Oslo: 45k\nCairo: .12", "Oslo is the first bar. The average is 45."});
+  expect_nothing_earned(kScreen, {"If auto save is on, nothing is lost.", "Auto save is never on.",
+                                  "I cannot tell whether dark mode is off.", "Language: not Dutch",
+                                  "Dark mode: lets you turn off the light."});
+  expect_verdicts(kHeights, "rrr",
+                  {kHeightList + "Lima is 69 orders ahead of Cairo.",
+                   kHeightList + "These might differ, since the gridlines are 10 apart.",
+                   "Oslo: two thirds of the way up, closer to 50, so 45\nLima: 81\nCairo: 12"});
+  expect_verdicts(kScreen, "mmrm", {"Dark mode (on/off switch): Off"});
+}
+
+TEST(VisionScoring, ALabelWithoutAValueCostsOnlyItself) {
+  expect_verdicts(kScreen, "rmmr",
+                  {"Language, Dutch, Dark mode, Read timeout, 120 s.",
+                   "Auto save, Read timeout, 120 s, Language, Dutch"});
+  expect_verdicts(kCounts, "mmm", {"Red, green, blue, 1"});
+}
+
+TEST(VisionScoring, TheWorkingAroundATranscriptionIsIgnored) {
+  const std::string repaired = replaced(kFenced, "[1:]", "");
+  const std::string walk =
+      "1. `def scan(xs):` takes `xs`\n2. `acc = 0` sets `acc`\n3. `for x in xs[1:]:` skips "
+      "`xs[0]`\n"
+      "4. `acc += x * x` adds\n5. `return acc` ends\n";
+  expect_verdicts(
+      kFunction, "rrrrrr",
+      {walk + "Bug: line 3", replaced(walk, "`", "") + kFenced + "Bug: line 3",
+       kFenced + "Without the slice it would read:\n" + repaired + "Bug: line 3",
+       kFenced + "Could the bug be on line 2? No.\n\n**Bug: line 3**",
+       kFenced + "For `[1, 2]` the answer is 5, but it gives 4.\n\nBug: line 3",
+       kFenced + "Bug: L3", kFenced + "It is line 3.",
+       "```" + std::string(trimmed(kListing)) + "``` Bug: line 3",
+       std::string(trimmed(kListing)) + " Bug: line 3",
+       "<|begin_of_box|>" + std::string(trimmed(kListing)) + "<|end_of_box|>\nBug: line 3"});
+  for (const char* innocent :
+       {"Line 3 is not the bug.", "Line 3 looks right.", "Line 3 loops over the list.",
+        "The bug is after line 3.", "I don't think the bug is on line 3.",
+        "Line 3 doesn't have a bug.", "Line 3 is bug-free.", "Line 3 should stay."}) {
+    EXPECT_EQ(verdicts(kFenced + innocent, kFunction), "rrrrrm") << innocent;
+  }
+}
+
+TEST(VisionScoring, AnAddedLineCostsOneField) {
+  expect_verdicts(kFunction, "rrcrrm", {replaced(kListing, "    for", "    n = 0\n    for")});
+  expect_verdicts(kFunction, "rcrrrm", {replaced(kListing, "    acc = 0", "acc = 1\nacc = 0")});
 }
 
 TEST(VisionScoring, ADocstringMaySpanLines) {

@@ -9,7 +9,8 @@ namespace {
 
 constexpr std::string_view kBugWords = "bug bugs buggy answer";
 constexpr std::string_view kFaultWords =
-    "error mistake wrong incorrect incorrectly issue problem fault faulty flaw typo";
+    "error mistake wrong incorrect incorrectly issue problem fault faulty flaw typo reversed "
+    "inverted";
 
 // The values of "line 4", "the fourth line", "Bug: 4" or "lines 4 or 5".
 std::vector<Mention> find_line_numbers(const Sentence& sentence) {
@@ -28,12 +29,13 @@ std::vector<Mention> find_line_numbers(const Sentence& sentence) {
       found.back().end = at + 1;
       found.back().values.push_back(sentence[at].text);
     } else if ((is_number && is_expected) || (is_ordinal && sentence.is(at + 1, "line or"))) {
-      const bool denied = sentence.has(at - std::min<size_t>(at, 3), at, "not");
+      const bool denied = sentence.has(at - std::min<size_t>(at, 3), at, "not") ||
+                          sentence.is(at - 2, "after before");
       const bool is_pronoun = sentence[at].spelled && sentence.is(at + 1, Word::Type::kText) &&
                               !sentence.is(at - 1, "line");
       if (!denied && !is_pronoun) found.push_back({at, at + 1, {}, {sentence[at].text}});
     }
-    is_expected = sentence.is(at, "line lines") || sentence.is(at, kBugWords) ||
+    is_expected = sentence.is(at, "line lines l") || sentence.is(at, kBugWords) ||
                   (is_expected && sentence.is(at, ": | - ( is number no at on in"));
   }
   return found;
@@ -59,7 +61,16 @@ bool is_linked(const Sentence& sentence, const Mention& number, size_t cue) {
   return sentence.has_only(begin, std::max(number.begin, cue),
                            ": | - ( the a it that is be may might could also actually probably "
                            "likely lies occurs located "
-                           "found has contains with there on in at line lines number no");
+                           "found has contains with there on in at line lines l number no");
+}
+
+// As in "has no bug", "I don't think the bug is" and "bug-free".
+bool is_ruled_out(const Sentence& sentence, size_t cue) {
+  constexpr size_t kReach = 3;
+  for (size_t back = 1; back <= kReach && !sentence.is(cue - back, kClauseBreaks); ++back) {
+    if (sentence.is(cue - back, "no not")) return true;
+  }
+  return sentence.is(cue + 1, "free");
 }
 
 // The numbers that the sentence gives for `cues`, or as a second thought after an earlier answer.
@@ -69,7 +80,7 @@ void add_lines_called(const Sentence& sentence, std::string_view cues, bool plai
   const Mention* last = nullptr;
   for (size_t at = 0; at < sentence.size() && !numbers.empty(); ++at) {
     const Mention* number = nearest_number(sentence, numbers, at);
-    if (sentence.is(at, cues) && !sentence.has(at - std::min<size_t>(at, 2), at, "no not")) {
+    if (sentence.is(at, cues) && !is_ruled_out(sentence, at)) {
       if (plainly && !is_linked(sentence, *number, at)) continue;
     } else if (!claims.empty() && (sentence.is(at, kDoubts) || sentence.is(at, "or"))) {
       if (number->begin < at && number != &numbers.back()) ++number;
@@ -97,11 +108,21 @@ Claims lines_called(const std::vector<Sentence>& sentences, std::string_view cue
   return claims;
 }
 
+// What comes before the form that the prompt asks for is the working.
+std::vector<Sentence> from_the_verdict(std::vector<Sentence> sentences) {
+  const auto verdict = std::ranges::find_if(sentences, [](const Sentence& sentence) {
+    return sentence.is(0, "bug") && sentence.is(1, ":") && sentence.is(2, "line") &&
+           sentence.is(3, Word::Type::kNumber);
+  });
+  if (verdict != sentences.end()) sentences.erase(sentences.begin(), verdict);
+  return sentences;
+}
+
 }  // namespace
 
 // An explanation names other lines too, so the plainest statements count and the rest do not.
 Claims read_bug_line(std::string_view reply) {
-  const std::vector<Sentence> sentences = split_sentences(reply);
+  const std::vector<Sentence> sentences = from_the_verdict(split_sentences(reply));
   for (const bool plainly : {true, false}) {
     for (const std::string_view cues : {kBugWords, kFaultWords}) {
       Claims called = lines_called(sentences, cues, plainly);
@@ -110,7 +131,14 @@ Claims read_bug_line(std::string_view reply) {
   }
   Claims claims;
   for (const Sentence& sentence : sentences) {
-    if (sentence.has(0, sentence.size(), "def correct fine no")) continue;
+    // To describe a line is not to blame it.
+    const bool is_bare = std::ranges::all_of(sentence.words, [](const Word& word) {
+      return word.type != Word::Type::kText ||
+             is_in_list(word.text, "it is on in the line lines or and");
+    });
+    const bool blames =
+        is_bare || sentence.has(0, sentence.size(), "should must instead change replace fix");
+    if (!blames || sentence.has(0, sentence.size(), "def correct fine no ok stay")) continue;
     for (const Mention& number : find_line_numbers(sentence)) {
       claims.insert(claims.end(), number.values.begin(), number.values.end());
     }

@@ -16,9 +16,12 @@ constexpr size_t kNowhere = std::string_view::npos;
 // The lines from a `def` to the end of its block.
 using Listing = std::vector<std::string>;
 
+constexpr std::string_view kFence = "```";
+
 bool announces_repair(std::string_view text) {
   const std::string name = plain_name(text);
-  return contains(name, "fix") || contains(name, "correct") || contains(name, "should");
+  return std::ranges::any_of(split_at("fix correct should would instead rightversion", ' '),
+                             [&](std::string_view cue) { return contains(name, cue); });
 }
 
 void append_strings(const Json& value, std::string& text) {
@@ -60,25 +63,28 @@ std::vector<std::string_view> code_in(std::string_view line) {
     return {bare_code(line)};
   std::vector<std::string_view> spans;
   for (size_t i = 1; i + 1 < parts.size(); i += 2) spans.push_back(bare_code(parts[i]));
-  if (line.starts_with('|')) spans.resize(1);  // further cells are remarks
+  // In a row or a numbered line, further spans are remarks.
+  if (line.starts_with('|') || (!parts[0].empty() && bare_code(parts[0]).empty())) spans.resize(1);
   return spans;
 }
 
 // A repaired version that follows the transcription is not a second transcription.
-std::vector<Listing> find_listings(std::string_view text, size_t length) {
+std::vector<Listing> find_listings(std::string_view text, size_t length, bool only_fenced) {
   std::vector<Listing> listings;
   bool open = false;
   bool is_repair = false;
+  bool is_fenced = false;
   for (const std::string_view line : split_at(text, '\n')) {
-    if (trimmed(line, " \t").starts_with("```")) {
+    if (line == kFence) {
       open = false;
+      is_fenced = !is_fenced;
       continue;
     }
     for (const std::string_view code : code_in(line)) {
       if (code.empty()) continue;
       const size_t start = code.find("def ");
       if (start != kNowhere) {
-        open = !is_repair;
+        open = !is_repair && (is_fenced || !only_fenced);
         if (open) listings.push_back({std::string(code.substr(start))});
       } else if (std::isupper(static_cast<unsigned char>(code[0])) != 0 && !line.starts_with(' ')) {
         open = false;
@@ -89,6 +95,18 @@ std::vector<Listing> find_listings(std::string_view text, size_t length) {
     is_repair |= !listings.empty() && 2 * listings.back().size() > length && announces_repair(line);
   }
   return listings;
+}
+
+size_t longest_of(const std::vector<Listing>& listings) {
+  size_t longest = 0;
+  for (const Listing& listing : listings) longest = std::max(longest, listing.size());
+  return longest;
+}
+
+// Beside a whole function in a fence, lines that are quoted one by one are a walk through it.
+std::vector<Listing> find_transcriptions(std::string_view text, size_t length) {
+  const std::vector<Listing> fenced = find_listings(text, length, true);
+  return longest_of(fenced) >= length ? fenced : find_listings(text, length, false);
 }
 
 // Models like to give a docstring's quotes lines of their own, which would shift all that follows.
@@ -107,14 +125,21 @@ Listing with_docstring_joined(Listing listing) {
   return listing;
 }
 
-// Lines move up by as many as were left out, so that an omission costs only its own field.
+// Lines move up by as many as were left out, so that an omission costs only its own field. Added
+// lines are further answers for the field after them, which is all that they cost.
 void add_claims(const Listing& listing, std::span<const Field> lines, std::vector<Claims>& claims) {
   size_t missing = lines.size() - std::min(lines.size(), listing.size());
+  size_t spare = listing.size() - std::min(lines.size(), listing.size());
   size_t at = 0;
   for (size_t line = 0; line < lines.size() && at < listing.size(); ++line) {
     const auto matches = [&](const Field& other) {
       return without_spaces(other.value) == without_spaces(listing[at]);
     };
+    const auto rest =
+        std::span(listing).subspan(at).first(std::min(spare + 1, listing.size() - at));
+    const auto own = std::ranges::find(rest, without_spaces(lines[line].value), without_spaces);
+    for (auto added = rest.begin(); own != rest.end() && added != own; ++added, --spare)
+      claims[line].push_back(listing[at++]);
     const auto later = lines.subspan(line + 1, missing);
     if (std::ranges::any_of(later, matches)) {
       --missing;
@@ -127,9 +152,10 @@ void add_claims(const Listing& listing, std::span<const Field> lines, std::vecto
 }  // namespace
 
 std::vector<Claims> read_code_lines(std::string_view reply, std::span<const Field> lines) {
-  const std::vector<Listing> listings = find_listings(without_json(reply), lines.size());
-  size_t longest = 0;
-  for (const Listing& listing : listings) longest = std::max(longest, listing.size());
+  const std::string text =
+      replaced(replaced(without_json(reply), kFence, "\n```\n"), " Bug:", "\nBug:");
+  const std::vector<Listing> listings = find_transcriptions(text, lines.size());
+  const size_t longest = longest_of(listings);
   std::vector<Claims> claims(lines.size());
   for (const Listing& listing : listings) {
     const bool is_quotation = 2 * listing.size() <= std::min(longest, lines.size());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -10,8 +11,6 @@ namespace {
 
 constexpr size_t kLongestLabel = 3;  // in words
 constexpr size_t kLongestRemark = 40;
-constexpr std::string_view kShapeNouns =
-    "circle circles square squares triangle triangles shape shapes ones bar";
 
 class MentionFinder {
  public:
@@ -29,17 +28,20 @@ class MentionFinder {
   std::vector<Mention> find() const {
     std::vector<Mention> found;
     bool clause_has_value = false;
+    bool clause_supposes = false;
     size_t bounds_left = 0;
     for (size_t at = 0; at < sentence_.size(); ++at) {
-      if (sentence_.is(at, kClauseBreaks)) clause_has_value = false;
+      if (sentence_.is(at, kClauseBreaks)) clause_has_value = clause_supposes = false;
+      clause_supposes |= sentence_.is(at, "if whether when unless");
       if (sentence_.is(at, "between") && is_number(after_article(at + 1))) bounds_left = 2;
       if (clause_has_value && sentence_.is(at, "(")) at = end_of_remark(at);
       if (std::optional<Mention> label = label_at(at)) {
+        const bool is_excluded = counts_ && sentence_.is(at - 1, "not");
         at = label->end - 1;
-        found.push_back(std::move(*label));
+        if (!is_excluded) found.push_back(std::move(*label));
       } else if (bounds_left > 0 && is_number(at)) {
         --bounds_left;
-      } else if (std::string value = value_at(at); !value.empty()) {
+      } else if (std::string value = value_at(at); !value.empty() && !clause_supposes) {
         found.push_back({at, at + 1, {}, {std::move(value)}});
         clause_has_value = true;
       }
@@ -57,6 +59,7 @@ class MentionFinder {
     std::string name;
     for (size_t at = begin; at < begin + kLongestLabel && is_text(at); ++at) {
       name += sentence_[at].text;
+      if (sentence_.is(at + 1, "background")) break;
       for (size_t field = 0; field < labels_.size(); ++field) {
         const std::string& label = labels_[field];
         const bool shares_rest = name == first_words_[field] && sentence_.is(at + 1, "and");
@@ -77,20 +80,56 @@ class MentionFinder {
   }
 
   std::string value_at(size_t at) const {
+    if (counts_ && adds_to_a_count(at)) return std::string(kOneMore);
     if (is_number(at)) return is_answer(at) ? sentence_[at].text : "";
     if (!is_text(at)) return "";
     const bool follows_choice = sentence_.is(at - 1, "or /") && sentence_.is(at - 2, choices_);
-    if (sentence_.is(at, choices_) || follows_choice) return sentence_[at].text;
+    if (sentence_.is(at, choices_) || follows_choice)
+      return is_denied(at) ? "" : sentence_[at].text;
     if (counts_) return count_at(at);
     return switches_ ? switch_at(at) : "";
+  }
+
+  bool adds_to_a_count(size_t at) const {
+    if (is_number(at)) return sentence_.is(at + 1, "more") && !sentence_.has(at, at + 5, "than");
+    return sentence_.is(at, "another") && !is_number(at - 1) &&
+           (label_at(at + 1) || sentence_.is(at + 1, kShapeNouns) ||
+            sentence_.is(at + 1, "1 is at in on near"));
+  }
+
+  bool is_denied(size_t at) const {
+    const bool has_verb =
+        sentence_.is(at - 1, "see count find have be show contain turned switched");
+    return sentence_.is(has_verb ? at - 2 : at - 1, "not never");
   }
 
   bool is_bound(size_t at) const {
     if (sentence_.is(at - 1, "or") && is_number(at - 2)) at -= 2;
     const size_t before = sentence_.is(at - 1, "the") ? at - 2 : at - 1;
-    return sentence_.is(before, "above below over under past than not by within") ||
+    return sentence_.is(before,
+                        "above below over under past than by within nearest every from exceeds") ||
+           (sentence_.is(before, "but") && sentence_.is(before - 1, "all")) ||
+           (sentence_.is(before, "least most") && sentence_.is(before - 1, "at")) ||
+           (sentence_.is(before, "to") && sentence_.is(before - 1, "up closer nearer")) ||
+           (sentence_.is(at - 1, "the") && sentence_.is(at + 1, "s")) ||
            (sentence_.is(before, "of") &&
             (sentence_.is(before - 1, "out short") || is_number(before - 1)));
+  }
+
+  // As in "2 more", "69 orders ahead" and "3 or fewer".
+  bool is_comparison(size_t at) const {
+    const bool has_gap =
+        sentence_.is(at + 1, "or orders units") || sentence_.is(at + 1, kShapeNouns);
+    return sentence_.is(has_gap ? at + 2 : at + 1,
+                        "more less fewer higher lower taller shorter ahead behind apart") ||
+           (sentence_.is(at + 1, "times") && (!counts_ || sentence_.is(at + 2, "as more")));
+  }
+
+  // As in "row 2", and "Step 2:" at the start.
+  bool numbers_something(size_t at) const {
+    if (at == 1 && is_text(0) && sentence_.is(2, ":") && !label_at(0)) return true;
+    return sentence_.is(at - 1, "row column step") ||
+           (sentence_.is(at - 1, "bar circle square triangle") && !label_at(at - 2));
   }
 
   // As in "(120, 45)".
@@ -100,31 +139,38 @@ class MentionFinder {
   }
 
   bool is_answer(size_t at) const {
-    if (is_bound(at) || is_point(at - 1) || is_point(at - 3) ||
+    if (is_bound(at) || is_denied(at) || is_comparison(at) || numbers_something(at) ||
+        is_point(at - 1) || is_point(at - 3) ||
         sentence_.has(at - std::min<size_t>(at, 1), at + 2, "+"))
       return false;
-    const bool is_place =
-        sentence_.is(at - 1, "row column") || (sentence_.is(at - 1, "bar") && !label_at(at - 2));
-    const bool is_range = (sentence_.is(at + 1, "- to") && is_number(at + 2)) ||
-                          (sentence_.is(at - 1, "- to") && is_number(at - 2));
-    const bool counts_others =
-        sentence_.is(at + 1,
-                     "bars cities colors colours settings switches rows columns different "
-                     "more less fewer higher lower times");
+    // A dash after a count may lead to the total.
+    const std::string_view links = counts_ ? "to" : "- to";
+    const bool is_range = (sentence_.is(at + 1, links) && is_number(at + 2)) ||
+                          (sentence_.is(at - 1, links) && is_number(at - 2));
+    const bool counts_others = sentence_.is(
+        at + 1,
+        "bars cities colors colours settings switches rows columns different thirds quarters");
     const bool is_pronoun =
         sentence_[at].spelled && sentence_.is(at, "1") && is_text(at - 1) && !label_at(at + 1) &&
         !sentence_.is(at - 1, "is just only exactly and or has with at of count see");
-    return !is_place && !is_range && !counts_others && !is_pronoun;
+    return !is_range && !counts_others && !is_pronoun;
   }
 
   std::string count_at(size_t at) const {
     const bool denied = sentence_.has(at - std::min<size_t>(at, 3), at, "not without");
     const bool names_shapes = label_at(at + 1) || sentence_.is(at + 1, kShapeNouns);
+    // "I cannot see any image" and "I cannot count any red circles" are refusals.
+    const bool finds_none =
+        sentence_.is(at, "any") && !sentence_.is(at - 1, "count") &&
+        (names_shapes || !is_text(at + 1) || sentence_.is(at + 1, "in of here"));
     if (sentence_.is(at, "none absent") || (sentence_.is(at, "no") && names_shapes) ||
-        (denied && sentence_.is(at, "any present appear occur"))) {
+        (denied && (finds_none || sentence_.is(at, "present appear occur")))) {
       return "0";
     }
-    return sentence_.is(at, "single lone") ? "1" : "";
+    if (sentence_.is(at, "twice") && !sentence_.is(at + 1, "as")) return "2";
+    const bool is_once =
+        sentence_.is(at, "once") && (label_at(at - 1) || sentence_.is(at - 1, "appears"));
+    return is_once || sentence_.is(at, "single lone") ? "1" : "";
   }
 
   std::string switch_at(size_t at) const {
@@ -136,10 +182,11 @@ class MentionFinder {
                     (sentence_.is(at, "on") && (stands_alone || is_state));
     const bool off = sentence_.is(at, "off disabled false unchecked inactive deactivated") ||
                      (sentence_.is(at, "no") && stands_alone);
-    if (!on && !off) return "";
-    const bool denied =
-        sentence_.is(sentence_.is(at - 1, "turned switched") ? at - 2 : at - 1, "not");
-    return on != denied ? "on" : "off";
+    const size_t slash = on ? at + 1 : at - 1;
+    const bool names_the_control =
+        sentence_.is(slash, "/") && sentence_.is(slash + 2, "switch toggle");
+    if ((!on && !off) || names_the_control || sentence_.is(at - 1, "turn")) return "";
+    return on != is_denied(at) ? "on" : "off";
   }
 
   const Sentence& sentence_;
@@ -166,15 +213,29 @@ bool continues_values(const Sentence& sentence, const Mention& list, const Menti
                       bool next_leads_label) {
   const bool has_unit = list.end < next.begin && sentence.is(list.end, Word::Type::kText);
   for (size_t at = has_unit ? list.end + 1 : list.end; at < next.begin; ++at) {
-    if (!sentence.is(at, ", ; | / and or about around roughly approximately") &&
+    if (!sentence.is(at, ", ; | / - and or about around roughly approximately") &&
         !sentence.is(at, kDoubts))
       return false;
   }
   if (sentence.has(list.end, next.begin, "or /") || sentence.has(list.end, next.begin, kDoubts))
     return true;
-  if (sentence.is(list.end, "total")) return false;
+  if (sentence.is(list.end, "total") || is_called_total(sentence, next.end)) return false;
   return !next_leads_label || list.values.size() > 1 ||
          sentence.count_text(list.end, next.begin) == 0;
+}
+
+// In "Language, Dutch, Dark mode, Upload limit, 764" the labels and values take turns, and one
+// value is left out. It is not a list of two labels.
+bool takes_turns(const Sentence& sentence, const std::vector<Mention>& single, size_t label) {
+  const auto is_value = [&](size_t i) { return i < single.size() && !single[i].is_labels(); };
+  const auto is_after_comma = [&](size_t i) {
+    return single[i].begin == single[i - 1].end + 1 && sentence.is(single[i - 1].end, ",");
+  };
+  if (!is_value(label + 1) || is_value(label + 2) || !is_after_comma(label) ||
+      !is_after_comma(label + 1))
+    return false;
+  return label + 2 < single.size() ||
+         std::any_of(single.begin(), single.begin() + label, std::not_fn(&Mention::is_labels));
 }
 
 }  // namespace
@@ -188,8 +249,9 @@ std::vector<Mention> find_mentions(const Sentence& sentence, std::span<const Fie
                        leads_label(sentence, next, single[i + 1]);
     const bool continues =
         !lists.empty() && lists.back().is_labels() == next.is_labels() &&
-        (next.is_labels() ? continues_labels(sentence, lists, next)
-                          : continues_values(sentence, lists.back(), next, leads));
+        (next.is_labels()
+             ? continues_labels(sentence, lists, next) && !takes_turns(sentence, single, i)
+             : continues_values(sentence, lists.back(), next, leads));
     if (!continues) {
       lists.push_back(next);
       continue;
@@ -205,6 +267,12 @@ std::vector<Mention> find_mentions(const Sentence& sentence, std::span<const Fie
 bool leads_label(const Sentence& sentence, const Mention& values, const Mention& labels) {
   return sentence.has_only(values.end, labels.begin, "x orders are is for in of them which the") &&
          !sentence.is(labels.end, ":");
+}
+
+bool is_called_total(const Sentence& sentence, size_t end) {
+  if (sentence.is(end, kShapeNouns) || sentence.is(end, "orders")) ++end;
+  if (!sentence.is(end, "in")) return sentence.is(end, kTotals) && !sentence.is(end + 1, ":");
+  return sentence.is(end + 1, "all total sum");
 }
 
 std::string plain_name(std::string_view text) {

@@ -15,15 +15,34 @@ namespace {
 
 using TextPair = std::pair<std::string_view, std::string_view>;
 
-constexpr std::array kReasoningTags{
-    TextPair{"<think>", "</think>"}, TextPair{"<thinking>", "</thinking>"},
-    TextPair{"<reasoning>", "</reasoning>"}, TextPair{"◁think▷", "◁/think▷"},
-    TextPair{"[THINK]", "[/THINK]"}};
-constexpr std::array kPlainForms{
-    TextPair{"\r", ""},  TextPair{"\u00A0", " "},  TextPair{"\u202F", " "}, TextPair{"&nbsp;", " "},
-    TextPair{"–", "-"},  TextPair{"—", " - "},     TextPair{"−", "-"},      TextPair{"’", "'"},
-    TextPair{"“", "\""}, TextPair{"”", "\""},      TextPair{"：", ":"},     TextPair{"→", ":"},
-    TextPair{"│", "|"},  TextPair{"±", " within "}};
+constexpr std::array kReasoningTags{TextPair{"<think>", "</think>"},
+                                    TextPair{"<thinking>", "</thinking>"},
+                                    TextPair{"<reasoning>", "</reasoning>"},
+                                    TextPair{"◁think▷", "◁/think▷"},
+                                    TextPair{"[THINK]", "[/THINK]"},
+                                    TextPair{"<|channel>", "<channel|>"},
+                                    TextPair{"<|channel|>analysis", "<|channel|>final"}};
+constexpr std::array kPlainForms{TextPair{"\r", ""},
+                                 TextPair{"\u00A0", " "},
+                                 TextPair{"\u202F", " "},
+                                 TextPair{"&nbsp;", " "},
+                                 TextPair{"–", "-"},
+                                 TextPair{"—", " - "},
+                                 TextPair{"−", "-"},
+                                 TextPair{"’", "'"},
+                                 TextPair{"“", "\""},
+                                 TextPair{"”", "\""},
+                                 TextPair{"：", ":"},
+                                 TextPair{"→", ":"},
+                                 TextPair{"│", "|"},
+                                 TextPair{"±", " within "},
+                                 TextPair{"≥", ">="},
+                                 TextPair{"≤", "<="},
+                                 TextPair{"&lt;", "<"},
+                                 TextPair{"&gt;", ">"},
+                                 TextPair{"<|begin_of_box|>", ""},
+                                 TextPair{"<|end_of_box|>", ""},
+                                 TextPair{"<|message|>", ""}};
 
 // The template may have written the opening tag, and the token limit may have cut the closing one.
 std::string_view after_reasoning(std::string_view reply) {

@@ -11,7 +11,7 @@
 namespace lathe::vision_suite {
 
 // Reports record it. Raise it with every change that can alter a score.
-constexpr int kScorerVersion = 1;
+constexpr int kScorerVersion = 2;
 // An answer that is longer, without its reasoning, earns nothing.
 constexpr size_t kLongestAnswer = 65'536;
 

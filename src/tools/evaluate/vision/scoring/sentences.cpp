@@ -78,7 +78,7 @@ class SentenceSplitter {
     while (at_ < text_.size()) {
       if (is_letter(peek())) {
         read_word();
-      } else if (is_digit(peek())) {
+      } else if (is_digit(peek()) || (peek() == '.' && is_gap(peek(-1)) && is_digit(peek(1)))) {
         read_number();
       } else if (!skip_markup()) {
         read_mark();
@@ -114,12 +114,19 @@ class SentenceSplitter {
       ++at_;
       skip(kDigits);
     }
-    const std::string digits(text_.substr(begin, at_ - begin));
-    const bool numbers_an_item = starts_line_ && current_.has_only(0, current_.size(), "-") &&
-                                 (peek() == '.' || peek() == ')') &&
-                                 (peek(1) == ' ' || peek(1) == '*');
-    if (numbers_an_item) {
+    std::string digits(text_.substr(begin, at_ - begin));
+    if (peek() == 'k' && !is_letter(peek(1))) digits += "e3";
+    const bool is_first = starts_line_ && current_.has_only(0, current_.size(), "-");
+    // A list may run on in one line, as in "1. Red: 3 2. Green: 0".
+    const bool is_next = items_in_line_ > 0 && digits == std::to_string(items_in_line_ + 1) &&
+                         (current_.is(current_.size() - 1, Word::Type::kNumber) ||
+                          current_.is(current_.size() - 1, ", ;"));
+    if ((is_first || is_next) && contains(".)", peek()) && contains(" *", peek(1))) {
       ++at_;
+      if (is_next) current_.words.push_back({Word::Type::kMark, ";"});
+      if (is_next || digits == "1") ++items_in_line_;
+    } else if (is_first && begin > 0 && text_[begin - 1] == '#') {
+      current_.words.push_back({Word::Type::kOrdinal, digits});
     } else if (is_in_list(text_.substr(at_, 2), "st nd rd th") && !is_letter(peek(2))) {
       at_ += 2;
       current_.words.push_back({Word::Type::kOrdinal, digits});
@@ -164,9 +171,15 @@ class SentenceSplitter {
     } else if (mark == '\n' && open_objects_ == 0) {
       end_sentence();
       starts_line_ = true;
+      items_in_line_ = 0;
+    } else if (contains("<>", mark) && !contains("-=", peek(-2)) && current_.size() > 0 &&
+               (is_digit(peek()) || (contains(" =", peek()) && is_digit(peek(1))))) {
+      if (peek() == '=') ++at_;
+      current_.words.push_back({Word::Type::kText, mark == '<' ? "below" : "above"});
     } else if (contains(".!?", mark)) {
       const bool abbreviates = current_.is(current_.size() - 1, "approx ca");
-      if (!is_letter(peek()) && !abbreviates) end_sentence();
+      const bool is_in_cell = starts_line_ && current_.is(0, "|");
+      if (!is_letter(peek()) && !abbreviates && !is_in_cell) end_sentence();
     } else if (contains(",;:=|/+-()", mark) && !joins_words) {
       current_.words.push_back({Word::Type::kMark, std::string(1, mark == '=' ? ':' : mark)});
     }
@@ -184,6 +197,7 @@ class SentenceSplitter {
   std::string_view text_;
   size_t at_ = 0;
   size_t open_objects_ = 0;
+  size_t items_in_line_ = 0;
   bool starts_line_ = true;  // the current sentence does
   Sentence current_;
   std::vector<Sentence> sentences_;

@@ -35,7 +35,7 @@ struct Sentence {
 };
 
 // Keeps words, numbers and the marks `, ; : | / + - ( )`. Emphasis, quotes, tags and the numbers of
-// a list's items are dropped.
+// a list's items are dropped, and `<` or `>` before a number becomes a word.
 std::vector<Sentence> split_sentences(std::string_view text);
 
 }  // namespace lathe::vision_suite
