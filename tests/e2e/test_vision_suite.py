@@ -268,7 +268,7 @@ def test_an_interrupt_keeps_the_replies_so_far(lathe, suite):
     assert not is_running("pid") and not os.listdir(os.environ["TMPDIR"])
     assert [attempt["reply"] for attempt in attempts(load())] == ["kept\n"]
     assert "interrupted" in suite("--rescore", "vision-report.json").stdout
-    assert load()["old_scorer"] is None and load("vision-report-2.json")["old_scorer"] == 1
+    assert load()["old_scorer"] is None and load("vision-report-2.json")["old_scorer"] == 2
 
 
 def test_replies_stay_text_on_the_page(suite, server):
@@ -294,9 +294,26 @@ def test_a_stored_report_is_rescored_beside_its_old_scores(suite):
     Path("old.json").write_text(json.dumps(report, indent=1), encoding="utf-8-sig", newline="\r\n")
     done = suite("--rescore", "old.json", "--report", "new")
     assert "shapes 20.0% 100.0%" in row_of(done.stdout, "shapes")
+    assert "old scores are by scorer 1, and the others by scorer 2" in done.stdout
     assert "100.0% (was 20.0%)" in Path("new.html").read_text()
     for old, new in zip(attempts(report), attempts(load("new.json")), strict=True):
         assert (new["reply"], new["old_score"]) == (old["reply"], old["score"])
+
+
+def test_a_real_models_replies_get_the_verdicts_and_scores_in_the_manual(suite):
+    real = ROOT / "tests/data/vision-eval-smolvlm-500m.json"
+    table = suite("--rescore", real, "--report", "new").stdout
+    for labelled, scored in zip(attempts(load(real)), attempts(load("new.json")), strict=True):
+        assert scored["fields"] == labelled["fields"], scored["reply"]
+
+    def rows(text):
+        return [
+            line.split() for line in text.splitlines() if line.startswith(("server ", "agent "))
+        ]
+
+    without_old_means = [row[:2] + row[3:] for row in rows(table)]
+    assert len(without_old_means) == 12
+    assert without_old_means == rows((ROOT / "docs/vision-suite.md").read_text())
 
 
 def test_two_runs_are_compared_by_picture(suite, server, items):
