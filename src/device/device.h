@@ -164,6 +164,7 @@ class Device {
   virtual void soft_cap(Rows rows, float cap) = 0;
   // Shortens each head of `rows` that is longer than `limit` to that length.
   virtual void limit_heads(Rows rows, size_t head_size, float limit) = 0;
+  virtual void clamp(Rows from, float least, float most, Rows to) = 0;
   // Gives each row one value: sigmoid(row . weights + bias), where `weights` is one row.
   virtual void gate(Rows rows, Rows weights, float bias, Rows out) = 0;
   // Multiplies each head of `rows` by the sigmoid of its logit. A head may be one channel.

@@ -142,6 +142,13 @@ class CpuDevice final : public Device {
       }
     });
   }
+  void clamp(Rows from, float least, float most, Rows to) override {
+    for_rows(to, [&](float* out, size_t row) {
+      const float* values = on_host(from)[row];
+      std::transform(values, values + to.width, out,
+                     [least, most](float x) { return std::min(std::max(x, least), most); });
+    });
+  }
   void gate(Rows rows, Rows weights, float bias, Rows out) override {
     for_rows(rows, [&](const float* values, size_t row) {
       *on_host(out)[row] =

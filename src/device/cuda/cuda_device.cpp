@@ -138,6 +138,9 @@ class CudaDevice final : public Device {
     card_.launch(
         LimitHeads{view_of(rows), static_cast<uint32_t>(head_size), limit, kLengthEpsilon});
   }
+  void clamp(Rows from, float least, float most, Rows to) override {
+    card_.launch(Transform{Formula::kClamp, view_of(to), view_of(from), {}, least, most});
+  }
   void gate(Rows rows, Rows weights, float bias, Rows out) override {
     card_.launch(GateRows{view_of(rows), view_of(weights).data, bias, view_of(out)});
   }

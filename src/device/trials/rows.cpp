@@ -39,6 +39,7 @@ void try_gates(Rig& rig) {
   device.limit_heads(rows, rows.width / heads, 0.5F);
   device.gate_heads(rows, rig.rows(2, heads));
   const Rows others = rig.rows(2, 300);
+  device.clamp(rows.slice(1, 1), -0.02F, 0.1F, others.slice(0, 1));
   device.blend_heads(rows, others, rig.rows(2, heads));
   device.gate(rows, rig.rows(1, 300), 0.2F, out);
   rig.keep(rows);

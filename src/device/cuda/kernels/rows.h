@@ -16,6 +16,7 @@ struct TransformKernel : KernelOf<256> {
       case Formula::kGeluTanh: return gelu_tanh(x);
       case Formula::kGeluExact: return x * ((1 + erff(x * 0.707106781F)) / 2);
       case Formula::kSoftCap: return soft_cap(x, job.constant);
+      case Formula::kClamp: return fminf(fmaxf(other, job.constant), job.most);
       case Formula::kSiluOfScaled: return silu(x * job.constant);
       case Formula::kShareOfScaled: return 2 * logistic(x * job.constant);
       case Formula::kTimesSigmoid: return x * logistic(other);

@@ -27,6 +27,7 @@ enum class Formula : uint8_t {
   kGeluTanh,
   kGeluExact,
   kSoftCap,        // by `constant`
+  kClamp,          // `other`, from `constant` to `most`
   kSiluOfScaled,   // silu(x * constant)
   kShareOfScaled,  // 2 sigmoid(x * constant)
   kTimesSigmoid,   // x * sigmoid(other)
@@ -42,6 +43,7 @@ struct Transform {
   View other = {};
   View third = {};
   float constant = 0;
+  float most = 0;
 };
 
 struct Move {
