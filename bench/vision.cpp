@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <cstdint>
 #include <cstdio>
 #include <fstream>
 #include <map>
@@ -120,7 +119,7 @@ void run(int count, char** words) {
   const Encoder encoder = describe_encoder(source);
   const size_t limit = std::stoul(flags.at("--image-max-tokens"));
   const auto image = std::make_shared<const PreparedImage>(encoder.preprocess(
-      read_image(words[2], encoder.alpha), limit == 0 ? SIZE_MAX : limit, Delimiters()));
+      read_image(words[2], encoder.alpha), limit == 0 ? kUsualRows : limit, Delimiters()));
   fmt::print("{}: {} rows from {} x {} pixels, {} times\n", encoder.name, image->rows,
              image->tiles.front().width, image->tiles.front().height, image->tiles.size());
   const std::vector<float> exact = measure(flags, encoder, /*int8=*/false, image);

@@ -58,7 +58,7 @@ void add_vision_flags(CLI::App& command, EngineOptions& options) {
   command.add_flag("--no-mmproj", options.text_only, "Leave out the model's own projector")
       ->excludes(projector);
   add_count_flag(command, "--image-max-tokens", options.image_max_tokens, -1, kMostPositions,
-                 "Tokens for one image; 0 for the publisher's limit");
+                 "Tokens for one image; 0 for the publisher's default");
   command.add_flag("--mmproj-int8", options.int8_projector,
                    "Quantise the encoder on loading: faster, and changes answers a little");
 }
@@ -90,8 +90,9 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
   add_numa_flag(command);
   add_count_flag(command, "-c,--ctx-size", options.context_size, 0, kMostPositions,
                  "Tokens of context; 0 for the trained length, as memory allows");
-  add_count_flag(command, "-b,--batch-size", options.batch_size, 1, kMostRowsInBatch,
-                 "Tokens in one pass; by default more where experts are streamed to a GPU")
+  add_count_flag(
+      command, "-b,--batch-size", options.batch_size, 1, kMostRowsInBatch,
+      "Tokens in one pass; by default more for experts streamed to a GPU, or a large image")
       ->default_str("512");
   command.add_option("--isa", options.isa, "Instruction set; by default the best of this CPU")
       ->transform(CLI::IsMember({"portable", "avx2", "avxvnni", "avx512bw", "avx512", "neon"},

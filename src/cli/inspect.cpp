@@ -175,9 +175,11 @@ void print_needs(const Checkpoint& checkpoint, const InspectFlags& flags) {
   size_t projector_bytes = 0;
   if (!options.projector.empty() || vision::brings_encoder(checkpoint)) {
     if (!options.projector.empty()) options.projector = resolve(options.projector.string());
-    projector_bytes = vision::find_vision(checkpoint, Tokenizer(checkpoint), dimensions.width,
-                                          {options.projector})
-                          .bytes;
+    const vision::FoundVision found =
+        vision::find_vision(checkpoint, Tokenizer(checkpoint), dimensions,
+                            {options.projector, options.image_max_tokens});
+    projector_bytes = found.bytes;
+    options.whole_image_rows = found.whole_rows;
     print_fact("projector", format_bytes(projector_bytes));
   }
   // Made-up cards are asked whether the whole model fits.

@@ -29,6 +29,7 @@ Offer read_offer(std::string_view text);
 struct Assignment {
   LayerRange layers;
   size_t context_size;
+  size_t batch_size;  // only rank 0 knows what its projector needs
 };
 
 }  // namespace lathe::cluster

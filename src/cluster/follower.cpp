@@ -82,6 +82,7 @@ void follow(Link& link, const Roster& roster, const std::filesystem::path& model
 
   const size_t rank = link.rank();
   options.context_size = assignment.context_size;
+  options.batch_size = assignment.batch_size;
   Plan plan = make_plan(*architecture, options, roster.memory(rank), 0, assignment.layers);
   plan_expansion(plan, architecture->manifest(), options);
   announce(plan, options, link.name(rank));

@@ -45,9 +45,10 @@ Plan Leader::share_out(const Architecture& architecture, const EngineOptions& op
   later_layout_ = architecture.lay_out_cache(options.cache_types, {shares[1].layers.begin}).layout;
   for (size_t rank = 1; rank < shares.size(); ++rank) {
     const Plan& share = shares[rank];
-    link_.send(
-        rank,
-        Writer().add(Assignment{share.layers, share.context_size}).add_list(plan.pages()).take());
+    link_.send(rank, Writer()
+                         .add(Assignment{share.layers, share.context_size, share.batch_size})
+                         .add_list(plan.pages())
+                         .take());
     if (offers[rank].isa == offers[0].isa) continue;
     foreign_kernels_ +=
         fmt::format("{} {} {} ", share.layers.begin, share.layers.end, offers[rank].isa);

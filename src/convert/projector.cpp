@@ -28,20 +28,34 @@ std::string projector_label(const vision::Encoder& encoder, const std::string& w
   return wanted;
 }
 
+// Lets it be read in rows of another length than those it is stored in. It must be small.
+void flatten_rows(SourceTensor& source) {
+  source.copy = nullptr;
+  source.read = [values = source.weight.values(), columns = source.columns()](
+                    size_t first_row, std::span<float> rows) {
+    std::copy_n(&values[first_row * columns], rows.size(), rows.begin());
+  };
+}
+
 SourceTensor projector_source(const vision::Encoder& encoder, const Manifest::Entry& entry) {
   const auto found = encoder.rearranged.find(entry.name.gguf);
   const auto change =
       found == encoder.rearranged.end() ? vision::Encoder::Rearranged() : found->second;
-  SourceTensor source = stored_source(entry.name.gguf, *entry.weight.tensor,
-                                      {.rows = change.rows, .value_of = entry.weight.value_of});
+  const Tensor& tensor = *entry.weight.tensor;
+  SourceTensor source = stored_source(
+      entry.name.gguf, tensor,
+      {.rows = change.rows, .columns = change.columns, .value_of = entry.weight.value_of});
   if (!change.shape.empty()) source.shape = change.shape;
+  if (source.shape.empty()) source.shape = {1};
+  if (source.columns() != tensor.columns()) flatten_rows(source);
   return source;
 }
 
 // llama.cpp adds positions only as F32, convolves only with F16 or F32, and transposes no blocks.
 BlockType projector_tensor_type(const Mix& mix, const SourceTensor& tensor) {
   if (tensor.name.starts_with("v.position_embd.")) return BlockType::F32;
-  if (tensor.name.starts_with("v.patch_embd.") && mix.id != MixId::kF16) return BlockType::F32;
+  const bool convolves = tensor.name.starts_with("v.patch_embd.") || tensor.shape.size() == 4;
+  if (convolves && mix.id != MixId::kF16) return BlockType::F32;
   if (tensor.name == "mm.input_projection.weight" && !mix.is_float()) return BlockType::F16;
   return choose_type(mix, {}, tensor.name, tensor.shape).type;
 }

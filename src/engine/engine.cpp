@@ -25,10 +25,15 @@ Tokenizer fitting_tokenizer(Tokenizer tokenizer, const Checkpoint& checkpoint, s
 }
 
 vision::FoundVision find_projector(const Checkpoint& checkpoint, const Tokenizer& tokenizer,
-                                   size_t width, const EngineOptions& options) {
+                                   const Dimensions& text, const EngineOptions& options) {
   if (options.text_only) return {};
-  return vision::find_vision(checkpoint, tokenizer, width,
+  return vision::find_vision(checkpoint, tokenizer, text,
                              {options.projector, options.image_max_tokens, options.int8_projector});
+}
+
+EngineOptions with_images(EngineOptions options, const vision::FoundVision& found) {
+  options.whole_image_rows = found.whole_rows;
+  return options;
 }
 
 std::unique_ptr<saved::Prefixes> open_saved(Runner& runner, const Checkpoint& checkpoint,
@@ -55,8 +60,8 @@ struct Engine::Core {
         stored_stops(read_stored_stops(checkpoint.metadata())),
         stored_sampling(read_stored_sampling(checkpoint)),
         stored_pooling(read_stored_pooling(checkpoint)),
-        found(find_projector(checkpoint, tokenizer, architecture.dimensions().width, options)),
-        runner(resources, architecture, options, found.bytes),
+        found(find_projector(checkpoint, tokenizer, architecture.dimensions(), options)),
+        runner(resources, architecture, with_images(options, found), found.bytes),
         projector(load_projector(std::exchange(found, {}), runner)),
         drafter(resources, runner, options),
         worker(runner, drafter, tokenizer, projector.get(),

@@ -56,7 +56,7 @@ struct GpuOptions {
 struct EngineOptions {
   size_t threads = 0;       // 0: the cores that this process may really use
   size_t context_size = 0;  // shared by all requests; 0: the trained length, as memory allows
-  size_t batch_size = 0;    // rows in one pass; 0: 512, or more where experts are streamed
+  size_t batch_size = 0;    // rows in one pass; 0: 512, or more for streamed experts or images
   size_t parallel = 8;      // requests that run at once; the rest wait their turn
   std::string isa;          // empty: the best that this CPU has
   KeyOverrides overrides;   // whoever opens the model gives these to its `Checkpoint`
@@ -84,6 +84,7 @@ struct EngineOptions {
 
   std::filesystem::path projector;  // empty: the model's own, if it has one
   size_t image_max_tokens = 0;      // 0: the publisher's limit
+  size_t whole_image_rows = 0;      // set by the engine: the most that cannot be cut into passes
   bool int8_projector = false;
   bool text_only = false;                        // loads no projector
   size_t image_cache_bytes = size_t{256} << 20;  // of encoded rows

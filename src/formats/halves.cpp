@@ -8,8 +8,9 @@
 namespace lathe {
 namespace {
 
-constexpr std::array kVisionPrefixes{"vision_tower.", "mm_projector.", "multi_modal_projector.",
-                                     "vision_model.", "connector.",    "visual."};
+constexpr std::array kVisionPrefixes{"vision_tower.", "mm_projector.",   "multi_modal_projector.",
+                                     "vision_model.", "connector.",      "visual.",
+                                     "embed_vision.", "vision_embedder."};
 
 }  // namespace
 

@@ -46,7 +46,8 @@ struct Dimensions {
   size_t trained_context = 0;
   std::optional<Looping> looping;
   Repetition repetition;
-  bool is_recurrent = false;  // some part has a state
+  bool is_recurrent = false;       // some part has a state
+  bool sees_whole_images = false;  // in some layer, an image's row sees that image's later rows
   // No stage may begin after this layer, because later ones read its cache or lead back to it.
   size_t last_cut = SIZE_MAX;
   PartCosts costs;

@@ -17,6 +17,13 @@
 namespace lathe::vision {
 namespace {
 
+const Name kGeluKey{"use_gelu", ""};
+const Name kSiluKey{"use_silu", ""};
+
+Name activation_key(const TowerShape& shape) {
+  return shape.activation.function == Activation::kSilu ? kSiluKey : kGeluKey;
+}
+
 // Qwen3-VL shares its label with later encoders, which do without this.
 void refuse_deepstack(const Checkpoint& checkpoint) {
   const Settings settings(checkpoint);
@@ -45,7 +52,9 @@ const EncoderFamily& encoder_family(const Checkpoint& checkpoint) {
   std::set<std::string_view> known;
   for (const EncoderFamily& family : kEncoderFamilies) {
     const std::string_view name = is_gguf ? family.projector_type : family.model_type;
-    if (name == type) return family;
+    const bool is_namesake =
+        is_gguf && !family.own_tensor.empty() && checkpoint.find(family.own_tensor) == nullptr;
+    if (name == type && !is_namesake) return family;
     known.insert(name);
   }
   fail("{}: unknown projector type \"{:.60}\"; lathe runs {}", path, type, fmt::join(known, ", "));
@@ -69,7 +78,7 @@ Metadata Encoder::gguf_keys() const {
   Metadata keys;
   keys.set("clip.projector_type", std::string(projector_types.front()));
   keys.set("clip.has_vision_encoder", true);
-  keys.set("clip.use_gelu", true);
+  keys.set("clip." + activation_key(shape).gguf, true);
   const auto set_size = [&](const char* key, size_t size) {
     keys.set(fmt::format("clip.vision.{}", key), static_cast<uint32_t>(size));
   };
@@ -111,8 +120,12 @@ Encoder describe_encoder(const Checkpoint& checkpoint) {
   }
   Encoder encoder = encoder_family(checkpoint).describe(checkpoint);
   const Settings settings(checkpoint);
-  if (const Name gelu{"use_gelu", ""}; !settings.flag(gelu).value_or(true)) {
-    settings.refuse(gelu, "is false, but lathe runs this encoder only with GELU");
+  const Name own = activation_key(encoder.tower.shape);
+  for (const Name& key : {kGeluKey, kSiluKey}) {
+    const bool is_own = key.gguf == own.gguf;
+    if (settings.flag(key).value_or(is_own) == is_own) continue;
+    settings.refuse(key, fmt::format("is {}, but lathe runs this encoder only with {}", !is_own,
+                                     own.gguf == kGeluKey.gguf ? "GELU" : "SiLU"));
   }
   encoder.manifest.refuse_undeclared();
   return encoder;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
@@ -24,6 +25,9 @@ struct Delimiters {
   // One run of placeholders between the opening and the closing.
   std::string around(size_t count) const;
 };
+
+// As `max_rows`, it leaves the number to the publisher's settings.
+constexpr size_t kUsualRows = SIZE_MAX;
 
 // Cuts an image into tiles that hold whole groups of patches, and frames their rows, of
 // which there are at most `max_rows`. Leaves the digest empty.
@@ -55,14 +59,17 @@ struct Encoder {
   std::vector<Delimiters> delimiters;  // the first that the text model's vocabulary has are used
   Preprocessor preprocess;
   RowCounter count_rows;
+  // Of any image. Only an encoder with this has its rows see each other both ways.
+  std::function<size_t(size_t max_rows)> most_rows;
 
   // For converting.
   std::vector<std::string_view> projector_types;  // the labels that suit it, the usual one first
   Metadata own_keys;
   // The tensors that a GGUF holds otherwise than this checkpoint does, by their names there.
   struct Rearranged {
-    Order rows;
+    Order rows;                      // of a vector, its values
     std::vector<size_t> shape = {};  // empty if it is the same
+    Order columns = {};
   };
   std::map<std::string, Rearranged> rearranged;
 

@@ -8,6 +8,7 @@
 
 #include "vision/families.h"
 #include "vision/image_settings.h"
+#include "vision/merger.h"
 #include "vision/resize.h"
 #include "vision/siglip.h"
 
@@ -20,16 +21,9 @@ Projector load_pooler(const NormWeights& norm_weights, const Weight& matrix, Dev
   const std::shared_ptr<Norm> norm = owner.load_norm(norm_weights);
   const std::shared_ptr<Linear> linear = owner.load_linear({matrix}, {});
   return [=](Device& device, Rows groups, Rows out) {
-    const Rows patches = groups.reshaped(width);
-    const auto members = static_cast<uint32_t>(groups.width / width);
-    std::vector<RowMove> shares(patches.count);
-    for (uint32_t patch = 0; patch < shares.size(); ++patch) {
-      const uint32_t group = patch / members;
-      shares[patch] = {patch, group, 1.0F / members};
-    }
     const std::unique_ptr<Buffer> memory = device.new_buffer();
     const Rows means = memory->reserve(groups.count, width);
-    device.add_rows(patches, shares, means);
+    add_means(device, groups, 1, means);
     device.project({means, norm.get()}, {{*linear, out}});
   };
 }
@@ -79,11 +73,11 @@ void declare_cutter(const ImageSettings& images, Encoder& encoder) {
   const size_t rows = groups * groups;
   encoder.least_rows = rows;
   encoder.count_rows = [rows](const Image& /*image*/, size_t /*max_rows*/) { return rows; };
+  encoder.most_rows = [rows](size_t /*max_rows*/) { return rows; };
   encoder.preprocess = [=](const Image& image, size_t /*max_rows*/, const Delimiters& marks) {
     PreparedImage prepared;
     prepared.tiles.push_back(resize(image, tile, tile, Filter::kBilinear));
     prepared.rows = rows;
-    prepared.is_whole = true;
     prepared.framing = fmt::format("\n\n{}\n\n", marks.around(rows));
     return prepared;
   };

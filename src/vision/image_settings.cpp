@@ -54,7 +54,7 @@ std::optional<bool> ImageSettings::flag(const Name& key) const {
   return found.get<bool>();
 }
 
-PixelScale ImageSettings::pixel_scale() const {
+PixelScale ImageSettings::pixel_scale(PixelScale usual) const {
   const auto read = [&](const Name& key, double least, std::array<float, Image::kChannels>& out) {
     const Json found = value(key);
     for (size_t i = 0; !found.is_null() && i < out.size(); ++i) {
@@ -66,7 +66,7 @@ PixelScale ImageSettings::pixel_scale() const {
       out[i] = number;
     }
   };
-  PixelScale scale;
+  PixelScale scale = usual;
   read({"vision.image_mean", "/image_mean"}, 0, scale.mean);
   read({"vision.image_std", "/image_std"}, 0.001, scale.deviation);
   return scale;

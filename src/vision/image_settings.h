@@ -18,13 +18,13 @@ class ImageSettings {
 
   std::optional<size_t> count(const Name& key) const;
   std::optional<bool> flag(const Name& key) const;
-  PixelScale pixel_scale() const;
+  PixelScale pixel_scale(PixelScale usual = {}) const;
   // Throws if a folder gives the key another value than this JSON text.
   void expect(const std::string& folder_key, std::string_view wanted) const;
+  [[noreturn]] void refuse(const Name& key, std::string_view problem) const;
 
  private:
   Json value(const Name& key) const;
-  [[noreturn]] void refuse(const Name& key, std::string_view problem) const;
 
   Settings settings_;
   std::string source_;

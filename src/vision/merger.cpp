@@ -6,8 +6,7 @@ namespace lathe::vision {
 
 Projector load_merger(const MergerWeights& weights, Device& owner) {
   const size_t width = weights.norm.outputs;
-  const std::shared_ptr<Norm> norm =
-      weights.norm.weight ? load_norm(owner, weights.norm, weights.epsilon) : nullptr;
+  const std::shared_ptr<Norm> norm = load_norm(owner, weights.norm, weights.epsilon);
   const std::shared_ptr<Linear> first = load_linear(owner, weights.first);
   const std::shared_ptr<Linear> second = load_linear(owner, weights.second);
   return [=](Device& device, Rows groups, Rows out) {
@@ -18,6 +17,17 @@ Projector load_merger(const MergerWeights& weights, Device& owner) {
     device.gelu(Gelu::kExact, hidden);
     device.project({hidden}, {{*second, out}});
   };
+}
+
+void add_means(Device& device, Rows groups, float factor, Rows sums) {
+  const Rows patches = groups.reshaped(sums.width);
+  const auto members = static_cast<uint32_t>(groups.width / sums.width);
+  std::vector<RowMove> shares(patches.count);
+  for (uint32_t patch = 0; patch < shares.size(); ++patch) {
+    const uint32_t group = patch / members;
+    shares[patch] = {patch, group, factor / members};
+  }
+  device.add_rows(patches, shares, sums);
 }
 
 }  // namespace lathe::vision

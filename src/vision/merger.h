@@ -14,4 +14,7 @@ struct MergerWeights {
 
 Projector load_merger(const MergerWeights& weights, Device& owner);
 
+// Adds to each row of `sums` the mean of its group's patches, times `factor`.
+void add_means(Device& device, Rows groups, float factor, Rows sums);
+
 }  // namespace lathe::vision

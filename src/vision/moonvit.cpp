@@ -8,6 +8,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/strings.h"
+#include "vision/blocks.h"
 #include "vision/families.h"
 #include "vision/image_settings.h"
 #include "vision/merger.h"
@@ -59,14 +60,8 @@ struct Cutter {
     const Image small =
         resize(image, scaled(image.width, scale), scaled(image.height, scale), Filter::kBicubic);
     PreparedImage prepared;
-    Image& tile = prepared.tiles.emplace_back();
-    tile.width = round_up(small.width, group_side);
-    tile.height = round_up(small.height, group_side);
-    tile.pixels.resize(tile.width * tile.height * Image::kChannels);
-    for (size_t y = 0; y < small.height; ++y) {
-      std::copy_n(&small.pixels[y * small.width * Image::kChannels], small.width * Image::kChannels,
-                  &tile.pixels[y * tile.width * Image::kChannels]);
-    }
+    prepared.tiles.push_back(
+        pad(small, round_up(small.width, group_side), round_up(small.height, group_side)));
     prepared.rows = rows_at(image, scale);
     prepared.framing = marks.around(prepared.rows);
     return prepared;
@@ -113,20 +108,14 @@ void declare_tower(const Checkpoint& checkpoint, Manifest& manifest, TowerWeight
   shape.table_rows = stored_extent(checkpoint, table, 0);
   shape.table_columns = stored_extent(checkpoint, table, 1);
   tower.positions = manifest.require(table, {shape.table_rows, shape.table_columns, width});
-  for (size_t i = 0; i < shape.blocks; ++i) {
-    const Name at{fmt::format("v.blk.{}.", i), fmt::format("vision_tower.encoder.blocks.{}.", i)};
-    TowerBlockWeights& block = tower.blocks.emplace_back();
-    block.attention_norm = require_affine(manifest, at + Name{"ln1", "norm0"}, {width});
-    const Affine fused =
-        require_affine(manifest, at + Name{"attn_qkv", "wqkv"}, {3 * width, width});
-    block.query = fused.part(0, 3);
-    block.key = fused.part(1, 3);
-    block.value = fused.part(2, 3);
-    block.attention_out = require_affine(manifest, at + Name{"attn_out", "wo"}, {width, width});
-    block.feed_norm = require_affine(manifest, at + Name{"ln2", "norm1"}, {width});
-    block.up = require_affine(manifest, at + Name{"ffn_up", "mlp.fc0"}, {shape.hidden, width});
-    block.down = require_affine(manifest, at + Name{"ffn_down", "mlp.fc1"}, {width, shape.hidden});
-  }
+  declare_blocks({.prefix = "vision_tower.encoder.blocks.",
+                  .attention_norm = "norm0",
+                  .fused = "wqkv",
+                  .attention_out = "wo",
+                  .feed_norm = "norm1",
+                  .up = "mlp.fc0",
+                  .down = "mlp.fc1"},
+                 manifest, tower);
   tower.final_norm =
       require_affine(manifest, {"v.post_ln", "vision_tower.encoder.final_layernorm"}, {width});
 }
@@ -195,8 +184,8 @@ void refuse_namesake(const Checkpoint& checkpoint) {
       (checkpoint.find("mm.input_norm.weight") == nullptr ||
        checkpoint.find("mm.1.weight") == nullptr || checkpoint.find("mm.2.weight") == nullptr)) {
     fail(
-        "{} is labelled glm5v but is not MoonViT: later GLM models use that label for another "
-        "encoder, which lathe does not run",
+        "{} is labelled glm5v, but has the tensors of neither MoonViT nor GLM-5.3-Flash's ViT, the "
+        "two encoders with that label that lathe runs",
         checkpoint.path().string());
   }
 }

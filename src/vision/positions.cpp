@@ -7,8 +7,6 @@
 namespace lathe::vision {
 namespace {
 
-constexpr double kRopeBase = 10000;
-
 struct TableTap {
   size_t index;
   float weight;
@@ -44,11 +42,17 @@ TableTaps aligned_bilinear_taps(size_t index, size_t count, size_t table_size) {
 
 void PatchPositions::add_learned(Device& device, const Image& tile, std::span<const Cell> cells,
                                  Rows out) const {
+  if (table_.rows.count == 0) return;
   const auto table_taps =
       shape_.resampling == Resampling::kBicubic ? bicubic_taps : aligned_bilinear_taps;
   std::vector<RowMove> taps;
   for (uint32_t patch = 0; patch < cells.size(); ++patch) {
     const Cell cell = cells[patch];
+    if (shape_.resampling == Resampling::kByAxis) {
+      taps.push_back({static_cast<uint32_t>(cell.column), patch});
+      taps.push_back({static_cast<uint32_t>(shape_.table_columns + cell.row), patch});
+      continue;
+    }
     const auto across = table_taps(cell.column, tile.width / shape_.patch, shape_.table_columns);
     for (const TableTap row : table_taps(cell.row, tile.height / shape_.patch, shape_.table_rows)) {
       for (const TableTap column : across) {
@@ -62,6 +66,15 @@ void PatchPositions::add_learned(Device& device, const Image& tile, std::span<co
   device.add_rows(table_.rows, taps, out);
 }
 
+Order rotary_order(const TowerShape& shape, size_t count) {
+  if (shape.rotation == Rotation::kNone || shape.rotation == Rotation::kHalves) return {};
+  if (shape.rotation != Rotation::kQuarters) return Order::paired(count, shape.head_size());
+  return {count, [quarter = shape.head_size() / 4](size_t index) {
+            const size_t own = index / quarter % 4;
+            return own == 1 ? index + quarter : own == 2 ? index - quarter : index;
+          }};
+}
+
 std::vector<float> PatchPositions::angles(std::span<const Cell> cells) const {
   const size_t pairs = shape_.head_size() / 2;
   const size_t per_axis = pairs / 2;
@@ -71,7 +84,7 @@ std::vector<float> PatchPositions::angles(std::span<const Cell> cells) const {
     const bool is_second = alternates ? pair % 2 == 1 : pair >= per_axis;
     const bool by_row = is_second != (shape_.rotation == Rotation::kHalves);
     const size_t rank = alternates ? pair / 2 : pair % per_axis;
-    const double frequency = std::pow(kRopeBase, -1.0 * rank / per_axis);
+    const double frequency = std::pow(shape_.rope_base, -1.0 * rank / per_axis);
     for (size_t patch = 0; patch < cells.size(); ++patch) {
       const double angle = (by_row ? cells[patch].row : cells[patch].column) * frequency;
       table[2 * patch * pairs + pair] = std::cos(angle);

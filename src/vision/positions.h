@@ -13,6 +13,10 @@ struct Cell {
   size_t column;
 };
 
+// Orders `count` channels of whole heads so that each pair has one channel in each half of its
+// head.
+Order rotary_order(const TowerShape& shape, size_t count);
+
 // The two ways in which a tower learns where a patch lies.
 class PatchPositions {
  public:

@@ -2,13 +2,13 @@
 // a resampled table, and a two-layer projector over 2 x 2 patches. The text model turns the rows by
 // their places in the grid.
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <functional>
 
+#include "vision/blocks.h"
 #include "vision/families.h"
+#include "vision/frames.h"
 #include "vision/image_settings.h"
 #include "vision/merger.h"
 #include "vision/resize.h"
@@ -17,7 +17,6 @@ namespace lathe::vision {
 namespace qwen_vit {
 namespace {
 
-constexpr size_t kFrames = 2;
 // The publisher's limits, which llama.cpp's files leave out.
 constexpr size_t kUsualLeastRows = 64;
 constexpr size_t kUsualMostRows = 16384;
@@ -90,70 +89,29 @@ TowerShape read_shape(const Settings& settings) {
   shape.epsilon = settings.positive({"vision.attention.layer_norm_epsilon", ""}).value_or(1e-6);
   shape.rotation = Rotation::kHalves;
   shape.resampling = Resampling::kAlignedBilinear;
-  require_tanh_gelu(settings);
-  if (const Name key{"", "vision_config.temporal_patch_size"};
-      settings.count(key).value_or(kFrames) != kFrames) {
-    settings.refuse(key, "must be 2, the only one that lathe runs");
-  }
-  if (const Name key{"", "vision_config.rope_parameters.rope_theta"};
-      settings.positive(key).value_or(10000) != 10000) {
-    settings.refuse(key, "must be 10000, the only one that lathe runs");
-  }
+  require_activation(settings);
+  require_two_frames(settings);
+  require_rope_base(settings, shape.rope_base);
   return shape;
 }
 
-// A GGUF has a kernel for each frame. A folder has one, with the frames inside each channel.
-Affine require_frame(Encoder& encoder, const Name& name, size_t frame) {
-  const size_t width = encoder.tower.shape.width;
-  const size_t side = encoder.tower.shape.patch;
-  const std::vector shape{width, Image::kChannels, side, side};
-  const Name weight = name.weight() + Name{frame == 0 ? "" : ".1", ""};
-  if (encoder.manifest.checkpoint().container() == Container::kGguf) {
-    return require_weight(encoder.manifest, weight, shape);
-  }
-  const auto of_frame = [frame](size_t length, size_t times) {
-    return Order::slices(frame * length, length, kFrames * length, times);
-  };
-  encoder.rearranged[weight.gguf] = {of_frame(side, width * Image::kChannels), shape};
-  Affine kernel =
-      require_weight(encoder.manifest, weight, {width, Image::kChannels, kFrames, side, side});
-  kernel.inputs = of_frame(side * side, Image::kChannels);
-  return kernel;
-}
-
-void declare_embedding(const Name& root, Encoder& encoder) {
+void declare_tower(const Name& root, Encoder& encoder) {
   Manifest& manifest = encoder.manifest;
   TowerWeights& tower = encoder.tower;
-  const Name patch = root + Name{"patch_embd", "patch_embed.proj"};
-  tower.patch = require_frame(encoder, patch, 0);
-  tower.second_frame = require_frame(encoder, patch, 1);
-  tower.patch.bias = manifest.require(patch.bias(), {tower.shape.width});
+  const size_t width = tower.shape.width;
+  declare_two_frames(root + Name{"patch_embd", "patch_embed.proj"}, encoder);
   const Name table = (root + Name{"position_embd", "pos_embed"}).weight();
   const auto side = static_cast<size_t>(std::sqrt(stored_extent(manifest.checkpoint(), table, 0)));
   tower.shape.table_rows = tower.shape.table_columns = side;
-  tower.positions = manifest.require(table, {side * side, tower.shape.width});
-}
-
-void declare_blocks(const Name& root, Manifest& manifest, TowerWeights& tower) {
-  const TowerShape& shape = tower.shape;
-  const size_t width = shape.width;
-  for (size_t i = 0; i < shape.blocks; ++i) {
-    const Name at = root + Name{fmt::format("blk.{}.", i), fmt::format("blocks.{}.", i)};
-    TowerBlockWeights& block = tower.blocks.emplace_back();
-    block.attention_norm = require_affine(manifest, at + Name{"ln1", "norm1"}, {width});
-    const Affine fused =
-        require_affine(manifest, at + Name{"attn_qkv", "attn.qkv"}, {3 * width, width});
-    block.query = fused.part(0, 3);
-    block.key = fused.part(1, 3);
-    block.value = fused.part(2, 3);
-    block.attention_out =
-        require_affine(manifest, at + Name{"attn_out", "attn.proj"}, {width, width});
-    block.feed_norm = require_affine(manifest, at + Name{"ln2", "norm2"}, {width});
-    block.up =
-        require_affine(manifest, at + Name{"ffn_up", "mlp.linear_fc1"}, {shape.hidden, width});
-    block.down =
-        require_affine(manifest, at + Name{"ffn_down", "mlp.linear_fc2"}, {width, shape.hidden});
-  }
+  tower.positions = manifest.require(table, {side * side, width});
+  declare_blocks({.prefix = root.folder + "blocks.",
+                  .attention_norm = "norm1",
+                  .fused = "attn.qkv",
+                  .attention_out = "attn.proj",
+                  .feed_norm = "norm2",
+                  .up = "mlp.linear_fc1",
+                  .down = "mlp.linear_fc2"},
+                 manifest, tower);
   tower.final_norm = require_affine(manifest, root + Name{"post_ln", "merger.norm"}, {width});
 }
 
@@ -209,8 +167,7 @@ Encoder describe_qwen_vit(const Checkpoint& checkpoint) {
   shape = qwen_vit::read_shape(Settings(checkpoint));
   check_shape(checkpoint, shape);
   const Name root{"v.", stored_prefix(checkpoint, "patch_embed.proj.weight", "model.visual.")};
-  qwen_vit::declare_embedding(root, encoder);
-  qwen_vit::declare_blocks(root, encoder.manifest, encoder.tower);
+  qwen_vit::declare_tower(root, encoder);
   qwen_vit::declare_merger(root, encoder);
   const ImageSettings images(checkpoint);
   shape.pixels = images.pixel_scale();

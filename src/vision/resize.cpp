@@ -129,4 +129,12 @@ Image resize(const Image& image, size_t width, size_t height, Filter filter) {
                       : with_height(with_width(image, width, filter), height, filter);
 }
 
+Image pad(const Image& image, size_t width, size_t height) {
+  Image padded{width, height, std::vector<uint8_t>(width * height * Image::kChannels)};
+  const size_t line = image.width * Image::kChannels;
+  for (size_t y = 0; y < image.height; ++y)
+    std::copy_n(&image.pixels[y * line], line, &padded.pixels[y * width * Image::kChannels]);
+  return padded;
+}
+
 }  // namespace lathe::vision

@@ -1,6 +1,6 @@
 #include "vision/siglip.h"
 
-#include <fmt/format.h>
+#include "vision/blocks.h"
 
 namespace lathe::vision {
 
@@ -24,7 +24,7 @@ TowerShape read_siglip_shape(const Settings& settings, const TowerShape& usual) 
           .value_or(1e-6);
   // Pixels beyond the last whole patch are not seen.
   shape.table_rows = shape.table_columns = read_tile_side(settings) / shape.patch;
-  require_tanh_gelu(settings);
+  require_activation(settings);
   return shape;
 }
 
@@ -43,23 +43,17 @@ void declare_siglip(Manifest& manifest, TowerWeights& tower) {
   const bool swapped =
       shape.hidden != width &&
       stored_extent(checkpoint, {"v.blk.0.ffn_down.weight", ""}, 0) == shape.hidden;
-  const Name up{swapped ? "ffn_down" : "ffn_up", "mlp.fc1"};
-  const Name down{swapped ? "ffn_up" : "ffn_down", "mlp.fc2"};
-  for (size_t i = 0; i < shape.blocks; ++i) {
-    const Name at = root + Name{fmt::format("blk.{}.", i), fmt::format("encoder.layers.{}.", i)};
-    const auto square = [&](const Name& name) {
-      return require_affine(manifest, at + name, {width, width});
-    };
-    TowerBlockWeights& block = tower.blocks.emplace_back();
-    block.attention_norm = require_affine(manifest, at + Name{"ln1", "layer_norm1"}, {width});
-    block.query = square({"attn_q", "self_attn.q_proj"});
-    block.key = square({"attn_k", "self_attn.k_proj"});
-    block.value = square({"attn_v", "self_attn.v_proj"});
-    block.attention_out = square({"attn_out", "self_attn.out_proj"});
-    block.feed_norm = require_affine(manifest, at + Name{"ln2", "layer_norm2"}, {width});
-    block.up = require_affine(manifest, at + up, {shape.hidden, width});
-    block.down = require_affine(manifest, at + down, {width, shape.hidden});
-  }
+  declare_blocks({.prefix = root.folder + "encoder.layers.",
+                  .attention_norm = "layer_norm1",
+                  .query = "self_attn.q_proj",
+                  .key = "self_attn.k_proj",
+                  .value = "self_attn.v_proj",
+                  .attention_out = "self_attn.out_proj",
+                  .feed_norm = "layer_norm2",
+                  .up = "mlp.fc1",
+                  .down = "mlp.fc2",
+                  .swaps_up_and_down = swapped},
+                 manifest, tower);
   tower.final_norm = require_affine(manifest, root + Name{"post_ln", "post_layernorm"}, {width});
   manifest.spare({"", root.folder + "head."});
 }

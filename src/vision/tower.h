@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "vision/clipped_linear.h"
 #include "vision/positions.h"
 #include "vision/tower_weights.h"
 
@@ -36,6 +37,7 @@ class Tower {
     std::vector<std::unique_ptr<Buffer>> memory_;
     Rows residual_, queries_, angles_;                       // of all patches
     Rows pixels_, normed_, keys_, values_, mixed_, hidden_;  // of one step; their padding stays 0
+    Rows gates_, clipped_;                                   // the same, for blocks with limits
     std::unique_ptr<KvCache> cache_;                         // one block's keys and values
   };
 
@@ -53,21 +55,27 @@ class Tower {
 
  private:
   struct Block {
-    std::unique_ptr<Norm> attention_norm;
-    std::unique_ptr<Linear> query, key, value, attention_out;
-    std::unique_ptr<Norm> feed_norm;
-    std::unique_ptr<Linear> up, down;
+    Block(Device& device, const TowerShape& shape, const TowerBlockWeights& weights, bool int8);
+
+    std::unique_ptr<Norm> attention_norm, query_norm, key_norm, after_attention;
+    std::unique_ptr<Norm> feed_norm, after_feed;
+    ClippedLinear query, key, value, attention_out;
+    ClippedLinear gate, up, down;
   };
 
+  void activate(Device& device, const Block& layer, State& state, Rows normed, Rows hidden) const;
+  static void add_product(Device& device, const ClippedLinear& matrix, const Norm* after,
+                          State& state, Rows input, Rows residual);
   Cell cell_of(const Image& tile, size_t patch) const;
   std::vector<float> read_pixels(const Image& tile, std::span<const Cell> cells) const;
 
   TowerShape shape_;
   size_t input_multiple_;  // the blocks' matrices take rows that are padded to this
   CacheLayout layout_;
-  CachedHeads cached_;
+  CachedHeads cached_{};
   std::array<std::array<float, 256>, Image::kChannels> levels_{};  // of each byte
   std::unique_ptr<Linear> patch_, second_frame_;
+  std::unique_ptr<Norm> pixel_norm_, patch_norm_, value_norm_;
   PatchPositions positions_;
   std::vector<Block> blocks_;
   std::unique_ptr<Norm> final_norm_;

@@ -37,7 +37,8 @@ size_t read_size(const Settings& settings, const char* gguf_key,
 
 void check_shape(const Checkpoint& checkpoint, const TowerShape& shape) {
   const size_t multiple = shape.rotation == Rotation::kNone ? 1 : 4;
-  if (shape.width % (shape.heads * multiple) != 0 || shape.head_size() > kMaxHeadSize) {
+  if (shape.blocks != 0 &&
+      (shape.width % (shape.heads * multiple) != 0 || shape.head_size() > kMaxHeadSize)) {
     fail("{}: the vision encoder's width of {} does not make {} heads of at most {} channels{}",
          checkpoint.path().string(), shape.width, shape.heads, kMaxHeadSize,
          multiple == 1 ? "" : ", in fours");
@@ -63,11 +64,16 @@ std::string stored_prefix(const Checkpoint& checkpoint, std::string_view ending,
   return std::string(usual);
 }
 
-void require_tanh_gelu(const Settings& settings) {
-  const Name key{"", "vision_config.hidden_act"};
-  if (settings.text(key).value_or("gelu_pytorch_tanh") != "gelu_pytorch_tanh") {
-    settings.refuse(key, "must be gelu_pytorch_tanh, the only one that lathe runs here");
-  }
+void require_activation(const Settings& settings, std::string_view wanted, const std::string& key) {
+  const Name name{"", "vision_config." + key};
+  if (const std::optional<std::string> stated = settings.text(name); stated && *stated != wanted)
+    settings.refuse(name, fmt::format("must be {}, the only one that lathe runs here", wanted));
+}
+
+void require_rope_base(const Settings& settings, double wanted) {
+  const Name key{"", "vision_config.rope_parameters.rope_theta"};
+  if (settings.positive(key).value_or(wanted) != wanted)
+    settings.refuse(key, fmt::format("must be {}, the only one that lathe runs", wanted));
 }
 
 Affine require_weight(Manifest& manifest, const Name& tensor, const std::vector<size_t>& shape) {
@@ -87,16 +93,19 @@ Affine require_affine(Manifest& manifest, const Name& name, const std::vector<si
   return affine;
 }
 
-std::unique_ptr<Norm> load_norm(Device& device, const Affine& affine, float epsilon) {
-  return device.load_norm({affine.weight, epsilon, affine.bias});
+std::unique_ptr<Norm> load_norm(Device& device, const Affine& affine, float epsilon,
+                                const Order& outputs) {
+  if (!affine.weight) return nullptr;
+  return device.load_norm(
+      {affine.weight.pick({}, outputs), epsilon, affine.bias.pick({}, outputs)});
 }
 
 std::unique_ptr<Linear> load_linear(Device& device, const Affine& affine, bool int8,
-                                    size_t paired_head_size) {
+                                    const Order& outputs) {
+  if (!affine.weight) return nullptr;
   const Tensor matrix = outputs_of(*affine.weight.tensor, affine);
   const Weight bias = affine.bias.pick({}, Order::slice(affine.first_output, affine.outputs));
-  LinearWeights weights =
-      LinearWeights{{&matrix}, bias}.pick(Order::paired(matrix.rows(), paired_head_size));
+  LinearWeights weights = LinearWeights{{&matrix}, bias}.pick(outputs);
   weights.matrix.columns = affine.inputs;
   if (int8 && holds_floats(matrix)) weights.matrix.recoded_as = BlockType::Q8_0;
   return device.load_linear(weights, {});

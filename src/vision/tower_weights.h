@@ -22,10 +22,12 @@ enum class Rotation {
   kAlternating,  // of adjacent channels: a column pair, then a row pair
   kByAxis,       // of adjacent channels, with all column pairs first
   kHalves,       // of a channel from each half of the head, with all row pairs first
+  kQuarters,     // of the first two quarters of the head by column, and of the last two by row
 };
 
-// How the table of learned positions is stretched over a tile's patches.
-enum class Resampling { kBicubic, kAlignedBilinear };
+// How the table of learned positions is stretched over a tile's patches. With `kByAxis` it is not:
+// it has a row for each column of patches and then one for each row, and a patch gets their sum.
+enum class Resampling { kBicubic, kAlignedBilinear, kByAxis };
 
 // A byte becomes (byte / 255 - mean) / deviation.
 struct PixelScale {
@@ -48,6 +50,10 @@ struct TowerShape {
   size_t table_rows = 0;  // of learned positions, which are resampled to a tile's patches
   size_t table_columns = 0;
   Resampling resampling = Resampling::kBicubic;
+  double rope_base = 10000;
+  bool normalises_values = false;                     // of each head, without a gain
+  bool scales_scores = true;                          // by 1 / sqrt(head_size)
+  GatedActivation activation{Activation::kGeluTanh};  // any other needs a gate, and no limits
 
   size_t head_size() const { return width / heads; }
   size_t group_width() const { return merge * merge * width; }
@@ -61,6 +67,8 @@ struct Affine {
   size_t first_output = 0;
   size_t outputs = 0;
   Order inputs = {};
+  // If they are there, the least and the most of a matrix's inputs, and then those of its outputs.
+  std::vector<Weight> limits = {};
 
   Affine part(size_t index, size_t parts) const {
     return {weight, bias, index * (outputs / parts), outputs / parts};
@@ -70,12 +78,18 @@ struct Affine {
 struct TowerBlockWeights {
   Affine attention_norm, query, key, value, attention_out;
   Affine feed_norm, up, down;
+  // These may be absent.
+  Affine gate;
+  Affine query_norm, key_norm;         // of each head
+  Affine after_attention, after_feed;  // norms of what the residual gains
 };
 
 struct TowerWeights {
   TowerShape shape;
   Affine patch;
   Affine second_frame;  // if patches span two frames of a video, a still image is both
+  // These may be absent.
+  Affine pixel_norm, patch_norm;  // before `patch` and after it
   Weight positions;
   std::vector<TowerBlockWeights> blocks;
   Affine final_norm;
@@ -91,8 +105,10 @@ size_t stored_extent(const Checkpoint& checkpoint, const Name& name, size_t dime
 // What a folder's tensor with that ending begins with; `usual` if there is none.
 std::string stored_prefix(const Checkpoint& checkpoint, std::string_view ending,
                           std::string_view usual);
-// Throws if a folder's vision_config names another activation than the tower's.
-void require_tanh_gelu(const Settings& settings);
+// These throw if a folder's vision_config gives that key, or its RoPE's base, another value.
+void require_activation(const Settings& settings, std::string_view wanted = "gelu_pytorch_tanh",
+                        const std::string& key = "hidden_act");
+void require_rope_base(const Settings& settings, double wanted);
 
 // NAME.weight, with the outputs first in `shape`, and NAME.bias.
 Affine require_affine(Manifest& manifest, const Name& name, const std::vector<size_t>& shape);
@@ -100,10 +116,11 @@ Affine require_matrix(Manifest& manifest, const Name& name, const std::vector<si
 // As `require_matrix`, for a tensor whose name ends otherwise.
 Affine require_weight(Manifest& manifest, const Name& tensor, const std::vector<size_t>& shape);
 
-std::unique_ptr<Norm> load_norm(Device& device, const Affine& affine, float epsilon);
-// With `int8`, float weights become Q8_0 and their rows are padded to whole blocks. For
-// `paired_head_size`, see `Order::paired`.
+// Null if it is absent. Its channels are taken in the order of `outputs`.
+std::unique_ptr<Norm> load_norm(Device& device, const Affine& affine, float epsilon,
+                                const Order& outputs = {});
+// The same for a matrix. With `int8`, float weights become Q8_0, in rows padded to whole blocks.
 std::unique_ptr<Linear> load_linear(Device& device, const Affine& affine, bool int8 = false,
-                                    size_t paired_head_size = 0);
+                                    const Order& outputs = {});
 
 }  // namespace lathe::vision

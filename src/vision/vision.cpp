@@ -11,6 +11,7 @@
 #include "base/fair_semaphore.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "models/architecture.h"
 #include "text/tokenizer.h"
 #include "vision/network.h"
 
@@ -37,15 +38,20 @@ std::string identity_of(const Encoder& encoder, bool int8) {
   return digest.hex();
 }
 
+size_t row_limit(const VisionOptions& options) {
+  return options.max_tokens == 0 ? kUsualRows : options.max_tokens;
+}
+
 class LoadedVision : public Vision {
  public:
   LoadedVision(Device& device, const Encoder& encoder, const Delimiters& delimiters, Token token,
-               const VisionOptions& options)
+               const VisionOptions& options, bool is_whole)
       : network_(device, encoder, options.int8),
         preprocess_(encoder.preprocess),
         count_rows_(encoder.count_rows),
         alpha_(encoder.alpha),
-        max_rows_(options.max_tokens == 0 ? SIZE_MAX : options.max_tokens),
+        max_rows_(row_limit(options)),
+        is_whole_(is_whole),
         delimiters_(delimiters),
         placeholder_(token),
         identity_(identity_of(encoder, options.int8)),
@@ -64,6 +70,7 @@ class LoadedVision : public Vision {
     const Image shape = read_image_header(file);
     const FairSemaphore::Share share(decoding_, shape.width * shape.height);
     PreparedImage prepared = preprocess_(decode_image(file, alpha_), max_rows_, delimiters_);
+    prepared.is_whole = is_whole_;
     Digest digest = Digest::sha256();
     for (const Image& tile : prepared.tiles) {
       digest.update(fmt::format("{}x{}:", tile.width, tile.height));
@@ -86,6 +93,7 @@ class LoadedVision : public Vision {
   RowCounter count_rows_;
   Alpha alpha_;
   size_t max_rows_;
+  bool is_whole_;
   Delimiters delimiters_;
   Token placeholder_;
   std::string identity_;
@@ -110,33 +118,37 @@ struct Paired {
 
 }  // namespace
 
-FoundVision find_vision(const Checkpoint& text_model, const Tokenizer& tokenizer, size_t text_width,
-                        const VisionOptions& options) {
+FoundVision find_vision(const Checkpoint& text_model, const Tokenizer& tokenizer,
+                        const Dimensions& text, const VisionOptions& options) {
   const bool is_own = options.projector.empty();
   if (is_own && !text_model.has_vision_half()) return {};
   std::shared_ptr<const Paired> paired;
   try {
     paired = std::make_shared<const Paired>(is_own ? text_model.path() : options.projector,
-                                            text_model, tokenizer, text_width);
+                                            text_model, tokenizer, text.width);
   } catch (const Error& error) {
     if (!is_own) throw;
     log::warning("this model takes no images: {}", error.what());
     return {};
   }
-  const size_t least_rows = paired->encoder.least_rows;
-  if (options.max_tokens != 0 && options.max_tokens < least_rows) {
+  const Encoder& encoder = paired->encoder;
+  if (options.max_tokens != 0 && options.max_tokens < encoder.least_rows) {
     fail<UsageError>("--image-max-tokens {} is too few: this encoder gives an image at least {}",
-                     options.max_tokens, least_rows);
+                     options.max_tokens, encoder.least_rows);
   }
   const Token placeholder = tokenizer.single_token(paired->delimiters.placeholder).value();
   size_t bytes = 0;
   for (const Tensor& tensor : paired->source.tensors()) bytes += tensor.bytes;
-  return {bytes, [paired, placeholder, options, bytes](Device& device) {
-            log::info("images go through {}: {} of weights{}", paired->encoder.name,
-                      format_bytes(bytes), options.int8 ? ", run as int8" : "");
-            return std::make_unique<LoadedVision>(device, paired->encoder, paired->delimiters,
-                                                  placeholder, options);
-          }};
+  for (const Tensor* tensor : encoder.manifest.spare_tensors()) bytes -= tensor->bytes;
+  const size_t whole_rows =
+      text.sees_whole_images && encoder.most_rows ? encoder.most_rows(row_limit(options)) : 0;
+  const auto load = [paired, placeholder, options, bytes, whole_rows](Device& device) {
+    log::info("images go through {}: {} of weights{}", paired->encoder.name, format_bytes(bytes),
+              options.int8 ? ", run as int8" : "");
+    return std::make_unique<LoadedVision>(device, paired->encoder, paired->delimiters, placeholder,
+                                          options, whole_rows != 0);
+  };
+  return {bytes, load, whole_rows};
 }
 
 }  // namespace lathe::vision

@@ -16,6 +16,7 @@ namespace lathe {
 class Checkpoint;
 class Tokenizer;
 class Device;
+struct Dimensions;
 }  // namespace lathe
 
 namespace lathe::vision {
@@ -45,7 +46,7 @@ class Encoding {
 
 struct VisionOptions {
   std::filesystem::path projector;  // empty: the one that comes with the text model, if any
-  size_t max_tokens = 0;            // for one image; 0 keeps the publisher's limit
+  size_t max_tokens = 0;            // for one image; 0 keeps the publisher's default
   bool int8 = false;
 };
 
@@ -68,11 +69,12 @@ class Vision {
 struct FoundVision {
   size_t bytes = 0;  // as stored, which is at least what it takes when loaded
   std::function<std::unique_ptr<Vision>(Device& device)> load;  // empty if there is none
+  size_t whole_rows = 0;  // the most of an image that `is_whole`; 0 if none is
 };
 
 // Throws if the options' projector is not for a text model of that family, width and vocabulary.
 // The model's own gets only a warning, since the model is still of use for text.
-FoundVision find_vision(const Checkpoint& text_model, const Tokenizer& tokenizer, size_t text_width,
-                        const VisionOptions& options);
+FoundVision find_vision(const Checkpoint& text_model, const Tokenizer& tokenizer,
+                        const Dimensions& text, const VisionOptions& options);
 
 }  // namespace lathe::vision

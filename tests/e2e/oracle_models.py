@@ -82,6 +82,10 @@ GPU_CASES = {model: [model, "-ngl", "all"] for model in MODELS if "/" not in mod
     "bitnet as a GGUF": ["bitnet", "-m", ORACLES / "bitnet/model.gguf", "-ngl", "all"],
     "qwen35-vision": ["qwen35-vision", "-ngl", "all"],
     "gemma3-vision": ["gemma3-vision", "-ngl", "all"],
+    "gemma4-vision": ["gemma4-vision", "-ngl", "all"],
+    "gemma4-large-vision": ["gemma4-large-vision", "-ngl", "all"],
+    "gemma4-unified-vision": ["gemma4-unified-vision", "-ngl", "all"],
+    "glm5-next-vision": ["glm5-next-vision", "-ngl", "all"],
     "idefics3": ["idefics3", "-ngl", "all"],
     "glm5v in nine parts": [
         *("glm5v", "-m", NINE_PARTS, "-ngl", "all"),

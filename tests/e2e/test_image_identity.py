@@ -1,14 +1,20 @@
-"""Images whose rows lie on a grid or see each other give the same bits however they are computed."""
+"""Prompts with images give the same bits however they are computed."""
 
 import pytest
 from check_oracle import image_part
 from e2e.ranks import LOCAL_MPIRUN, needs_mpi, serving_job
 
-pytestmark = pytest.mark.parametrize(
-    "oracle", ["qwen35-vision", "qwen4-moe-vision", "gemma3-vision"]
-)
-# The least that holds one of Gemma's images, and no multiple of the groups of Qwen4's index.
+ORACLES = ["qwen35-vision", "qwen4-moe-vision", "gemma3-vision", "glm5-next-vision"]
+ORACLES += ["gemma4-vision", "gemma4-large-vision", "gemma4-unified-vision"]
+each_oracle = pytest.mark.parametrize("oracle", ORACLES)
+SMALL_IMAGES = ["--image-max-tokens", 37]
+# The least that holds one of those, and no multiple of the groups of Qwen4's index.
 SMALL_BATCH = ["-b", 37]
+
+
+def limit_for(oracle):
+    """Gemma 4 enlarges an image until it takes all the rows that it may."""
+    return SMALL_IMAGES if oracle.startswith("gemma4") else []
 
 
 @pytest.fixture
@@ -33,9 +39,10 @@ def ask(oracles):
     return call
 
 
+@each_oracle
 def test_across_batches_drafts_cache_hits_and_restarts(serving, oracles, oracle, ask, tmp_path):
-    model, saved = oracles / oracle, ["--cache-dir", tmp_path]
-    with serving(model, "--draft", "off", "-t", 1) as plain:
+    model, saved = oracles / oracle, ["--cache-dir", tmp_path, *limit_for(oracle)]
+    with serving(model, *limit_for(oracle), "--draft", "off", "-t", 1) as plain:
         expected, timings = ask(plain)
         edited, _ = ask(plain, "or that", cache_prompt=False)
     past_images = timings["prompt_n"] - 30
@@ -51,19 +58,34 @@ def test_across_batches_drafts_cache_hits_and_restarts(serving, oracles, oracle,
         assert reply == expected and timings["cache_n"] > past_images
 
 
+# The small Gemma's layers share a cache, so it cannot be cut.
 @needs_mpi
+@pytest.mark.parametrize("oracle", [name for name in ORACLES if name != "gemma4-vision"])
 def test_on_two_ranks(lathe, serving, oracles, oracle, ask, tmp_path):
-    with serving(oracles / oracle) as alone:
+    with serving(oracles / oracle, *limit_for(oracle)) as alone:
         expected, _ = ask(alone)
-    flags = ["-m", oracles / oracle, "--layer-split", "1,1", *SMALL_BATCH]
+    flags = ["-m", oracles / oracle, "--layer-split", "1,1", *SMALL_BATCH, *limit_for(oracle)]
     with serving_job([*LOCAL_MPIRUN, "-np", 2], lathe, flags, tmp_path) as job:
         assert ask(job)[0] == expected
         job.finish()
 
 
+@needs_mpi
+def test_every_rank_has_room_for_the_largest_image(lathe, serving, oracles, ask, tmp_path):
+    flags = [oracles / "gemma4-unified-vision", "--image-max-tokens", 900]
+    with serving(*flags) as alone:
+        expected, timings = ask(alone)
+    assert timings["prompt_n"] > 1700
+    flags = ["-m", *flags, "--layer-split", "1,1", "-np", 1, "--cache-ram", 0]
+    with serving_job([*LOCAL_MPIRUN, "-np", 2], lathe, flags, tmp_path) as job:
+        assert ask(job)[0] == expected
+        job.finish()
+
+
+@each_oracle
 @pytest.mark.usefixtures("emulated_cards")
 def test_on_one_card_or_two(serving, oracles, oracle, ask):
-    flags = [oracles / oracle, "-ngl", "all", "--image-max-tokens", 40]
+    flags = [oracles / oracle, "-ngl", "all", *SMALL_IMAGES]
     with serving(*flags, "-dev", "CUDA0") as one:
         expected, _ = ask(one)
     with serving(*flags, "-dev", "CUDA1,CUDA2", *SMALL_BATCH) as two:

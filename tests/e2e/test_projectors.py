@@ -16,7 +16,9 @@ from PIL import Image
 from test_convert import edit_json
 
 NINE_PARTS = "glm-dsa/split/model-00001-of-00009.gguf"
-FOLDERS = ["glm5v", "idefics3", "qwen35-vision", "qwen4-moe-vision", "gemma3-vision"]
+GEMMA4 = ["gemma4-vision", "gemma4-large-vision", "gemma4-unified-vision"]
+WITH_LLAMA_CPPS_PROJECTOR = ["qwen35-vision", "gemma3-vision", *GEMMA4, "glm5-next-vision"]
+FOLDERS = ["glm5v", "idefics3", "qwen4-moe-vision", *WITH_LLAMA_CPPS_PROJECTOR]
 
 
 @pytest.fixture
@@ -104,10 +106,24 @@ class TestReferences:
         assert "--mmproj" in run("convert", oracles / oracle, "-o", text, "--type", "f32").stderr
         check(oracle, "-m", text, "--mmproj", convert(oracles / oracle, "--mmproj"))
 
-    def test_llama_cpps_files_pass(self, check, oracles):
-        qwen = oracles / "qwen35-vision"
-        check(qwen.name, "-m", qwen / "model.gguf", "--mmproj", qwen / "mmproj.gguf")
-        check("gemma3-vision", "--mmproj", oracles / "gemma3-vision/mmproj.gguf")
+    @pytest.mark.parametrize("oracle", WITH_LLAMA_CPPS_PROJECTOR)
+    def test_llama_cpps_files_pass(self, check, oracles, oracle):
+        """Two of Gemma 4's also hold an encoder for sound."""
+        text = oracles / oracle / "model.gguf"
+        model = text if text.exists() else text.parent
+        check(oracle, "-m", model, "--mmproj", oracles / oracle / "mmproj.gguf")
+
+    def test_a_default_batch_holds_the_largest_image_that_a_folder_asks_for(
+        self, convert, run, oracles, tmp_path
+    ):
+        folder = shutil.copytree(oracles / "gemma4-unified-vision", tmp_path / "model")
+        edit_json(folder / "preprocessor_config.json", max_soft_tokens=1120)
+        flags = ["--mmproj", convert(folder, "--mmproj"), "--image", oracles / "glm5v/330x250.png"]
+        run("run", folder, "hi", "-n", 1, *flags, errors="replace")
+        assert "-b 1102 or more" in run("run", folder, "hi", *flags, "-b", 512, status=1).stderr
+
+    def test_small_gemmas_read_an_image_in_any_number_of_passes(self, check):
+        check("gemma4-vision", "-b", "16")
 
     def test_gemmas_vocabulary_may_lack_its_placeholder(self, check, oracles, tmp_path):
         folder = shutil.copytree(oracles / "gemma3-vision", tmp_path / "model")
@@ -184,17 +200,22 @@ class TestConvert:
         for name, values in wanted.items():
             np.testing.assert_array_equal(tensors[name], values, name, strict=True)
 
-    @pytest.mark.parametrize("oracle", ["qwen35-vision", "gemma3-vision"])
-    def test_has_all_that_llama_cpp_writes(self, convert, oracles, oracle):
+    @pytest.mark.parametrize("oracle", WITH_LLAMA_CPPS_PROJECTOR)
+    def test_has_all_that_llama_cpp_writes_for_images(self, convert, oracles, oracle):
         def values(path):
             tensors = gguf.GGUFReader(path).tensors
-            return {one.name: gguf.dequantize(one.data, one.tensor_type) for one in tensors}
+            return {
+                one.name: np.nan_to_num(gguf.dequantize(one.data, one.tensor_type))
+                for one in tensors
+                if not one.name.startswith(("a.", "mm.a."))
+            }
 
         ours = convert(oracles / oracle, "--mmproj", "--type", "f32")
         theirs = oracles / oracle / "mmproj.gguf"
         np.testing.assert_equal(values(ours), values(theirs))
         keys, wanted = read_gguf(ours)[0], read_gguf(theirs)[0]
-        wanted.pop("clip.vision.is_deepstack_layers", None)
+        keys["clip.vision.projector_type"] = keys["clip.projector_type"]
+        wanted = {k: v for k, v in wanted.items() if "audio" not in k and "deepstack" not in k}
         assert {key: keys.get(key) for key in wanted} == wanted
 
     def test_takes_kimis_names(self, convert, oracles, tmp_path):
@@ -283,6 +304,26 @@ class TestHub:
         assert "Qwen3-VL's deepstack" in done.stderr
         assert not hub.downloads(".safetensors")
 
+    @pytest.mark.parametrize(
+        ("oracle", "key", "value"),
+        [
+            ("gemma4-vision", "num_key_value_heads", 1),
+            ("gemma4-vision", "hidden_activation", "silu"),
+            ("gemma4-vision", "rope_parameters", {"rope_theta": 10000}),
+            ("glm5-next-vision", "hidden_act", "gelu"),
+        ],
+    )
+    def test_a_variant_is_refused_before_its_weights_come(
+        self, hub, run, oracles, oracle, key, value
+    ):
+        files = files_of(oracles / oracle)
+        config = json.loads(files["config.json"])
+        config["vision_config"][key] = value
+        hub.publish(files | {"config.json": json.dumps(config).encode()})
+        done = run("run", oracles / oracle, "hi", "--mmproj", "org/repo", status=1)
+        assert f"vision_config.{key}" in done.stderr
+        assert not hub.downloads(".safetensors")
+
     def test_a_wrong_pair_is_refused_before_the_model_comes(self, hub, run, oracles):
         hub.publish(files_of(oracles / "qwen3-next"))
         done = run("run", "org/repo", "hi", "--mmproj", oracles / "qwen35-vision", status=1)
@@ -328,6 +369,11 @@ class TestRefusals:
             ("glm5v", "idefics3", "has width 64"),
             ("qwen35-vision", "gemma3-vision/mmproj.gguf", "a projector for gemma3 models"),
             ("gemma3-vision", "qwen35-vision/mmproj.gguf", "is a gemma3 model"),
+            ("gemma3-vision", "gemma4-vision/mmproj.gguf", "a projector for gemma4 models"),
+            ("gemma4-vision", "gemma3-vision", "is a gemma4 model"),
+            ("qwen35-vision", "gemma4-unified-vision", "a projector for gemma4 models"),
+            ("qwen35-vision", "glm5-next-vision/mmproj.gguf", "a projector for glm5-next"),
+            ("glm5-next-vision", "glm5v/mmproj-glm5v.gguf", "of width 64, but"),
             ("glm5v", "llama/model.gguf", "no vision encoder"),
             ("glm5v", "absent.gguf", "no such file"),
             ("glm5v/mmproj-glm5v.gguf", "glm5v", "is a projector, not a whole model"),
@@ -355,6 +401,14 @@ class TestRefusals:
         done = run("run", oracles / "qwen35-vision", "hi", "--mmproj", projector, status=1)
         assert "Qwen3-VL's deepstack" in done.stderr
 
+    def test_limits_that_cross(self, convert, run, oracles, tmp_path):
+        folder = oracles / "gemma4-vision"
+        keys, tensors = read_gguf(convert(folder, "--mmproj"))
+        tensors["v.blk.1.attn_k.output_min"] = np.float32([9])
+        projector = write_gguf(tmp_path / "wrong.gguf", keys, tensors)
+        done = run("run", folder, "hi", "--mmproj", projector, status=1)
+        assert "v.blk.1.attn_k.output_min is 9" in done.stderr
+
     def test_a_batch_that_cannot_hold_a_whole_image(self, run, oracles):
         flags = ["--image", oracles / "glm5v/84x56.png", "-b", 35]
         assert (
@@ -364,7 +418,7 @@ class TestRefusals:
     @pytest.mark.parametrize(
         ("key", "value", "dropped", "message"),
         [
-            ("projector_type", "glm5v", "mm.input_norm", "is not MoonViT"),
+            ("projector_type", "glm5v", "mm.input_norm", "tensors of neither MoonViT nor GLM-5.3"),
             ("projector_type", "kimik25", "v.post_ln", "v.post_ln.weight is missing"),
             ("vision.block_count", 1, "-", "v.blk.1.ffn_up.bias has no place"),
             ("vision.attention.head_count", 8, "-", "does not make 8 heads"),

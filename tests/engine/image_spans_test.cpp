@@ -38,8 +38,8 @@ TEST(ImageSpans, ShorterPromptsCannotStarveAWholeImage) {
 TEST(ImageSpans, LeaveLogitsIndependentOfBatchesCompanyAndCacheHits) {
   constexpr size_t kLength = 300;
   const IdentityFiles files;
-  for (const char* family : {"qwen35", "qwen4exp", "gemma3"}) {
-    const bool is_whole = std::string_view(family) == "gemma3";
+  for (const char* family : {"qwen35", "qwen4exp", "gemma3", "gemma4"}) {
+    const bool is_whole = std::string_view(family).starts_with("gemma");
     const auto with_images = [&](size_t first_readout) {
       Sequence sequence = random_sequence(kLength, 1, first_readout);
       sequence.images = {{5, 12, is_whole ? 0U : 4U, is_whole},

@@ -15,6 +15,7 @@ class RandomGemma4 : public RandomFile {
     set("attention.key_length", 2 * kHeadSize);
     set("attention.key_length_swa", kHeadSize);
     set("attention.shared_kv_layers", 1U);
+    set("attention.sees_whole_images", true);
     set("embedding_length_per_layer_input", kInputSize);
     std::vector divisors(kHeadSize / 4, 1.0F);
     divisors.resize(kHeadSize, 1e30F);

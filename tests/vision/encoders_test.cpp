@@ -4,6 +4,7 @@
 
 #include "base/mapped_file.h"
 #include "device/cpu/cpu_device.h"
+#include "models/registry.h"
 #include "support/each_isa.h"
 #include "support/support.h"
 #include "text/tokenizer.h"
@@ -28,7 +29,7 @@ struct Sighted {
         tokenizer(text),
         width(text.config().at("hidden_size")),
         compute(table, threads),
-        vision(find_vision(text, tokenizer, width, options).load(*device)) {}
+        vision(find_vision(text, tokenizer, describe(text)->dimensions(), options).load(*device)) {}
 
   std::shared_ptr<const PreparedImage> prepare(const std::string& image) const {
     return std::make_shared<PreparedImage>(vision->prepare(MappedFile(folder / image).text()));
@@ -64,6 +65,11 @@ void expect_reference_rows(Sighted& model, const Json& expected) {
   EXPECT_THAT(
       std::vector(rows.begin(), rows.begin() + model.width),
       Pointwise(FloatNear(2e-3F), expected.at("first_image_row").get<std::vector<float>>()));
+  if (expected.contains("last_image_row")) {
+    EXPECT_THAT(
+        std::vector(rows.end() - model.width, rows.end()),
+        Pointwise(FloatNear(2e-3F), expected.at("last_image_row").get<std::vector<float>>()));
+  }
   if (!expected.contains("prompt")) return;
 
   const std::vector<Token> prompt = expected.at("prompt");
@@ -88,20 +94,24 @@ TEST_P(Encoders, MoonVitMatchesItsReferenceInEveryContainer) {
   }
 }
 
-TEST_P(Encoders, Idefics3MatchesItsReference) {
-  for (const Json& expected : read_json_file(data_path("oracles/idefics3/expected.json"))) {
-    VisionOptions options;
-    const Json& flags = expected.at("args");
-    if (!flags.empty()) options.max_tokens = std::stoul(flags.back().get<std::string>());
-    Sighted model("idefics3", options, 2, table());
-    expect_reference_rows(model, expected);
+TEST_P(Encoders, TheOthersMatchTheirReferences) {
+  for (const std::string oracle : {"idefics3", "gemma4-vision", "gemma4-large-vision",
+                                   "gemma4-unified-vision", "glm5-next-vision"}) {
+    SCOPED_TRACE(oracle);
+    for (const Json& expected : read_json_file(data_path("oracles") / oracle / "expected.json")) {
+      VisionOptions options;
+      const Json& flags = expected.at("args");
+      if (!flags.empty()) options.max_tokens = std::stoul(flags.back().get<std::string>());
+      Sighted model(oracle, options, 2, table());
+      expect_reference_rows(model, expected);
+    }
   }
 }
 
-// Neither family's widths are whole blocks here.
+// No family's widths are whole blocks here.
 TEST_P(Encoders, Int8StaysNearFloat) {
-  for (const char* oracle : {"glm5v", "idefics3"}) {
-    VisionOptions options;
+  for (const char* oracle : {"glm5v", "idefics3", "gemma4-vision", "glm5-next-vision"}) {
+    VisionOptions options{.projector = {}, .max_tokens = 80};
     Sighted exact(oracle, options, 2, table());
     options.int8 = true;
     Sighted rounded(oracle, options, 2, table());
@@ -135,7 +145,8 @@ TEST(Encoding, DependsNeitherOnThreadsNorOnWhatRunsBetweenItsSteps) {
 TEST(Preprocessing, KeepsAnyShapeWithinTheLimitOfRows) {
   std::mt19937 random(7);
   const auto side = [&] { return 1 + random() % (size_t{2} << random() % 9); };
-  for (const char* oracle : {"glm5v", "idefics3", "qwen35-vision", "gemma3-vision"}) {
+  for (const char* oracle : {"glm5v", "idefics3", "qwen35-vision", "gemma3-vision", "gemma4-vision",
+                             "gemma4-unified-vision", "glm5-next-vision"}) {
     const Checkpoint source = Checkpoint::vision_half(data_path("oracles") / oracle);
     const Encoder encoder = describe_encoder(source);
     const size_t group = encoder.tower.shape.group_side();
@@ -166,6 +177,19 @@ TEST(Preprocessing, MoonVitShrinksNoMoreThanItMust) {
   }
 }
 
+TEST(Preprocessing, Gemma4FillsItsBudgetWhichTheFlagMayRaise) {
+  for (const auto& [limit, rows] : {std::pair{0, 266}, {70, 63}, {1120, 1102}, {5000, 1102}}) {
+    const Sighted model("gemma4-unified-vision",
+                        {.projector = {}, .max_tokens = static_cast<size_t>(limit)});
+    EXPECT_EQ(model.prepare(kLargeImage)->rows, rows) << limit;
+  }
+}
+
+TEST(Preprocessing, AnImageIsWholeOnlyIfTheTextModelLooksBothWays) {
+  EXPECT_TRUE(Sighted("gemma4-large-vision").prepare(kLargeImage)->is_whole);
+  EXPECT_FALSE(Sighted("gemma4-vision").prepare(kLargeImage)->is_whole);
+}
+
 TEST(Preprocessing, DigestFollowsThePixels) {
   const Sighted model("idefics3");
   EXPECT_EQ(model.prepare(kLargeImage)->digest, model.prepare(kLargeImage)->digest);
@@ -174,7 +198,7 @@ TEST(Preprocessing, DigestFollowsThePixels) {
 
 TEST(LoadVision, GivesNothingForATextModel) {
   const Checkpoint text(data_path("oracles/llama"));
-  EXPECT_FALSE(find_vision(text, Tokenizer(text), 64, {}).load);
+  EXPECT_FALSE(find_vision(text, Tokenizer(text), describe(text)->dimensions(), {}).load);
 }
 
 TEST(LoadVision, RefusesWhatDoesNotFit) {

@@ -17,6 +17,12 @@ namespace {
 constexpr size_t kLogitBytes = size_t{64} << 20;
 constexpr size_t kUsualBatch = 512;
 
+// A whole image leaves room for a row of each reply, so that it need not wait for them to end.
+size_t usual_batch(size_t whole_image_rows, size_t parallel) {
+  if (whole_image_rows == 0) return kUsualBatch;
+  return std::max(kUsualBatch, round_up(whole_image_rows + parallel, kUsualBatch / 2));
+}
+
 }  // namespace
 
 Plan make_plan(const Architecture& architecture, const EngineOptions& options,
@@ -41,7 +47,8 @@ Plan make_plan(const Architecture& architecture, const EngineOptions& options,
   plan.cache_bytes_per_token = plan.cache.loop_bytes() / kPagePositions * plan.depths.usual().loops;
   plan.is_recurrent = dimensions.is_recurrent;
   plan.parallel = std::max<size_t>(options.parallel, 1);
-  plan.batch_size = options.batch_size != 0 ? options.batch_size : kUsualBatch;
+  plan.batch_size = options.batch_size != 0 ? options.batch_size
+                                            : usual_batch(options.whole_image_rows, plan.parallel);
   plan.context_size = options.context_size != 0 ? options.context_size
                                                 : default_context(plan, dimensions.trained_context);
   plan_further_room(plan, options.cache_bytes);

@@ -67,7 +67,7 @@ std::unique_ptr<Architecture> describe_gemma3(const Checkpoint& checkpoint) {
 
   GroupedAttention global = read_attention(model, "rope_parameters.full_attention");
   global.scale = gemma3::read_score_scale(model, global.shape);
-  global.sees_whole_images = true;
+  model.dimensions().sees_whole_images = global.sees_whole_images = true;
   GroupedAttention local = global;
   local.rope = read_window_rope(model, local.shape.head_size);
   const std::vector<size_t> windows = read_windows(model, /*usual_period=*/6);

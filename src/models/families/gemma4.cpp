@@ -25,7 +25,8 @@ constexpr std::string_view kSharedDefaults = R"(
 constexpr std::string_view kUsualDefaults = R"(
     "sliding_window": 512, "max_position_embeddings": 131072, "hidden_size_per_layer_input": 256)";
 constexpr std::string_view kUnifiedDefaults = R"(
-    "sliding_window": 1024, "max_position_embeddings": 262144)";
+    "sliding_window": 1024, "max_position_embeddings": 262144,
+    "use_bidirectional_attention": "vision")";
 constexpr std::array kSpellings{Respelling{"mlp.gate.", "router.proj."},
                                 Respelling{"mlp.experts.", "experts."}};
 
@@ -52,6 +53,30 @@ size_t read_input_size(Declaration& model) {
     stated.refuse(rows_key, "must equal vocab_size, since every token needs its inputs");
   model.keep_in_gguf([=](GgufSettings& gguf) { gguf.set_count(key, size); });
   return size;
+}
+
+// llama.cpp's files do not say. Of the published models, it is those without inputs for each layer.
+bool read_sight_of_whole_images(Declaration& model, bool has_layer_inputs) {
+  const Settings& stated = model.stated;
+  const Name key{"attention.sees_whole_images", "use_bidirectional_attention"};
+  if (stated.from_gguf()) return stated.flag(key).value_or(!has_layer_inputs);
+  // A null turns off what the family's defaults turn on.
+  const bool sees = stated.mentions(key)
+                        ? Settings(model.manifest().checkpoint()).text(key) == "vision"
+                        : stated.text(key) == "vision";
+  if (sees == has_layer_inputs)
+    model.keep_in_gguf([=](GgufSettings& gguf) { gguf.set_flag(key, sees); });
+  return sees;
+}
+
+// The token whose inputs for each layer an image's rows get.
+Token read_stand_in(Declaration& model) {
+  const Name key{"per_layer_input_image_token_id", "pad_token_id"};
+  const size_t token = model.stated.count(key, 0).value_or(0);
+  if (token >= model.dimensions().vocabulary)
+    model.stated.refuse(key, "must be a token of the vocabulary");
+  if (token != 0) model.keep_in_gguf([=](GgufSettings& gguf) { gguf.set_count(key, token); });
+  return static_cast<Token>(token);
 }
 
 std::optional<ExpertSettings> read_routing(Declaration& model) {
@@ -84,12 +109,13 @@ Weight declare_factors(const Layer& layer, const Name& name, size_t count) {
                                         : manifest.require(layer.prefix + name, {count});
 }
 
-LayerInputSource declare_input_source(Declaration& model, size_t size) {
+LayerInputSource declare_input_source(Declaration& model, size_t size, Token stand_in) {
   const Dimensions& sizes = model.dimensions();
   const Layer outside{model, 0, {"", "model."}};
   const Name table{"per_layer_token_embd.weight", "model.embed_tokens_per_layer.weight"};
   LayerInputSource source;
   source.size = size;
+  source.stand_in = stand_in;
   source.table = model.manifest().require(table, {sizes.vocabulary, sizes.layers * size});
   model.manifest().look_up_only(table);
   source.projection = outside.linear({"per_layer_model_proj", "per_layer_model_projection"},
@@ -159,15 +185,19 @@ std::unique_ptr<Architecture> describe_with(const Checkpoint& checkpoint,
   read_logit_cap(model);
   std::vector<LayerSettings> settings = read_layers(model);
   const size_t input_size = read_input_size(model);
+  const Token stand_in = input_size == 0 ? 0 : read_stand_in(model);
+  const bool sees_whole_images = read_sight_of_whole_images(model, input_size != 0);
+  model.dimensions().sees_whole_images = sees_whole_images;
   const std::optional<ExpertSettings> experts = read_routing(model);
 
   std::vector<std::shared_ptr<const Part>> attentions(settings.size());
   for (const Layer& layer : model.layers()) {
     auto& [attention, source, dense] = settings[layer.index];
+    attention.sees_whole_images = sees_whole_images && attention.window != 0;
     if (source) attention.kv_from = attentions[*source];
     Block block;
     if (input_size != 0 && layer.index == 0)
-      block.push_back({{}, declare_input_source(model, input_size)});
+      block.push_back({{}, declare_input_source(model, input_size, stand_in)});
     block.push_back(declare_attention(layer, attention));
     attentions[layer.index] = block.back().part;
     block.push_back(declare_feed_forward(layer, dense, experts));
