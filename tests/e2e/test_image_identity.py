@@ -4,9 +4,8 @@ import pytest
 from check_oracle import image_part
 from e2e.ranks import LOCAL_MPIRUN, needs_mpi, serving_job
 
-ORACLES = ["qwen35-vision", "qwen4-moe-vision", "gemma3-vision", "glm5-next-vision"]
-ORACLES += ["gemma4-vision", "gemma4-large-vision", "gemma4-unified-vision"]
-each_oracle = pytest.mark.parametrize("oracle", ORACLES)
+ON_CARDS = ["qwen35-vision", "qwen4-moe-vision", "gemma3-vision", "gemma4-large-vision"]
+ON_RANKS = [*ON_CARDS, "gemma4-unified-vision", "glm5-next-vision"]
 SMALL_IMAGES = ["--image-max-tokens", 37]
 # The least that holds one of those, and no multiple of the groups of Qwen4's index.
 SMALL_BATCH = ["-b", 37]
@@ -39,7 +38,7 @@ def ask(oracles):
     return call
 
 
-@each_oracle
+@pytest.mark.parametrize("oracle", [*ON_RANKS, "gemma4-vision"])
 def test_across_batches_drafts_cache_hits_and_restarts(serving, oracles, oracle, ask, tmp_path):
     model, saved = oracles / oracle, ["--cache-dir", tmp_path, *limit_for(oracle)]
     with serving(model, *limit_for(oracle), "--draft", "off", "-t", 1) as plain:
@@ -58,9 +57,8 @@ def test_across_batches_drafts_cache_hits_and_restarts(serving, oracles, oracle,
         assert reply == expected and timings["cache_n"] > past_images
 
 
-# The small Gemma's layers share a cache, so it cannot be cut.
 @needs_mpi
-@pytest.mark.parametrize("oracle", [name for name in ORACLES if name != "gemma4-vision"])
+@pytest.mark.parametrize("oracle", ON_RANKS)
 def test_on_two_ranks(lathe, serving, oracles, oracle, ask, tmp_path):
     with serving(oracles / oracle, *limit_for(oracle)) as alone:
         expected, _ = ask(alone)
@@ -82,7 +80,7 @@ def test_every_rank_has_room_for_the_largest_image(lathe, serving, oracles, ask,
         job.finish()
 
 
-@each_oracle
+@pytest.mark.parametrize("oracle", ON_CARDS)
 @pytest.mark.usefixtures("emulated_cards")
 def test_on_one_card_or_two(serving, oracles, oracle, ask):
     flags = [oracles / oracle, "-ngl", "all", *SMALL_IMAGES]

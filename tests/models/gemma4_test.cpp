@@ -15,6 +15,7 @@ TEST(Gemma4, RefusesVariantsBeforeItsWeightsAreThere) {
       {"gemma4", R"({"num_kv_shared_layers": 99})", "leaves layer 0 no earlier cache"},
       {"gemma4", R"({"vocab_size_per_layer_input": 300})", "must equal vocab_size"},
       {"gemma4", R"({"hidden_size_per_layer_input": 513})", "512 at most"},
+      {"gemma4", R"({"pad_token_id": 400})", "must be a token of the vocabulary"},
       {"gemma4", R"({"layer_types": ["full_attention"]})", "for each layer"},
       {"gemma4", R"({"per_layer_config": {"3": {"head_dim": 64}}})", "the same heads"},
       {"gemma4", R"({"per_layer_config": {"0": {"sliding_window": 3}}})",
@@ -45,6 +46,17 @@ TEST(Gemma4, RefusesAGgufWhoseKeysDisagree) {
     file.metadata.set("gemma4." + key, value);
     const Checkpoint checkpoint(file.write(folder.path() / "model.gguf"));
     EXPECT_THAT(error_of([&] { describe(checkpoint); }), testing::HasSubstr(message)) << key;
+  }
+}
+
+TEST(Gemma4, LooksBothWaysInImagesWhereItsConfigOrItsSizeSaysSo) {
+  for (const auto& [model, sees] : {std::pair{"gemma4", false},
+                                    {"gemma4/model.gguf", false},
+                                    {"gemma4-moe", false},
+                                    {"gemma4-unified", true},
+                                    {"gemma4-unified/model.gguf", true}}) {
+    const Checkpoint checkpoint(data_path("oracles") / model);
+    EXPECT_EQ(describe(checkpoint)->dimensions().sees_whole_images, sees) << model;
   }
 }
 
