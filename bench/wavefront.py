@@ -9,13 +9,13 @@ This measures the schedule, and says nothing of how often a trained model's draf
 
 import argparse
 import shutil
-import statistics
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import gguf
-from serving import post_completion, serving
+from drafted import compare
+from serving import serving
 
 
 def set_final_gain(model: Path, gain: float) -> None:
@@ -23,34 +23,15 @@ def set_final_gain(model: Path, gain: float) -> None:
     next(tensor for tensor in tensors if tensor.name == "output_norm.weight").data[:] = gain
 
 
-def complete(url: str, first_token: int, tokens: int) -> Any:
+def greedy_request(first_token: int, tokens: int) -> dict[str, Any]:
     # The penalty keeps random weights from repeating themselves, which would flatter the drafts.
-    request = {
+    return {
         "prompt": list(range(first_token, first_token + 8)),
         "max_tokens": tokens,
         "temperature": 0,
         "repeat_penalty": 2,
         "ignore_eos": True,
     }
-    return post_completion(url, request)
-
-
-def compare(plain_url: str, drafting_url: str, tokens: int, rounds: int) -> str:
-    plain, drafting = [], []
-    for first_token in range(1000, 1000 * (rounds + 1), 1000):
-        expected = complete(plain_url, first_token, tokens)
-        reply = complete(drafting_url, first_token, tokens)
-        if reply["choices"] != expected["choices"]:
-            raise SystemExit("drafting changed the reply")
-        plain.append(expected["timings"])
-        drafting.append(reply["timings"])
-    drafted = sum(timings["draft_n"] for timings in drafting)
-    accepted = sum(timings["draft_n_accepted"] for timings in drafting)
-    slow, fast = (
-        statistics.median(timings["predicted_per_second"] for timings in runs)
-        for runs in (plain, drafting)
-    )
-    return f"{accepted} of {drafted} | {slow:.1f} | {fast:.1f} | {fast / slow:.2f}"
 
 
 def main() -> None:
@@ -75,7 +56,8 @@ def main() -> None:
                 serving(options.lathe, model, [*flags, "off"]) as plain,
                 serving(options.lathe, model, [*flags, "auto"]) as drafting,
             ):
-                row = compare(plain, drafting, options.tokens, options.rounds)
+                starts = range(1000, 1000 * (options.rounds + 1), 1000)
+                row = compare(plain, drafting, (greedy_request(i, options.tokens) for i in starts))
             print(f"| {gain:g} | {row} |", flush=True)
 
 

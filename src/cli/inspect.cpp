@@ -133,6 +133,15 @@ void print_context(const Dimensions& dimensions, const Plan& plan) {
              fmt::format("{} (trained on {})", plan.context_size, dimensions.trained_context));
 }
 
+void print_head(const Plan& plan, const EngineOptions& options) {
+  if (!options.head) return;
+  print_fact("MTP head",
+             plan.draft.is_head
+                 ? fmt::format("{}, and {} a token", format_bytes(plan.draft.resident_bytes),
+                               format_bytes(plan.draft.cache_bytes_per_token))
+                 : "left out for lack of room");
+}
+
 void print_on_cpu(const Architecture& architecture, const EngineOptions& options,
                   size_t projector_bytes) {
   Plan plan = make_plan(architecture, options, machine::available_memory(), projector_bytes);
@@ -145,6 +154,7 @@ void print_on_cpu(const Architecture& architecture, const EngineOptions& options
   print_fact("cache",
              fmt::format("{} a token, {} when full", format_bytes(plan.cache_bytes_per_token),
                          format_bytes(plan.cache_bytes(plan.context_size))));
+  print_head(plan, options);
   print_fact("kernels", plan.kernels->name);
   print_fact("threads", std::to_string(plan.threads));
   print_fact("GPU", "none is used");
@@ -158,6 +168,7 @@ void print_on_cards(const Dimensions& dimensions, const CardPlanner& planner,
   print_context(dimensions, plan);
   print_fact("weights", format_bytes(plan.weights.total_bytes));
   print_fact("cache", fmt::format("{} a token", format_bytes(plan.cache_bytes_per_token)));
+  print_head(plan, options);
   for (const CardShare& share : plan.cards) print_fact(share.card.name(), share.summary());
   print_fact("CPU", plan.work_of_cpu());
   const std::optional<CardShortage> shortage = find_shortage(planner, plan, options);
@@ -168,9 +179,9 @@ void print_on_cards(const Dimensions& dimensions, const CardPlanner& planner,
 }
 
 void print_needs(const Checkpoint& checkpoint, const InspectFlags& flags) {
-  EngineOptions options = flags.engine;
-  const Checkpoint adapted = with_adapter(checkpoint, options.lora);
-  const std::unique_ptr<Architecture> architecture = describe(adapted, options.head_type);
+  const Checkpoint adapted = with_adapter(checkpoint, flags.engine.lora);
+  const std::unique_ptr<Architecture> architecture = describe(adapted, flags.engine.head_type);
+  EngineOptions options = with_prediction_head(flags.engine, *architecture);
   const Dimensions& dimensions = architecture->dimensions();
   size_t projector_bytes = 0;
   if (!options.projector.empty() || vision::brings_encoder(checkpoint)) {

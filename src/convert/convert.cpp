@@ -195,9 +195,9 @@ std::vector<std::filesystem::path> convert_model(const Checkpoint& source,
 
   MixContext model = mix_context(keys, tensors, architecture->dimensions().layers);
   model.calibrated = text.has_value();
-  std::vector<TensorDescription> descriptions = keeps_trits
-                                                    ? describe_ternary_output(options.mix, tensors)
-                                                    : describe_output(options.mix, model, tensors);
+  std::vector<TensorDescription> descriptions =
+      keeps_trits ? describe_ternary_output(options.mix, tensors, model.layers)
+                  : describe_output(options.mix, model, tensors);
   if (options.head_type) set_head_type(options, model, tensors, descriptions);
   const bool is_for_all = is_public(source) && is_public(options.defaults.chat_template_file);
   Output output(source, {target, options.replaces_output, is_for_all}, keys, descriptions,

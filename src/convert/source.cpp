@@ -91,6 +91,13 @@ SourceTensor stacked_source(const Manifest::Stack& stack) {
   return source;
 }
 
+void add_sources(const Manifest& manifest, std::vector<SourceTensor>& tensors) {
+  for (const Manifest::Entry& entry : manifest.entries()) {
+    if (!entry.is_stacked) tensors.push_back(declared_source(entry));
+  }
+  for (const Manifest::Stack& stack : manifest.stacks()) tensors.push_back(stacked_source(stack));
+}
+
 }  // namespace
 
 size_t SourceTensor::rows() const {
@@ -115,13 +122,11 @@ std::vector<SourceTensor> source_tensors(const Checkpoint& checkpoint,
       tensors.push_back(vector_source(name, std::move(values)));
     }
   }
-  for (const Manifest::Entry& entry : architecture.manifest().entries()) {
-    if (!entry.is_stacked) tensors.push_back(declared_source(entry));
+  add_sources(architecture.manifest(), tensors);
+  if (from_folder) {
+    if (const auto& head = architecture.prediction_head()) add_sources(head->manifest, tensors);
+    return tensors;
   }
-  for (const Manifest::Stack& stack : architecture.manifest().stacks()) {
-    tensors.push_back(stacked_source(stack));
-  }
-  if (from_folder) return tensors;
   // Its keys are copied, and other engines expect what they promise.
   for (const Tensor* tensor : architecture.manifest().spare_tensors()) {
     tensors.push_back(stored_source(tensor->name, *tensor));

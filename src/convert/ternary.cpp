@@ -83,7 +83,8 @@ void check_before_writing(const SourceTensor& tensor, BlockType type) {
 }  // namespace
 
 std::vector<TensorDescription> describe_ternary_output(const Mix& mix,
-                                                       std::span<const SourceTensor> tensors) {
+                                                       std::span<const SourceTensor> tensors,
+                                                       size_t layers) {
   const bool is_trained = std::any_of(tensors.begin(), tensors.end(), [](const SourceTensor& each) {
     return each.weight.per_token_inputs && is_stored_ternary(each);
   });
@@ -91,9 +92,9 @@ std::vector<TensorDescription> describe_ternary_output(const Mix& mix,
   for (const SourceTensor& tensor : tensors) {
     BlockType type = BlockType::F32;
     if (tensor.shape.size() >= 2 && !tensor.keeps_floats) {
-      // Training may have left some of the blocks' matrices as floats.
-      const bool takes_trits =
-          is_stored_ternary(tensor) || (!is_trained && tensor.name.starts_with("blk."));
+      // Training may have left a prediction head, or some of the blocks' matrices, as floats.
+      const bool is_in_a_block = Name{tensor.name, ""}.layer().value_or(layers) < layers;
+      const bool takes_trits = is_stored_ternary(tensor) || (!is_trained && is_in_a_block);
       type = takes_trits ? mix.usual : tensor.origin->type;
       if (takes_trits) check_before_writing(tensor, type);
     }

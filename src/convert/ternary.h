@@ -14,7 +14,8 @@ namespace lathe::convert {
 // The blocks' matrices get the mix's type, and the embedding and the head keep theirs. Throws if
 // the shapes or the first rows show that some trit would be lost.
 std::vector<TensorDescription> describe_ternary_output(const Mix& mix,
-                                                       std::span<const SourceTensor> tensors);
+                                                       std::span<const SourceTensor> tensors,
+                                                       size_t layers);
 
 // Records how activations are quantised. Throws if the model needs that and `mix` cannot give it.
 void record_ternary_inputs(const Mix& mix, std::span<const SourceTensor> tensors, Metadata& keys);

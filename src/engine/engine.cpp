@@ -92,9 +92,9 @@ Engine::Engine(Resources& resources, const Architecture& architecture, const Eng
 Engine::Engine(Resources& resources, const Architecture& architecture, Tokenizer tokenizer,
                const EngineOptions& options) {
   const Checkpoint& checkpoint = architecture.manifest().checkpoint();
-  require_fitting_draft(checkpoint, options);
-  core_ =
-      std::make_unique<Core>(resources, checkpoint, architecture, std::move(tokenizer), options);
+  const EngineOptions own = with_prediction_head(options, architecture);
+  require_fitting_draft(checkpoint, own);
+  core_ = std::make_unique<Core>(resources, checkpoint, architecture, std::move(tokenizer), own);
 }
 
 Engine::~Engine() = default;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -53,6 +54,8 @@ struct GpuOptions {
   bool is_wanted() const { return is_asked_for && layers != 0 && !(cards && cards->empty()); }
 };
 
+struct PredictionHead;
+
 struct EngineOptions {
   size_t threads = 0;       // 0: the cores that this process may really use
   size_t context_size = 0;  // shared by all requests; 0: the trained length, as memory allows
@@ -63,11 +66,12 @@ struct EngineOptions {
   CacheTypes cache_types;
   std::optional<BlockType> head_type;  // quantises the head on loading, at a small loss
   Drafting drafting = Drafting::kAuto;
-  std::filesystem::path draft_model;         // empty for none
-  size_t draft_max = 16;                     // tokens in one draft
-  size_t draft_min = 0;                      // shorter drafts are dropped
-  std::filesystem::path lora;                // an adapter to apply; empty for none
-  std::filesystem::path chat_template_file;  // empty: the model's own template
+  std::filesystem::path draft_model;           // empty for none
+  std::shared_ptr<const PredictionHead> head;  // see `with_prediction_head`
+  size_t draft_max = 16;                       // tokens in one draft
+  size_t draft_min = 0;                        // shorter drafts are dropped
+  std::filesystem::path lora;                  // an adapter to apply; empty for none
+  std::filesystem::path chat_template_file;    // empty: the model's own template
   // Weights past this many bytes stay in their files; by default, what free memory holds.
   std::optional<size_t> weights_budget;
   Codebooks codebooks = Codebooks::kAuto;

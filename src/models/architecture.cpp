@@ -16,6 +16,12 @@ void add_part(const Part& part, CacheTypes types, StageCache& cache) {
 
 }  // namespace
 
+StageCache lay_out_cache(const PredictionHead& head, CacheTypes types) {
+  StageCache cache{CacheLayout()};
+  for (const Residual& residual : head.block) add_part(*residual.part, types, cache);
+  return cache;
+}
+
 StageCache Architecture::lay_out_cache(CacheTypes types, LayerRange layers) const {
   std::set<size_t> windows{0};
   for (const Block& block : blocks_) {
@@ -46,7 +52,9 @@ void Architecture::recode_head(BlockType type) {
 
 GgufSettings Architecture::gguf_settings() const {
   GgufSettings gguf;
-  gguf.set_count(kLayersKey, dimensions_.layers);
+  gguf.prediction_layers = prediction_head_ ? 1 : 0;
+  gguf.set_count(kLayersKey, dimensions_.layers + gguf.prediction_layers);
+  if (prediction_head_) gguf.set_count(kPredictionLayersKey, gguf.prediction_layers);
   gguf.set_count(kContextKey, dimensions_.trained_context);
   gguf.set_count(kWidthKey, dimensions_.width);
   gguf.set_count(kVocabularyKey, dimensions_.vocabulary);

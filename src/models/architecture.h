@@ -6,6 +6,7 @@
 
 #include "models/declare/gguf_settings.h"
 #include "models/declare/manifest.h"
+#include "models/prediction_head.h"
 #include "parts/ends.h"
 
 namespace lathe {
@@ -61,6 +62,8 @@ struct StageCache {
   std::map<const Part*, std::vector<State>> states = {};
 };
 
+StageCache lay_out_cache(const PredictionHead& head, CacheTypes types);
+
 // What a checkpoint holds, checked for consistency without reading its weights. It refers to the
 // checkpoint, which must outlive it; a loaded `Decoder` does not. A `Declaration` makes one.
 class Architecture {
@@ -71,6 +74,10 @@ class Architecture {
   const Manifest& manifest() const { return manifest_; }
   const Ends& ends() const { return ends_; }
   const std::vector<Block>& blocks() const { return blocks_; }
+  // Null if it has none that lathe runs. If the checkpoint has one all the same, `head_problem` may
+  // say what is wrong with it. Its tensors are spare ones in the model's manifest.
+  const std::shared_ptr<const PredictionHead>& prediction_head() const { return prediction_head_; }
+  const std::string& head_problem() const { return head_problem_; }
 
   // The streams of consecutive ranges, one after another, are those of their union.
   StageCache lay_out_cache(CacheTypes types, LayerRange layers = {}) const;
@@ -86,6 +93,8 @@ class Architecture {
   Dimensions dimensions_;
   Ends ends_;
   std::vector<Block> blocks_;
+  std::shared_ptr<const PredictionHead> prediction_head_;
+  std::string head_problem_;
   std::vector<std::function<void(GgufSettings&)>> gguf_writers_;
 };
 

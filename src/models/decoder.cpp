@@ -28,11 +28,7 @@ Decoder::Decoder(const Architecture& architecture, Device& device, const Setup& 
   if (setup.layers.has_ends()) ends_.emplace(architecture.ends(), streams_.loop_streams, loader);
   const Part* stores_last = last_part_that_stores(architecture);
   for (size_t layer = first_layer_; layer < std::min(setup.layers.end, all_layers_); ++layer) {
-    std::vector<LoadedResidual>& block = blocks_.emplace_back();
-    for (const auto& [before, part, after, connection] : architecture.blocks()[layer]) {
-      block.push_back({loader.norm(before), part->load(loader), loader.norm(after),
-                       connection ? connection->load(loader) : nullptr, part.get() == stores_last});
-    }
+    blocks_.emplace_back(architecture.blocks()[layer], loader, stores_last);
   }
 }
 
@@ -40,13 +36,7 @@ void Decoder::run_blocks(LayerRange layers, const std::function<void()>& poll) {
   for (size_t block = 0; block < blocks_.size(); ++block) {
     if (!layers.holds(first_layer_ + block)) continue;
     keep_hidden_states(batch_, first_layer_ + block);
-    for (const LoadedResidual& residual : blocks_[block]) {
-      poll();
-      Branch branch(batch_, residual.before.get(), residual.after.get(), residual.stores_last,
-                    residual.connection.get());
-      residual.part->add_to(branch);
-      branch.join();
-    }
+    blocks_[block].run(batch_, poll);
   }
 }
 

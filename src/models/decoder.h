@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "models/architecture.h"
+#include "models/loaded_block.h"
 
 namespace lathe {
 
@@ -31,6 +32,7 @@ class Decoder {
   Decoder(const Architecture& architecture, Device& device, const Setup& setup);
 
   const CacheLayout& layout() const { return streams_.layout; }
+  LoadedEnds& ends() { return ends_.value(); }  // of the first range
   KvCache& cache() { return *cache_; }
 
   // The first range starts from the tokens, and the others from `earlier`. `poll` is called before
@@ -40,14 +42,6 @@ class Decoder {
   DecoderOutput read_out(const Pass& pass, const Activations& last);
 
  private:
-  struct LoadedResidual {
-    std::unique_ptr<Norm> before;
-    std::unique_ptr<LoadedPart> part;
-    std::unique_ptr<Norm> after;
-    std::unique_ptr<LoadedConnection> connection;
-    bool stores_last;
-  };
-
   bool is_whole() const { return blocks_.size() == all_layers_; }
   void run_blocks(LayerRange layers, const std::function<void()>& poll);
 
@@ -57,7 +51,7 @@ class Decoder {
   StageCache streams_;
   std::unique_ptr<KvCache> cache_;
   std::optional<LoadedEnds> ends_;
-  std::vector<std::vector<LoadedResidual>> blocks_;
+  std::vector<LoadedBlock> blocks_;
   Batch batch_;
 };
 

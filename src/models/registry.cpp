@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "models/declare/adapter_fit.h"
+#include "models/declare/declaration.h"
 #include "models/declare/missing_tensor.h"
 #include "models/families.h"
 
@@ -44,6 +45,38 @@ std::string_view gguf_architecture(const Checkpoint& checkpoint) {
   return family_of(checkpoint).gguf_architecture;
 }
 
+std::shared_ptr<const PredictionHead> describe_head(const Checkpoint& file,
+                                                    const Architecture& model) {
+  const Checkpoint& checkpoint = model.manifest().checkpoint();
+  const auto refuse_unless = [&](bool matches, std::string_view what, const auto& its,
+                                 const auto& own) {
+    if (matches) return;
+    fail(
+        "{} is the prediction head of another model than {}: its {} is {}, not {}; use the head "
+        "that "
+        "was published with the model",
+        file.path().string(), checkpoint.path().string(), what, its, own);
+  };
+  const std::string_view family = gguf_architecture(checkpoint);
+  refuse_unless(gguf_architecture(file) == family, "family", gguf_architecture(file), family);
+  std::unique_ptr<Architecture> alone;
+  try {
+    alone = family_of(file).describe(file);
+  } catch (const MissingTensor&) {
+    fail("{}: lathe does not run the prediction heads of {} models; leave out -md",
+         file.path().string(), family);
+  }
+  for (const auto& [what, size] : {std::pair{"width", &Dimensions::width},
+                                   {"number of layers", &Dimensions::layers},
+                                   {"vocabulary", &Dimensions::vocabulary}}) {
+    const size_t its = alone->dimensions().*size;
+    refuse_unless(its == model.dimensions().*size, what, its, model.dimensions().*size);
+  }
+  if (alone->prediction_head()) return alone->prediction_head();
+  if (!alone->head_problem().empty()) fail("{}", alone->head_problem());
+  fail("{} has no prediction head after its last layer; fetch it again", file.path().string());
+}
+
 std::unique_ptr<Architecture> describe(const Checkpoint& checkpoint,
                                        std::optional<BlockType> head_type) {
   const Family& family = family_of(checkpoint);
@@ -52,6 +85,10 @@ std::unique_ptr<Architecture> describe(const Checkpoint& checkpoint,
   }
   if (checkpoint.metadata().text("general.type") == "adapter") {
     fail("{} is a LoRA adapter, not a whole model; give its base as the model, and this as --lora",
+         checkpoint.path().string());
+  }
+  if (holds_only_a_head(checkpoint)) {
+    fail("{} is a prediction head, not a whole model; give its model as MODEL, and this as -md",
          checkpoint.path().string());
   }
   check_adapter_family(checkpoint);

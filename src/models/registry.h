@@ -19,4 +19,9 @@ std::string_view gguf_architecture(const Checkpoint& checkpoint);
 std::unique_ptr<Architecture> describe(const Checkpoint& checkpoint,
                                        std::optional<BlockType> head_type = {});
 
+// Of a file that `holds_only_a_head`, which must outlive it. Throws unless it is a head for
+// `model`.
+std::shared_ptr<const PredictionHead> describe_head(const Checkpoint& file,
+                                                    const Architecture& model);
+
 }  // namespace lathe

@@ -58,13 +58,15 @@ void LoadedEnds::embed(Batch& batch) {
   batch.free_scratch();
 }
 
-Rows LoadedEnds::read_out(Batch& batch, size_t layers, std::vector<size_t>& loops) {
+Rows LoadedEnds::read_out(Batch& batch, size_t layers, std::vector<size_t>& loops,
+                          const Norm* own_norm) {
+  const Norm* norm = own_norm != nullptr ? own_norm : final_norm_.get();
   if (batch.x.width > batch.width()) {
     const Rows mixed = last_mix_ ? last_mix_->mix(batch).input : mean_of_streams(batch);
     batch.x = {batch.x.address, mixed.count, mixed.width};
     batch.device.copy(mixed, batch.x);
   }
-  keep_hidden_states(batch, layers, final_norm_.get());
+  keep_hidden_states(batch, layers, norm);
   batch.keep([&](size_t index) {
     const Row& row = batch.rows()[index];
     return row.readout != Readout::kNone || !batch.pass().at_last_loop(row);
@@ -72,11 +74,11 @@ Rows LoadedEnds::read_out(Batch& batch, size_t layers, std::vector<size_t>& loop
   for (const Row& row : batch.pass().rows) {
     if (row.readout != Readout::kNone) loops.push_back(row.loop + 1);
   }
-  const Rows finished = loop_ ? loop_->leave(batch, *final_norm_, loops) : batch.x;
+  const Rows finished = loop_ ? loop_->leave(batch, *norm, loops) : batch.x;
   const Rows logits = logits_->reserve(finished.count, vocabulary_);
   // The cap rounds large logits to ties, which a choice among the uncapped ones would break apart.
-  batch.device.read_out(*head_, {finished, final_norm_.get()},
-                        logit_cap_ ? 0 : batch.pass().likeliest(), logits);
+  batch.device.read_out(*head_, {finished, norm}, logit_cap_ ? 0 : batch.pass().likeliest(),
+                        logits);
   if (logit_scale_ != 1) batch.device.scale(logits, std::vector(logits.count, logit_scale_));
   if (logit_cap_) batch.device.soft_cap(logits, *logit_cap_);
   return logits;

@@ -46,8 +46,10 @@ class LoadedEnds {
 
   void embed(Batch& batch);
   // Gives the logits of the rows that are read out, and for each of them its `loops`. Also
-  // normalises the hidden states that are asked for after all `layers`.
-  Rows read_out(Batch& batch, size_t layers, std::vector<size_t>& loops);
+  // normalises the hidden states that are asked for after all `layers`. `own_norm` replaces the
+  // model's final one.
+  Rows read_out(Batch& batch, size_t layers, std::vector<size_t>& loops,
+                const Norm* own_norm = nullptr);
 
  private:
   float embedding_scale_;

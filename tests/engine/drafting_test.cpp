@@ -77,6 +77,31 @@ class Drafts : public testing::Test {
   TempFolder folder;
 };
 
+TEST_F(Drafts, FromAPredictionHeadGiveThePlainReply) {
+  for (const std::string family : {"qwen35-moe", "glm-dsa", "glm-flash"}) {
+    SCOPED_TRACE(family);
+    const std::filesystem::path model = data_path("oracles/" + family + "/model.gguf");
+    LoneEngine plain(model, with(Drafting::kOff));
+    const std::vector<Request> requests = requests_of_every_kind(plain.tokenizer());
+    for (const size_t batch : {512, 3}) {
+      EngineOptions options = with(Drafting::kAlways, data_path("heads/" + family + "/mtp.gguf"));
+      options.batch_size = batch;
+      LoneEngine drafting(model, options);
+      ASSERT_TRUE(drafting.plan().draft.is_head);
+      // Together they compete for pages, and then each finds its prefix.
+      std::vector<Generation> running = drafting.submit(requests);
+      Usage total;
+      for (size_t i = 0; i < 2 * requests.size(); ++i) {
+        const Request& request = requests[i % requests.size()];
+        total +=
+            expect_same_reply(i < running.size() ? std::move(running[i]) : drafting.submit(request),
+                              collect(plain.submit(request)));
+      }
+      expect_hits_and_misses(total, 10);
+    }
+  }
+}
+
 TEST_F(Drafts, GiveThePlainReplyInEveryFamily) {
   const std::filesystem::path small = data_path("oracles/llama/model.gguf");
   for (const char* family :

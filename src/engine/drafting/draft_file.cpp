@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/units.h"
 #include "base/utf8.h"
 #include "engine/cache/snapshots.h"
 #include "engine/plan/residency.h"
+#include "models/declare/declaration.h"
 #include "models/registry.h"
 #include "text/tokenizer.h"
 
@@ -30,7 +32,37 @@ void require_same_tokens(const Tokenizer& target, const Tokenizer& draft, const 
   }
 }
 
+struct HeadFile {
+  Checkpoint checkpoint;
+  std::shared_ptr<const PredictionHead> head = {};
+};
+
 }  // namespace
+
+EngineOptions with_prediction_head(EngineOptions options, const Architecture& architecture) {
+  if (options.drafting == Drafting::kOff || options.draft_max == 0) return options;
+  if (options.draft_model.empty()) {
+    options.head = architecture.prediction_head();
+    if (!architecture.head_problem().empty())
+      log::warning("going on without the prediction head: {}", architecture.head_problem());
+    return options;
+  }
+  const auto file = std::make_shared<HeadFile>(HeadFile{Checkpoint(options.draft_model)});
+  if (!holds_only_a_head(file->checkpoint)) return options;
+  file->head = describe_head(file->checkpoint, architecture);
+  options.head = {file, file->head.get()};
+  options.draft_model.clear();
+  return options;
+}
+
+// Each guess also reads the model's output matrix.
+DraftFootprint head_footprint(const EngineOptions& options, const Architecture& architecture) {
+  if (!options.head) return {};
+  const Residency weights = place_weights(options.head->manifest, SIZE_MAX, SIZE_MAX);
+  return {weights.resident_bytes, weights.read_bytes + bytes_to_hold(architecture.ends().head),
+          lay_out_cache(*options.head, options.cache_types).layout.loop_bytes() / kPagePositions, 0,
+          /*is_head=*/true};
+}
 
 DraftFootprint draft_footprint(const EngineOptions& options, size_t available_bytes) {
   if (options.draft_model.empty()) return {};

@@ -22,7 +22,7 @@ constexpr double kIdleFade = 1.0 / 256;
 
 }  // namespace
 
-Drafter::Drafter(Resources& resources, const Runner& target, const EngineOptions& options)
+Drafter::Drafter(Resources& resources, Runner& target, const EngineOptions& options)
     : plan_(target.plan()),
       longest_(plan_.drafting == Drafting::kOff
                    ? 0
@@ -30,6 +30,7 @@ Drafter::Drafter(Resources& resources, const Runner& target, const EngineOptions
       shortest_(options.draft_min),
       costs_(target.dimensions().costs.experts > 0 ? kFirstExpertRowCost : kFirstDenseRowCost,
              static_cast<double>(plan_.draft.read_bytes) / plan_.weights.read_bytes) {
+  if (plan_.draft.is_head) head_.emplace(target);
   if (options.draft_model.empty()) return;
   log::info("the draft model adds {} of weights, and {} a token",
             format_bytes(plan_.draft.resident_bytes),
@@ -41,6 +42,26 @@ Drafter::Drafter(Resources& resources, const Runner& target, const EngineOptions
 void Drafter::forget(const Job& job) {
   replies_.erase(&job);
   if (model_) model_->forget(job.id());
+  if (head_) head_->forget(job.id());
+}
+
+void Drafter::give_up(const Error& error) {
+  log::warning("going on without the {}: {}", head_ ? "prediction head" : "draft model",
+               error.what());
+  model_.reset();
+  head_.reset();
+}
+
+void Drafter::prepare(ScheduledPass& next) const {
+  if (head_) head_->ask_for_states(next);
+}
+
+void Drafter::follow(const ScheduledPass& done, HostRows hidden_states) {
+  try {
+    if (head_) head_->follow(done, hidden_states);
+  } catch (const Error& error) {
+    give_up(error);
+  }
 }
 
 void Drafter::Reply::catch_up(std::span<const Token> committed) {
@@ -72,7 +93,7 @@ size_t Drafter::choose_source(Job& job, size_t company) {
   const Lookup::Guess guess = reply.lookup.guess(text, most);
   const DraftCosts::Choice looked_up = choose(guess.chances, 0);
   const DraftCosts::Choice modelled =
-      choose(std::vector(model_ ? most : 0, reply.model_rate.chance()), costs_.guess());
+      choose(std::vector(model_ || head_ ? most : 0, reply.model_rate.chance()), costs_.guess());
 
   // A draft goes through the loops as one block, so it must beat loops that share their passes.
   const size_t overlap = job.overlaps_loops() ? loops : 1;
@@ -84,11 +105,23 @@ size_t Drafter::choose_source(Job& job, size_t company) {
   return 0;
 }
 
-void Drafter::ask_model(std::vector<DraftModel::Task> tasks, size_t company) {
+size_t Drafter::ask_head(std::span<DraftModel::Task> tasks, Scheduler& scheduler) {
+  std::vector<HeadDrafter::Wish> wishes;
+  for (const DraftModel::Task& task : tasks) wishes.push_back({&task.job->sequence(), task.wanted});
+  const auto choose = [&](size_t wish, std::span<const float> logits) {
+    DraftModel::Task& task = tasks[wish];
+    const std::optional<Token> guess = task.job->guess(logits, task.job->sequence().tokens());
+    if (guess) task.guesses.push_back(*guess);
+    return guess;
+  };
+  return head_->guess(wishes, scheduler, choose);
+}
+
+void Drafter::ask_model(std::vector<DraftModel::Task> tasks, Scheduler& scheduler, size_t company) {
   const auto wants_guesses = [](const DraftModel::Task& task) { return task.wanted > 0; };
   std::stable_partition(tasks.begin(), tasks.end(), wants_guesses);
   const Job::Clock::time_point start = Job::Clock::now();
-  const size_t passes = model_->run(tasks);
+  const size_t passes = head_ ? ask_head(tasks, scheduler) : model_->run(tasks);
   const std::chrono::duration<double> time = Job::Clock::now() - start;
   const auto got_guesses = [](const DraftModel::Task& task) { return !task.guesses.empty(); };
   if (std::all_of(tasks.begin(), tasks.end(), got_guesses)) {
@@ -101,7 +134,7 @@ void Drafter::ask_model(std::vector<DraftModel::Task> tasks, size_t company) {
   }
 }
 
-void Drafter::propose(std::span<Job* const> running) {
+void Drafter::propose(std::span<Job* const> running, Scheduler& scheduler) {
   if (longest_ == 0) return;
   std::vector<DraftModel::Task> tasks;
   for (Job* each : running) {
@@ -109,15 +142,14 @@ void Drafter::propose(std::span<Job* const> running) {
     if (job.ended() || job.room_for_drafts() == 0) continue;
     const bool is_replying = job.generated() > 0;
     const size_t wanted = is_replying ? choose_source(job, running.size()) : 0;
-    if (wanted > 0 || !is_replying) tasks.push_back({&job, wanted});
+    if (wanted > 0 || (model_ && !is_replying)) tasks.push_back({&job, wanted});
   }
-  if (!model_ || tasks.empty()) return;
-  model_->keep_only(running);
+  if (tasks.empty()) return;
+  if (model_) model_->keep_only(running);
   try {
-    ask_model(std::move(tasks), running.size());
+    ask_model(std::move(tasks), scheduler, running.size());
   } catch (const Error& error) {
-    log::warning("going on without the draft model: {}", error.what());
-    model_.reset();
+    give_up(error);
   }
 }
 

@@ -36,14 +36,19 @@ bool JobPass::submit(Runner& runner, std::chrono::milliseconds grace,
 }
 
 // Jobs share nothing, so they sample side by side, and one's failure is its own.
-void JobPass::deliver(Runner& runner) const {
+HostRows JobPass::deliver(Runner& runner) const {
   const Readouts readouts = runner.collect();
   std::vector<std::vector<std::pair<Row, size_t>>> by_job(jobs.size());
+  const auto wants_states = [](const Job& job) {
+    return job.sequence().hidden_layer != Row::kNoLayer;
+  };
   size_t logits = 0;
   size_t states = 0;
   for (const Row& row : scheduled.pass.rows) {
     if (row.readout != Readout::kNone) by_job[row.sequence].emplace_back(row, logits++);
-    if (row.hidden_layer != Row::kNoLayer) by_job[row.sequence].emplace_back(row, states++);
+    if (row.hidden_layer == Row::kNoLayer) continue;
+    if (wants_states(*jobs[row.sequence])) by_job[row.sequence].emplace_back(row, states);
+    ++states;
   }
   Scheduler::advance(scheduled);  // only now, when nothing can keep the results from their jobs
   runner.threads().for_each(jobs.size(), [&](size_t index, size_t /*thread*/) {
@@ -51,7 +56,7 @@ void JobPass::deliver(Runner& runner) const {
     if (job.ended()) return;
     try {
       for (const auto& [row, at] : by_job[index]) {
-        if (row.hidden_layer != Row::kNoLayer) {
+        if (wants_states(job)) {
           job.accept_state(row, readouts.hidden_states.span(at));
         } else {
           job.accept(row, readouts.logits.span(at), readouts.loops[at]);
@@ -61,6 +66,7 @@ void JobPass::deliver(Runner& runner) const {
       job.abort(error.what());
     }
   });
+  return readouts.hidden_states;
 }
 
 }  // namespace lathe

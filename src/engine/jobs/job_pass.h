@@ -16,8 +16,8 @@ struct JobPass {
   // returns false: no job has then moved on.
   bool submit(Runner& runner, std::chrono::milliseconds grace,
               const std::function<bool()>& stopping);
-  // Hands each job its results. It must be the oldest that is under way.
-  void deliver(Runner& runner) const;
+  // Hands each job its results. It must be the oldest that is under way. Returns the hidden states.
+  HostRows deliver(Runner& runner) const;
 
   ScheduledPass scheduled;
   std::vector<Job*> jobs;  // by `Row::sequence`

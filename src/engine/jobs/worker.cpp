@@ -221,7 +221,7 @@ void Worker::save_before_windows_pass() {
 double Worker::start_pass() {
   runner_.check_stages();
   if (passes_.size() == runner_.plan().pipeline.most_passes()) return 0;
-  drafter_.propose(jobs_of(scheduler_.running()));
+  drafter_.propose(jobs_of(scheduler_.running()), scheduler_);
   save_before_windows_pass();
   JobPass next{scheduler_.schedule(pace_.prompt_rows()), {}};
   next.jobs = jobs_of(next.scheduled.sequences);
@@ -239,6 +239,7 @@ double Worker::start_pass() {
     relieve_memory();
     return 0;
   }
+  drafter_.prepare(next.scheduled);
   if (!next.submit(runner_, options_.cancelled_pass_grace, [this] { return stopping_.load(); }))
     return 0;
   next.seconds = seconds_since(start);
@@ -252,7 +253,7 @@ double Worker::finish_passes(std::chrono::milliseconds patience) {
   while (!passes_.empty() && runner_.can_collect(std::exchange(patience, {}))) {
     const Job::Clock::time_point start = Job::Clock::now();
     const JobPass& oldest = passes_.front();
-    oldest.deliver(runner_);
+    drafter_.follow(oldest.scheduled, oldest.deliver(runner_));
     const double finishing = seconds_since(start);
     const double seconds = oldest.seconds + runner_.remote_seconds() + finishing;
     const size_t reply_rows = oldest.scheduled.reply_rows;

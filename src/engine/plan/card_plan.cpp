@@ -60,7 +60,10 @@ CardPlanner::Choice CardPlanner::first_choice(const EngineOptions& options) cons
   const GpuOptions& gpu = options.gpu;
   const size_t layers = sizes_.layers.size();
   Choice choice{layers_on_cards(architecture_.dimensions(), gpu.layers.value_or(SIZE_MAX) - 1), {}};
-  if (gpu.holds_draft) choice.draft = draft_footprint(options, SIZE_MAX);
+  if (gpu.holds_draft) {
+    choice.draft =
+        options.head ? head_footprint(options, architecture_) : draft_footprint(options, SIZE_MAX);
+  }
   const std::vector<NameMatcher> matchers = transformed(gpu.overrides, matcher_of);
   const auto goes_to_cpu = [&](const std::string& name) {
     for (size_t i = 0; i < matchers.size(); ++i) {
@@ -122,9 +125,11 @@ std::vector<CardShare> CardPlanner::share_out(const Choice& choice, const Plan& 
       share.weight_bytes = sizes_.ends.common_bytes;
       share.guest_bytes = projector_bytes_ + draft.resident_bytes +
                           draft.state_bytes * whole.parallel +
-                          draft.cache_bytes_per_token * whole.context_pages() * kPagePositions;
+                          draft.cache_bytes_per_token * kPagePositions *
+                              (draft.is_head ? pages[0] : whole.context_pages());
       if (projector_bytes_ != 0) share.working_bytes += kImageWorkingBytes;
-      if (draft.resident_bytes != 0) share.working_bytes += kFixedWorkingBytes;
+      if (draft.resident_bytes != 0)
+        share.working_bytes += draft.is_head ? whole.batch_size * row_bytes : kFixedWorkingBytes;
     }
     const size_t room = chosen.card.free_bytes - std::min(chosen.card.free_bytes, share.bytes());
     capacities.push_back(chosen.share > 0 ? static_cast<size_t>(chosen.share * 1e9) : room);
@@ -205,9 +210,22 @@ void CardPlanner::size_cache(const Choice& choice, const Plan& in_ram, const Eng
   }
 }
 
+// A prediction head pushes nothing else off the cards.
 Plan CardPlanner::plan(const EngineOptions& options) const {
+  EngineOptions headless = options;
+  headless.head.reset();
+  Plan without = plan_as_asked(headless);
+  if (!options.head) return without;
+  Plan with = plan_as_asked(options);
+  const bool has_room = all_fit(with.cards) && with.layers == without.layers &&
+                        with.host_experts == without.host_experts;
+  return has_room ? with : without;
+}
+
+Plan CardPlanner::plan_as_asked(const EngineOptions& options) const {
   Choice choice = first_choice(options);
   EngineOptions own = options;
+  own.head.reset();
   if (options.gpu.holds_draft) own.draft_model.clear();
 
   // At first it has the least cache that will do.

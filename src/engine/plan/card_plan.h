@@ -34,6 +34,7 @@ class CardPlanner {
     std::vector<CacheLayout> caches = {};  // by layer
   };
 
+  Plan plan_as_asked(const EngineOptions& options) const;
   Choice first_choice(const EngineOptions& options) const;
   void make_room(Choice& choice, const Plan& whole) const;
   size_t streamed_rows(const Choice& choice, const Plan& whole, const GpuOptions& options) const;

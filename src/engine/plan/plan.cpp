@@ -41,6 +41,12 @@ Plan make_plan(const Architecture& architecture, const EngineOptions& options,
   plan.weights = place_weights(architecture.manifest(), options.weights_budget, available_bytes,
                                layers, plan.host_experts);
   plan.available_bytes = available_bytes;
+  // A head displaces no weights, and leaves most of the rest to the cache and to mapped experts.
+  if (const DraftFootprint head = head_footprint(options, architecture);
+      head.is_head && layers.has_ends() && head.resident_bytes <= plan.spare_bytes() / 4) {
+    plan.draft = head;
+    plan.available_bytes -= head.resident_bytes;
+  }
   plan.depths = DepthRules(dimensions.looping, options);
   plan.drafting = options.drafting;
   plan.cache = architecture.lay_out_cache(options.cache_types, layers).layout;

@@ -20,18 +20,26 @@ MappedFiles weight_files(const Checkpoint& checkpoint) {
 LocalStage::LocalStage(const Architecture& architecture, Device& device, LayerRange layers,
                        const Plan& plan, const EngineOptions& options, std::vector<size_t> pages,
                        std::function<void()> poll)
+    : LocalStage(architecture, device,
+                 {layers,
+                  Placement{plan.weights.mapped_tensors, options.lock_memory,
+                            plan.weights.expanded_tensors, plan.host_experts, plan.streamed_rows},
+                  options.cache_types, plan.depths.most_loops(), std::move(pages)},
+                 plan, options, std::move(poll)) {}
+
+LocalStage::LocalStage(const Architecture& architecture, Device& device,
+                       const Decoder::Setup& setup, const Plan& plan, const EngineOptions& options,
+                       std::function<void()> poll)
     : files_(weight_files(architecture.manifest().checkpoint())),
       device_(device),
-      decoder_(architecture, device,
-               {layers,
-                Placement{plan.weights.mapped_tensors, options.lock_memory,
-                          plan.weights.expanded_tensors, plan.host_experts, plan.streamed_rows},
-                options.cache_types, plan.depths.most_loops(), std::move(pages)}),
+      decoder_(architecture, device, setup),
       poll_(std::move(poll)),
       available_memory_(options.available_memory ? options.available_memory
                                                  : machine::available_memory),
       memory_margin_(plan.memory_margin()),
-      is_on_card_(layers != plan.layers) {
+      is_on_card_(setup.layers != plan.layers) {
+  if (plan.draft.is_head && setup.layers.has_ends())
+    predictor_.emplace(*options.head, device, decoder_.ends(), setup);
   check_files();
 }
 
@@ -46,7 +54,14 @@ std::optional<StageResult> LocalStage::take_result(std::chrono::milliseconds /*t
 }
 
 Readouts LocalStage::read_out(const Pass& pass, const Activations& last) {
-  DecoderOutput output = decoder_.read_out(pass, last);
+  return view(decoder_.read_out(pass, last), pass);
+}
+
+Readouts LocalStage::predict(const Pass& pass, std::span<const float> states) {
+  return view(predictor_.value().run(pass, states), pass);
+}
+
+Readouts LocalStage::view(DecoderOutput output, const Pass& pass) {
   Readouts readouts{device_.view(output.logits, logits_, pass.likeliest()), std::move(output.loops),
                     device_.view(output.hidden_states, hidden_states_)};
   check_files();
@@ -54,7 +69,21 @@ Readouts LocalStage::read_out(const Pass& pass, const Activations& last) {
 }
 
 void LocalStage::copy_pages(std::span<const PageCopy> copies) {
-  for (const PageCopy& copy : copies) decoder_.cache().copy(copy);
+  for (const PageCopy& copy : copies) {
+    decoder_.cache().copy(copy);
+    if (predictor_ && copy.group == 0) predictor_->cache().copy(copy);
+  }
+}
+
+void LocalStage::release_page(GroupPage page) {
+  decoder_.cache().release(page);
+  if (predictor_ && page.group == 0) predictor_->cache().release(page);
+}
+
+// A saved page has nothing of the head's, which must not find another text's there.
+void LocalStage::write_slice(const PageSlice& slice, std::span<const std::byte> bytes) {
+  decoder_.cache().write(slice, bytes);
+  if (predictor_ && slice.slot == kNoPage) predictor_->blank(slice.pages.at(0));
 }
 
 std::optional<std::vector<std::byte>> LocalStage::take_slice(bool /*waits*/) {

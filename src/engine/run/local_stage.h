@@ -6,7 +6,7 @@
 #include "base/file_watch.h"
 #include "device/host_rows.h"
 #include "engine/run/stage.h"
-#include "models/decoder.h"
+#include "models/predictor.h"
 
 namespace lathe {
 
@@ -26,6 +26,8 @@ class LocalStage final : public Stage {
 
   // For the stage that has the head. They are valid until the next pass starts or is read out.
   Readouts read_out(const Pass& pass, const Activations& last);
+  // The same for the prediction head that the plan has; see `Predictor::run`.
+  Readouts predict(const Pass& pass, std::span<const float> states);
   // Throws `FileChanged`, as every pass then does. Any thread may call it.
   void check_files() const { files_.check(); }
 
@@ -34,10 +36,8 @@ class LocalStage final : public Stage {
   void start(const Pass& pass, const Activations& earlier) override;
   std::optional<StageResult> take_result(std::chrono::milliseconds timeout) override;
   void copy_pages(std::span<const PageCopy> copies) override;
-  void release_page(GroupPage page) override { decoder_.cache().release(page); }
-  void write_slice(const PageSlice& slice, std::span<const std::byte> bytes) override {
-    decoder_.cache().write(slice, bytes);
-  }
+  void release_page(GroupPage page) override;
+  void write_slice(const PageSlice& slice, std::span<const std::byte> bytes) override;
   void request_slice(const PageSlice& slice) override {
     slices_.push_back(decoder_.cache().read(slice));
   }
@@ -46,9 +46,14 @@ class LocalStage final : public Stage {
   void abandon() override;
 
  private:
+  LocalStage(const Architecture& architecture, Device& device, const Decoder::Setup& setup,
+             const Plan& plan, const EngineOptions& options, std::function<void()> poll);
+  Readouts view(DecoderOutput output, const Pass& pass);
+
   FileWatch files_;
   Device& device_;
   Decoder decoder_;
+  std::optional<Predictor> predictor_;  // whose pages go the ways of the first group's
   std::function<void()> poll_;
   std::function<size_t()> available_memory_;
   size_t memory_margin_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/units.h"
 #include "device/cuda/cards.h"
 #include "engine/plan/card_choice.h"
 #include "engine/plan/card_shortage.h"
@@ -29,6 +30,12 @@ Plan settle_plan(const Resources& resources, const Architecture& architecture,
                : settle_card_plan({architecture, cards, available, projector_bytes}, options);
     plan_expansion(plan, architecture.manifest(), options);
     announce(plan, options);
+  }
+  if (options.head) {
+    const std::string size = format_bytes(head_footprint(options, architecture).resident_bytes);
+    log::info("the prediction head {}", plan.draft.is_head
+                                            ? "adds " + size + " of weights"
+                                            : "is left out: there is no room for its " + size);
   }
   const size_t trained = architecture.dimensions().trained_context;
   if (plan.context_size > trained) {

@@ -51,6 +51,11 @@ class Runner {
     submit(pass);
     return collect();
   }
+  // Runs the prediction head, if the plan has one. It takes effect at once, and ends the life of
+  // earlier results.
+  Readouts predict(const Pass& pass, std::span<const float> states) {
+    return first_->predict(pass, states);
+  }
 
   // A whole page has the same bytes however the layers are shared out: all streams of one loop
   // after those of another. It is named by its number in each group.

@@ -18,6 +18,8 @@ struct SchedulerLimits {
   Pipeline pipeline = {};
   std::vector<WindowLimit> windows = {};  // of the cache's groups after the first
   StateLimit states = {};
+  // A reused prefix's last position is computed again, to the same bits, for its hidden state.
+  bool repeats_last_row = false;
 };
 
 }  // namespace lathe

@@ -169,7 +169,16 @@ void Scheduler::skip_to(Sequence& sequence, size_t length, const Slot& slot) {
   sequence.cached_ += length - std::min(length, sequence.reached_);
   sequence.reached_ = std::max(sequence.reached_, length);
   sequence.frontier_ = Frontier(sequence.depth.loops, limits_.shifted_loops, length);
+  // An image's position would need its encoder again.
+  sequence.owes_last_row_ =
+      limits_.repeats_last_row && length > 0 && sequence.tokens_[length - 1] >= 0;
   record(sequence);
+}
+
+size_t Scheduler::make_room_for(Sequence& sequence, size_t length) {
+  while (sequence.nodes().size() * kPagePositions < length && cache_.extend(sequence.lease_)) {
+  }
+  return std::min(length, sequence.nodes().size() * kPagePositions);
 }
 
 // Each sequence may begin one more page than its rows fill, and copy one.
@@ -225,6 +234,8 @@ void Scheduler::add_rows(Sequence& sequence, size_t most_rows, ScheduledPass& ne
   std::vector<Row>& rows = next.pass.rows;
   const size_t before = rows.size();
   const size_t readouts_before = readouts;
+  if (before < most_rows && std::exchange(sequence.owes_last_row_, false))
+    sequence.frontier_.rewind(sequence.frontier_.complete() - 1);
   const bool is_recurrent = cache_.snapshots().are_needed();
   const size_t ready =
       std::min(sequence.ready(), is_recurrent ? sequence.committed() + kMostLoggedRows : SIZE_MAX);

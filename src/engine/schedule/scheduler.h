@@ -59,6 +59,9 @@ class Scheduler {
   std::optional<std::vector<PageId>> pages_for(Sequence& sequence, size_t position);
   Slot new_slot() { return cache_.snapshots().slot_for_pass(running_.size()); }
   void skip_to(Sequence& sequence, size_t length, const Slot& slot = {});
+  // Gives a running sequence pages for that many positions, as far as no other must give way.
+  // Returns how many of them it has.
+  size_t make_room_for(Sequence& sequence, size_t length);
   // Brings the prefix cache up to date with what a running sequence has computed.
   void record(Sequence& sequence);
   // Whether the next pass could take a page that a window has passed.

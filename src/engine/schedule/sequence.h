@@ -83,6 +83,7 @@ class Sequence {
   size_t recorded_ = 0;
   size_t reached_ = 0;  // the most that it has held, which a suspension does not lower
   size_t cached_ = 0;
+  bool owes_last_row_ = false;  // see `SchedulerLimits::repeats_last_row`
 };
 
 }  // namespace lathe

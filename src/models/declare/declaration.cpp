@@ -8,7 +8,6 @@ namespace lathe {
 namespace {
 
 const Name kEpsilonKey{"attention.layer_norm_rms_epsilon", ""};
-const Name kPredictionLayersKey{"nextn_predict_layers", "num_nextn_predict_layers"};
 constexpr size_t kMostLayers = 4096;
 
 // Not every GGUF states it.
@@ -28,6 +27,15 @@ size_t layer_with(const Part& part, const std::vector<Block>& blocks) {
 
 Name block_name(size_t layer) {
   return {fmt::format("blk.{}.", layer), fmt::format("model.layers.{}.", layer)};
+}
+
+bool holds_only_a_head(const Checkpoint& checkpoint) {
+  const auto has = [&](std::string_view piece) {
+    return std::ranges::any_of(checkpoint.tensors(), [&](const Tensor& tensor) {
+      return tensor.name.find(piece) != std::string::npos;
+    });
+  };
+  return checkpoint.container() == Container::kGguf && has(".nextn.") && !has("blk.0.");
 }
 
 Name Layer::full_name(Name within) const {
@@ -138,6 +146,38 @@ std::unique_ptr<Architecture> Declaration::finish(std::optional<size_t> real_tok
     dimensions().vocabulary = *real_tokens;
   }
   return std::move(architecture_);
+}
+
+// The model runs without its head, so a head that is wrong is only left out.
+void Declaration::declare_head(const BlockOf& block_of, const HeadNames& names) {
+  Layer layer{*this, dimensions().layers};
+  if (!names.block.empty()) layer.prefix.folder = names.block;
+  const Layer own{
+      *this,
+      layer.index,
+      {layer.prefix.gguf + "nextn.", names.block.empty() ? layer.prefix.folder : names.module}};
+  const Name join{"eh_proj", names.join};
+  if (!manifest().has(own.full_name(join).weight())) return;
+  head_ = std::make_shared<PredictionHead>(manifest().checkpoint());
+  try {
+    head_->token_norm = own.norm({"enorm", names.token_norm});
+    head_->state_norm = own.norm({"hnorm", names.state_norm});
+    head_->join = own.linear(join, dimensions().width, 2 * dimensions().width);
+    head_->block = block_of(layer);
+    head_->final_norm = own.norm({"shared_head_norm", names.final_norm});
+    architecture_->prediction_head_ = head_;
+  } catch (const Error& error) {
+    architecture_->head_problem_ = error.what();
+  }
+  head_.reset();
+}
+
+std::unique_ptr<Architecture> Declaration::finish_with_head(const BlockOf& block_of,
+                                                            const HeadNames& names) {
+  declare_head(block_of, names);
+  if (holds_only_a_head(manifest().checkpoint())) return std::move(architecture_);
+  for (const Layer& layer : layers()) add_block(block_of(layer));
+  return finish();
 }
 
 }  // namespace lathe

@@ -40,6 +40,19 @@ struct Conventions {
   std::span<const Respelling> folder_spellings = {};  // applied in order
 };
 
+// What a folder calls the parts of a prediction head. By default it is one more layer.
+struct HeadNames {
+  std::string block = {};   // the start of its block's names, if that is not a layer's
+  std::string module = {};  // and of the following
+  const char* token_norm = "enorm";
+  const char* state_norm = "hnorm";
+  const char* join = "eh_proj";
+  const char* final_norm = "shared_head.norm";
+};
+
+// Whether it is a GGUF with a prediction head and no model, as `mtp-*.gguf` is.
+bool holds_only_a_head(const Checkpoint& checkpoint);
+
 class Declaration;
 
 // Declares the tensors of one layer, by their names within it.
@@ -64,7 +77,7 @@ class Declaration {
   // Reads the settings that every decoder has.
   explicit Declaration(const Checkpoint& checkpoint, const Conventions& of_files = {});
 
-  Manifest& manifest() { return architecture_->manifest_; }
+  Manifest& manifest() { return head_ ? head_->manifest : architecture_->manifest_; }
   Dimensions& dimensions() { return architecture_->dimensions_; }
   Ends& ends() { return architecture_->ends_; }
   // `write` is called if the model is converted to a GGUF, when this object is gone.
@@ -84,6 +97,11 @@ class Declaration {
   // Declares the final norm and the head. With `real_tokens`, the rest of the vocabulary is padding
   // and gets no logits.
   std::unique_ptr<Architecture> finish(std::optional<size_t> real_tokens = {});
+  // In place of the last three, for a family that may have a prediction head. `block_of` declares
+  // each layer's block, and then the head's as if it were one more.
+  using BlockOf = std::function<Block(const Layer& layer)>;
+  std::unique_ptr<Architecture> finish_with_head(const BlockOf& block_of,
+                                                 const HeadNames& names = {});
 
   const Conventions conventions;
   const Settings stated;
@@ -92,9 +110,11 @@ class Declaration {
 
  private:
   void read_layers();
+  void declare_head(const BlockOf& block_of, const HeadNames& names);
 
   std::unique_ptr<Architecture> architecture_;
-  size_t prediction_layers_ = 0;  // follow the others in some files, and are not run
+  size_t prediction_layers_ = 0;          // follow the others in some files; only the first is run
+  std::shared_ptr<PredictionHead> head_;  // while it is being declared
 };
 
 }  // namespace lathe

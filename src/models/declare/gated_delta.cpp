@@ -141,7 +141,9 @@ std::vector<bool> read_recurrent_layers(Declaration& model, std::string_view oth
     }
   }
   model.keep_in_gguf([recurrent](GgufSettings& gguf) {
-    gguf.keys.set(kRecurrentLayersKey.gguf, recurrent);
+    std::vector<bool> listed = recurrent;
+    listed.resize(listed.size() + gguf.prediction_layers, false);
+    gguf.keys.set(kRecurrentLayersKey.gguf, listed);
     // Older engines read only this.
     const size_t interval =
         std::find(recurrent.begin(), recurrent.end(), false) - recurrent.begin() + 1;

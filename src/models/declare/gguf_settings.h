@@ -11,6 +11,7 @@ namespace lathe {
 
 // Every decoder has these.
 inline const Name kLayersKey{"block_count", "num_hidden_layers"};
+inline const Name kPredictionLayersKey{"nextn_predict_layers", "num_nextn_predict_layers"};
 inline const Name kContextKey{"context_length", "max_position_embeddings"};
 inline const Name kWidthKey{"embedding_length", "hidden_size"};
 inline const Name kVocabularyKey{"vocab_size", "vocab_size"};
@@ -31,7 +32,8 @@ struct GgufSettings {
   void set_flag(const Name& key, bool value) { keys.set(key.gguf, value); }
   void set_text(const Name& key, std::string value) { keys.set(key.gguf, std::move(value)); }
 
-  Metadata keys;  // without their architecture, as `Settings` takes them
+  size_t prediction_layers = 0;  // that follow the others, and count as blocks
+  Metadata keys;                 // without their architecture, as `Settings` takes them
   std::vector<ComputedVector> vectors;
   // The folder's settings that change answers, and that llama.cpp would not read from the file.
   std::vector<std::string> unread_elsewhere;

@@ -71,12 +71,12 @@ std::unique_ptr<Architecture> describe_member(const Checkpoint& checkpoint, cons
   const GatedFeedForward dense = read_feed_forward(model);
   const ExpertSettings experts = read_experts(model, usual_experts(model, member));
 
-  for (const Layer& layer : model.layers()) {
-    model.add_block(
-        {{layer.norm(kAttentionNorm), declare(layer, attention, has_index[layer.index])},
-         dense_or_experts(layer, dense, experts)});
-  }
-  return model.finish();
+  return model.finish_with_head([&](const Layer& layer) -> Block {
+    // A prediction head picks for itself, if any layer does.
+    const bool picks = has_index[layer.index < has_index.size() ? layer.index : 0];
+    return {{layer.norm(kAttentionNorm), declare(layer, attention, picks)},
+            dense_or_experts(layer, dense, experts)};
+  });
 }
 
 }  // namespace

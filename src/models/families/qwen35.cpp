@@ -34,15 +34,18 @@ std::unique_ptr<Architecture> describe_hybrid_qwen(Declaration& model, DeltaTens
     model.manifest().spare({"", prefix});
   }
 
-  for (const Layer& layer : model.layers()) {
+  const auto block_of = [&](const Layer& layer) -> Block {
     const NormWeights norm = layer.norm(kAttentionNorm);
-    model.add_block({recurrent[layer.index]
-                         ? Residual(norm, declare(layer, delta, tensors))
-                         : Residual(norm, declare(layer, attention, {.head_norms = true})),
-                     Residual(layer.norm({"post_attention_norm", kFeedForwardNorm.folder}),
-                              declare(layer, feed_forward))});
-  }
-  return model.finish();
+    return {layer.index < recurrent.size() && recurrent[layer.index]
+                ? Residual(norm, declare(layer, delta, tensors))
+                : Residual(norm, declare(layer, attention, {.head_norms = true})),
+            Residual(layer.norm({"post_attention_norm", kFeedForwardNorm.folder}),
+                     declare(layer, feed_forward))};
+  };
+  const std::string head =
+      model.manifest().has({"", "model.mtp.fc.weight"}) ? "model.mtp." : "mtp.";
+  return model.finish_with_head(block_of, {head + "layers.0.", head, "pre_fc_norm_embedding",
+                                           "pre_fc_norm_hidden", "fc", "norm"});
 }
 
 ExpertSettings read_hybrid_qwen_experts(Declaration& model) {
