@@ -208,7 +208,7 @@ struct Target {
   Outcome outcome;
   float limit;                          // of an activation
   const uint32_t* bias_rows = nullptr;  // by visit, if `bias` has a row for each expert
-  float gate_cap = 0;
+  float gate_cap = 0.0F;  // with a plain 0, GCC 12 cannot initialise an array of these
 };
 
 constexpr uint32_t kMostTargets = 4;
