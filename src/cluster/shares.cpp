@@ -75,6 +75,7 @@ Plan leading_plan(std::span<const Plan> shares) {
   for (const Plan& share : shares.subspan(1)) {
     plan.weights.total_bytes += share.weights.total_bytes;
     plan.weights.read_bytes += share.weights.read_bytes;
+    plan.weights.read_expert_bytes += share.weights.read_expert_bytes;
     plan.cache_bytes_per_token += share.cache_bytes_per_token;
   }
   // A chunk of a prompt reads nearly all experts, and from disk nothing but their size matters.

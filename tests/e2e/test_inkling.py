@@ -32,8 +32,9 @@ def test_inspect_names_the_repeated_layers(run, oracles):
     assert "vocabulary 320" in report
 
 
-def test_the_number_of_loops_can_be_overridden(score, oracles):
+def test_the_number_of_loops_can_be_overridden(run, score, oracles):
     folder, file = oracles / "inkling", oracles / "inkling/model.gguf"
+    assert "loop.count" in run("run", file, "Hi", "--loops", 2, status=2).stderr
     fewer = score(file, "--override-kv", "inkling2_loop.loop.count=int:2")
     assert fewer == score(folder, "--override-kv", "loop_config.num_passes=int:2") != score(file)
 

@@ -5,14 +5,12 @@
 namespace lathe {
 namespace {
 
-// At the dearest a sure draft still pays, so an estimate that is too high is measured again.
 constexpr double kCheapestShare = 0.01;
-constexpr double kDearestShare = 0.8;
 
 // Equal steps settle on the median, which a pass that the system held up does not disturb.
 void nudge(double& share, bool up) {
   constexpr double kStep = 1.08;
-  share = std::clamp(up ? share * kStep : share / kStep, kCheapestShare, kDearestShare);
+  share = std::clamp(up ? share * kStep : share / kStep, kCheapestShare, DraftCosts::kDearestShare);
 }
 
 }  // namespace

@@ -9,6 +9,9 @@ namespace lathe {
 // since a further row is nearly free or nearly a pass, depending on the model, depth and machine.
 class DraftCosts {
  public:
+  // At the dearest a sure draft still pays, so an estimate that is too high is measured again.
+  static constexpr double kDearestShare = 0.8;
+
   struct Choice {
     size_t length = 0;
     double gain = 0;  // its expected speed over that without drafts

@@ -10,9 +10,17 @@
 namespace lathe {
 namespace {
 
-// As shares of a one-row pass, until they are measured. A further row mostly picks further experts.
-constexpr double kFirstDenseRowCost = 0.15;
-constexpr double kFirstExpertRowCost = 0.5;
+// As a share of a one-row pass, until it is measured. A further row mostly picks further experts,
+// and where those come from disk, they are all that a pass waits for.
+double first_row_cost(const Plan& plan) {
+  constexpr double kDenseRowCost = 0.15;
+  const Residency& weights = plan.weights;
+  const bool reads_disk =
+      weights.read_expert_bytes > 0 && weights.mapped_bytes > plan.spare_bytes();
+  const double experts =
+      reads_disk ? 1 : static_cast<double>(weights.read_expert_bytes) / weights.read_bytes;
+  return kDenseRowCost + (DraftCosts::kDearestShare - kDenseRowCost) * experts;
+}
 
 // Chances and costs are estimates, so a draft must promise more than to break even.
 constexpr double kLeastDraftGain = 1.05;
@@ -28,7 +36,7 @@ Drafter::Drafter(Resources& resources, Runner& target, const EngineOptions& opti
                    ? 0
                    : std::min(options.draft_max, plan_.is_recurrent ? kMostLoggedRows : SIZE_MAX)),
       shortest_(options.draft_min),
-      costs_(target.dimensions().costs.experts > 0 ? kFirstExpertRowCost : kFirstDenseRowCost,
+      costs_(first_row_cost(plan_),
              static_cast<double>(plan_.draft.read_bytes) / plan_.weights.read_bytes) {
   if (plan_.draft.is_head) head_.emplace(target);
   if (options.draft_model.empty()) return;

@@ -263,6 +263,7 @@ Plan CardPlanner::plan_as_asked(const EngineOptions& options) const {
   plan.cache_bytes_per_token = whole.cache_bytes_per_token;
   plan.weights.total_bytes = whole.weights.total_bytes;
   plan.weights.read_bytes = whole.weights.read_bytes;
+  plan.weights.read_expert_bytes = whole.weights.read_expert_bytes;
   if (options.gpu.holds_draft) plan.draft = choice.draft;
   // Stages that need the CPU's threads take turns with them, and so cannot overlap.
   if (choice.layers == layers && experts.empty()) {

@@ -8,7 +8,7 @@ namespace lathe {
 namespace {
 
 constexpr std::string_view kNoLoops =
-    "is for looped models, and this model has no loops through all of its layers; leave it out";
+    "is for looped models, and this model has no loops; leave it out";
 constexpr std::string_view kNoGate =
     "needs an exit gate, and this model has none; leave it out, or convert an Ouro folder with "
     "`lathe convert`, which keeps the gate";

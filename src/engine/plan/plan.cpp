@@ -47,6 +47,11 @@ Plan make_plan(const Architecture& architecture, const EngineOptions& options,
     plan.draft = head;
     plan.available_bytes -= head.resident_bytes;
   }
+  if (options.loops && dimensions.repetition.layers.end != 0) {
+    fail<UsageError>(
+        "--loops repeats all of a model's layers, but this one repeats only some; set a GGUF's "
+        "loop.count or a folder's loop_config.num_passes with --override-kv");
+  }
   plan.depths = DepthRules(dimensions.looping, options);
   plan.drafting = options.drafting;
   plan.cache = architecture.lay_out_cache(options.cache_types, layers).layout;

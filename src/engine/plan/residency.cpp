@@ -62,6 +62,7 @@ Residency place_weights(const Manifest& manifest, std::optional<size_t> budget,
         residency.resident_bytes + unit.bytes <= room && !(is_short && unit.share < 1);
     const auto read = static_cast<size_t>(static_cast<double>(unit.bytes) * unit.share);
     residency.read_bytes += read;
+    if (unit.share < 1) residency.read_expert_bytes += read;
     if (fits || !unit.can_stay_mapped) {
       residency.resident_bytes += unit.bytes;
       continue;

@@ -26,6 +26,7 @@ struct Residency {
 
   // What one token reads on average.
   size_t read_bytes = 0;
+  size_t read_expert_bytes = 0;
   size_t read_mapped_bytes = 0;
 };
 

@@ -73,7 +73,9 @@ std::vector<float> scores_from_merges(const Spec& spec) {
 
 void export_byte_level(const Spec& spec, Metadata& keys) {
   const auto known = known_pre_tokenizers();
-  auto named = std::ranges::find(known, spec.pre, &NamedPreTokenizer::pre);
+  auto named = std::ranges::find_if(known, [&](const NamedPreTokenizer& each) {
+    return each.pre == spec.pre && !each.is_only_read;
+  });
   if (named == known.end()) {
     // Models that share a name differ in this, so it has a key of its own.
     PreTokenizer merging = spec.pre;

@@ -15,7 +15,8 @@ constexpr const char* kEachDigitPattern = R"(\p{N})";
 struct NamedPreTokenizer {
   std::string_view name;  // a value of `tokenizer.ggml.pre`
   PreTokenizer pre;
-  bool add_bos = false;  // for a GGUF that does not say
+  bool add_bos = false;       // for a GGUF that does not say
+  bool is_only_read = false;  // an older name serves too, which more engines know
 };
 
 std::span<const NamedPreTokenizer> known_pre_tokenizers();
