@@ -171,7 +171,7 @@ PackedRow packed_row(const Tensor& tensor) {
   return {scales * (tensor.type == BlockType::BF16 ? run : run / 2), scales};
 }
 
-void read_packed_rows(const Tensor& tensor, size_t first_row, std::span<std::byte> rows) {
+void read_joined_rows(const Tensor& tensor, size_t first_row, std::span<std::byte> rows) {
   const PackedRow row = packed_row(tensor);
   const size_t count = rows.size() / row_bytes(tensor.type, tensor.columns());
   std::vector<std::byte> scales(count * row.scales);

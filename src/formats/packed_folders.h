@@ -32,6 +32,6 @@ struct PackedRow {
 PackedRow packed_row(const Tensor& tensor);
 
 // Gives a joined tensor's rows as a GGUF has them. They must be within the tensor.
-void read_packed_rows(const Tensor& tensor, size_t first_row, std::span<std::byte> rows);
+void read_joined_rows(const Tensor& tensor, size_t first_row, std::span<std::byte> rows);
 
 }  // namespace lathe

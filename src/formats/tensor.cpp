@@ -71,7 +71,7 @@ void Tensor::read_rows(size_t first_row, std::span<std::byte> destination) const
     fail("{}: cannot read {} bytes from row {} of tensor '{}', which has {} rows of {} bytes",
          file->path().string(), destination.size(), first_row, name, rows(), stride);
   }
-  if (scale_file) return read_packed_rows(*this, first_row, destination);
+  if (scale_file) return read_joined_rows(*this, first_row, destination);
   file->read(offset + first_row * stride, destination);
 }
 

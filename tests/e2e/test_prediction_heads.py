@@ -5,7 +5,7 @@ import json
 import gguf
 import numpy as np
 import pytest
-from e2e.oracle_models import ORACLES
+from e2e.oracle_models import ORACLES, check_oracle
 from e2e.ranks import LOCAL_MPIRUN, needs_mpi, serving_job
 from safetensors import deserialize
 from test_experts import floats
@@ -108,6 +108,11 @@ def test_ranks_make_the_guesses_of_one_process(lathe, serving, tmp_path, family)
     with serving_job([*LOCAL_MPIRUN, "-np", 2], lathe, flags, tmp_path) as job:
         assert complete(job) == expected
         job.finish()
+
+
+def test_a_head_follows_a_prompt_through_its_images(lathe):
+    projector = ["--mmproj", ORACLES / "glm5v/mmproj-glm5v.gguf"]
+    check_oracle(lathe, "glm5v", "-m", *model_and_head("glm-dsa"), *projector, *map(str, ALWAYS))
 
 
 def test_a_broken_head_leaves_its_model_running(run, tmp_path):
