@@ -8,6 +8,7 @@
 #     test-distill    lathe-distill, from training to serving
 #   make test-full  as test, then these, which also run alone:
 #     test-real-large as test-real, for a model of 3.4 GB
+#     test-card-identity  every family's identity test on emulated cards
 #     test-browser    the chat page in headless Chromium
 #     test-network    two ranks over TCP between network namespaces
 #     test-install    each way of installing, some in minimal systems; needs root
@@ -48,9 +49,12 @@ CXX_FILES = $(shell find $(wildcard src tests bench) -name '*.cpp' -o -name '*.h
 THREADED_TESTS := base_tests device_tests engine_tests cluster_tests server_tests
 # These repeat the same threading for each family, at minutes apiece under ThreadSanitizer.
 SLOW_UNDER_TSAN := Identity.*
+# Emulated cards take ten seconds for each family's identity test. These four span the kinds of cache.
+QUICK_ON_CARDS := llama|gemma4|glm_dsa|qwen35moe
 
 .PHONY: build run test-programs test test-full test-browser test-network test-soak test-asan \
   test-emulated test-install test-tsan dist lint format test-distill test-real test-real-large test-gpu \
+  test-card-identity \
   build-packages dist-packages test-packages lint-packages full-packages
 # The tools below are parallel themselves, and two apt-get runs would collide.
 .NOTPARALLEL:
@@ -72,7 +76,8 @@ test-programs: test-packages
 	cmake --build --preset release -j $(JOBS)
 
 test: test-programs $(VENV)
-	ctest --preset release -j $(JOBS)
+	ctest --preset release -j $(JOBS) -E '^CardIdentity'
+	ctest --preset release -j $(JOBS) -R '^CardIdentity.*/($(QUICK_ON_CARDS))_[0-9]'
 	LATHE_BIN=build/lathe $(PARALLEL_PYTEST) tests/e2e
 	$(MAKE) --no-print-directory test-real test-distill
 
@@ -88,7 +93,10 @@ test-distill: build $(DISTILL_VENV)
 	  $(DISTILL_TOOLS)/python -m pytest -rs -n $(JOBS) --maxprocesses 4 --dist loadfile tests/distill
 
 test-full: full-packages test test-browser test-network test-install test-emulated test-soak \
-  test-real-large test-asan test-tsan
+  test-card-identity test-real-large test-asan test-tsan
+
+test-card-identity: test-programs
+	ctest --preset release -j $(JOBS) -R '^CardIdentity'
 
 test-gpu: $(if $(BUILT),,test-programs)
 	PYTHONPATH=tests:distill $(firstword $(wildcard $(DISTILL_TOOLS)/python) $(PYTHON)) \
