@@ -83,7 +83,7 @@ Plan leading_plan(std::span<const Plan> shares) {
   bool reads_disk = false;
   for (const Plan& share : shares) {
     held_bytes += static_cast<double>(share.weights.resident_bytes + share.weights.mapped_bytes);
-    reads_disk |= share.weights.mapped_bytes > share.spare_bytes();
+    reads_disk |= share.reads_disk();
   }
   const double fixed_rows = kDenseFixedRows * held_bytes / plan.weights.read_bytes;
   plan.pipeline = {shares.size(), reads_disk ? HUGE_VAL : fixed_rows};

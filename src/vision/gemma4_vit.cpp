@@ -37,9 +37,7 @@ Projector load_pooler(const PoolerWeights& weights, Device& owner) {
       std::vector<RowMove> to_each(means.count);
       for (uint32_t row = 0; row < to_each.size(); ++row) to_each[row] = {0, row, -1};
       device.add_rows(offsets->rows, to_each, means);
-      const Rows repeated = groups.columns(0, width);
-      device.copy_rows(factors->rows, to_each, repeated);
-      device.multiply(repeated, means);
+      device.multiply(factors->rows.repeated(means.count), means);
     }
     device.project({means, norm.get()}, {{*matrix, out}});
   };

@@ -15,8 +15,7 @@ namespace {
 double first_row_cost(const Plan& plan) {
   constexpr double kDenseRowCost = 0.15;
   const Residency& weights = plan.weights;
-  const bool reads_disk =
-      weights.read_expert_bytes > 0 && weights.mapped_bytes > plan.spare_bytes();
+  const bool reads_disk = weights.read_expert_bytes > 0 && plan.reads_disk();
   const double experts =
       reads_disk ? 1 : static_cast<double>(weights.read_expert_bytes) / weights.read_bytes;
   return kDenseRowCost + (DraftCosts::kDearestShare - kDenseRowCost) * experts;

@@ -81,7 +81,7 @@ void announce(const Plan& plan, const EngineOptions& options, std::string_view h
   log::info("{}{}", subject, plan.summary());
   for (const CardShare& share : plan.cards) log::info("{}: {}", share.card.name(), share.summary());
   if (!plan.cards.empty()) log::info("CPU: {}", plan.work_of_cpu());
-  if (plan.weights.mapped_bytes > plan.spare_bytes()) {
+  if (plan.reads_disk()) {
     log::warning("{}the model is larger than memory, so a token may wait for up to {} from disk",
                  subject, format_bytes(plan.weights.read_mapped_bytes));
   }

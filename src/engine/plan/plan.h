@@ -65,6 +65,8 @@ struct Plan {
   size_t spare_bytes() const {
     return available_bytes - std::min(available_bytes, weights.resident_bytes);
   }
+  // Whether the mapped weights are more than that memory can keep.
+  bool reads_disk() const { return weights.mapped_bytes > spare_bytes(); }
   // What the cache leaves free as it grows.
   size_t memory_margin() const { return std::min(available_bytes / 32, size_t{2} << 30); }
   // The pages that running requests may use between them, and the counts for `Device::new_cache`.
