@@ -8,6 +8,7 @@
 #     test-distill    lathe-distill, from training to serving
 #   make test-full  as test, then these, which also run alone:
 #     test-real-large as test-real, for a model of 3.4 GB
+#     test-clients    Claude Code, Codex, aider, pydantic-ai, LangChain and ollama; waits twenty minutes
 #     test-card-identity  every family's identity test on emulated cards
 #     test-browser    the chat page in headless Chromium
 #     test-network    two ranks over TCP between network namespaces
@@ -42,6 +43,8 @@ VENV := .venv/installed
 # PyTorch is kept apart, because transformers would import it in every other test.
 DISTILL_TOOLS := .venv-distill/bin
 DISTILL_VENV := .venv-distill/installed
+# So are the real clients, which are large, and aider, which pins versions of its own.
+CLIENT_VENVS := .venv-clients/installed .venv-aider/installed
 PYTEST := $(TOOLS)/python -m pytest -rs
 # A file stays on one worker, so that the models and servers that its tests share are made once.
 PARALLEL_PYTEST = $(PYTEST) -n $(JOBS) --maxprocesses 8 --dist loadfile
@@ -54,7 +57,7 @@ QUICK_ON_CARDS := llama|gemma4|glm_dsa|qwen35moe
 
 .PHONY: build run test-programs test test-full test-browser test-network test-soak test-asan \
   test-emulated test-install test-tsan dist lint format test-distill test-real test-real-large test-gpu \
-  test-card-identity \
+  test-card-identity test-clients \
   build-packages dist-packages test-packages lint-packages full-packages
 # The tools below are parallel themselves, and two apt-get runs would collide.
 .NOTPARALLEL:
@@ -82,7 +85,7 @@ test: test-programs $(VENV)
 	$(MAKE) --no-print-directory test-real test-distill
 
 test-real: build $(VENV)
-	LATHE_BIN=build/lathe $(PYTEST) tests/real/test_small.py
+	LATHE_BIN=build/lathe $(PYTEST) tests/real/test_small.py tests/real/test_embeddings.py
 
 test-real-large: build $(VENV)
 	LATHE_BIN=build/lathe $(PYTEST) tests/real/test_large.py
@@ -93,7 +96,15 @@ test-distill: build $(DISTILL_VENV)
 	  $(DISTILL_TOOLS)/python -m pytest -rs -n $(JOBS) --maxprocesses 4 --dist loadfile tests/distill
 
 test-full: full-packages test test-browser test-network test-install test-emulated test-soak \
-  test-card-identity test-real-large test-asan test-tsan
+  test-card-identity test-real-large test-clients test-asan test-tsan
+
+test-clients: build $(VENV) $(CLIENT_VENVS)
+	$(TOOLS)/mypy --strict --python-executable .venv-clients/bin/python bench/agents.py \
+	  examples/ask_the_docs.py
+	LATHE_BIN=build/lathe $(PYTEST) -n 2 --dist loadfile tests/clients
+	if [ ! -d .venv-ollama ] && command -v micromamba >/dev/null; then \
+	  micromamba create --yes --quiet -p ./.venv-ollama -c conda-forge 'ollama=0.24.0=cpu*'; fi
+	LATHE_BIN=build/lathe PATH="$(CURDIR)/.venv-ollama/bin:$$PATH" $(PYTEST) tests/e2e/test_ollama_program.py
 
 test-card-identity: test-programs
 	ctest --preset release -j $(JOBS) -R '^CardIdentity'
@@ -170,4 +181,11 @@ $(DISTILL_VENV): tests/distill/requirements.txt
 	$(PYTHON) -m venv --clear .venv-distill
 	$(DISTILL_TOOLS)/python -m pip install --quiet --disable-pip-version-check uv==0.13.15
 	$(DISTILL_TOOLS)/uv pip install --quiet --no-cache --no-deps --python .venv-distill -r $<
+	touch $@
+
+.venv-clients/installed: tests/clients/requirements.txt
+.venv-aider/installed: tests/clients/aider-requirements.txt
+$(CLIENT_VENVS):
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r $^
 	touch $@

@@ -1,4 +1,5 @@
 find_package(benchmark REQUIRED)
+find_package(GTest REQUIRED)
 
 add_executable(matmul_bench matmul.cpp)
 target_include_directories(matmul_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests)
@@ -10,6 +11,10 @@ target_link_libraries(vision_bench PRIVATE lathe_vision)
 add_executable(grammar_bench grammar.cpp)
 target_include_directories(grammar_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(grammar_bench PRIVATE lathe_text benchmark::benchmark)
+
+add_executable(schema_answers answers.cpp)
+target_include_directories(schema_answers PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(schema_answers PRIVATE lathe_text GTest::gtest)
 
 add_executable(scaling_bench scaling.cpp)
 target_compile_definitions(scaling_bench PRIVATE LATHE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

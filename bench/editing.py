@@ -1,7 +1,7 @@
 """Decode speed of a real chat model with and without drafting, on edits and on prose.
 
     editing.py build/lathe model.gguf
-    editing.py build/lathe model.gguf --flags="-md small.gguf"
+    editing.py build/lathe model.gguf --tasks greedy sampled --flags="-md small.gguf"
 
 Two servers take turns on the same requests, and their replies must be equal. An edit counts only if
 the reply is the file of the prompt with changes. Prose shows the cost where guesses are few.
@@ -11,12 +11,12 @@ import argparse
 import difflib
 import json
 import shlex
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from drafted import spread
 from serving import OPENER, serving
 
 SOURCE = '''\
@@ -55,6 +55,76 @@ def print_report(path, limit=10):
         print(f"{customer:<24} {amount:>10.2f}")
 '''
 
+# With this, the file has 100 lines.
+SEQUEL = '''
+
+def best_day(orders):
+    """Find the day with the highest revenue."""
+    by_day = {}
+    for order in orders:
+        amount = order["price"] * order["quantity"]
+        by_day[order["day"]] = by_day.get(order["day"], 0) + amount
+    return max(by_day, key=by_day.get)
+
+
+def shipping_cost(weight, express=False):
+    """Work out the postage for a parcel."""
+    if weight <= 0:
+        raise ValueError("a parcel must weigh something")
+    cost = 4.5 + 1.2 * weight
+    if express:
+        cost *= 2
+    return round(cost, 2)
+
+
+def apply_discount(order, code):
+    """Lower an order's price if the code is valid."""
+    rates = {"SPRING": 0.1, "LOYAL": 0.15, "STAFF": 0.3}
+    if code not in rates:
+        return order
+    return {**order, "price": order["price"] * (1 - rates[code])}
+
+
+def low_stock(stock, orders, threshold=5):
+    """List the products that will soon run out."""
+    remaining = dict(stock)
+    for order in orders:
+        remaining[order["product"]] -= order["quantity"]
+    return sorted(name for name, count in remaining.items() if count < threshold)
+
+
+def format_invoice(customer, orders):
+    """Lay out one customer's orders as text."""
+    lines = [f"Invoice for {customer}", "-" * 40]
+    total = 0
+    for order in orders:
+        if order["customer"] != customer:
+            continue
+        amount = order["price"] * order["quantity"]
+        lines.append(f"{order['product']:<28} {amount:>10.2f}")
+        total += amount
+    lines.append(f"{'Total':<28} {total:>10.2f}")
+    return "\\n".join(lines)
+
+
+def save_orders(path, orders):
+    """Write the orders to a CSV file."""
+    fields = ["day", "customer", "product", "price", "quantity"]
+    with open(path, "w", newline="") as handle:
+        writer = csv.DictWriter(handle, fieldnames=fields)
+        writer.writeheader()
+        writer.writerows(orders)
+
+
+def monthly_counts(orders):
+    """Count the orders of each month."""
+    counts = {}
+    for order in orders:
+        month = order["day"].strftime("%Y-%m")
+        counts[month] = counts.get(month, 0) + 1
+    return counts
+'''
+
 LEAST_LIKENESS = 0.8
 
 
@@ -62,21 +132,37 @@ LEAST_LIKENESS = 0.8
 class Task:
     name: str
     prompt: str
-    is_edit: bool
-    temperature: float
+    temperature: float = 0
     no_repeat_ngram_size: int = 0
+    file: str = ""  # that is to be edited
+    change: str = ""  # which the reply must then have
 
 
-# A model of 135M parameters can do this much; asked to rename a function, it only copies the file.
-EDIT = f"```python\n{SOURCE}```\n\nRepeat the code above, and add a main function at the end."
-ADDITION = "def main("
+def edit(name: str, file: str, instruction: str, change: str) -> Task:
+    return Task(name, f"```python\n{file}```\n\n{instruction}", file=file, change=change)
+
+
 PROSE = "Explain to a child why the seasons change, and what that means for farmers and animals."
 TASKS = (
-    Task("Edit, greedy", EDIT, True, 0),
-    Task("Prose, sampled", PROSE, False, 0.8),
+    # A model of 135M parameters can do this much; asked to rename a function, it only copies.
+    edit(
+        "append", SOURCE, "Repeat the code above, and add a main function at the end.", "def main("
+    ),
+    edit(
+        "edit",
+        SOURCE + SEQUEL,
+        "Repeat the code above exactly, but change the base cost in shipping_cost from 4.5 to "
+        "6.75. Add nothing.",
+        "6.75 + 1.2",
+    ),
+    Task("greedy", PROSE),
+    Task("sampled", PROSE, 0.8),
     # No pair of tokens may occur twice, so every guess from the context is wrong.
-    Task("Prose, never repeating", PROSE, False, 0.8, no_repeat_ngram_size=2),
+    Task("unrepeating", PROSE, 0.8, no_repeat_ngram_size=2),
 )
+
+
+USUAL_TASKS = ("append", "sampled", "unrepeating")
 
 
 @dataclass(frozen=True)
@@ -107,10 +193,12 @@ def ask(url: str, task: Task, seed: int, tokens: int) -> Any:
         return json.load(reply)
 
 
-def require_edit(reply: str) -> None:
+def require_edit(task: Task, reply: str) -> None:
     code = reply.split("```")[1].removeprefix("python\n") if "```" in reply else reply
-    likeness = difflib.SequenceMatcher(None, SOURCE.split(), code.split(), autojunk=False).ratio()
-    if likeness < LEAST_LIKENESS or ADDITION not in code:
+    likeness = difflib.SequenceMatcher(
+        None, task.file.split(), code.split(), autojunk=False
+    ).ratio()
+    if likeness < LEAST_LIKENESS or task.change not in code:
         raise SystemExit(f"the model did not edit the file (likeness {likeness:.2f}):\n{reply}")
 
 
@@ -118,11 +206,11 @@ def compare(plain_url: str, drafting_url: str, task: Task, rounds: int) -> Figur
     timings: dict[str, list[Any]] = {plain_url: [], drafting_url: []}
     for seed in range(rounds):
         urls = list(timings)[:: -1 if seed % 2 else 1]
-        replies = [ask(url, task, seed, 512 if task.is_edit else 192) for url in urls]
+        replies = [ask(url, task, seed, 1200 if task.file else 192) for url in urls]
         if replies[0]["choices"] != replies[1]["choices"]:
             raise SystemExit("drafting changed the reply")
-        if task.is_edit:
-            require_edit(replies[0]["choices"][0]["message"]["content"])
+        if task.file:
+            require_edit(task, replies[0]["choices"][0]["message"]["content"])
         for url, reply in zip(urls, replies, strict=True):
             timings[url].append(reply["timings"])
     plain, drafting = ([each["predicted_per_second"] for each in runs] for runs in timings.values())
@@ -134,7 +222,12 @@ def compare(plain_url: str, drafting_url: str, task: Task, rounds: int) -> Figur
 
 
 def measure(
-    lathe: str, model: Path, threads: int = 2, rounds: int = 5, flags: Sequence[str] = ()
+    lathe: str,
+    model: Path,
+    threads: int = 2,
+    rounds: int = 5,
+    flags: Sequence[str] = (),
+    tasks: Sequence[str] = USUAL_TASKS,
 ) -> list[Figures]:
     """The figures of each task. `flags` go to the server that drafts."""
     shared = ["-t", str(threads), "-c", "2048"]
@@ -142,12 +235,7 @@ def measure(
         serving(lathe, model, [*shared, "--draft", "off"]) as plain,
         serving(lathe, model, [*shared, *flags]) as drafting,
     ):
-        return [compare(plain, drafting, task, rounds) for task in TASKS]
-
-
-def spread(values: list[float], digits: int) -> str:
-    middle, low, high = (f"{pick(values):.{digits}f}" for pick in (statistics.median, min, max))
-    return f"{middle} ({low} to {high})"
+        return [compare(plain, drafting, task, rounds) for task in TASKS if task.name in tasks]
 
 
 def main() -> None:
@@ -159,11 +247,14 @@ def main() -> None:
     parser.add_argument("-r", "--rounds", type=int, default=5)
     parser.add_argument("-t", "--threads", type=int, default=2)
     parser.add_argument("--flags", type=shlex.split, default=[], help="for the server that drafts")
+    parser.add_argument(
+        "--tasks", nargs="+", default=USUAL_TASKS, choices=[task.name for task in TASKS]
+    )
     options = parser.parse_args()
 
     print("| Task | Tokens | Drafts accepted | Plain | Drafting | Ratio |\n" + "|---" * 6 + "|")
     for row in measure(
-        options.lathe, options.model, options.threads, options.rounds, options.flags
+        options.lathe, options.model, options.threads, options.rounds, options.flags, options.tasks
     ):
         print(
             f"| {row.task.name} | {row.generated} | {row.accepted} of {row.drafted} "

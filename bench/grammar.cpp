@@ -14,6 +14,7 @@
 
 #include "formats/checkpoint.h"
 #include "text/bpe/specs.h"
+#include "text/grammar/text_schema.h"
 #include "text/grammar/token_index.h"
 
 namespace lathe {
@@ -45,6 +46,29 @@ Pattern json(std::string_view text) {
   return Pattern::json(schema, schema, Pattern::Strictness::kStrict);
 }
 
+constexpr const char* kJsonGrammar = R"(
+  root ::= "{" gap (member ("," gap member)*)? "}"
+  member ::= text ":" gap item
+  item ::= (root | list | text | amount | "true" | "false" | "null") gap
+  list ::= "[" gap (item ("," gap item)*)? "]"
+  text ::= ["] ([^"\\\x00-\x1F] | [\\] ["\\/bfnrt])* ["]
+  amount ::= "-"? [0-9]+ ("." [0-9]+)?
+  gap ::= [ \n]{0,12})";
+
+constexpr const char* kConditionalSchema = R"({"type": "object", "properties": {
+  "name": {"type": "string"}, "age": {"type": "integer"}, "email": {"type": "string"},
+  "joined": {"type": "string"}, "role": {"enum": ["admin", "member", "guest"]},
+  "score": {"type": "number", "multipleOf": 0.01}, "tags": {"type": "array"}},
+  "dependentRequired": {"score": ["age"], "joined": ["email"]},
+  "if": {"properties": {"role": {"const": "admin"}}}, "then": {"required": ["email"]}})";
+
+constexpr const char* kHobbies = R"(["sailing", "chess", "old maps", "old coins", "the harbour"])";
+
+Pattern plain_text(grammar::Notation notation, std::string_view source) {
+  const Json schema = grammar::text_schema(notation, source);
+  return Pattern::json(schema, schema, Pattern::Strictness::kStrict);
+}
+
 Pattern text_or_calls(int tools) {
   std::vector<Pattern> calls;
   calls.reserve(tools);
@@ -72,6 +96,16 @@ std::vector<Scenario> scenarios() {
       {"max_length", json(R"({"maxLength": 280})"), quoted},
       {"pattern", json(R"({"pattern": "^[^<>]+$", "maxLength": 2000})"), quoted},
       {"counted_pattern", json(R"({"pattern": "^[A-Za-z,. ]{1,300}$"})"), quoted},
+      {"conditions", json(kConditionalSchema), kRecord},
+      {"unique_items", json(R"({"items": {"type": "string"}, "uniqueItems": true})"), kHobbies},
+      {"unique_patterns", json(R"({"items": {"pattern": "^[a-z ]+$"}, "uniqueItems": true})"),
+       kHobbies},
+      {"key_patterns", json(R"({"patternProperties": {"^[a-z]+$": true}})"), kRecord},
+      {"regex", plain_text(grammar::Notation::kRegex, R"(([A-Z][\w, ]+\. ?)+)"), kProse},
+      {"gbnf_json", plain_text(grammar::Notation::kGbnf, kJsonGrammar), kRecord},
+      {"gbnf_words",
+       plain_text(grammar::Notation::kGbnf, R"(root ::= [a-zA-Z]+ ([,.]? " " root | "."))"),
+       kProse},
       {"reasoning", Pattern::text_through("</think>", 1000), fmt::format("{}</think>", kProse)},
       {"text", text_or_calls(100), kProse},
       {"call", text_or_calls(100),
@@ -113,7 +147,7 @@ std::set<std::string> made_up_pieces() {
 Tokenizer made_up_tokenizer() {
   std::set<std::string> unique = made_up_pieces();
   // The replies' own words, so that they are cut as a trained tokenizer would cut them.
-  for (const std::string_view text : {kProse, kRecord}) {
+  for (const std::string_view text : {kProse, kRecord, kHobbies}) {
     for (size_t at = 0, end = 0; at < text.size(); at = end) {
       end = std::min(text.find_first_of(" \",.@-:\n", at + 1), text.size());
       if (end - at > 1) unique.emplace(text.substr(at, end - at));

@@ -17,13 +17,10 @@ from drafted import compare
 from gguf import GGMLQuantizationType as Type
 from numpy.random import default_rng
 from random_gguf import Tensor, in_block, random_data
-from serving import serving
-
-CHOICES = 40  # tokens that a reply keeps to
+from serving import post_completion, serving
 
 
-def write_head(model: Path, path: Path) -> None:
-    reader = gguf.GGUFReader(model)
+def write_head(reader: gguf.GGUFReader, path: Path) -> None:
     architecture = reader.fields["general.architecture"].contents()
     writer = gguf.GGUFWriter(path, architecture)
     keys = {key: field for key, field in reader.fields.items() if key.startswith(architecture)}
@@ -54,20 +51,28 @@ def write_head(model: Path, path: Path) -> None:
     writer.close()
 
 
-def sampled_request(seed: int, temperature: float, tokens: int) -> dict[str, Any]:
+def sampled_request(seed: int, temperature: float, tokens: int, vocabulary: int) -> dict[str, Any]:
     """No pair of tokens repeats, so the context has no guesses."""
+    # One in 40 lies beyond the vocabulary's first quarter, as in English under Qwen3.5's tokenizer.
+    choices = [*range(500, 539), vocabulary // 2]
     return {
-        "prompt": list(range(1000 * seed, 1000 * seed + 8)),
+        "prompt": list(range(1000 + 8 * seed, 1008 + 8 * seed)),
         "max_tokens": tokens,
         "seed": seed,
         "temperature": temperature,
-        "top_k": CHOICES,
+        "top_k": len(choices),
         "top_p": 1,
         "min_p": 0,
-        "logit_bias": {str(500 + token): 100 for token in range(CHOICES)},
+        "logit_bias": {str(token): 100 for token in choices},
         "no_repeat_ngram_size": 2,
         "ignore_eos": True,
     }
+
+
+def share_right(url: str, requests: list[dict[str, Any]]) -> float:
+    timings = [post_completion(url, request)["timings"] for request in requests]
+    right, all_ = (sum(each[key] for each in timings) for key in ("draft_n_accepted", "draft_n"))
+    return float(right / all_)
 
 
 def main() -> None:
@@ -82,19 +87,33 @@ def main() -> None:
     parser.add_argument("-t", "--threads", default="2")
     options = parser.parse_args()
 
-    print("| Temperature | Guesses right | Plain | Drafting | Ratio |\n|---|---|---|---|---|")
+    reader = gguf.GGUFReader(options.model)
+    vocabulary = len(reader.fields["tokenizer.ggml.tokens"].data)
+    print(
+        "| Temperature | A guess is right | Accepted | Plain | Drafting | Ratio |\n"
+        + "|---" * 6
+        + "|"
+    )
     with tempfile.TemporaryDirectory() as folder:
         head = Path(folder) / "mtp.gguf"
-        write_head(options.model, head)
+        write_head(reader, head)
         flags = ["-t", options.threads, "-c", "4096"]
+        with_head = [*flags, "-md", str(head)]
         with (
             serving(options.lathe, options.model, [*flags, "--draft", "off"]) as plain,
-            serving(options.lathe, options.model, [*flags, "-md", str(head)]) as drafting,
+            serving(options.lathe, options.model, with_head) as drafting,
+            serving(
+                options.lathe, options.model, [*with_head, "--draft", "always", "--draft-max", "1"]
+            ) as guessing_once,
         ):
             for temperature in options.temperatures:
-                seeds = range(1, options.rounds + 1)
-                requests = (sampled_request(seed, temperature, options.tokens) for seed in seeds)
-                print(f"| {temperature:g} | {compare(plain, drafting, requests)} |", flush=True)
+                requests = [
+                    sampled_request(seed, temperature, options.tokens, vocabulary)
+                    for seed in range(options.rounds)
+                ]
+                right = share_right(guessing_once, requests[:3])
+                row = compare(plain, drafting, requests)
+                print(f"| {temperature:g} | {right:.0%} | {row} |", flush=True)
 
 
 if __name__ == "__main__":

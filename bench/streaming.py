@@ -12,7 +12,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from editing import spread
+from drafted import spread
 from serving import OPENER, serving
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import gguf
+from acceptance import REPLY_TOKENS, right_by_loop
 from drafted import compare
 from serving import serving
 
@@ -23,15 +24,8 @@ def set_final_gain(model: Path, gain: float) -> None:
     next(tensor for tensor in tensors if tensor.name == "output_norm.weight").data[:] = gain
 
 
-def greedy_request(first_token: int, tokens: int) -> dict[str, Any]:
-    # The penalty keeps random weights from repeating themselves, which would flatter the drafts.
-    return {
-        "prompt": list(range(first_token, first_token + 8)),
-        "max_tokens": tokens,
-        "temperature": 0,
-        "repeat_penalty": 2,
-        "ignore_eos": True,
-    }
+# The penalty keeps random weights from repeating themselves, which would flatter the drafts.
+GREEDY: dict[str, Any] = {"temperature": 0, "repeat_penalty": 2, "ignore_eos": True}
 
 
 def main() -> None:
@@ -41,12 +35,13 @@ def main() -> None:
     parser.add_argument("lathe")
     parser.add_argument("model", type=Path)
     parser.add_argument("gains", type=float, nargs="+")
-    parser.add_argument("-n", "--tokens", type=int, default=64)
+    parser.add_argument("-n", "--tokens", type=int, default=REPLY_TOKENS)
     parser.add_argument("-r", "--rounds", type=int, default=3)
     parser.add_argument("-t", "--threads", default="2")
+    parser.add_argument("--loops", type=int, default=4, help="that the model has")
     options = parser.parse_args()
 
-    print("| Gain | Drafts accepted | Plain | Drafting | Ratio |\n|---|---|---|---|---|")
+    print("| Gain | Right, by loop | Accepted | Plain | Drafting | Ratio |\n" + "|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as folder:
         model = Path(shutil.copy(options.model, folder))
         flags = ["-t", options.threads, "--draft"]
@@ -56,9 +51,13 @@ def main() -> None:
                 serving(options.lathe, model, [*flags, "off"]) as plain,
                 serving(options.lathe, model, [*flags, "auto"]) as drafting,
             ):
-                starts = range(1000, 1000 * (options.rounds + 1), 1000)
-                row = compare(plain, drafting, (greedy_request(i, options.tokens) for i in starts))
-            print(f"| {gain:g} | {row} |", flush=True)
+                prompts = [
+                    list(range(1000 * i, 1000 * i + 8)) for i in range(1, options.rounds + 1)
+                ]
+                requests = ({"prompt": each, "max_tokens": options.tokens} for each in prompts)
+                row = compare(plain, drafting, (request | GREEDY for request in requests))
+                right = right_by_loop(plain, prompts, GREEDY, options.loops)
+            print(f"| {gain:g} | {', '.join(right)} | {row} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -34,15 +34,17 @@ endif()
 lathe_layer(engine lathe_vision)
 lathe_layer(chat lathe_engine)
 add_subdirectory(cluster)
-lathe_layer(server lathe_chat Boost::headers)
-lathe_embed_folder(lathe_server ${PROJECT_SOURCE_DIR}/web page_files.inc
-                   lib/markdown-it.js "${markdown_it}" lib/highlight.js "${highlight_js}")
 lathe_layer(hub lathe_formats lathe_net)
 lathe_layer(convert lathe_engine)
 lathe_layer(host lathe_chat lathe_hub lathe_convert)
+lathe_layer(server lathe_host Boost::headers)
+lathe_embed_folder(lathe_server ${PROJECT_SOURCE_DIR}/web page_files.inc
+                   lib/markdown-it.js "${markdown_it}" lib/highlight.js "${highlight_js}")
 add_library(lathe_common INTERFACE)  # tools/common/ has only headers
 lathe_layer(tools/evaluate lathe_common lathe_chat lathe_net PkgConfig::freetype)
 target_link_libraries(lathe_evaluate PRIVATE Boost::headers)
+lathe_embed_folder(lathe_evaluate ${CMAKE_CURRENT_SOURCE_DIR}/tools/evaluate/assets
+                   evaluation_assets.inc theme.css ${PROJECT_SOURCE_DIR}/web/css/theme.css)
 lathe_layer(tools/release lathe_common lathe_hub)
 
 target_compile_definitions(lathe_base PUBLIC LATHE_VERSION="${PROJECT_VERSION}")

@@ -201,6 +201,6 @@ class Editing:
     def measure(self, session: Session) -> list[Figure]:
         ours = session.ours(self.files)
         tasks = editing.measure(str(ours.path), ours.model, session.threads, session.rounds)
-        edit = next(figures for figures in tasks if figures.task.is_edit)
+        edit = next(figures for figures in tasks if figures.task.file)
         plain = Series(LATHE, "--draft off", edit.plain)
         return [Figure("decode", ours.series(edit.drafting), [plain])]

@@ -40,6 +40,7 @@ MappedFile::MappedFile(std::filesystem::path path) : path_(std::move(path)) {
 
 MappedFile::MappedFile(std::filesystem::path name, std::span<const std::byte> contents)
     : path_(std::move(name)), size_(contents.size()) {
+  if (size_ == 0) return;
   void* mapping = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) throw std::bad_alloc();
   data_ = static_cast<std::byte*>(mapping);

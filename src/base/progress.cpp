@@ -16,11 +16,6 @@ constexpr std::chrono::milliseconds kBarInterval{100};
 constexpr std::chrono::milliseconds kLineInterval{10'000};
 constexpr size_t kBarCells = 20;
 
-size_t stderr_columns() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
 std::string clock_time(double seconds) {
   const auto whole = static_cast<size_t>(std::min(seconds + 0.5, 1e9));
   if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
@@ -46,6 +41,11 @@ std::string progress_figures(const ProgressState& state) {
 }
 
 }  // namespace
+
+size_t terminal_columns(FILE* stream) {
+  winsize size{};
+  return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
 
 bool takes_escapes(FILE* stream) {
   const char* term = std::getenv("TERM");
@@ -74,7 +74,7 @@ void Progress::advance(size_t amount) {
   last_report_ = now;
   if (due) state_.rate = worked_ / std::chrono::duration<double>(now - start_).count();
   if (on_terminal_) {
-    fmt::print(stderr, "\r{}\x1b[K", state_.bar(stderr_columns()));
+    fmt::print(stderr, "\r{}\x1b[K", state_.bar(terminal_columns(stderr)));
     drawn_ = true;
   } else {
     log::info("{}", state_.line());

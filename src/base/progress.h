@@ -9,6 +9,7 @@ namespace lathe {
 
 // Whether it is a terminal that can redraw and show styles.
 bool takes_escapes(FILE* stream);
+size_t terminal_columns(FILE* stream);
 
 struct ProgressState {
   enum class Unit { kBytes, kItems };

@@ -77,8 +77,11 @@ DecodedText::DecodedText(std::string_view bytes, std::string_view source)
 }
 
 std::string read_text_file(const std::filesystem::path& path) {
-  const MappedFile file(path);
-  require_text_size(file.size(), path.string());
+  return read_text_file(MappedFile(path));
+}
+
+std::string read_text_file(const MappedFile& file) {
+  require_text_size(file.size(), file.path().string());
   std::string text;
   text.reserve(file.size());
   split_text_lines(file, [&](std::string_view line, size_t number) {
@@ -90,7 +93,12 @@ std::string read_text_file(const std::filesystem::path& path) {
 
 void for_each_line(const std::filesystem::path& path,
                    const std::function<void(std::string_view line, size_t number)>& visit) {
-  split_text_lines(MappedFile(path), [&](std::string_view line, size_t number) {
+  for_each_line(MappedFile(path), visit);
+}
+
+void for_each_line(const MappedFile& file,
+                   const std::function<void(std::string_view line, size_t number)>& visit) {
+  split_text_lines(file, [&](std::string_view line, size_t number) {
     if (line.find_first_not_of(" \t") != std::string_view::npos) visit(line, number);
   });
 }

@@ -10,6 +10,8 @@
 // mark, and every line ending as "\n". Anything else is refused, with the line at fault.
 namespace lathe {
 
+class MappedFile;
+
 constexpr size_t kMaxTextFileBytes = 64'000'000;
 
 // The one decoder of files and pipes. It drops a byte order mark and converts what that marks as
@@ -28,10 +30,13 @@ class DecodedText {
 };
 
 std::string read_text_file(const std::filesystem::path& path);
+std::string read_text_file(const MappedFile& file);
 
 // Visits the lines that are not blank, numbered as an editor does. In UTF-8 the size limit holds
 // for a line, not for the file.
 void for_each_line(const std::filesystem::path& path,
+                   const std::function<void(std::string_view line, size_t number)>& visit);
+void for_each_line(const MappedFile& file,
                    const std::function<void(std::string_view line, size_t number)>& visit);
 
 }  // namespace lathe

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/utf8.h"
+#include "chat/history.h"
 
 namespace lathe::chat {
 namespace {
@@ -12,10 +13,8 @@ namespace {
 // A private character, which no message starts with.
 constexpr std::string_view kOtherText = "\U0010FFFD";
 
-// The results of calls may have been written as a user's message.
 bool is_users(const Json& message) {
-  return message.at("role") == "user" &&
-         !message.at("content").get_ref<const std::string&>().starts_with("<tool_response>");
+  return message.at("role") == "user" && !holds_results(message);
 }
 
 Json other_message(std::string_view role) { return {{"role", role}, {"content", kOtherText}}; }

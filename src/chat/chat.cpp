@@ -4,19 +4,19 @@
 #include <array>
 #include <utility>
 
+#include "base/json_members.h"
 #include "base/log.h"
-#include "base/utf8.h"
 #include "chat/boundaries.h"
 #include "chat/history.h"
 #include "chat/images.h"
 #include "chat/probe.h"
 #include "chat/reasoning.h"
+#include "chat/secrets.h"
 #include "chat/tools.h"
 #include "engine/plan/plan.h"
 #include "engine/text_cap.h"
 #include "text/chat_template.h"
 #include "text/grammar/grammar.h"
-#include "text/reply/generic.h"
 #include "text/tokenizer.h"
 
 namespace lathe {
@@ -33,12 +33,15 @@ struct Rewrite {
 constexpr Rewrite kJoinRoles{"neighbouring messages of one role joined", join_repeated_roles,
                              &TemplateProbe::refuses_repeated_roles};
 constexpr auto kRewrites = std::to_array<Rewrite>(
-    {kJoinRoles,
+    {{"empty replies dropped", drop_empty_replies, &TemplateProbe::refuses_empty_reply},
+     kJoinRoles,
+     {"the user's words joined to a result", join_user_to_result,
+      &TemplateProbe::refuses_user_after_result},
      {"an empty user message first", open_with_user, &TemplateProbe::refuses_opening_reply},
      {"arguments as text", write_arguments_as_text, &TemplateProbe::needs_text_arguments},
      {"malformed arguments wrapped", wrap_malformed_arguments},
      {"a turn for each call", give_each_call_a_turn},
-     {"calls and results as text", write_tool_turns_as_text},
+     {"calls and results as text", write_tool_turns_generically},
      kJoinRoles});  // a call without a result leaves two replies in a row
 
 class Preparation {
@@ -119,33 +122,69 @@ class Preparation {
     if (messages.empty()) throw RequestError("messages", "messages hold nothing to answer");
   }
 
-  // Returns whether the template describes the tools itself.
-  bool choose_format() {
+  // What the template does itself for the chosen format.
+  struct TemplateWork {
+    bool describes_tools;
+    bool shows_calls;
+  };
+
+  TemplateWork choose_format() {
     const TemplateProbe probe(model_.chat_template, true);
     syntax_.format = probe.call_format();
-    if (syntax_.format != nullptr) return true;
+    if (syntax_.format != nullptr) return {true, true};
     // A template may be handed down to a model that has never seen its calls.
-    const reply::CallFormat* shown = probe.format_of_shown_calls();
-    const bool is_native = shown != nullptr && shown->instructions != nullptr &&
-                           reply::has_own_markers(shown->markup, vocabulary_has());
-    syntax_.format = is_native ? shown : &reply::generic_format();
-    return false;
+    syntax_.format = TemplateProbe(model_.chat_template, false).format_of_shown_calls();
+    if (syntax_.format != nullptr && syntax_.format->instructions != nullptr &&
+        reply::has_own_markers(syntax_.format->markup, vocabulary_has())) {
+      return {false, true};
+    }
+    syntax_.format = &reply::implied_call_format(model_.chat_template.source(), vocabulary_has());
+    return {syntax_.format != &reply::kGenericFormat && probe.describes_tools(), false};
   }
 
-  // Tells the model of tools that it may call.
-  void offer_tools() {
-    const bool is_described = !chat_.tools.empty() && choose_format();
-    Json& messages = chat_.messages;
-    if (syntax_.calls == reply::Syntax::Calls::kForbidden) {
-      if (has_tool_turns(messages) && !TemplateProbe(model_.chat_template, false).shows_calls()) {
-        write_tool_turns_as_text(messages);
+  // Lets the special tokens in what lathe writes for the format reach the model as such.
+  reply::OwnText own_text() {
+    const reply::Markup& markup = syntax_.format->markup;
+    for (const auto list : {markup.own_markers, markup.other_markers, markup.stray_markers}) {
+      for (const std::string_view marker : reply::markers_in(list)) {
+        if (vocabulary_has()(marker)) secrets_.add(marker);
       }
-    } else if (is_described) {
-      chat_.variables["tools"] = chat_.tools;
-    } else {
-      if (syntax_.format == &reply::generic_format()) write_tool_turns_as_text(messages);
-      add_instructions(messages, syntax_.format->instructions(chat_.tools));
     }
+    return [this](std::string_view text) { return secrets_.hide(text); };
+  }
+
+  // Tells the model of tools that it may call, and of calls that the template would not show.
+  void offer_tools() {
+    Json& messages = chat_.messages;
+    const bool hides_history = syntax_.calls == reply::Syntax::Calls::kForbidden &&
+                               has_tool_turns(messages) &&
+                               !TemplateProbe(model_.chat_template, false).shows_calls();
+    if (chat_.tools.empty() && !hides_history) return;
+    const TemplateWork work = choose_format();
+    const reply::CallFormat& format = *syntax_.format;
+    fit_tool_names(chat_, syntax_);
+    if (syntax_.calls == reply::Syntax::Calls::kForbidden) {
+      if (hides_history) {
+        write_tool_turns_as_text(messages, work.shows_calls ? reply::kGenericFormat : format,
+                                 own_text(), {});
+      }
+      return;
+    }
+    Json tools = listed_tools(chat_.tools);
+    const reply::OwnText own = work.describes_tools && work.shows_calls ? nullptr : own_text();
+    if (!work.shows_calls &&
+        write_tool_turns_as_text(messages, format, own, format.advice) == Progress::kLooping &&
+        syntax_.calls == reply::Syntax::Calls::kOptional) {
+      syntax_.calls = reply::Syntax::Calls::kForbidden;
+    }
+    if (!work.describes_tools) return add_instructions(messages, format.instructions(tools, own));
+    if (format.takes_bare_functions) {
+      for (Json& tool : tools) {
+        tool = Json(tool["function"]);
+        tool.erase("strict");
+      }
+    }
+    chat_.variables["tools"] = std::move(tools);
   }
 
   void fit_calls() {
@@ -160,6 +199,15 @@ class Preparation {
     if (format->call_id != nullptr) rename_calls(messages, format->call_id);
   }
 
+  MarkedText render_once(Json messages, const TemplateProbe& probe, ChatTemplate::Ending ending) {
+    messages = images_.shaped(std::move(messages), probe);
+    const auto has_reasoning = [](const Json& each) { return each.contains("reasoning_content"); };
+    if (std::ranges::any_of(messages, has_reasoning) && probe.takes_reasoning_as_part()) {
+      write_reasoning_as_parts(messages);
+    }
+    return secrets_.reveal(model_.chat_template.render(messages, chat_.variables, ending));
+  }
+
   MarkedText render() {
     using Ending = ChatTemplate::Ending;
     const TemplateProbe probe(model_.chat_template, chat_.variables.contains("tools"));
@@ -169,29 +217,34 @@ class Preparation {
     std::string first_refusal;
     size_t next_rewrite = 0;
     while (true) {
-      std::string refusal;
       try {
-        return model_.chat_template.render(images_.shaped(chat_.messages, probe), chat_.variables,
-                                           ending);
+        return render_once(chat_.messages, probe, ending);
       } catch (const Error& error) {
-        refusal = error.what();
+        if (first_refusal.empty()) first_refusal = error.what();
       }
-      if (first_refusal.empty()) first_refusal = refusal;
       const std::string_view change = repair(probe, next_rewrite);
       if (change.empty()) {
         require_room(json_size(chat_.messages));  // a huge chat exhausts a template's limits
         throw RequestError("messages", first_refusal);
       }
-      log::debug("{}; trying again with {}", utf8::printable(refusal), change);
+      // A template's refusal may quote the messages.
+      log::debug("the chat template refuses these messages; trying again with {}", change);
     }
   }
 
   // Makes the mildest change that is left, for a template that refused, and says what it was.
   std::string_view repair(const TemplateProbe& probe, size_t& next) {
-    if (!chat_.tools.empty() && chat_.variables.value("tools", Json()) == chat_.tools) {
-      Json tools = chat_.tools;
-      complete_tools(tools);
-      if (std::exchange(chat_.variables["tools"], tools) != tools) return "the tools completed";
+    Json& variables = chat_.variables;
+    const auto probe_with_tools = [&] { return TemplateProbe(model_.chat_template, true); };
+    if (!variables.contains("tools") && !probe.renders_a_question() &&
+        probe_with_tools().renders_a_question()) {
+      variables["tools"] = listed_tools(chat_.tools);
+      return "a list of tools";
+    }
+    if (!chat_.tools.empty() && member_of(variables, "tools").is_array() &&
+        !std::exchange(has_tried_tools_, true) &&
+        simplify_refused_tools(variables["tools"], probe_with_tools())) {
+      return "the tools simplified";
     }
     while (next < kRewrites.size()) {
       const Rewrite& rewrite = kRewrites[next++];
@@ -220,9 +273,7 @@ class Preparation {
     constexpr size_t kUnsettledTokens = 2;
     const TemplateProbe probe(model_.chat_template, chat_.variables.contains("tools"));
     const auto render_text = [&](Json messages, ChatTemplate::Ending ending) {
-      return model_.chat_template
-          .render(images_.shaped(std::move(messages), probe), chat_.variables, ending)
-          .text;
+      return render_once(std::move(messages), probe, ending).text;
     };
     std::vector<size_t> positions;
     for (const size_t offset : find_boundaries(chat_.messages, rendered.text, render_text)) {
@@ -239,7 +290,9 @@ class Preparation {
   void constrain(Request& request) const {
     if (syntax_.json_answer && prefix_ &&
         syntax_.reasoning != reply::Syntax::Reasoning::kContinued) {
-      refuse("response_format", "the answer has begun already; remove the last assistant message");
+      throw RequestError("messages",
+                         "an answer that has begun cannot be held to a schema or a grammar; remove "
+                         "the last assistant message");
     }
     try {
       if (const std::optional<Pattern> pattern = reply::pattern_of(syntax_)) {
@@ -258,7 +311,9 @@ class Preparation {
   const ChatModel& model_;
   Chat chat_;
   ImageMarkers images_;
+  SecretMarkers secrets_;
   reply::Syntax syntax_;
+  bool has_tried_tools_ = false;
   std::optional<std::string> prefix_;  // that the reply continues
 };
 

@@ -33,7 +33,9 @@ struct Chat {
   // If false, the prompt opens no reply, and a last assistant message is a finished turn.
   bool add_generation_prompt = true;
 
-  Json tools = Json::array();  // as OpenAI's: {"type": "function", "function": {...}}
+  // As OpenAI's: {"type": "function", "function": {...}}. One with "defer_loading" beside those is
+  // not listed, since a message defines it.
+  Json tools = Json::array();
   ToolChoice tool_choice;
   bool parallel_tool_calls = true;
   std::optional<Json> response_schema;  // the answer must be JSON that is valid under it

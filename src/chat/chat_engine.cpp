@@ -36,7 +36,8 @@ ChatEngine::ChatEngine(Resources& resources, Opened&& opened, const EngineOption
           "the model has no chat template; use its instruct version, give --chat-template-file, or "
           "send plain text with /v1/completions or `lathe run --raw`") {
   try {
-    if (!template_) template_ = ChatTemplate::load(opened.checkpoint, tokenizer());
+    if (!template_ && !trained_pooling())
+      template_ = ChatTemplate::load(opened.checkpoint, tokenizer());
   } catch (const Error& error) {
     template_problem_ = error.what();
     log::warning("chat is unavailable: {}", template_problem_);
@@ -44,6 +45,7 @@ ChatEngine::ChatEngine(Resources& resources, Opened&& opened, const EngineOption
 }
 
 const ChatTemplate& ChatEngine::chat_template() const {
+  require_writing();
   if (!template_) throw RequestError("messages", template_problem_);
   return *template_;
 }

@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -14,13 +15,15 @@
 #include "chat/probe.h"
 #include "engine/request.h"
 #include "text/reply/framing.h"
-#include "text/reply/generic.h"
+#include "text/reply/json_calls.h"
 
 namespace lathe::chat {
 namespace {
 
 // As for a request's body, which counts arguments in a string as one value.
 constexpr size_t kMaxArgumentValues = size_t{1} << 21;
+
+constexpr const char* kResultsFlag = "holds_results";
 
 bool is_system(const Json& message) { return message.at("role") == "system"; }
 bool is_result(const Json& message) { return message.at("role") == "tool"; }
@@ -47,6 +50,11 @@ class Rewritten {
     joins_next_ = !messages_.empty() && messages_.back().at("role") == "user";
     add({{"role", "user"}, {"content", text}});
     joins_next_ = true;
+  }
+
+  void add_results(const std::string& text) {
+    add_as_user(text);
+    messages_.back()[kResultsFlag] = true;
   }
 
   Json take() { return std::move(messages_); }
@@ -132,6 +140,46 @@ void extend_reasoning(Json& message, std::string_view text) {
   extend(reasoning.get_ref<std::string&>(), "\n\n", text);
 }
 
+reply::PastCall past_call(const Json& call) {
+  const Json& function = call.at("function");
+  const Json& arguments = function.at("arguments");
+  if (arguments.is_string()) return {text_in(function, "name"), arguments.get<std::string>()};
+  return {text_in(function, "name"), reply::dump_spaced_json(arguments), &arguments};
+}
+
+// Follows the calls and results since the user last spoke.
+class Adviser {
+ public:
+  explicit Adviser(const reply::Advice& advice) : advice_(advice) {}
+
+  void hear_user() {
+    exchanges_.clear();
+    results_ = 0;
+    repeats_ = 0;
+  }
+
+  // The results are in the order of the calls.
+  std::string_view hear(const Json& calls, const std::deque<Json>& results) {
+    bool is_repeat = true;
+    for (size_t i = 0; i < results.size(); ++i) {
+      const std::string call = i < calls.size() ? dump_json(calls[i].at("function")) : "";
+      if (exchanges_.insert(call + text_in(results[i], "content")).second) is_repeat = false;
+    }
+    results_ += results.size();
+    repeats_ = is_repeat ? repeats_ + 1 : 0;
+    if (is_looping()) return advice_.in_loop;
+    return results_ > 1 ? advice_.after_several : advice_.after_first;
+  }
+
+  bool is_looping() const { return repeats_ > advice_.most_repeats; }
+
+ private:
+  reply::Advice advice_;
+  std::set<std::string> exchanges_;
+  size_t results_ = 0;
+  size_t repeats_ = 0;  // in a row
+};
+
 }  // namespace
 
 void drop_billing_header(Json& messages) {
@@ -188,7 +236,7 @@ void fit_calling_turns(Json& messages, const TemplateProbe& probe) {
     return message.contains("tool_calls") && !text_in(message, "content").empty();
   };
   if (std::any_of(messages.begin(), messages.end(), has_text_and_calls) &&
-      probe.shows_only_reasoning_before_calls()) {
+      (probe.shows_only_reasoning_before_calls() || probe.drops_calls_beside_text())) {
     for (Json& message : messages) {
       if (!has_text_and_calls(message)) continue;
       extend_reasoning(message, std::exchange(content_of(message), {}));
@@ -214,15 +262,24 @@ void order_results(Json& messages) {
 }
 
 void rename_calls(Json& messages, std::string (*call_id)(std::string_view name, size_t number)) {
-  std::map<std::string, std::string> renamed;  // by the JSON of the client's id
+  std::map<std::string, std::deque<std::string>> unanswered;  // by the client's id, if it gave one
   size_t number = 0;
   for (Json& message : messages) {
-    const auto known = renamed.find(dump_json(message.value("tool_call_id", Json())));
-    if (is_result(message) && known != renamed.end()) message["tool_call_id"] = known->second;
+    if (is_result(message)) {
+      auto known = unanswered.find(text_in(message, "tool_call_id"));
+      if (known == unanswered.end()) known = unanswered.begin();
+      if (known == unanswered.end()) {
+        message["tool_call_id"] = call_id(text_in(message, "name"), number++);
+        continue;
+      }
+      message["tool_call_id"] = known->second.front();
+      known->second.pop_front();
+      if (known->second.empty()) unanswered.erase(known);
+    }
     if (!message.contains("tool_calls")) continue;
     for (Json& call : message["tool_calls"]) {
-      const std::string id = call_id(call.at("function").value("name", ""), number++);
-      renamed[dump_json(call.value("id", Json()))] = id;
+      const std::string id = call_id(text_in(call.at("function"), "name"), number++);
+      unanswered[text_in(call, "id")].push_back(id);
       call["id"] = id;
     }
   }
@@ -286,6 +343,25 @@ void open_with_user(Json& messages) {
   }
 }
 
+void drop_empty_replies(Json& messages) {
+  std::erase_if(messages.get_ref<Json::array_t&>(), [](const Json& message) {
+    return message.at("role") == "assistant" && !message.contains("tool_calls") &&
+           text_in(message, "content").empty();
+  });
+}
+
+void join_user_to_result(Json& messages) {
+  Json turns = Json::array();
+  for (Json& message : messages) {
+    if (!turns.empty() && is_result(turns.back()) && message.at("role") == "user") {
+      extend(content_of(turns.back()), "\n\n", content_of(message));
+    } else {
+      turns.push_back(std::move(message));
+    }
+  }
+  messages = std::move(turns);
+}
+
 void write_arguments_as_text(Json& messages) {
   for_each_arguments(messages, [](Json& value) {
     if (value.is_object()) value = dump_json(value);
@@ -318,22 +394,51 @@ void give_each_call_a_turn(Json& messages) {
   messages = std::move(turns);
 }
 
-void write_tool_turns_as_text(Json& messages) {
+void write_tool_turns_generically(Json& messages) {
+  write_tool_turns_as_text(messages, reply::kGenericFormat,
+                           [](std::string_view text) { return std::string(text); }, {});
+}
+
+Progress write_tool_turns_as_text(Json& messages, const reply::CallFormat& format,
+                                  const reply::OwnText& own, const reply::Advice& advice) {
+  order_results(messages);
   Rewritten rewritten;
-  for (Json& message : messages) {
-    if (is_result(message)) {
-      rewritten.add_as_user(reply::generic_result(content_of(message)));
+  Adviser adviser(advice);
+  Json calls;  // of the last message
+  for (size_t next = 0; next < messages.size();) {
+    if (is_result(messages[next]) && format.write_result != nullptr) {
+      const std::deque<Json> results = take_results(messages, next);
+      std::string text;
+      for (const Json& result : results) {
+        extend(text, "\n", format.write_result(text_in(result, "content"), own));
+      }
+      extend(text, "\n\n", adviser.hear(calls, results));
+      rewritten.add_results(text);
       continue;
     }
-    for (const Json& call : message.value("tool_calls", Json::array())) {
-      const Json& function = call.at("function");
-      extend(content_of(message), "\n",
-             reply::generic_call(function.value("name", ""), function.at("arguments")));
-    }
+    if (messages[next].at("role") == "user") adviser.hear_user();
+    Json& message = messages[next++];
+    calls = message.value("tool_calls", Json::array());
     message.erase("tool_calls");
+    if (!calls.empty()) {
+      extend(content_of(message), "\n", format.write_calls(transformed(calls, past_call), own));
+    }
     rewritten.add(std::move(message));
   }
   messages = rewritten.take();
+  return adviser.is_looping() ? Progress::kLooping : Progress::kUsual;
+}
+
+bool holds_results(const Json& message) { return message.contains(kResultsFlag); }
+
+void write_reasoning_as_parts(Json& messages) {
+  for (Json& message : messages) {
+    const std::string reasoning = text_in(message, "reasoning_content");
+    if (reasoning.empty() || message.at("role") != "assistant") continue;
+    Json& content = message["content"];
+    if (content.is_string()) content = Json::array({text_part(content_of(message))});
+    content.insert(content.begin(), Json{{"type", "thinking"}, {"thinking", reasoning}});
+  }
 }
 
 }  // namespace lathe::chat

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/json.h"
+#include "text/reply/call_format.h"
 
 // Changes that fit a conversation to a template. Each message's `content` is a string by now.
 namespace lathe::chat {
@@ -33,12 +34,24 @@ void place_system_messages(Json& messages, const TemplateProbe& probe);
 // For templates that want the user and the assistant to take turns, and the user to begin.
 void join_repeated_roles(Json& messages);
 void open_with_user(Json& messages);
+void drop_empty_replies(Json& messages);
+void join_user_to_result(Json& messages);
 
 // A model once wrote the calls and the client will keep resending them, so these give a template
 // that refuses them another try.
 void write_arguments_as_text(Json& messages);
 void wrap_malformed_arguments(Json& messages);
 void give_each_call_a_turn(Json& messages);
-void write_tool_turns_as_text(Json& messages);
+void write_tool_turns_generically(Json& messages);
+
+enum class Progress { kUsual, kLooping };
+// For a template that shows no calls.
+Progress write_tool_turns_as_text(Json& messages, const reply::CallFormat& format,
+                                  const reply::OwnText& own, const reply::Advice& advice);
+// Whether a user's message begins with results that were written so.
+bool holds_results(const Json& message);
+
+// This one comes last, since `content` is a list of parts after it.
+void write_reasoning_as_parts(Json& messages);
 
 }  // namespace lathe::chat

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <charconv>
-#include <random>
 #include <utility>
 
 #include "base/strings.h"
 #include "chat/decoded_images.h"
 #include "chat/probe.h"
+#include "chat/secrets.h"
 #include "text/tokenizer.h"
 #include "vision/vision.h"
 
@@ -15,24 +15,6 @@ namespace lathe::chat {
 namespace {
 
 constexpr size_t kSlotDigits = 4;
-
-// Digits pass unchanged through whatever a template trims, escapes or capitalises.
-std::string random_digits() {
-  std::random_device device;
-  return fmt::format("{:010}{:010}{:010}{:010}", device(), device(), device(), device());
-}
-
-void append_range(MarkedText& target, const MarkedText& source, size_t begin, size_t end) {
-  const std::string_view text = source.text;
-  for (const MarkedText::Span& span : source.from_request) {
-    const size_t first = std::clamp(span.begin, begin, end);
-    const size_t last = std::clamp(span.end, begin, end);
-    target.append(text.substr(begin, first - begin), false);
-    target.append(text.substr(first, last - first), true);
-    begin = last;
-  }
-  target.append(text.substr(begin, end - begin), false);
-}
 
 void remove_own_suffix(MarkedText& prompt, std::string_view suffix) {
   if (!prompt.text.ends_with(suffix)) return;
@@ -108,7 +90,7 @@ std::string ImageMarkers::marker_for(const Json& part, const std::string& field)
                         ? model_.decoded_images->prepare(*model_.vision, file, model_.owner)
                         : std::make_shared<vision::PreparedImage>(model_.vision->prepare(file)),
                     field});
-  if (secret_.empty()) secret_ = random_digits();
+  if (secret_.empty()) secret_ = random_secret();
   return fmt::format("{}{:0{}}", secret_, slots_.size() - 1, kSlotDigits);
 }
 

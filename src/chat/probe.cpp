@@ -31,7 +31,7 @@ Json probe_tools() {
       "parameters": {"type": "object", "required": ["key"],
                      "properties": {"key": {"type": "string", "description": "Any"}}}}},
     {"type": "function", "function": {"name": "never_called", "description": "Idle",
-      "parameters": {"type": "object", "properties": {}}}}])",
+      "parameters": {"type": "object", "required": [], "properties": {}}}}])",
                     "the probe");
 }
 
@@ -63,9 +63,13 @@ std::string TemplateProbe::render(const Json& messages, ChatTemplate::Ending end
 }
 
 bool TemplateProbe::lacks_system() const {
-  const Json question = message("user", kSecond);
-  return !shows_in_order(render(Json::array({message("system", kFirst), question})), {kFirst}) &&
-         shows_in_order(render(Json::array({question})), {kSecond});
+  const auto loses_it = [this](Json turns) {
+    if (!shows_in_order(render(turns), {kSecond})) return false;
+    turns.insert(turns.begin(), message("system", kThird));
+    return !shows_in_order(render(turns), {kThird});
+  };
+  return loses_it(Json::array({message("user", kSecond)})) ||
+         (variables_.contains("tools") && loses_it(calling_turns({kFirst})));
 }
 
 bool TemplateProbe::keeps_late_system_in_place() const {
@@ -136,6 +140,47 @@ bool TemplateProbe::shows_only_reasoning_before_calls() const {
   if (!shows_in_order(render_calls(turns), {kThought, kFirst})) return false;
   turns[1]["content"] = message("assistant", kThird)["content"];
   return !shows_in_order(render_calls(turns), {kThird, kSecond});
+}
+
+bool TemplateProbe::drops_calls_beside_text() const {
+  Json turns = calling_turns({kFirst});
+  turns[1]["content"] = message("assistant", kThird)["content"];
+  return shows_calls() && !contains(render_calls(turns), kFirst);
+}
+
+bool TemplateProbe::refuses_user_after_result() const {
+  Json turns = calling_turns({kFirst});
+  turns.push_back(message("user", kThird));
+  return shows_calls() && render_calls(turns).empty();
+}
+
+bool TemplateProbe::refuses_empty_reply() const {
+  const Json question = message("user", kFirst);
+  return render(Json::array({question, message("assistant", ""), question})).empty();
+}
+
+bool TemplateProbe::takes_reasoning_as_part() const {
+  const std::string_view open = reply::framing_of_template(template_.source()).reasoning_open;
+  Json turns =
+      Json::array({message("user", kFirst), message("assistant", kThird), message("user", kFirst)});
+  turns[1]["reasoning_content"] = kSecond;
+  if (contains(render(turns), kSecond)) return false;
+  write_reasoning_as_parts(turns);
+  return contains(render(turns), fmt::format("{}{}", open, kSecond));
+}
+
+bool TemplateProbe::describes_tools() const {
+  return contains(render(Json::array({message("user", kFirst)})), "never_called");
+}
+
+bool TemplateProbe::renders_a_question() const {
+  return !render(Json::array({message("user", kFirst)})).empty();
+}
+
+bool TemplateProbe::refuses_tool(const Json& tool) const {
+  TemplateProbe offering = *this;
+  offering.variables_["tools"] = Json::array({tool});
+  return !offering.renders_a_question() && renders_a_question();
 }
 
 const reply::CallFormat* TemplateProbe::format_in(std::string_view prompt) const {

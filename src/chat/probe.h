@@ -19,7 +19,7 @@ class TemplateProbe {
 
   // Whether a message's content must be a list of parts.
   bool needs_parts() const { return needs_parts_; }
-  // Whether it refuses or drops even a system message that comes first.
+  // Whether it refuses or drops even a system message that comes first, at least after a call.
   bool lacks_system() const;
   bool keeps_late_system_in_place() const;
   // Whether it refuses two messages of one role in a row, or an assistant's before any user's.
@@ -35,6 +35,17 @@ class TemplateProbe {
   bool drops_later_calls() const;
   // Whether reasoning has a place before a message's calls, and other text beside it has none.
   bool shows_only_reasoning_before_calls() const;
+  // Whether it leaves out the calls of a message that has text too.
+  bool drops_calls_beside_text() const;
+  // Whether it wants a reply between a tool's result and the user's next words.
+  bool refuses_user_after_result() const;
+  bool refuses_empty_reply() const;
+  // Whether it shows reasoning only as a part of a message's content, as Mistral's do.
+  bool takes_reasoning_as_part() const;
+  bool describes_tools() const;
+  // Whether it takes some tools, but not this one.
+  bool refuses_tool(const Json& tool) const;
+  bool renders_a_question() const;
   // Null unless it shows calls and their results in a format that lathe reads.
   const reply::CallFormat* format_of_shown_calls() const;
   // Null unless it describes the tools as well.

@@ -103,6 +103,15 @@ bool has_plain_switch(const ChatTemplate& chat_template) {
   return contains(chat_template.source(), " thinking is defined");
 }
 
+// llama.cpp always sets the switch, so its copies of some templates have no default for it.
+bool expects_switch(const ChatTemplate& chat_template) {
+  constexpr std::string_view kTest = "if not enable_thinking";
+  const std::string& source = chat_template.source();
+  return contains(source, kTest) && !contains(replaced(source, kTest, ""), "enable_thinking") &&
+         !contains(source, "enable_thinking is") && !contains(source, "enable_thinking |") &&
+         !contains(source, "enable_thinking|");
+}
+
 Reasoning begin_between_tags(const Chat& chat, const ChatModel& model, MarkedText& prompt,
                              const reply::Framing& framing) {
   const std::string_view open = framing.reasoning_open;
@@ -158,7 +167,9 @@ void set_reasoning_variables(Chat& chat, const ChatTemplate& chat_template) {
   if (const Json given = variables.value("enable_thinking", Json()); given.is_boolean()) {
     chat.reasoning = chat.reasoning.value_or(given.get<bool>());
   }
-  if (chat.reasoning) variables["enable_thinking"] = *chat.reasoning;
+  if (chat.reasoning || expects_switch(chat_template)) {
+    variables["enable_thinking"] = chat.reasoning.value_or(true);
+  }
   if (chat.reasoning && has_plain_switch(chat_template) && !variables.contains("thinking")) {
     variables["thinking"] = *chat.reasoning;
   }

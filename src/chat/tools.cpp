@@ -1,9 +1,14 @@
 #include "chat/tools.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <utility>
 
+#include "base/json_members.h"
+#include "base/strings.h"
 #include "base/utf8.h"
+#include "chat/probe.h"
 
 namespace lathe::chat {
 namespace {
@@ -23,15 +28,6 @@ size_t count_values(const Json& value) {
 
 [[noreturn]] void refuse_tool(size_t index, std::string_view problem) {
   throw RequestError("tools", fmt::format("tools[{}] {}", index, problem));
-}
-
-// The formats write a name without escapes, and end it with one of these.
-bool is_usable_name(std::string_view name) {
-  const auto is_special = [](unsigned char c) {
-    return c <= ' ' || c == '"' || c == '\\' || c == '<' || c == '>';
-  };
-  return !name.empty() && name.size() <= kMaxNameBytes &&
-         std::none_of(name.begin(), name.end(), is_special);
 }
 
 // Arguments are an object, whether or not their schema says so.
@@ -59,11 +55,7 @@ reply::Tool read_tool(const Json& tool, size_t index) {
   }
   const Json& function = tool["function"];
   const auto& name = function["name"].get_ref<const std::string&>();
-  if (!is_usable_name(name)) {
-    refuse_tool(index, fmt::format("must have a name of 1 to {} bytes, without spaces, quotes, "
-                                   "backslashes or angle brackets",
-                                   kMaxNameBytes));
-  }
+  if (name.empty()) refuse_tool(index, "must be a function with a name");
   const bool strict = function.value("strict", Json()) == true;
   return {name, std::make_shared<const Json>(read_parameters(function, index, strict)),
           strict ? Pattern::Strictness::kStrict : Pattern::Strictness::kLoose};
@@ -79,9 +71,39 @@ void keep_only_named(const std::string& name, reply::Syntax& syntax) {
   syntax.several_calls = false;
 }
 
+std::string writable_name(std::string_view name, const reply::CallFormat& format) {
+  name = name.substr(0, kMaxNameBytes);
+  std::string written(name.substr(0, name.size() - utf8::unfinished_suffix(name)));
+  std::ranges::replace_if(
+      written, [&](char byte) { return !reply::can_write_in_name(format, byte); }, '_');
+  return is_in_list(written, format.reserved_names) ? written + '_' : written;
+}
+
+void complete_tool(Json& function) {
+  const auto supply = [](Json& object, const char* key, const Json& value) {
+    if (object[key].is_null()) object[key] = value;
+  };
+  supply(function, "description", "");
+  Json& parameters = function["parameters"];
+  if (parameters.empty() || !parameters.is_object()) parameters = {{"type", "object"}};
+  supply(parameters, "required", Json::array());
+  supply(parameters, "properties", Json::object());
+  for (Json& parameter : parameters["properties"]) {
+    if (parameter.is_object()) supply(parameter, "description", "");
+  }
+}
+
+void describe_parameters_in_words(Json& function) {
+  const std::string schema = dump_json(function["parameters"]);
+  function["description"] = fmt::format("{}\nThe JSON schema of its arguments is {}",
+                                        text_in(function, "description"), schema);
+  function["parameters"] = Json();
+  complete_tool(function);
+}
+
 }  // namespace
 
-void read_tools(const Chat& chat, reply::Syntax& syntax) {
+void read_tools(Chat& chat, reply::Syntax& syntax) {
   using Calls = reply::Syntax::Calls;
   using Kind = ToolChoice::Kind;
   if (chat.tools.size() > kMaxChatTools) {
@@ -94,11 +116,14 @@ void read_tools(const Chat& chat, reply::Syntax& syntax) {
         fmt::format("tools hold over {} values; offer fewer or simpler ones", kMaxToolValues));
   }
   std::set<std::string> names;
+  Json distinct = Json::array();
   for (size_t i = 0; i < chat.tools.size(); ++i) {
-    syntax.tools.push_back(read_tool(chat.tools[i], i));
-    const std::string& name = syntax.tools.back().name;
-    if (!names.insert(name).second) refuse_tool(i, fmt::format("repeats the name {}", name));
+    reply::Tool tool = read_tool(chat.tools[i], i);
+    if (!names.insert(tool.name).second) continue;
+    syntax.tools.push_back(std::move(tool));
+    distinct.push_back(std::move(chat.tools[i]));
   }
+  chat.tools = std::move(distinct);
 
   syntax.several_calls = chat.parallel_tool_calls;
   if (choice == Kind::kNamed) keep_only_named(chat.tool_choice.name, syntax);
@@ -109,17 +134,52 @@ void read_tools(const Chat& chat, reply::Syntax& syntax) {
   syntax.calls = choice == Kind::kAuto ? Calls::kOptional : Calls::kRequired;
 }
 
-void complete_tools(Json& tools) {
-  const auto supply = [](Json& object, const char* key, const Json& value) {
-    if (object[key].is_null()) object[key] = value;
-  };
-  for (Json& tool : tools) {
-    Json& function = tool["function"];
-    supply(function, "description", "");
-    Json& parameters = function["parameters"];
-    if (parameters.empty() || !parameters.is_object()) parameters = {{"type", "object"}};
-    supply(parameters, "properties", Json::object());
+void fit_tool_names(Chat& chat, reply::Syntax& syntax) {
+  std::set<std::string> taken;
+  for (const Json& tool : chat.tools) taken.insert(text_in(tool["function"], "name"));
+  std::map<std::string, std::string> aliases;
+  for (const Json& tool : chat.tools) {
+    const std::string name = text_in(tool["function"], "name");
+    std::string alias = writable_name(name, *syntax.format);
+    if (alias == name) continue;
+    while (!taken.insert(alias).second) alias += fmt::format("_{}", aliases.size());
+    aliases[name] = alias;
   }
+  if (aliases.empty()) return;
+  const auto rename = [&](Json& named) {
+    const auto alias = aliases.find(text_in(named, "name"));
+    if (alias != aliases.end()) named["name"] = alias->second;
+  };
+  for (Json& tool : chat.tools) rename(tool["function"]);
+  for (Json& message : chat.messages) {
+    if (message.at("role") == "tool") rename(message);
+    if (!message.contains("tool_calls")) continue;
+    for (Json& call : message["tool_calls"]) rename(call["function"]);
+  }
+  for (reply::Tool& tool : syntax.tools) {
+    const auto alias = aliases.find(tool.name);
+    if (alias != aliases.end()) tool.declared_name = std::exchange(tool.name, alias->second);
+  }
+}
+
+Json listed_tools(const Json& tools) {
+  Json listed = Json::array();
+  for (const Json& tool : tools) {
+    if (!tool.contains("defer_loading")) listed.push_back(tool);
+  }
+  return listed;
+}
+
+bool simplify_refused_tools(Json& tools, const TemplateProbe& probe) {
+  bool changed = false;
+  for (Json& tool : tools) {
+    for (const auto simplify : {complete_tool, describe_parameters_in_words}) {
+      if (!tool.contains("function") || !probe.refuses_tool(tool)) break;
+      simplify(tool["function"]);
+      changed = true;
+    }
+  }
+  return changed;
 }
 
 }  // namespace lathe::chat

@@ -1,20 +1,17 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "chat/chat_engine.h"
 #include "cli/conversation.h"
 
 namespace lathe::cli {
-
-struct ChatOptions {
-  Request request;  // all but the prompt
-  std::optional<std::string> system;
-  bool raw = false;
-};
 
 struct ImageFile {
   explicit ImageFile(const std::filesystem::path& file);
@@ -23,27 +20,45 @@ struct ImageFile {
   std::string contents;
 };
 
-// Sends messages to a model, with replies on standard output and notes on standard error.
+// A model, with the options that its files and the command line give it.
+struct OpenedModel {
+  std::string name;
+  std::unique_ptr<ChatEngine> engine;
+  ReplyOptions options;
+};
+
+// A conversation with one model at a time. Whatever throws leaves the conversation as it was.
 class TerminalChat {
  public:
-  TerminalChat(ChatEngine& engine, ChatOptions options);
+  using Opener = std::function<OpenedModel(const std::string& name)>;
+
+  TerminalChat(Opener open, const std::string& model, std::optional<std::string> system);
+
+  Conversation& conversation() { return conversation_; }
+  const OpenedModel& model();
 
   // The image goes with the next message.
   void attach(const ImageFile& image);
   void answer(const std::string& text);
-  // Reads messages from the terminal until the user leaves.
-  void converse(FILE* screen);
+  // Replaces the last reply, unless the new one is stopped before it begins.
+  void retry();
+  void start_over(Conversation conversation);
+  // See `set_reply_option`. It also holds for later models.
+  void set(const std::string& name, const std::string& value);
+  // The old model leaves memory first. If the new one fails, the old is opened again when needed.
+  void switch_to(const std::string& name);
 
  private:
-  Conversation::Prompt prompt_for(const Message& message) const;
-  void forget_to_make_room(size_t count);
-  void obey(const std::string& command);
-  void obey_image(const std::string& path);
+  OpenedModel open(const std::string& name) const;
+  bool send(Message message, const ReplyOptions& options);
+  void forget_to_make_room(size_t forgotten);
 
-  ChatEngine& engine_;
-  ChatOptions options_;
+  Opener open_;
+  OpenedModel model_;
+  std::vector<std::pair<std::string, std::string>> settings_;
   Conversation conversation_;
   std::vector<std::string> attached_;
+  uint64_t retries_ = 0;
 };
 
 }  // namespace lathe::cli

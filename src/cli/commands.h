@@ -9,6 +9,7 @@ struct Rejected {};
 
 void add_run(CLI::App& app);
 void add_serve(CLI::App& app);
+void add_embed(CLI::App& app);
 void add_bench(CLI::App& app);
 void add_perplexity(CLI::App& app);
 void add_gate(CLI::App& app);

@@ -1,40 +1,35 @@
 #include "cli/conversation.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include <span>
 
 #include "chat/chat.h"
+#include "engine/text_cap.h"
+#include "text/grammar/grammar.h"
+#include "text/tokenizer.h"
 
 namespace lathe::cli {
+namespace {
 
-Conversation::Prompt Conversation::prompt_for(const Message& message,
-                                              const Request& request) const {
-  constexpr size_t kUsualReplyTokens = 1024;
-  const size_t context = engine_.context_size();
-  const size_t limit =
-      context - std::min(context / 4, request.max_tokens.value_or(kUsualReplyTokens));
-  Prompt prompt = prepare(exchanges_, message, request);
-  // Forgetting makes the model read all the rest again, so it frees room for several turns at once.
-  size_t target = limit;
-  while (prompt.request.prompt.size() > target && prompt.forgotten < exchanges_.size()) {
-    prompt.request =
-        prepare(std::span(exchanges_).subspan(++prompt.forgotten), message, request).request;
-    target = exchanges_.size() - prompt.forgotten > 1 ? context / 2 : limit;
+Prompt raw_prompt_for(const ChatEngine& engine, const Message& message,
+                      const ReplyOptions& options) {
+  const Tokenizer& tokenizer = engine.tokenizer();
+  require_within_text_cap(message.text.size(), tokenizer, engine.context_size());
+  Request request = options.request;
+  request.prompt = tokenizer.with_bos(tokenizer.encode(message.text, Tokenizer::Specials::kParse));
+  if (const std::optional<Json>& schema = options.schema) {
+    request.grammar = std::make_shared<Grammar>(
+        Pattern::json(*schema, *schema, Pattern::Strictness::kStrict), tokenizer);
   }
-  return prompt;
+  return {std::move(request)};
 }
 
-void Conversation::forget_oldest(size_t count) {
-  exchanges_.erase(exchanges_.begin(), exchanges_.begin() + static_cast<ptrdiff_t>(count));
-}
-
-void Conversation::add(Message message, std::string reply) {
-  exchanges_.push_back({std::move(message), std::move(reply)});
-}
-
-Conversation::Prompt Conversation::prepare(std::span<const Exchange> history,
-                                           const Message& message, const Request& request) const {
+Prompt chat_prompt_for(const ChatEngine& engine, const Conversation& conversation,
+                       const Message& message, const ReplyOptions& options, size_t forgotten) {
+  const std::span history = std::span(conversation.exchanges).subspan(forgotten);
   Chat chat;
+  chat.response_schema = options.schema;
+  chat.reasoning = options.reasoning;
   chat.separates_reasoning = false;
   chat.must_fit = history.empty();  // otherwise forgetting may make room
   const auto append = [&chat](const char* role, const Message& said) {
@@ -46,15 +41,38 @@ Conversation::Prompt Conversation::prepare(std::span<const Exchange> history,
     parts.push_back({{"type", "text"}, {"text", said.text}});
     chat.messages.push_back({{"role", role}, {"content", parts}});
   };
-  if (system_) append("system", {*system_, {}});
+  if (conversation.system) append("system", {*conversation.system, {}});
   for (const Exchange& exchange : history) {
     append("user", exchange.message);
     append("assistant", {exchange.reply, {}});
   }
   append("user", message);
-  PreparedChat prepared = prepare_chat(engine_, std::move(chat), request);
-  return {std::move(prepared.request),
-          prepared.parser.hides_markers() ? std::move(prepared.parser) : ReplyParser()};
+  Request request = options.request;
+  request.starts_text = true;
+  PreparedChat prepared = prepare_chat(engine, std::move(chat), std::move(request));
+  const bool is_parsed = options.schema || prepared.parser.hides_markers();
+  return {std::move(prepared.request), is_parsed ? std::move(prepared.parser) : ReplyParser(),
+          forgotten};
+}
+
+}  // namespace
+
+Prompt prompt_for(const ChatEngine& engine, const Conversation& conversation,
+                  const Message& message, const ReplyOptions& options) {
+  if (options.raw) return raw_prompt_for(engine, message, options);
+  constexpr size_t kUsualReplyTokens = 1024;
+  const size_t context = engine.context_size();
+  const size_t limit =
+      context - std::min(context / 4, options.request.max_tokens.value_or(kUsualReplyTokens));
+  const size_t count = conversation.exchanges.size();
+  Prompt prompt = chat_prompt_for(engine, conversation, message, options, conversation.forgotten);
+  // Forgetting makes the model read all the rest again, so it frees room for several turns at once.
+  size_t target = limit;
+  while (prompt.request.prompt.size() > target && prompt.forgotten < count) {
+    prompt = chat_prompt_for(engine, conversation, message, options, prompt.forgotten + 1);
+    target = count - prompt.forgotten > 1 ? context / 2 : limit;
+  }
+  return prompt;
 }
 
 }  // namespace lathe::cli

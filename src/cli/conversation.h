@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <nlohmann/json.hpp>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
+#include "base/json.h"
 #include "engine/request.h"
 #include "text/reply/reply_parser.h"
 
@@ -20,37 +21,32 @@ struct Message {
   std::vector<std::string> images;  // whole files, which go before the text
 };
 
-// What has been said so far, and how much of it fits the context.
-class Conversation {
- public:
-  struct Prompt {
-    Request request;
-    ReplyParser parser{};  // gives the text to show
-    size_t forgotten = 0;  // how many of the oldest exchanges it leaves out
-  };
-
-  Conversation(const ChatEngine& engine, std::optional<std::string> system)
-      : engine_(engine), system_(std::move(system)) {}
-
-  // Changes nothing, so that a message which is refused costs no history.
-  Prompt prompt_for(const Message& message, const Request& request) const;
-  void forget_oldest(size_t count);
-  void add(Message message, std::string reply);
-  size_t size() const { return exchanges_.size(); }
-  const std::string& message(size_t index) const { return exchanges_.at(index).message.text; }
-
- private:
-  struct Exchange {
-    Message message;
-    std::string reply;
-  };
-
-  Prompt prepare(std::span<const Exchange> history, const Message& message,
-                 const Request& request) const;
-
-  const ChatEngine& engine_;
-  std::optional<std::string> system_;
-  std::vector<Exchange> exchanges_;
+struct Exchange {
+  Message message;
+  std::string reply;
 };
+
+struct Conversation {
+  std::optional<std::string> system;  // absent: the template's
+  std::vector<Exchange> exchanges;
+  size_t forgotten = 0;  // how many of the oldest no longer fit the context
+};
+
+struct ReplyOptions {
+  Request request;  // all but the prompt
+  std::optional<Json> schema;
+  std::optional<bool> reasoning;
+  bool raw = false;  // each message is continued on its own, with no template
+};
+
+struct Prompt {
+  Request request;
+  ReplyParser parser{};  // gives the text to show
+  size_t forgotten = 0;  // what the conversation's count becomes once it is sent
+};
+
+// The prompt for a further message, with as much of the conversation as fits the context.
+Prompt prompt_for(const ChatEngine& engine, const Conversation& conversation,
+                  const Message& message, const ReplyOptions& options);
 
 }  // namespace lathe::cli

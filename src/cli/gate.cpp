@@ -2,10 +2,10 @@
 #include <array>
 #include <functional>
 
+#include "base/digest.h"
 #include "base/log.h"
 #include "base/paths.h"
 #include "base/shell.h"
-#include "base/text_file.h"
 #include "cli/commands.h"
 #include "cli/engine_flags.h"
 #include "cli/help.h"
@@ -89,13 +89,7 @@ gate::Trial read_trial(const GateFlags& flags) {
   if (flags.tasks.empty() && trial.has_server()) {
     fail<UsageError>("a server is scored on tasks alone; give --tasks");
   }
-  if (flags.tasks.empty() && flags.corpus.name.empty()) {
-    fail<UsageError>("there is nothing to decide on; give --text, --tasks or both");
-  }
-  if (!flags.corpus.name.empty()) {
-    trial.corpus = flags.corpus;
-    trial.corpus->text = read_text_file(flags.corpus.name);
-  }
+  if (!flags.corpus.name.empty() || flags.tasks.empty()) trial.corpus.emplace(flags.corpus).read();
   trial.tasks = read_gate_tasks(flags);
   trial.has_training_data = !flags.trained_on.empty();
   trial.repetitions = flags.repetitions;
@@ -137,6 +131,9 @@ std::vector<gate::Input> identify_inputs(const GateFlags& flags, const CLI::App&
   }
   add("both", gate::files_named(given_flags(command, "Engine")));
   add("text", std::array{flags.corpus.name});
+  if (const auto& corpus = trial.corpus; corpus && flags.corpus.name.empty()) {
+    inputs.push_back({"text", corpus->name, corpus->text.size(), sha256_of(corpus->text)});
+  }
   add("tasks", flags.tasks);
   add("trained-on", flags.trained_on);
   add("policy", std::array{flags.policy});
@@ -185,7 +182,8 @@ void run_gate(const GateFlags& flags, const CLI::App& command) {
 }
 
 void add_evidence_flags(CLI::App& command, GateFlags& flags) {
-  add_text_flag(command, "--text", flags.corpus.name, "FILE", "Text for perplexity and KL");
+  add_text_flag(command, "--text", flags.corpus.name, "FILE",
+                "Text for perplexity and KL; without it and --tasks, one that is built in");
   add_count_flag(command, "--chunk-size", flags.corpus.chunk_size, 32, 1 << 20,
                  "Tokens in a chunk of the text");
   add_count_flag(command, "--chunks", flags.corpus.max_chunks, -1, 1 << 30,
@@ -233,7 +231,7 @@ void add_gate(CLI::App& app) {
   set_examples(
       command,
       {{"Check a quantised copy against its source",
-        "lathe gate --base model-f16.gguf --candidate model-q4_k_m.gguf --text prose.txt"},
+        "lathe gate --base model-f16.gguf --candidate model-q4_k_m.gguf"},
        {"Check a fine-tune on tasks, against limits of your own",
         "lathe gate --base old.gguf --candidate new.gguf --tasks mine.jsonl --policy policy.json"},
        {"Check what a flag costs",

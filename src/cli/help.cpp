@@ -6,6 +6,8 @@
 #include <memory>
 #include <set>
 
+#include "base/strings.h"
+
 namespace lathe::cli {
 namespace {
 
@@ -34,6 +36,11 @@ std::string sorted_names(const std::set<CLI::Option*>& options) {
 // Puts in words what CLI11 would write as `--isa TEXT:{avx2,neon}=avx2 Excludes: ...`.
 class HelpFormatter final : public CLI::Formatter {
  public:
+  // CLI11 marks the negation of a switch with {false}.
+  std::string make_option_name(const CLI::Option* option, bool is_positional) const override {
+    return replaced(Formatter::make_option_name(option, is_positional), "{false}", "");
+  }
+
   std::string make_option_opts(const CLI::Option* option) const override {
     if (option->get_positional() || option->get_items_expected_max() == 0) return "";
     const std::string name = value_choices(*option).empty() ? value_name(*option) : "WORD";

@@ -21,6 +21,7 @@
 #include "engine/plan/plan.h"
 #include "formats/adapter.h"
 #include "host/model_paths.h"
+#include "hub/resolve.h"
 #include "models/registry.h"
 #include "text/chat_template.h"
 #include "text/tokenizer.h"
@@ -104,10 +105,12 @@ std::string rough_duration(double seconds) {
 
 void print_speeds(const Architecture& architecture, const Plan& plan) {
   const Forecast speeds = forecast(architecture, plan);
-  print_fact("decode",
-             fmt::format("at most {:.{}f} tokens/s: {} a token at {}/s", speeds.decode_rate(),
-                         speeds.decode_rate() < 10 ? 2 : 0, format_bytes(speeds.bytes_per_token),
-                         format_bytes(static_cast<size_t>(speeds.bytes_per_second))));
+  if (!architecture.dimensions().pooling) {
+    print_fact("decode",
+               fmt::format("at most {:.{}f} tokens/s: {} a token at {}/s", speeds.decode_rate(),
+                           speeds.decode_rate() < 10 ? 2 : 0, format_bytes(speeds.bytes_per_token),
+                           format_bytes(static_cast<size_t>(speeds.bytes_per_second))));
+  }
   print_fact("prompt", fmt::format("about {} for {} tokens", rough_duration(speeds.prompt_seconds),
                                    Forecast::kPromptTokens));
   if (plan.weights.mapped_bytes <= plan.spare_bytes()) return;
@@ -139,7 +142,7 @@ void print_head(const Plan& plan, const EngineOptions& options) {
              plan.draft.is_head
                  ? fmt::format("{}, and {} a token", format_bytes(plan.draft.resident_bytes),
                                format_bytes(plan.draft.cache_bytes_per_token))
-                 : "left out for lack of room");
+                 : fmt::format("left out: {}", head_obstacle(*options.head)));
 }
 
 void print_on_cpu(const Architecture& architecture, const EngineOptions& options,
@@ -181,7 +184,9 @@ void print_on_cards(const Dimensions& dimensions, const CardPlanner& planner,
 void print_needs(const Checkpoint& checkpoint, const InspectFlags& flags) {
   const Checkpoint adapted = with_adapter(checkpoint, flags.engine.lora);
   const std::unique_ptr<Architecture> architecture = describe(adapted, flags.engine.head_type);
-  EngineOptions options = with_prediction_head(flags.engine, *architecture);
+  EngineOptions options = flags.engine;
+  options.companion_head = hub::companions_of(flags.model, checkpoint.path()).head;
+  options = with_prediction_head(options, *architecture);
   const Dimensions& dimensions = architecture->dimensions();
   size_t projector_bytes = 0;
   if (!options.projector.empty() || vision::brings_encoder(checkpoint)) {
@@ -207,7 +212,8 @@ void print_needs(const Checkpoint& checkpoint, const InspectFlags& flags) {
     print_on_cards(dimensions, {*architecture, cards, machine::available_memory(), projector_bytes},
                    options);
   }
-  print_fact("chat template", template_status(adapted));
+  if (!dimensions.pooling) return print_fact("chat template", template_status(adapted));
+  print_fact("trained to", dimensions.pooling == StoredPooling::kRank ? "rank" : "embed");
 }
 
 // What the file holds comes first, so that it shows even for a model that lathe cannot run.

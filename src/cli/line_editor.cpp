@@ -64,7 +64,7 @@ class LineEditor::State {
     EditLine* editor = editor_.get();
     el_wset(editor, EL_CLIENTDATA, this);
     el_wset(editor, EL_EDITOR, L"emacs");
-    el_wset(editor, EL_PROMPT, prompt);
+    el_wset(editor, EL_PROMPT, prompt_of);
     el_wset(editor, EL_HIST, history_w, history_.get());
     el_wset(editor, EL_GETCFN, read_key);
     el_wset(editor, EL_ADDFN, L"lathe-paste", L"Insert the pasted text", insert_paste);
@@ -77,7 +77,10 @@ class LineEditor::State {
     el_wset(editor, EL_SETTY, L"-d", L"-icrnl", L"-inlcr", nullptr);
   }
 
-  std::optional<std::string> read() {
+  bool was_interrupted() const { return interrupted_; }
+
+  std::optional<std::string> read(std::string_view prompt) {
+    prompt_ = to_wide(prompt);
     interrupted_ = false;
     take_redraw_request();
     el_resize(editor_.get());
@@ -101,7 +104,7 @@ class LineEditor::State {
     return *static_cast<State*>(state);
   }
 
-  static const wchar_t* prompt(EditLine* /*editor*/) { return L"> "; }
+  static const wchar_t* prompt_of(EditLine* editor) { return of(editor).prompt_.c_str(); }
 
   static int read_key(EditLine* editor, wchar_t* key) {
     using Kind = Keystroke::Kind;
@@ -129,7 +132,7 @@ class LineEditor::State {
   Utf8Locale locale_;
   TerminalMode mode_;
   Keyboard keyboard_;
-  std::wstring paste_;
+  std::wstring prompt_, paste_;
   bool interrupted_ = false;
   std::unique_ptr<HistoryW, void (*)(HistoryW*)> history_;
   std::unique_ptr<EditLine, void (*)(EditLine*)> editor_;
@@ -139,6 +142,10 @@ LineEditor::LineEditor(FILE* screen) : state_(std::make_unique<State>(screen)) {
 
 LineEditor::~LineEditor() = default;
 
-std::optional<std::string> LineEditor::read() { return state_->read(); }
+std::optional<std::string> LineEditor::read(std::string_view prompt) {
+  return state_->read(prompt);
+}
+
+bool LineEditor::was_interrupted() const { return state_->was_interrupted(); }
 
 }  // namespace lathe::cli

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace lathe::cli {
 
@@ -14,7 +15,8 @@ class LineEditor {
   ~LineEditor();
 
   // Nothing after Ctrl-D. Ctrl-C gives an empty message.
-  std::optional<std::string> read();
+  std::optional<std::string> read(std::string_view prompt);
+  bool was_interrupted() const;
 
  private:
   class State;

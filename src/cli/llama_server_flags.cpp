@@ -2,7 +2,10 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <cstdlib>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
 
@@ -10,44 +13,20 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/os.h"
+#include "base/paths.h"
 #include "base/strings.h"
 #include "cli/engine_flags.h"
+#include "cli/flag_aliases.h"
+#include "cli/foreign_flags.h"
 #include "cli/value_flags.h"
+#include "hub/names.h"
 
 namespace lathe::cli {
 namespace {
 
-enum class Takes { kNothing, kValue, kOptionalSwitch };
-
-struct IdleFlag {
-  const char* name;
-  Takes takes;
-  const char* reason;
-};
-
-constexpr IdleFlag kIdleFlags[] = {
-    {"--flash-attn", Takes::kOptionalSwitch, "attention is always computed in tiles"},
-    {"--attention-max-batch", Takes::kValue, "attention is always computed in tiles"},
-    {"--mla-use", Takes::kValue, "latent attention has one form"},
-    {"--fused-moe", Takes::kNothing, "experts are computed in one way"},
-    {"--run-time-repack", Takes::kNothing, "resident weights are always repacked"},
-    {"--draft-p-min", Takes::kValue, "a draft is as long as its measured chances justify"},
-    {"--no-warmup", Takes::kNothing, "there is no warm-up run"},
-    {"--jinja", Takes::kNothing, "chat templates always run as Jinja"},
-    {"--metrics", Takes::kNothing, "/metrics is always served"},
-};
-
 constexpr std::string_view kVariablePrefix = "LLAMA_ARG_";
-// After the prefix, each of these is its flag in capitals.
-constexpr std::string_view kVariablesNamedAsFlags =
-    "ALIAS API_KEY_FILE CACHE_RAM CACHE_TYPE_K CACHE_TYPE_V CHAT_TEMPLATE_FILE "
-    "CHAT_TEMPLATE_KWARGS CORS_ORIGINS CPU_MOE CTX_SIZE DEVICE DRAFT_MAX DRAFT_MIN EMBEDDINGS "
-    "FLASH_ATTN HOST "
-    "IMAGE_MAX_TOKENS JINJA MAIN_GPU MLOCK MMAP MMPROJ MODEL_DRAFT NO_MMAP NO_WEBUI NUMA "
-    "N_CPU_MOE N_GPU_LAYERS N_GPU_LAYERS_DRAFT N_PREDICT OVERRIDE_TENSOR POOLING PORT REASONING "
-    "SPLIT_MODE TENSOR_SPLIT "
-    "THREADS TIMEOUT TOP_K";
 
+// After the prefix, any other variable is its flag in capitals.
 struct FlagVariable {
   std::string_view name;
   const char* flag;
@@ -57,57 +36,92 @@ constexpr FlagVariable kFlagVariables[] = {
     {"LLAMA_API_KEY", "--api-key"},
     {"LLAMA_ARG_BATCH", "--batch-size"},
     {"LLAMA_ARG_ENDPOINT_METRICS", "--metrics"},
+    {"LLAMA_ARG_ENDPOINT_SLOTS", "--slots"},
     {"LLAMA_ARG_HF_REPO", "MODEL"},
     {"LLAMA_ARG_MODEL", "MODEL"},
     {"LLAMA_ARG_N_PARALLEL", "--parallel"},
-    {"LLAMA_ARG_SPEC_DRAFT_MODEL", "--model-draft"},
-    {"LLAMA_ARG_SPEC_DRAFT_N_MAX", "--draft-max"},
-    {"LLAMA_ARG_SPEC_DRAFT_N_MIN", "--draft-min"},
+    {"LLAMA_ARG_NO_ENDPOINT_SLOTS", "--no-slots"},
+    {"LLAMA_ARG_SPEC_DRAFT_HF_REPO", "--model-draft"},
     {"LLAMA_ARG_THINK", "--reasoning-format"},
     {"LLAMA_ARG_THINK_BUDGET", "--reasoning-budget"},
     {"LLAMA_ARG_UBATCH", "--ubatch-size"},
 };
-
-CLI::Option* add_idle_flag(CLI::App& command, const IdleFlag& flag) {
-  const std::string help = flag.reason;
-  if (flag.takes == Takes::kNothing) return command.add_flag(flag.name, help);
-  CLI::Option* option = command.add_option(flag.name, CLI::callback_t(), help)->take_all();
-  if (flag.takes == Takes::kValue) return option->type_name("X");
-  return option->expected(0, 1)->check(
-      CLI::IsMember({"on", "off", "auto", "true", "false", "1", "0"}, CLI::ignore_case));
-}
 
 // Empty for a variable that has none.
 std::string flag_of_variable(std::string_view name) {
   for (const FlagVariable& known : kFlagVariables) {
     if (known.name == name) return known.flag;
   }
-  const std::string_view rest =
-      name.starts_with(kVariablePrefix) ? name.substr(kVariablePrefix.size()) : "";
-  return is_in_list(rest, kVariablesNamedAsFlags)
-             ? "--" + replaced(ascii::lower_case(rest), "_", "-")
-             : "";
+  if (!name.starts_with(kVariablePrefix)) return "";
+  return "--" + replaced(ascii::lower_case(name.substr(kVariablePrefix.size())), "_", "-");
 }
 
-void read_variable(CLI::App& command, std::string_view name, const std::string& value) {
-  const std::string flag = flag_of_variable(name);
-  CLI::Option* option = flag.empty() ? nullptr : command.get_option_no_throw(flag);
+void read_variable(CLI::App& command, std::string_view name, std::string value) {
+  const std::string given = flag_of_variable(name);
+  if (given.empty()) return;
+  const std::string flag = declared_spelling(command, given);
+  CLI::Option* option = command.get_option_no_throw(flag);
   if (option == nullptr) {
-    if (name.starts_with(kVariablePrefix))
-      log::warning("{} is ignored: lathe has no such setting", name);
-    return;
+    return log::warning("{} is ignored: {}", name,
+                        reason_for_lacking(flag).value_or("lathe has no such setting"));
   }
   if (option->count() > 0) return;
   try {
+    if (option->get_items_expected_max() == 0) {
+      // llama-server's further words for a switch. The flag may be the negation of its option.
+      if (is_among(value, {"enabled", "disabled"})) value.pop_back();
+      value = option->get_flag_value(flag.substr(2), value);
+    }
     option->add_result(value)->run_callback();
   } catch (const CLI::ParseError& error) {
     fail<UsageError>("{}: {}", name, error.what());
   }
 }
 
+// llama-server's 0 keeps only the program's output, and its 4 and 5 add details.
+void set_verbosity(const std::string& text) {
+  using Level = log::Level;
+  constexpr std::array kLevels{Level::kError, Level::kError, Level::kWarning, Level::kInfo,
+                               Level::kDebug};
+  const auto verbosity = number_in_range<size_t>("--verbosity", text, 0, kMostPositions);
+  log::set_level(kLevels.at(std::min(verbosity, kLevels.size() - 1)));
+}
+
+void add_hub_flags(CLI::App& command, std::string& file) {
+  add_text_flag(command, "--hf-file", file, "NAME", "The GGUF file in MODEL's repository (-hff)");
+  add_value_flag(
+      command, "--hf-token", "TOKEN",
+      [](const std::string& token) { setenv("HF_TOKEN", token.c_str(), 1); },
+      "As HF_TOKEN (-hft), which unlike this flag stays out of ps");
+  command.add_flag_callback(
+      "--offline", [] { setenv("HF_HUB_OFFLINE", "1", 1); }, "Use only what is downloaded already");
+}
+
+void add_service_flags(CLI::App& command, server::ServiceOptions& service) {
+  const auto store_tags = [&service](const std::string& text) {
+    service.tags = listed_names(text);
+  };
+  const auto store_heartbeat = [&service](const std::string& text) {
+    const auto seconds = number_in_range<int64_t>("--sse-ping-interval", text, -1, kMostPositions);
+    service.heartbeat = std::chrono::seconds(seconds > 0 ? seconds : kMostPositions);
+  };
+  add_value_flag(command, "--tags", "A,B", store_tags, "The model's tags in /v1/models");
+  command.add_flag("--slots,!--no-slots", service.shows_slots, "Serve /slots; the default");
+  add_value_flag(command, "--sse-ping-interval", "N", store_heartbeat,
+                 "Seconds of silence before a stream's heartbeat; -1 for none")
+      ->default_str("10");
+  command.add_flag("--cache-prompt,!--no-cache-prompt", service.defaults.reuse_prefix,
+                   "Reuse cached prefixes; the default");
+  command.add_flag("--ignore-eos", service.defaults.ignore_eos, "Carry on past the end token");
+  add_escaped_texts_flag(
+      command, "-r,--reverse-prompt",
+      [&service](std::vector<std::string> texts) { service.defaults.stop = std::move(texts); },
+      "A stop string for requests that have none; may be repeated");
+}
+
 }  // namespace
 
-void LlamaServerFlags::add_to(CLI::App& command) {
+void LlamaServerFlags::add_to(CLI::App& command, server::ServiceOptions& service) {
   const FlagGroup group(command, "As in llama-server");
   add_count_flag(command, "--ubatch-size", rows_in_pass_, 1, kMostRowsInBatch,
                  "Tokens in one pass (-ub); with -b, the lesser holds")
@@ -115,14 +129,24 @@ void LlamaServerFlags::add_to(CLI::App& command) {
   add_count_flag(command, "--threads-batch", prompt_threads_, -1, kMostThreads,
                  "Threads (-tb), unless -t is given")
       ->default_str("");
-  command.add_flag("--no-mmap", no_mmap_, "Keep all weights resident, or fail to load");
-  command.add_flag("--mmap", mmap_, "Leave weights that do not fit mapped; the default");
-  for (const IdleFlag& flag : kIdleFlags) {
-    add_idle_flag(command, flag)->group("Accepted from llama-server, with no effect");
-  }
+  command.add_flag("--no-mmap,!--mmap", no_mmap_,
+                   "Keep all weights resident, or fail to load; by default, those that fit");
+  command.add_option("--load-mode", load_mode_, "As --mmap or --no-mmap, and --mlock (-lm)")
+      ->transform(CLI::IsMember({"auto", "none", "mmap", "mlock", "mmap+mlock", "dio"}));
+  add_hub_flags(command, hub_file_);
+  template_.add_to(command);
+  add_text_flag(command, "--reasoning-effort", reasoning_effort_, "LEVEL",
+                "The effort that the template is given, such as low or high");
+  add_service_flags(command, service);
+  add_value_flag(command, "--verbosity", "N", set_verbosity,
+                 "Log errors (1), warnings (2), the usual (3) or details (4) (-lv)");
+  command.add_flag_callback(
+      "--log-disable", [] { log::set_level(log::Level::kError); }, "Log only errors");
+  command.set_version_flag("--version", "lathe " LATHE_VERSION, "Print the version, and exit");
 }
 
-void LlamaServerFlags::apply(const CLI::App& command, EngineOptions& options) const {
+void LlamaServerFlags::apply(const CLI::App& command, std::string& model, EngineOptions& options,
+                             server::ServiceOptions& service) {
   if (rows_in_pass_ != 0) {
     const bool has_both = command.count("--batch-size") > 0;
     options.batch_size = has_both ? std::min(options.batch_size, rows_in_pass_) : rows_in_pass_;
@@ -131,12 +155,25 @@ void LlamaServerFlags::apply(const CLI::App& command, EngineOptions& options) co
   if (prompt_threads_ != 0 && prompt_threads_ != options.threads) {
     log::info("--threads-batch has no effect: prompts and replies share the threads of -t");
   }
-  if (no_mmap_ || !mmap_) {
-    if (options.weights_budget) fail<UsageError>("give --no-mmap or --weights-budget, not both");
+  if (no_mmap_ || is_among(load_mode_, {"none", "mlock", "dio"})) {
+    if (options.weights_budget) {
+      fail<UsageError>("give {} or --weights-budget, not both",
+                       no_mmap_ ? "--no-mmap" : "--load-mode " + load_mode_);
+    }
     options.weights_budget = SIZE_MAX;
   }
-  for (const IdleFlag& flag : kIdleFlags) {
-    if (command.count(flag.name) > 0) log::info("{} has no effect: {}", flag.name, flag.reason);
+  options.lock_memory |= load_mode_.ends_with("mlock");
+  if (!hub_file_.empty()) {
+    const std::optional<hub::ModelName> name = hub::try_parse_name(model);
+    if (!name || path_exists(model)) fail<UsageError>("--hf-file needs -hf org/repo");
+    model = hub::ModelName{name->repo, hub_file_}.text();
+  }
+  template_.apply(options);
+  if (!reasoning_effort_.empty() && reasoning_effort_ != "default") {
+    std::string& text = service.template_variables;
+    Json variables = text.empty() ? Json::object() : parse_json(text, "--chat-template-kwargs");
+    variables["reasoning_effort"] = reasoning_effort_;
+    text = dump_json(variables);
   }
 }
 

@@ -2,23 +2,31 @@
 
 #include <CLI/CLI.hpp>
 #include <cstddef>
+#include <string>
 
+#include "cli/template_flag.h"
 #include "engine/options.h"
+#include "server/service.h"
 
 namespace lathe::cli {
 
 // What `serve` takes only so that a llama-server command line or environment starts it unchanged.
+// Those that set nothing are in foreign_flags.h.
 class LlamaServerFlags {
  public:
-  void add_to(CLI::App& command);
-  // After parsing. Logs each flag that has no effect.
-  void apply(const CLI::App& command, EngineOptions& options) const;
+  void add_to(CLI::App& command, server::ServiceOptions& service);
+  // After parsing, with these flags' say in which model is meant.
+  void apply(const CLI::App& command, std::string& model, EngineOptions& options,
+             server::ServiceOptions& service);
 
  private:
   size_t rows_in_pass_ = 0;
   size_t prompt_threads_ = 0;
-  bool mmap_ = true;
   bool no_mmap_ = false;
+  std::string load_mode_;
+  std::string hub_file_;
+  std::string reasoning_effort_;
+  TemplateFlag template_;
 };
 
 // After parsing: gives the flags that the command line left out their values from llama-server's

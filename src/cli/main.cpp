@@ -26,9 +26,9 @@ void add_commands(CLI::App& app) {
   set_help_format(app);
   app.set_version_flag("--version", "lathe " LATHE_VERSION);
   app.require_subcommand(1);
-  for (const auto add :
-       {add_run, add_serve, add_bench, add_perplexity, add_gate, add_eval, add_pack, add_verify,
-        add_inspect, add_tokenize, add_convert, add_pull, add_list, add_rm, add_completion}) {
+  for (const auto add : {add_run, add_serve, add_embed, add_bench, add_perplexity, add_gate,
+                         add_eval, add_pack, add_verify, add_inspect, add_tokenize, add_convert,
+                         add_pull, add_list, add_rm, add_completion}) {
     add(app);
   }
   set_examples(
@@ -46,13 +46,9 @@ int dispatch(const std::vector<std::string>& arguments) {
     fmt::print(stderr, "{}", app.help());
     return kWrongUsage;
   }
-  const std::string& first = arguments.front();
-  if (first == "__complete") {
+  if (arguments.front() == "__complete") {
     print_suggestions(app, std::span(arguments).subspan(1));
     return 0;
-  }
-  if (!first.starts_with('-') && find_command(app, first) == nullptr) {
-    fail<UsageError>("'{}' is not a command; `lathe --help` lists them", first);
   }
   try {
     parse_with_aliases(app, arguments);

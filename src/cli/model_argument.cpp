@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cli/value_flags.h"
+#include "host/local_models.h"
 
 namespace lathe::cli {
 namespace {
@@ -33,7 +34,11 @@ void add_model_argument(CLI::App& command, std::string& model) {
     insert_first_positional(command, text);
   };
   add_value_flag(command, "-m,--model", "MODEL", store, "Another way to give MODEL");
-  command.add_option("MODEL", model, "A GGUF file, a Hugging Face folder, or org/repo[:quant]")
+  const auto store_name = [&model](const std::string& text) { model = full_model_name(text); };
+  command
+      .add_option_function<std::string>(
+          "MODEL", store_name,
+          "A GGUF file, a Hugging Face folder, org/repo[:quant], or a download's short name")
       ->type_name("")
       ->required();
 }

@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 #include <nlohmann/json.hpp>
 
-#include "base/text_file.h"
 #include "chat/chat_engine.h"
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
@@ -94,7 +93,7 @@ void perplexity(const PerplexityFlags& flags) {
   if (base_options.context_size != corpus.chunk_size) {
     fail<UsageError>("both models read the same chunks, so give -c outside --base-args");
   }
-  corpus.text = read_text_file(corpus.name);
+  corpus.read();
 
   TextModel model(open_model(flags.model, flags.engine.overrides), flags.engine);
   std::unique_ptr<TextModel> base;
@@ -117,7 +116,8 @@ void add_perplexity(CLI::App& app) {
   const auto flags = std::make_shared<PerplexityFlags>();
   CLI::App& command = *app.add_subcommand("perplexity", "Score a text, as llama-perplexity does");
   add_model_argument(command, flags->model);
-  command.add_option("-f,--file", flags->corpus.name, "The text")->type_name("FILE")->required();
+  add_text_flag(command, "-f,--file", flags->corpus.name, "FILE",
+                "The text; by default, English prose that is built in");
   add_count_flag(command, "--chunks", flags->corpus.max_chunks, -1, 1 << 30,
                  "Chunks to score; 0 or -1 for all");
   CLI::Option* base =
@@ -134,11 +134,9 @@ void add_perplexity(CLI::App& app) {
   command.get_option("--ctx-size")->description("Tokens in a chunk");
   add_gpu_flags(command, flags->engine.gpu);
   add_cluster_flags(command, flags->engine);
-  set_examples(
-      command,
-      {{"Score a text", "lathe perplexity -m model.gguf -f prose.txt"},
-       {"Measure what quantising cost",
-        "lathe perplexity -m model-q4_k_m.gguf --base model-f16.gguf -f prose.txt --chunks 50"}});
+  set_examples(command, {{"Score a text", "lathe perplexity -m model.gguf -f prose.txt"},
+                         {"Measure what quantising cost",
+                          "lathe perplexity -m model-q4_k_m.gguf --base model-f16.gguf"}});
   command.callback(
       [flags] { run_on_ranks(flags->model, "", flags->engine, [&] { perplexity(*flags); }); });
 }

@@ -1,48 +1,16 @@
 #include <CLI/CLI.hpp>
-#include <algorithm>
 #include <memory>
 
-#include "base/ascii.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/paths.h"
-#include "base/strings.h"
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/help.h"
 #include "host/model_paths.h"
-#include "hub/inventory.h"
-#include "hub/settings.h"
 
 namespace lathe::cli {
 namespace {
-
-bool is_downloaded(const std::string& model) {
-  const auto models = hub::list_models(hub::cache_root());
-  const std::string prefix = ascii::upper_case(model) + ":";
-  return std::ranges::any_of(models, [&](const hub::CachedModel& cached) {
-    return (ascii::upper_case(cached.name) + ":").starts_with(prefix);
-  });
-}
-
-size_t remove_copies(const std::vector<convert::Cache::Entry>& copies) {
-  size_t freed = 0;
-  for (const convert::Cache::Entry& copy : copies) {
-    convert::Cache::remove(copy);
-    freed += copy.bytes;
-  }
-  return freed;
-}
-
-size_t remove_download(const std::string& model) {
-  const std::vector<convert::Cache::Entry> copies = copies_of_download(model);
-  if (copies.empty() && contains(model, '+')) {
-    fail("{} is not in the cache; `lathe list` shows what is", model);
-  }
-  const size_t freed =
-      copies.empty() || is_downloaded(model) ? hub::remove_model(hub::cache_root(), model) : 0;
-  return freed + remove_copies(copies);
-}
 
 // A name stands for a path or for a download, never both. As in every command, a path that exists
 // wins.

@@ -8,12 +8,13 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "chat/chat_engine.h"
-#include "cli/chat.h"
+#include "cli/chat_commands.h"
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/engine_flags.h"
 #include "cli/help.h"
 #include "cli/model_argument.h"
+#include "cli/reply_flags.h"
 #include "cli/sampling_flags.h"
 #include "cli/terminal_mode.h"
 #include "cli/value_flags.h"
@@ -30,7 +31,8 @@ struct RunOptions {
   std::optional<std::string> prompt;
   std::vector<std::string> images;
   EngineOptions engine;
-  ChatOptions chat;
+  std::optional<std::string> system;
+  ReplyOptions reply;
 };
 
 std::string read_piped_prompt() {
@@ -62,6 +64,27 @@ std::optional<std::string> single_prompt(const RunOptions& options) {
   return utf8::repair(prompt);
 }
 
+// Flags that name a model's own parts or tokens would not fit another.
+void keep_what_fits_any_model(RunOptions& options) {
+  EngineOptions& engine = options.engine;
+  if (engine.ranks != nullptr) fail("under mpirun, the model cannot be changed");
+  options.quantize.clear();
+  options.reply.request.sampling.logit_bias.clear();
+  engine.overrides = {};
+  engine.draft_model = engine.lora = engine.chat_template_file = engine.projector = "";
+  engine.loops.reset();
+  engine.exit_threshold.reset();
+  engine.exit_skip = false;
+}
+
+OpenedModel open_for_chat(Host& host, const CLI::App& command, RunOptions options,
+                          const std::string& name) {
+  if (name != options.model) keep_what_fits_any_model(options);
+  std::unique_ptr<ChatEngine> engine = host.open(name, options.quantize, options.engine);
+  adopt_stored_sampling(command, engine->stored_sampling(), options.reply.request.sampling);
+  return {name, std::move(engine), std::move(options.reply)};
+}
+
 void run_model(const CLI::App& command, RunOptions& options) {
   // mpirun turns a terminal into a pipe.
   if (options.engine.ranks != nullptr)
@@ -75,15 +98,15 @@ void run_model(const CLI::App& command, RunOptions& options) {
   options.engine.parallel = 1;
   check_draft_flags(options.engine);
   Host host;
-  const std::unique_ptr<ChatEngine> engine =
-      host.open(options.model, options.quantize, options.engine);
-  adopt_stored_sampling(command, engine->stored_sampling(), options.chat.request.sampling);
-  TerminalChat chat(*engine, options.chat);
+  const auto open = [&](const std::string& name) {
+    return open_for_chat(host, command, options, name);
+  };
+  TerminalChat chat(open, options.model, options.system);
   for (const ImageFile& image : images) chat.attach(image);
   if (prompt) {
     chat.answer(*prompt);
   } else {
-    chat.converse(screen);
+    converse(chat, screen);
   }
 }
 
@@ -92,27 +115,26 @@ void run_model(const CLI::App& command, RunOptions& options) {
 void add_run(CLI::App& app) {
   CLI::App* command = app.add_subcommand("run", "Chat in the terminal, or answer one prompt");
   const auto options = std::make_shared<RunOptions>();
-  ChatOptions& chat = options->chat;
   add_model_argument(*command, options->model);
-  command->add_option("PROMPT", options->prompt, "Answer this and any piped input, then exit")
+  command
+      ->add_option("PROMPT", options->prompt, "Answer these words and any piped input, then exit")
       ->type_name("");
-  add_token_limit_flag(*command, "-n,--n-predict", chat.request.max_tokens, "Tokens in a reply");
-  CLI::Option* system = command->add_option("--system", chat.system, "The system message");
-  command->add_option("--stop", chat.request.stop, "End a reply at this text; may be repeated")
-      ->allow_extra_args(false);
+  CLI::Option* system = command->add_option("--system", options->system, "The system message");
   CLI::Option* image =
       command->add_option("--image", options->images, "Send this with the message; may be repeated")
           ->type_name("FILE")
           ->allow_extra_args(false);
-  command->add_flag("--raw", chat.raw, "Continue the text as it is, with no chat template")
+  command
+      ->add_flag("--raw", options->reply.raw, "Continue the text as it is, with no chat template")
       ->excludes(system, image);
+  add_reply_flags(*command, options->reply);
   add_chat_engine_flags(*command, options->engine, options->quantize);
-  add_sampling_flags(*command, chat.request.sampling);
   set_examples(
       *command,
       {{"Download a small model and chat", "lathe run HuggingFaceTB/SmolLM2-135M-Instruct"},
        {"Answer once, about piped text",
         R"(git diff | lathe run model.gguf "Describe this change:")"},
+       {"Answer in JSON", R"(lathe run model.gguf -j '{"type": "object"}' describe Lima)"},
        {"Ask about a picture",
         R"(lathe run HuggingFaceTB/SmolVLM-256M-Instruct --image cat.jpg "What is this?")"}});
   command->callback([command, options] {

@@ -24,6 +24,40 @@ std::pair<Token, float> read_logit_bias(std::string_view text) {
   return {*token, *bias};
 }
 
+void add_window_flag(CLI::App& command, const char* flag, size_t& tokens, const std::string& help) {
+  const auto store = [flag, &tokens](const std::string& text) {
+    const auto count = number_in_range<int64_t>(flag, text, -1, kMostPositions);
+    tokens = count < 0 ? kMostPositions : count;
+  };
+  add_value_flag(command, flag, "N", store, help + "; -1 for all")
+      ->default_str(std::to_string(tokens));
+}
+
+void add_dry_flags(CLI::App& command, DryOptions& dry) {
+  const auto store_breakers = [&dry](std::vector<std::string> texts) {
+    std::erase(texts, "none");
+    dry.breakers = std::move(texts);
+  };
+  add_real_flag(command, "--dry-multiplier", dry.multiplier, 0, 1e6F,
+                "DRY's penalty on a token that extends a repeat; 0 is none");
+  add_real_flag(command, "--dry-base", dry.base, 1, 100,
+                "Its factor for each further token of the repeat");
+  add_count_flag(command, "--dry-allowed-length", dry.allowed_length, 0, DryOptions::kLongestRepeat,
+                 "The longest repeat that it allows");
+  add_window_flag(command, "--dry-penalty-last-n", dry.last_n, "How many tokens it looks at");
+  add_escaped_texts_flag(command, "--dry-sequence-breaker", store_breakers,
+                         R"(A text that ends a repeat, or none; may be repeated. By default \n, )"
+                         R"(:, " and *)");
+}
+
+void add_mirostat_flags(CLI::App& command, MirostatOptions& mirostat) {
+  add_count_flag(command, "--mirostat", mirostat.version, 0, 2,
+                 "Truncate by Mirostat 1 or 2, in place of top-k and the like; 0 is off");
+  add_real_flag(command, "--mirostat-ent", mirostat.tau, 0, 100,
+                "Its target surprise in bits, tau");
+  add_real_flag(command, "--mirostat-lr", mirostat.eta, 0, 100, "Its learning rate, eta");
+}
+
 }  // namespace
 
 void add_sampling_flags(CLI::App& command, SamplingOptions& sampling) {
@@ -40,16 +74,24 @@ void add_sampling_flags(CLI::App& command, SamplingOptions& sampling) {
                 "Keep the likeliest tokens that add up to X; 1 keeps all");
   add_real_flag(command, "--min-p", sampling.min_p, 0, 1,
                 "Drop tokens below X times the likeliest; 0 keeps all");
+  add_real_flag(command, "--typical", sampling.typical_p, 0, 1,
+                "Keep the most typical tokens that add up to X; 1 keeps all");
+  add_real_flag(command, "--xtc-probability", sampling.xtc_probability, 0, 1,
+                "The chance that XTC drops the top choices; 0 is never");
+  add_real_flag(command, "--xtc-threshold", sampling.xtc_threshold, 0, 1,
+                "Top choices are at least this likely, and the last of them stays");
+  add_mirostat_flags(command, sampling.mirostat);
   add_real_flag(command, "--repeat-penalty", sampling.repeat_penalty, 0.01F, 100,
                 "Penalty on recent tokens; 1 is none");
-  add_count_flag(command, "--repeat-last-n", sampling.repeat_last_n, 0, kMostPositions,
-                 "How many tokens count as recent");
+  add_window_flag(command, "--repeat-last-n", sampling.repeat_last_n,
+                  "How many tokens count as recent");
   add_real_flag(command, "--presence-penalty", sampling.presence_penalty, -2, 2,
                 "Penalty on each token that the reply already has");
   add_real_flag(command, "--frequency-penalty", sampling.frequency_penalty, -2, 2,
                 "Penalty for each time that the reply has a token");
   add_count_flag(command, "--no-repeat-ngram-size", sampling.no_repeat_ngram_size, 0,
                  kMostPositions, "Never repeat a run of N tokens, prompt included; 0 allows any");
+  add_dry_flags(command, sampling.dry);
   add_value_flag(command, "-s,--seed", "N", store_seed, "Seed; -1 for random");
   command
       .add_option_function<std::vector<std::string>>("-l,--logit-bias", store_biases,
@@ -60,9 +102,16 @@ void add_sampling_flags(CLI::App& command, SamplingOptions& sampling) {
 
 void adopt_stored_sampling(const CLI::App& command, const StoredSampling& stored,
                            SamplingOptions& sampling) {
+  const auto is_given = [&](const char* flag) { return command.count(flag) > 0; };
+  const std::string adopted = adopt_unless_given(is_given, stored, sampling);
+  if (!adopted.empty()) log::info("sampling as the model's files say:{}", adopted);
+}
+
+std::string adopt_unless_given(const std::function<bool(const char* flag)>& is_given,
+                               const StoredSampling& stored, SamplingOptions& sampling) {
   std::string adopted;
   const auto adopt = [&](const char* flag, const auto& stored_value, auto& value) {
-    if (!stored_value || command.count(flag) > 0) return;
+    if (!stored_value || is_given(flag)) return;
     value = *stored_value;
     adopted += fmt::format(" {} {}", flag, value);
   };
@@ -72,7 +121,7 @@ void adopt_stored_sampling(const CLI::App& command, const StoredSampling& stored
   adopt("--min-p", stored.min_p, sampling.min_p);
   adopt("--repeat-penalty", stored.repeat_penalty, sampling.repeat_penalty);
   adopt("--repeat-last-n", stored.repeat_last_n, sampling.repeat_last_n);
-  if (!adopted.empty()) log::info("sampling as the model's files say:{}", adopted);
+  return adopted;
 }
 
 }  // namespace lathe::cli

@@ -1,34 +1,37 @@
 #include <CLI/CLI.hpp>
-#include <limits>
 #include <memory>
 
+#include "base/log.h"
 #include "base/paths.h"
-#include "chat/chat_engine.h"
 #include "cli/cluster_flags.h"
 #include "cli/commands.h"
 #include "cli/engine_flags.h"
 #include "cli/guard_flags.h"
 #include "cli/help.h"
-#include "cli/llama_server_flags.h"
 #include "cli/model_argument.h"
 #include "cli/sampling_flags.h"
+#include "cli/serve_model_flags.h"
 #include "cli/value_flags.h"
+#include "cluster/launch.h"
 #include "formats/hub_paths.h"
-#include "host/host.h"
-#include "server/chat_fields.h"
+#include "host/model_paths.h"
+#include "server/models.h"
 #include "server/server.h"
 
 namespace lathe::cli {
 namespace {
 
+constexpr int64_t kMostLoadedModels = 1024;
+
 struct ServeArguments {
   std::string model;
-  std::string quantize;
   size_t port = server::ServerOptions().port;
-  EngineOptions engine;
+  ServedModelFlags flags;
   server::ServerOptions server;
   GuardFlags guards;
-  LlamaServerFlags llama_server;
+  std::filesystem::path models_folder;
+  std::filesystem::path presets_file;
+  LoadLimits limits;
 };
 
 // A hub name as it is, and of a path only the last part: clients need not learn where files are.
@@ -36,111 +39,128 @@ std::string default_alias(const std::string& model) {
   return path_exists(model) ? plain_path(model).filename().string() : model;
 }
 
-// Flags that no request could run with are the fault of the command, not of each request.
-void check_request_defaults(Request defaults, const ChatEngine& engine) {
-  defaults.prompt = {0};
-  try {
-    validate(defaults, engine.vocabulary_size(), std::numeric_limits<size_t>::max());
-  } catch (const RequestError& error) {
-    throw UsageError(error.what());
-  }
+void settle_server_flags(ServeArguments& arguments) {
+  arguments.guards.apply(arguments.server, arguments.flags.engine);
+  if (arguments.server.host.empty()) fail<UsageError>("--host needs an address, such as 127.0.0.1");
+  arguments.server.port = static_cast<uint16_t>(arguments.port);
+  check_draft_flags(arguments.flags.engine);
 }
 
-void check_template_variables(const server::ServiceOptions& service) {
-  try {
-    server::default_chat(service);
-  } catch (const RequestError& error) {
-    fail<UsageError>("--chat-template-kwargs{}{}", error.field().empty() ? "" : ": ", error.what());
-  } catch (const Error& error) {
-    throw UsageError(error.what());
-  }
-}
-
-void add_api_default_flags(CLI::App& command, server::ServiceOptions& service) {
-  const auto store_variables = [&service](const std::string& text) {
-    service.template_variables = text;
-    check_template_variables(service);
-  };
-  using Pooling = StateQuery::Pooling;
-  const FlagGroup group(command, "Defaults for requests");
-  add_value_flag(command, "--chat-template-kwargs", "JSON", store_variables,
-                 "Variables for the chat template");
-  add_choice_flag<std::optional<bool>>(
-      command, "--reasoning", service.reasoning,
-      {{"auto", std::nullopt}, {"on", true}, {"off", false}},
-      "Whether the model reasons (-rea); auto leaves it to the template");
-  add_choice_flag<bool>(command, "--reasoning-format", service.separates_reasoning,
-                        {{"auto", true}, {"deepseek", true}, {"none", false}},
-                        "With none, reasoning stays in the answer, with its tags");
-  add_token_limit_flag(command, "--reasoning-budget", service.reasoning_budget,
-                       "Tokens of reasoning");
-  add_choice_flag<std::optional<Pooling>>(
-      command, "--pooling", service.pooling,
-      {{"mean", Pooling::kMean}, {"last", Pooling::kLast}, {"none", Pooling::kNone}},
-      "How a text's hidden states become its embedding; by default the model's own way, "
-      "or mean");
-  command.add_flag("--embeddings", service.embeds_for_any_name,
-                   "Give a chat model's hidden states whichever model a request names");
-}
-
-void serve_model(const CLI::App& command, ServeArguments& arguments) {
-  server::ServerOptions& options = arguments.server;
-  arguments.guards.apply(options, arguments.engine);
-  if (options.host.empty()) fail<UsageError>("--host needs an address, such as 127.0.0.1");
-  options.port = static_cast<uint16_t>(arguments.port);
-  if (options.service.model_name.empty())
-    options.service.model_name = default_alias(arguments.model);
-  check_draft_flags(arguments.engine);
+void serve_one_model(const CLI::App& command, ServeArguments& arguments) {
+  settle_server_flags(arguments);
+  server::ServiceOptions& service = arguments.flags.service;
+  service.model_file = default_alias(arguments.model);
+  if (service.model_name.empty()) service.model_name = service.model_file;
   Host host;
-  server::serve(options, [&](SamplingOptions& sampling) {
-    auto engine = host.open(arguments.model, arguments.quantize, arguments.engine);
-    check_request_defaults(options.service.defaults, *engine);
-    adopt_stored_sampling(command, engine->stored_sampling(), sampling);
-    return engine;
+  server::serve(arguments.server, [&] {
+    EngineOptions options = arguments.flags.engine;
+    const auto path = resolve_for_chat(arguments.model, arguments.flags.quantize, options);
+    auto engine = std::make_unique<ChatEngine>(host.resources(), path, options);
+    server::check_request_defaults(service.defaults, engine->vocabulary_size());
+    adopt_stored_sampling(command, engine->stored_sampling(), service.defaults.sampling);
+    ModelFacts facts = facts_of(Checkpoint(path, options.overrides), engine->dimensions());
+    return std::make_unique<server::Models>(service, std::move(engine), std::move(facts));
   });
 }
 
-void serve_on_ranks(CLI::App& command, ServeArguments& arguments) {
+void check_flags_without_model(const CLI::App& command, const ServeArguments& arguments) {
+  if (cluster::launched_ranks() > 1) fail<UsageError>("under mpirun, name one model with -m");
+  for (const char* flag : {"--alias", "--lora", "--mmproj", "--model-draft"}) {
+    if (command.count(flag) == 0) continue;
+    fail<UsageError>("{} is for one model; name that with -m, or put the flag in a preset", flag);
+  }
+  if (!arguments.models_folder.empty() && !is_folder(arguments.models_folder)) {
+    fail<UsageError>("--models-dir: {} is not a folder", arguments.models_folder.string());
+  }
+}
+
+void serve_all_models(const CLI::App& command, ServeArguments& arguments) {
+  check_flags_without_model(command, arguments);
+  settle_server_flags(arguments);
+  PresetsFile file;
+  if (!arguments.presets_file.empty()) file = read_presets(arguments.presets_file);
+  const ServedModelFlags common = arguments.flags.with(file.common);
+  if (!common.service.model_name.empty())
+    fail<UsageError>("[*] is for all models, so it has no alias");
+  // The budget counts only RAM, and the first model would take all of a card that it can use.
+  if (common.engine.gpu.is_wanted() && command.count("--models-max") == 0) {
+    arguments.limits.most_models = 1;
+  }
+  const auto configure = [&common](const Preset& preset) { return common.with(preset).settings(); };
+  Host host;
+  server::serve(arguments.server, [&] {
+    return std::make_unique<server::Models>(
+        host, server::CatalogOptions{arguments.models_folder, file.presets, configure},
+        arguments.limits);
+  });
+}
+
+void start_serving(CLI::App& command, ServeArguments& arguments) {
+  const bool asks_for_several = command.count("--models-dir") + command.count("--models-preset") +
+                                    command.count("--allow-manage") >
+                                0;
   read_llama_server_variables(command);
-  if (command.count("MODEL") == 0) throw CLI::RequiredError("MODEL");
-  arguments.llama_server.apply(command, arguments.engine);
-  run_on_ranks(arguments.model, arguments.quantize, arguments.engine,
-               [&] { serve_model(command, arguments); });
+  arguments.flags.finish(command, arguments.model);
+  if (command.count("MODEL") == 0) return serve_all_models(command, arguments);
+  if (asks_for_several) {
+    fail<UsageError>(
+        "--models-dir, --models-preset and --allow-manage are for a server of several models; "
+        "leave out -m");
+  }
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->get_group() != kSeveralModelsGroup || option->count() == 0) continue;
+    log::info("{} has no effect: the model of -m is the only one, and stays loaded",
+              option->get_name());
+  }
+  run_on_ranks(arguments.model, arguments.flags.quantize, arguments.flags.engine,
+               [&] { serve_one_model(command, arguments); });
+}
+
+void add_several_models_flags(CLI::App& command, ServeArguments& arguments) {
+  const FlagGroup group(command, kSeveralModelsGroup);
+  add_path_flag(command, "--models-dir", arguments.models_folder,
+                "A folder of models to serve beside the downloaded ones");
+  add_path_flag(command, "--models-preset", arguments.presets_file,
+                "An INI file that gives models names and flags");
+  add_count_flag(command, "--models-max", arguments.limits.most_models, 0, kMostLoadedModels,
+                 "Models that may be loaded at once; 0 for as many as fit");
+  add_size_flag(
+      command, "--models-memory", 1,
+      [&arguments](size_t bytes) { arguments.limits.memory = bytes; },
+      "Memory for all weights and KV caches, such as 20G; by default, what is free");
+  command.add_flag("--allow-manage", arguments.server.allows_managing,
+                   "Let Ollama's clients pull, create and delete models");
 }
 
 }  // namespace
 
 void add_serve(CLI::App& app) {
   const auto arguments = std::make_shared<ServeArguments>();
-  server::ServiceOptions& service = arguments->server.service;
   CLI::App& command =
-      *app.add_subcommand("serve", "Serve a model through OpenAI's, Anthropic's and Ollama's APIs");
+      *app.add_subcommand("serve", "Serve models through OpenAI's, Anthropic's and Ollama's APIs");
   add_model_argument(command, arguments->model);
-  command.get_option("MODEL")->required(false);  // a variable may give it
+  command.get_option("MODEL")->required(false)->description(
+      "A GGUF file, a Hugging Face folder, or org/repo[:quant]; by default, all local models");
   command.add_option("--host", arguments->server.host, "The address to listen on")
       ->type_name("ADDRESS")
       ->capture_default_str();
   add_count_flag(command, "--port", arguments->port, 0, UINT16_MAX, "The port; 0 for a free one");
-  command.add_option("-a,--alias", service.model_name, "The model's name in replies");
-  command.add_flag("--no-webui", service.hides_page, "Do not serve the chat page");
-  add_count_flag(command, "--parallel", arguments->engine.parallel, 1, kMostParallel,
-                 "Requests that run at once (-np); -1 for the default")
-      ->transform([](const std::string& text) {
-        return text == "-1" ? std::to_string(EngineOptions().parallel) : text;
-      });
-  add_token_limit_flag(command, "-n,--n-predict", service.defaults.max_tokens, "Tokens in a reply");
-  add_chat_engine_flags(command, arguments->engine, arguments->quantize);
-  add_sampling_flags(command, service.defaults.sampling);
-  add_api_default_flags(command, service);
+  command.add_flag("--no-webui,!--webui", arguments->server.hides_page,
+                   "Do not serve the chat page");
+  add_several_models_flags(command, *arguments);
+  arguments->flags.add_to(command);
   arguments->guards.add_to(command);
-  arguments->llama_server.add_to(command);
-  set_examples(command, {{"The APIs and the chat page, on http://127.0.0.1:8080",
-                          "lathe serve -m HuggingFaceTB/SmolLM2-135M-Instruct"},
-                         {"A long context for one user",
-                          "lathe serve -m model.gguf -c 65536 -np 1 -ctk q8_0"},
-                         {"For other machines, which must send a key",
-                          "lathe serve -m model.gguf --host 0.0.0.0 --api-key-file keys.txt"}});
-  command.callback([&command, arguments] { serve_on_ranks(command, *arguments); });
+  set_examples(
+      command,
+      {{"The APIs and the chat page, on http://127.0.0.1:8080",
+        "lathe serve -m HuggingFaceTB/SmolLM2-135M-Instruct"},
+       {"Every downloaded model, each loaded when a request names it", "lathe serve"},
+       {"A long context for one user", "lathe serve -m model.gguf -c 65536 -np 1 -ctk q8_0"},
+       {"For other machines, which must send a key",
+        "lathe serve -m model.gguf --host 0.0.0.0 --api-key-file keys.txt"}},
+      "llama-server's other flags are known too. Each logs that it has no effect, or is "
+      "refused.");
+  command.callback([&command, arguments] { start_serving(command, *arguments); });
 }
 
 }  // namespace lathe::cli

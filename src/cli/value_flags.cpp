@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/ascii.h"
+#include "base/strings.h"
 #include "base/units.h"
 
 namespace lathe::cli {
@@ -19,6 +20,18 @@ std::optional<size_t> read_size(const std::string& text) {
   const double bytes = std::round(*number * std::pow(1000, power));
   if (!(bytes >= 0 && bytes <= 1e18)) return std::nullopt;
   return static_cast<size_t>(bytes);
+}
+
+std::string with_escapes_read(std::string_view text) {
+  constexpr std::string_view kLetters = "nrt'\"\\";
+  constexpr std::string_view kMeanings = "\n\r\t'\"\\";
+  std::string read;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const bool is_escape =
+        text[at] == '\\' && at + 1 < text.size() && contains(kLetters, text[at + 1]);
+    read += is_escape ? kMeanings[kLetters.find(text[++at])] : text[at];
+  }
+  return read;
 }
 
 }  // namespace
@@ -65,6 +78,26 @@ CLI::Option* add_token_limit_flag(CLI::App& command, const std::string& flag,
     tokens = limit < 0 ? std::nullopt : std::optional<size_t>(limit);
   };
   return add_value_flag(command, flag, "N", store, help + "; -1 for no limit");
+}
+
+CLI::Option* add_escaped_texts_flag(CLI::App& command, const std::string& flag,
+                                    const std::function<void(std::vector<std::string>)>& store,
+                                    const std::string& help) {
+  const auto read = [store](const CLI::results_t& given) {
+    std::vector<std::string> texts = transformed(given, with_escapes_read);
+    std::erase(texts, "");
+    store(std::move(texts));
+    return true;
+  };
+  return command.add_option(flag, read, help)->type_name("TEXT")->take_all();
+}
+
+std::vector<std::string> listed_names(std::string_view text) {
+  std::vector<std::string> names;
+  for (const std::string_view part : split_at(text, ',')) {
+    if (!trimmed(part).empty()) names.emplace_back(trimmed(part));
+  }
+  return names;
 }
 
 CLI::Option* refuse_empty(CLI::Option* option) {

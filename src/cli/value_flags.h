@@ -72,6 +72,14 @@ CLI::Option* refuse_empty(CLI::Option* option);
 CLI::Option* add_path_flag(CLI::App& command, const std::string& flag, std::filesystem::path& path,
                            const std::string& help);
 
+// For a flag that may be repeated, and whose texts may hold \n, \r, \t, \', \" and \\, as those of
+// llama.cpp do. Empty texts are dropped.
+CLI::Option* add_escaped_texts_flag(CLI::App& command, const std::string& flag,
+                                    const std::function<void(std::vector<std::string>)>& store,
+                                    const std::string& help);
+// What stands between commas, without the spaces around it. Empty names are dropped.
+std::vector<std::string> listed_names(std::string_view text);
+
 // For one text or a list of them, none of which may be empty.
 template <class Value>
 CLI::Option* add_text_flag(CLI::App& command, const std::string& flag, Value& value,

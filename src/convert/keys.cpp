@@ -10,7 +10,7 @@
 #include "base/utf8.h"
 #include "formats/model_card.h"
 #include "formats/rotated_files.h"
-#include "formats/stored_pooling.h"
+#include "formats/stored_embedding.h"
 #include "formats/stored_sampling.h"
 #include "models/registry.h"
 #include "text/gguf_keys.h"
@@ -62,7 +62,12 @@ Metadata keys_of_folder(const Checkpoint& checkpoint, const Architecture& archit
   for (const auto& [key, value] : settings.keys.entries())
     keys.set(fmt::format("{}.{}", family, key), value);
   write_stored_sampling(read_stored_sampling(checkpoint), keys);
-  if (const auto pooling = read_stored_pooling(checkpoint)) write_stored_pooling(*pooling, keys);
+  if (const std::optional<StoredPooling> pooling = architecture.dimensions().pooling) {
+    write_stored_pooling(*pooling, keys);
+    write_stored_embedding(read_stored_embedding(checkpoint), keys);
+  }
+  if (const Weight& segments = architecture.ends().segments)
+    keys.set("tokenizer.ggml.token_type_count", static_cast<uint32_t>(segments.outputs()));
   write_tokenizer_keys(checkpoint, architecture.dimensions().vocabulary, keys);
   return keys;
 }

@@ -21,7 +21,9 @@ void add_side_files(const fs::path& model, std::set<fs::path>& files) {
           file.filename() == "README.md") {
         files.insert(file);
       }
-      if (file.string().ends_with("Pooling")) files.insert(file / "config.json");
+      if (file.string().ends_with("Pooling") || file.string().ends_with("Dense") ||
+          file.string().ends_with("LogitScore"))
+        files.insert(file / "config.json");
     }
   }
 }

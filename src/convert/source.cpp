@@ -91,11 +91,30 @@ SourceTensor stacked_source(const Manifest::Stack& stack) {
   return source;
 }
 
+SourceTensor side_by_side_source(const Manifest::Stack& stack) {
+  const std::vector<Weight> matrices = stack.weights.weights();
+  const Weight& first = matrices.front();
+  const auto read = [matrices](size_t row, std::span<float> rows) {
+    for (; !rows.empty(); ++row) {
+      for (const Weight& matrix : matrices) {
+        matrix.decode(row, rows.first(matrix.inputs()));
+        rows = rows.subspan(matrix.inputs());
+      }
+    }
+  };
+  return {.name = stack.gguf_name,
+          .shape = {first.outputs(), matrices.size() * first.inputs()},
+          .read = read,
+          .origin = first.tensor,
+          .weight = first};
+}
+
 void add_sources(const Manifest& manifest, std::vector<SourceTensor>& tensors) {
   for (const Manifest::Entry& entry : manifest.entries()) {
     if (!entry.is_stacked) tensors.push_back(declared_source(entry));
   }
-  for (const Manifest::Stack& stack : manifest.stacks()) tensors.push_back(stacked_source(stack));
+  for (const Manifest::Stack& stack : manifest.stacks())
+    tensors.push_back(stack.is_side_by_side ? side_by_side_source(stack) : stacked_source(stack));
 }
 
 }  // namespace

@@ -92,6 +92,7 @@ struct PassSequence {
   Depth depth;
   StatePath state = {};
   std::vector<ImageSpan> images = {};  // in ascending order, whether or not they are in this pass
+  uint32_t second_text = UINT32_MAX;   // where it begins, for the first stage of a cross-encoder
 };
 
 struct PageCopy {

@@ -3,11 +3,13 @@
 #include <cmath>
 #include <utility>
 
+#include "engine/embedding/documents.h"
+#include "engine/embedding/packer.h"
 #include "engine/jobs/stored_stops.h"
 #include "engine/jobs/worker.h"
 #include "engine/run/runner.h"
+#include "engine/sampling/logits.h"
 #include "formats/adapter.h"
-#include "formats/stored_pooling.h"
 #include "formats/stored_sampling.h"
 #include "models/registry.h"
 
@@ -50,6 +52,26 @@ std::unique_ptr<const vision::Vision> load_projector(const vision::FoundVision& 
   return found.load ? found.load(runner.main_device()) : nullptr;
 }
 
+LoadedPooledHead load_pooled_head(const Architecture& architecture, Runner& runner) {
+  const FairSemaphore::Share turn(runner.cpu().turns);
+  return {architecture.ends().pooled_head, runner.main_device(), architecture.dimensions().width};
+}
+
+// A model that does not write has no use for drafts, and embeddings are never saved.
+EngineOptions for_embedding(EngineOptions options) {
+  options.drafting = Drafting::kOff;
+  options.draft_model.clear();
+  options.cache_folder.clear();
+  return options;
+}
+
+void settle_layer(StateQuery& query, size_t layers) {
+  if (query.layer > layers) {
+    throw RequestError("layer", fmt::format("layer must be from 0 to {}", layers));
+  }
+  query.layer = query.layer.value_or(layers);
+}
+
 }  // namespace
 
 struct Engine::Core {
@@ -59,23 +81,33 @@ struct Engine::Core {
             fitting_tokenizer(std::move(given), checkpoint, architecture.dimensions().vocabulary)),
         stored_stops(read_stored_stops(checkpoint.metadata())),
         stored_sampling(read_stored_sampling(checkpoint)),
-        stored_pooling(read_stored_pooling(checkpoint)),
         found(find_projector(checkpoint, tokenizer, architecture.dimensions(), options)),
         runner(resources, architecture, with_images(options, found), found.bytes),
         projector(load_projector(std::exchange(found, {}), runner)),
-        drafter(resources, runner, options),
-        worker(runner, drafter, tokenizer, projector.get(),
-               open_saved(runner, checkpoint, projector.get(), options), options) {}
+        documents(checkpoint, tokenizer, architecture.dimensions().pooling.has_value(),
+                  runner.plan().context_size),
+        pooled_head(load_pooled_head(architecture, runner)),
+        drafter(resources, runner, options) {
+    if (architecture.dimensions().is_encoder) {
+      packer.emplace(runner, options);
+    } else {
+      worker.emplace(runner, drafter, tokenizer, projector.get(),
+                     open_saved(runner, checkpoint, projector.get(), options), options);
+    }
+  }
 
   const Tokenizer tokenizer;
   const std::vector<std::string> stored_stops;
   const StoredSampling stored_sampling;
-  const std::optional<StoredPooling> stored_pooling;
   vision::FoundVision found;  // until it is loaded
   Runner runner;
   const std::unique_ptr<const vision::Vision> projector;
+  const DocumentReader documents;
+  LoadedPooledHead pooled_head;
   Drafter drafter;
-  Worker worker;
+  // It has one of these.
+  std::optional<Worker> worker;
+  std::optional<Packer> packer;
 };
 
 Checkpoint open_checkpoint(const std::filesystem::path& model, const EngineOptions& options) {
@@ -92,7 +124,9 @@ Engine::Engine(Resources& resources, const Architecture& architecture, const Eng
 Engine::Engine(Resources& resources, const Architecture& architecture, Tokenizer tokenizer,
                const EngineOptions& options) {
   const Checkpoint& checkpoint = architecture.manifest().checkpoint();
-  const EngineOptions own = with_prediction_head(options, architecture);
+  const EngineOptions own = architecture.dimensions().pooling
+                                ? for_embedding(options)
+                                : with_prediction_head(options, architecture);
   require_fitting_draft(checkpoint, own);
   core_ = std::make_unique<Core>(resources, checkpoint, architecture, std::move(tokenizer), own);
 }
@@ -108,11 +142,8 @@ Generation Engine::submit(Request request) {
 std::vector<Generation> Engine::submit(std::vector<Request> requests) {
   check_health();
   for (Request& request : requests) {
-    if (trained_pooling() && !request.state_query) {
-      throw RequestError("model",
-                         "this model was trained to embed, and cannot write; use /v1/embeddings, "
-                         "or serve a chat model");
-    }
+    request.state_query ? settle_layer(*request.state_query, dimensions().layers)
+                        : require_writing();
     for (const Token token : core_->stored_sampling.suppressed_tokens) {
       if (std::cmp_less(token, vocabulary_size())) {
         request.sampling.logit_bias.emplace_back(token, -HUGE_VALF);
@@ -121,7 +152,8 @@ std::vector<Generation> Engine::submit(std::vector<Request> requests) {
     validate(request, vocabulary_size(), context_size());
     request.stop.insert(request.stop.end(), core_->stored_stops.begin(), core_->stored_stops.end());
   }
-  return core_->worker.submit(std::move(requests));
+  if (core_->packer) return core_->packer->submit(std::move(requests));
+  return core_->worker->submit(std::move(requests));
 }
 
 void Engine::check_health() const { core_->runner.check_health(); }
@@ -131,13 +163,43 @@ const Tokenizer& Engine::tokenizer() const { return core_->tokenizer; }
 const vision::Vision* Engine::vision() const { return core_->projector.get(); }
 const StoredSampling& Engine::stored_sampling() const { return core_->stored_sampling; }
 
-std::optional<StoredPooling> Engine::trained_pooling() const {
-  return core_->stored_pooling == StoredPooling::kNone ? std::nullopt : core_->stored_pooling;
+std::optional<StoredPooling> Engine::trained_pooling() const { return dimensions().pooling; }
+
+void Engine::require_writing() const {
+  if (!trained_pooling()) return;
+  const bool ranks = trained_pooling() == StoredPooling::kRank;
+  throw RequestError(
+      "model",
+      fmt::format("this model was trained to {}, and cannot write; use {}, or a chat model",
+                  ranks ? "rank" : "embed",
+                  ranks ? "/v1/rerank" : "/v1/embeddings or `lathe embed`"));
+}
+
+const DocumentReader& Engine::documents() const { return core_->documents; }
+size_t Engine::pooled_head_outputs() const { return core_->pooled_head.outputs(); }
+
+void Engine::apply_pooled_head(std::span<Embedded> results) {
+  if (core_->pooled_head.is_empty()) return;
+  const size_t outputs = pooled_head_outputs();
+  for (size_t first = 0; first < results.size(); first += plan().batch_size) {
+    const std::span some =
+        results.subspan(first, std::min(plan().batch_size, results.size() - first));
+    std::vector<float> values;
+    for (const Embedded& result : some)
+      values.insert(values.end(), result.vectors.at(0).begin(), result.vectors.at(0).end());
+    const FairSemaphore::Share turn(core_->runner.cpu().turns);
+    values = core_->pooled_head.apply(values);
+    for (const float value : values) require_finite_result(value);
+    for (size_t i = 0; i < some.size(); ++i)
+      some[i].vectors[0].assign(values.begin() + i * outputs, values.begin() + (i + 1) * outputs);
+  }
 }
 
 const Plan& Engine::plan() const { return core_->runner.plan(); }
 const Dimensions& Engine::dimensions() const { return core_->runner.dimensions(); }
-EngineLoad Engine::load(const std::string& owner) const { return core_->worker.load(owner); }
+EngineLoad Engine::load(const std::string& owner) const {
+  return core_->packer ? core_->packer->load(owner) : core_->worker->load(owner);
+}
 size_t Engine::context_size() const { return core_->runner.plan().context_size; }
 size_t Engine::trained_context_size() const { return core_->runner.dimensions().trained_context; }
 size_t Engine::vocabulary_size() const { return core_->runner.dimensions().vocabulary; }

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,7 @@ namespace lathe {
 class Architecture;
 class Channel;
 class Checkpoint;
+class DocumentReader;
 class Resources;
 class Tokenizer;
 struct Dimensions;
@@ -74,8 +76,14 @@ class Engine {
   // Null if the model cannot see.
   const vision::Vision* vision() const;
   const StoredSampling& stored_sampling() const;
-  // Nothing unless the model was trained to embed.
+  // Nothing unless the model was trained to embed or to rank.
   std::optional<StoredPooling> trained_pooling() const;
+  // Throws `RequestError` if it was.
+  void require_writing() const;
+  // These three serve engine/embedding/embed.h. The last replaces each result's one vector.
+  const DocumentReader& documents() const;
+  size_t pooled_head_outputs() const;
+  void apply_pooled_head(std::span<Embedded> results);
   const Plan& plan() const;
   const Dimensions& dimensions() const;
   EngineLoad load(const std::string& owner = {}) const;

@@ -16,33 +16,13 @@ struct TokenLogprob {
   bool operator==(const TokenLogprob&) const = default;
 };
 
-// Taken from the model's own distribution, before bias, penalties, truncation and temperature.
+// Taken from the model's own distribution, before bias, penalties, truncation and temperature,
+// unless the request `scores_after_sampling`.
 struct TokenScore {
   TokenLogprob chosen;
   std::vector<TokenLogprob> top;  // likeliest first
   bool operator==(const TokenScore&) const = default;
 };
-
-// `scores[i]` is for `prompt[i + 1]`.
-struct PromptScored {
-  std::vector<TokenScore> scores;
-};
-
-// One for each sampled token, including a token that ends the reply.
-struct Generated {
-  Token token = 0;
-  // Valid UTF-8 that is now safe to show; joined, these are the reply. Half a character, or the
-  // possible start of a stop string, waits for a later token. Control tokens add nothing.
-  std::string text;
-  std::optional<TokenScore> score;
-};
-
-// One vector for each position of the prompt, or one for all if they were pooled.
-struct Embedded {
-  std::vector<std::vector<float>> vectors;
-};
-
-enum class FinishReason { kEndToken, kStopString, kMaxTokens, kContextFull, kCancelled };
 
 struct Usage {
   size_t prompt_tokens = 0;  // includes the cached ones
@@ -61,6 +41,34 @@ struct Usage {
   std::optional<double> mean_loops() const;
 };
 
+// Before each pass over the prompt, and once it is all computed.
+struct Progressed {
+  Usage usage;  // so far: its `prompt_tokens` are those that are cached or computed
+  size_t total = 0;
+};
+
+// `scores[i]` is for `prompt[i + 1]`.
+struct PromptScored {
+  std::vector<TokenScore> scores;
+};
+
+// One for each sampled token, including a token that ends the reply.
+struct Generated {
+  Token token = 0;
+  // Valid UTF-8 that is now safe to show; joined, these are the reply. Half a character, or the
+  // possible start of a stop string, waits for a later token. Control tokens add nothing.
+  std::string text;
+  std::optional<TokenScore> score;
+  Usage usage = {};  // so far
+};
+
+// One vector for each position of the prompt, or one for all if they were pooled.
+struct Embedded {
+  std::vector<std::vector<float>> vectors;
+};
+
+enum class FinishReason { kEndToken, kStopString, kMaxTokens, kContextFull, kCancelled };
+
 struct Finished {
   FinishReason reason = FinishReason::kEndToken;
   Usage usage;
@@ -72,6 +80,6 @@ struct Failed {
 };
 
 // A request's last event is `Finished` or `Failed`.
-using Event = std::variant<PromptScored, Generated, Embedded, Finished, Failed>;
+using Event = std::variant<Progressed, PromptScored, Generated, Embedded, Finished, Failed>;
 
 }  // namespace lathe

@@ -15,6 +15,7 @@
 
 namespace lathe {
 
+class MemoryAccount;
 class Ranks;
 
 // Drafting never changes the output.
@@ -67,6 +68,7 @@ struct EngineOptions {
   std::optional<BlockType> head_type;  // quantises the head on loading, at a small loss
   Drafting drafting = Drafting::kAuto;
   std::filesystem::path draft_model;           // empty for none
+  std::filesystem::path companion_head;        // was fetched with the model; may be empty
   std::shared_ptr<const PredictionHead> head;  // see `with_prediction_head`
   size_t draft_max = 16;                       // tokens in one draft
   size_t draft_min = 0;                        // shorter drafts are dropped
@@ -83,6 +85,7 @@ struct EngineOptions {
   std::filesystem::path cache_folder;  // keeps prefixes across restarts; empty for none
   size_t cache_folder_bytes = 10'000'000'000;
   std::function<size_t()> available_memory;  // asked as the cache grows; empty: the machine's
+  MemoryAccount* account = nullptr;          // asked too, if there is one; outlives the engine
   // A pass that is mostly for cancelled requests is broken off once it has run for this long.
   std::chrono::milliseconds cancelled_pass_grace{1000};
 

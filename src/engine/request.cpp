@@ -1,5 +1,6 @@
 #include "engine/request.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace lathe {
@@ -15,6 +16,20 @@ void require_token(const char* field, Token token, size_t vocabulary_size) {
   if (token >= 0 && static_cast<size_t>(token) < vocabulary_size) return;
   throw RequestError(field, fmt::format("{} has the token id {}, but the model's run from 0 to {}",
                                         field, token, vocabulary_size - 1));
+}
+
+void validate_dry(const DryOptions& dry) {
+  require_range("dry_multiplier", dry.multiplier, 0, 1e6F);
+  require_range("dry_base", dry.base, 1, 100);
+  require_range("dry_allowed_length", dry.allowed_length, 0, DryOptions::kLongestRepeat);
+  const auto fits = [](const std::string& breaker) {
+    return !breaker.empty() && breaker.size() <= DryOptions::kMaxBreakerBytes;
+  };
+  if (dry.breakers.size() <= DryOptions::kMaxBreakers && std::ranges::all_of(dry.breakers, fits))
+    return;
+  throw RequestError("dry_sequence_breakers",
+                     fmt::format("dry_sequence_breakers takes at most {} strings of 1 to {} bytes",
+                                 DryOptions::kMaxBreakers, DryOptions::kMaxBreakerBytes));
 }
 
 }  // namespace
@@ -42,6 +57,13 @@ void validate(const SamplingOptions& sampling) {
   require_range("temperature", sampling.temperature, 0, 100);
   require_range("top_p", sampling.top_p, 0, 1);
   require_range("min_p", sampling.min_p, 0, 1);
+  require_range("typical_p", sampling.typical_p, 0, 1);
+  require_range("xtc_probability", sampling.xtc_probability, 0, 1);
+  require_range("xtc_threshold", sampling.xtc_threshold, 0, 1);
+  validate_dry(sampling.dry);
+  require_range("mirostat", sampling.mirostat.version, 0, 2);
+  require_range("mirostat_tau", sampling.mirostat.tau, 0, 100);
+  require_range("mirostat_eta", sampling.mirostat.eta, 0, 100);
   require_range("repeat_penalty", sampling.repeat_penalty, 0.01F, 100);
   require_range("presence_penalty", sampling.presence_penalty, -100, 100);
   require_range("frequency_penalty", sampling.frequency_penalty, -100, 100);
@@ -68,6 +90,8 @@ void validate(const Request& request, size_t vocabulary_size, size_t context_siz
   require_range("top_logprobs", request.top_logprobs.value_or(0), 0, kMaxTopLogprobs);
 
   if (request.prompt.empty()) throw RequestError("prompt", "prompt must have at least one token");
+  if (request.state_query && request.state_query->first_pooled >= request.prompt.size())
+    throw RequestError("prompt", "prompt has no token to pool");
   for (const Token token : request.prompt) require_token("prompt", token, vocabulary_size);
   if (request.prompt.size() + (request.max_tokens == 0 || request.state_query ? 0 : 1) >
       context_size) {

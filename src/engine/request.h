@@ -18,13 +18,41 @@ namespace vision {
 struct PreparedImage;
 }
 
-// Applied in this order: bias, penalties, top-k, top-p, min-p, temperature. The order and the
-// defaults are llama.cpp's.
+// "Don't repeat yourself": a token that would extend a repeat of `allowed_length` tokens loses
+// `multiplier` from its logit, and `base` times more for each further token of the repeat.
+struct DryOptions {
+  static constexpr size_t kLongestRepeat = 256;  // a longer one counts as this long
+  static constexpr size_t kMaxBreakers = 64;
+  static constexpr size_t kMaxBreakerBytes = 64;
+
+  float multiplier = 0;  // 0 is off
+  float base = 1.75F;
+  size_t allowed_length = 2;
+  size_t last_n = 64;                                       // tokens in which repeats are sought
+  std::vector<std::string> breakers{"\n", ":", "\"", "*"};  // no repeat reaches across one
+};
+
+// Truncates by feedback, so that tokens are `tau` bits surprising on average.
+struct MirostatOptions {
+  size_t version = 0;  // 1 or 2; 0 is off
+  float tau = 5;
+  float eta = 0.1F;  // the learning rate
+};
+
+// Applied in this order: bias, penalties, DRY, top-k, typical, top-p, min-p, XTC, temperature. The
+// order and the defaults are llama.cpp's. Mirostat takes the place of top-k to XTC.
 struct SamplingOptions {
   float temperature = 0.8F;  // 0 takes the likeliest token
   size_t top_k = 40;         // 0 keeps all
   float top_p = 0.95F;
   float min_p = 0.05F;
+  float typical_p = 1;
+  // With this chance, of the tokens that are at least as likely as the threshold only the last
+  // stays.
+  float xtc_probability = 0;
+  float xtc_threshold = 0.1F;
+  DryOptions dry;
+  MirostatOptions mirostat;
   float repeat_penalty = 1;    // over the last `repeat_last_n` tokens, prompt included
   size_t repeat_last_n = 64;   // 0 turns the repeat penalty off
   float presence_penalty = 0;  // this and the next count generated tokens only, as OpenAI's do
@@ -41,11 +69,13 @@ constexpr size_t kMaxStopStringBytes = 1024;
 
 // Asks for the prompt's hidden states, as an `Embedded` event, in place of a reply.
 struct StateQuery {
-  enum class Pooling { kMean, kLast, kNone };
+  enum class Pooling { kMean, kFirst, kLast, kNone };
 
   Pooling pooling = Pooling::kMean;
   // How many blocks they have been through. After all, the default, they are also normalised.
   std::optional<size_t> layer;
+  size_t first_pooled = 0;        // the positions before it are left out
+  size_t second_text = SIZE_MAX;  // where it begins, if a cross-encoder reads a pair
 };
 
 // How a reply sets its reasoning apart from its answer, to which alone stop strings apply.
@@ -76,7 +106,9 @@ struct Request {
   std::optional<float> exit_threshold;
   // If set, tokens carry their log-probability and this many of the likeliest alternatives.
   std::optional<size_t> top_logprobs;
-  bool score_prompt = false;  // sends `PromptScored` first
+  bool scores_after_sampling = false;  // those are of the distribution that was drawn from
+  bool score_prompt = false;           // sends `PromptScored` first
+  bool reports_progress = false;       // sends `Progressed` while the prompt is computed
   bool reuse_prefix = true;
   bool saves_prefix = true;  // to the cache's folder, if there is one and it may `reuse_prefix`
   // The reply is a text of its own and no continuation, so a SentencePiece model's first space is

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "formats/bitnet_files.h"
+#include "formats/embedding_modules.h"
 #include "formats/gguf.h"
 #include "formats/gguf_reader.h"
 #include "formats/halves.h"
@@ -13,7 +14,6 @@
 #include "formats/packed_folders.h"
 #include "formats/rotated_files.h"
 #include "formats/safetensors_reader.h"
-#include "formats/stored_pooling.h"
 #include "formats/ternary_tensor.h"
 
 namespace lathe {
@@ -137,6 +137,7 @@ void Checkpoint::open_folder(const std::filesystem::path& folder, Half half) {
     add_file(file, std::move(tensors));
   }
   if (half == Half::kText && find("embed_tokens.weight") != nullptr) adopt_bare_model();
+  if (half == Half::kText) add_dense_modules();
   if (type_of_bytes == kPackedType)
     attach_weight_scales(*config_, (folder / "config.json").string(), tensors_);
   if (type_of_bytes == kUnjoinedBytes) join_mxfp4_pairs(tensors_);
@@ -149,15 +150,22 @@ void Checkpoint::index_tensors() {
   for (size_t i = 0; i < tensors_.size(); ++i) index_[tensors_[i].name] = i;
 }
 
-// Embedding models are saved without the class that adds "model." to the names, and the head.
+// Embedding models are saved without the class that adds "model." to the names.
 void Checkpoint::adopt_bare_model() {
   for (Tensor& tensor : tensors_) {
     if (!tensor.name.starts_with("lm_head.")) tensor.name.insert(0, "model.");
   }
-  if (find("lm_head.weight") != nullptr || !read_stored_pooling(*this)) return;
-  Json config = *config_;
-  config["tie_word_embeddings"] = true;
-  config_ = std::make_shared<const Json>(std::move(config));
+}
+
+void Checkpoint::add_dense_modules() {
+  for (const EmbeddingModules::Dense& module : read_embedding_modules(*this).dense) {
+    for (const Shard& shard : find_shards(path_ / module.folder)) {
+      const auto file = std::make_shared<const MappedFile>(shard.path);
+      std::vector<Tensor> tensors = read_safetensors(file, shard.listed_tensors, {}, {});
+      for (Tensor& tensor : tensors) tensor.name.insert(0, module.folder + "/");
+      add_file(file, std::move(tensors));
+    }
+  }
 }
 
 void Checkpoint::add_file(std::shared_ptr<const MappedFile> file, std::vector<Tensor> tensors) {

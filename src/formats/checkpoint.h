@@ -72,6 +72,7 @@ class Checkpoint {
   void open_folder(const std::filesystem::path& folder, Half half);
   void index_tensors();
   void adopt_bare_model();
+  void add_dense_modules();
   void add_file(std::shared_ptr<const MappedFile> file, std::vector<Tensor> tensors);
 
   Container container_ = Container::kGguf;

@@ -1,8 +1,11 @@
 #include "host/model_paths.h"
 
+#include <algorithm>
+
 #include "base/ascii.h"
 #include "base/log.h"
 #include "base/paths.h"
+#include "base/strings.h"
 #include "convert/source.h"
 #include "formats/hub_paths.h"
 #include "hub/names.h"
@@ -23,7 +26,9 @@ std::filesystem::path quantized(std::string_view model, const std::filesystem::p
   const Checkpoint checkpoint(path, engine.overrides);
   if (type.empty()) {
     if (!convert::is_quantized(checkpoint) && !holds_master_weights(checkpoint)) {
-      log::info("these are float weights; --quantize q4_k_m makes them smaller and faster");
+      describe(checkpoint);  // no advice for a model that is about to be refused
+      log::info("these are float weights; --quantize {} makes them smaller and faster",
+                read_stored_pooling(checkpoint) ? "q8_0" : "q4_k_m");
     }
     return path;
   }
@@ -41,8 +46,7 @@ std::filesystem::path quantized(std::string_view model, const std::filesystem::p
 }
 
 // Nobody asked for it, so one that lathe cannot run leaves the model as useful as it was.
-std::filesystem::path usable_companion(std::string_view model, const std::filesystem::path& path) {
-  std::filesystem::path projector = hub::companion_projector(model, path);
+std::filesystem::path usable_companion(const std::filesystem::path& projector) {
   try {
     if (!projector.empty()) vision::describe_encoder(Checkpoint(projector));
     return projector;
@@ -50,6 +54,18 @@ std::filesystem::path usable_companion(std::string_view model, const std::filesy
     log::warning("this model will take no images: {}", error.what());
     return {};
   }
+}
+
+// The model's name is as the command was given it.
+std::filesystem::path with_companions(const LocalModel& model, const std::string& type,
+                                      EngineOptions& options) {
+  adopt_companions(model, options);
+  // A converted copy is the text half alone.
+  if (options.projector.empty() && !options.text_only && !type.empty() &&
+      vision::brings_encoder(Checkpoint(model.path, options.overrides))) {
+    options.projector = model.path;
+  }
+  return quantized(model.name, model.path, type, options);
 }
 
 void check_header(const Checkpoint& header, const std::filesystem::path& projector) {
@@ -79,8 +95,11 @@ std::filesystem::path resolve(std::string_view model, const KeyOverrides& overri
   return hub::resolve_model(model, early_checks(overrides));
 }
 
-std::filesystem::path pull(std::string_view model, const KeyOverrides& overrides) {
-  return hub::pull(model, early_checks(overrides));
+std::filesystem::path pull(std::string_view model, const KeyOverrides& overrides,
+                           const hub::DownloadWatcher& watcher) {
+  hub::EarlyChecks checks = early_checks(overrides);
+  checks.watcher = watcher;
+  return hub::pull(model, checks);
 }
 
 Checkpoint open_model(std::string_view model, const KeyOverrides& overrides) {
@@ -89,7 +108,9 @@ Checkpoint open_model(std::string_view model, const KeyOverrides& overrides) {
 
 std::filesystem::path resolve_quantized(std::string_view model, const std::string& type,
                                         EngineOptions& options) {
-  return quantized(model, resolve(model, options.overrides), type, options);
+  const std::filesystem::path path = resolve(model, options.overrides);
+  options.companion_head = hub::companions_of(model, path).head;
+  return quantized(model, path, type, options);
 }
 
 std::filesystem::path resolve_projector(std::string_view projector) {
@@ -103,13 +124,31 @@ std::filesystem::path resolve_with_projector(std::string_view model, const std::
   if (!projector.empty()) projector = resolve_projector(projector.string());
   const std::filesystem::path path =
       hub::resolve_model(model, early_checks(options.overrides, projector));
-  if (projector.empty()) projector = usable_companion(model, path);
-  // A converted copy is the text half alone.
-  if (projector.empty() && !type.empty() &&
-      vision::brings_encoder(Checkpoint(path, options.overrides))) {
-    projector = path;
+  const hub::Companions companions = hub::companions_of(model, path);
+  return with_companions({std::string(model), path, companions.projector, companions.head}, type,
+                         options);
+}
+
+std::filesystem::path resolve_for_chat(std::string_view model, const std::string& type,
+                                       EngineOptions& options) {
+  if (!options.draft_model.empty()) options.draft_model = resolve(options.draft_model.string());
+  return resolve_with_projector(model, type, options);
+}
+
+std::filesystem::path resolve_local(const LocalModel& model, const std::string& type,
+                                    EngineOptions& options) {
+  if (!options.draft_model.empty()) options.draft_model = resolve(options.draft_model.string());
+  if (!options.projector.empty()) options.projector = resolve_projector(options.projector.string());
+  LocalModel named = model;
+  if (!model.is_download) named.name = model.path;
+  return with_companions(named, type, options);
+}
+
+void adopt_companions(const LocalModel& model, EngineOptions& options) {
+  options.companion_head = model.head;
+  if (options.projector.empty() && !options.text_only) {
+    options.projector = usable_companion(model.projector);
   }
-  return quantized(model, path, type, options);
 }
 
 convert::Provenance provenance_of(std::string_view model, const std::filesystem::path& path) {
@@ -129,6 +168,33 @@ std::vector<hub::CachedModel> cached_models() {
     models.push_back({copy.name(), copy.bytes, copy.is_partial ? "partial" : "converted"});
   }
   return models;
+}
+
+bool is_downloaded(const std::string& model) {
+  const auto models = hub::list_models(hub::cache_root());
+  const std::string prefix = ascii::upper_case(model) + ":";
+  return std::ranges::any_of(models, [&](const hub::CachedModel& cached) {
+    return (ascii::upper_case(cached.name) + ":").starts_with(prefix);
+  });
+}
+
+size_t remove_copies(const std::vector<convert::Cache::Entry>& copies) {
+  size_t freed = 0;
+  for (const convert::Cache::Entry& copy : copies) {
+    convert::Cache::remove(copy);
+    freed += copy.bytes;
+  }
+  return freed;
+}
+
+size_t remove_download(const std::string& model) {
+  const std::vector<convert::Cache::Entry> copies = copies_of_download(model);
+  if (copies.empty() && contains(model, '+')) {
+    fail("{} is not in the cache; `lathe list` shows what is", model);
+  }
+  const size_t freed =
+      copies.empty() || is_downloaded(model) ? hub::remove_model(hub::cache_root(), model) : 0;
+  return freed + remove_copies(copies);
 }
 
 std::vector<convert::Cache::Entry> copies_of_path(const std::string& name) {

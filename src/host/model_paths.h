@@ -7,7 +7,9 @@
 
 #include "convert/cache.h"
 #include "engine/options.h"
+#include "host/local_models.h"
 #include "hub/inventory.h"
+#include "hub/resolve.h"
 
 // From the name that a command was given to files on disk, by way of the caches.
 namespace lathe {
@@ -16,7 +18,8 @@ namespace lathe {
 std::filesystem::path resolve(std::string_view model, const KeyOverrides& overrides = {});
 // Brings a hub name's copy in the cache up to date. Like `resolve`, it refuses a model that could
 // not run before its weights are downloaded.
-std::filesystem::path pull(std::string_view model, const KeyOverrides& overrides);
+std::filesystem::path pull(std::string_view model, const KeyOverrides& overrides,
+                           const hub::DownloadWatcher& watcher = {});
 Checkpoint open_model(std::string_view model, const KeyOverrides& overrides);
 
 // As `resolve`, but with a `type` it gives the cache's converted copy, made first if need be.
@@ -33,11 +36,24 @@ std::filesystem::path resolve_projector(std::string_view projector);
 std::filesystem::path resolve_with_projector(std::string_view model, const std::string& type,
                                              EngineOptions& options);
 
+// As `resolve_with_projector`, and also resolves the options' draft model.
+std::filesystem::path resolve_for_chat(std::string_view model, const std::string& type,
+                                       EngineOptions& options);
+// The same for a model that has been found already.
+std::filesystem::path resolve_local(const LocalModel& model, const std::string& type,
+                                    EngineOptions& options);
+// Gives the options what lies beside the model, where they name nothing else.
+void adopt_companions(const LocalModel& model, EngineOptions& options);
+
 // `path` is what `resolve` gave for `model`.
 convert::Provenance provenance_of(std::string_view model, const std::filesystem::path& path);
 
 // Downloads and converted copies, with the revision that `list` shows for each.
 std::vector<hub::CachedModel> cached_models();
+// Removes a download, or a copy as `list` shows it, with its copies. Returns the bytes freed.
+size_t remove_download(const std::string& model);
+size_t remove_copies(const std::vector<convert::Cache::Entry>& copies);
+bool is_downloaded(const std::string& model);
 // The copies that `name` stands for: NAME+TYPE as `list` shows it, or all those of a model.
 std::vector<convert::Cache::Entry> copies_of_path(const std::string& name);
 std::vector<convert::Cache::Entry> copies_of_download(const std::string& name);

@@ -46,13 +46,15 @@ bool has_size(const fs::path& path, size_t size) {
 // A blob on its way, with the checksum of what it holds so far.
 class PartialBlob {
  public:
-  PartialBlob(const RemoteFile& file, const fs::path& blob, Progress& progress)
+  PartialBlob(const RemoteFile& file, const fs::path& blob, Progress& progress,
+              const std::function<void()>& report)
       : file_(file),
         blob_(blob),
         path_(partial_path(blob)),
         output_(path_),
         digest_(file.new_digest()),
         progress_(progress),
+        report_(report),
         progress_before_(progress.done()) {
     if (fs::file_size(path_) > file.size) restart();
     std::vector<char> buffer(1 << 20);
@@ -80,6 +82,7 @@ class PartialBlob {
     digest_.update(bytes);
     size_ += bytes.size();
     progress_.advance(bytes.size());
+    report_();
   }
 
   void restart() {
@@ -104,6 +107,7 @@ class PartialBlob {
   Digest digest_;
   size_t size_ = 0;
   Progress& progress_;
+  const std::function<void()>& report_;
   size_t progress_before_;
 };
 
@@ -139,8 +143,8 @@ void fill_blob(RemoteRepo& remote, const RemoteFile& file, PartialBlob& blob, Pr
 }
 
 void fetch_blob(RemoteRepo& remote, const RemoteFile& file, const fs::path& path,
-                Progress& progress) {
-  PartialBlob blob(file, path, progress);
+                Progress& progress, const std::function<void()>& report) {
+  PartialBlob blob(file, path, progress, report);
   const bool resumed = blob.size() > 0;
   fill_blob(remote, file, blob, progress);
   if (resumed && !blob.is_intact()) {
@@ -201,7 +205,7 @@ void require_space(const RemoteRepo& remote, std::span<const RemoteFile> files,
 }
 
 void download(RemoteRepo& remote, std::span<const RemoteFile> files, const CachedRepo& cache,
-              std::string_view name) {
+              std::string_view name, const DownloadWatcher& watcher) {
   const std::vector<RemoteFile> missing = missing_files(remote, files, cache);
   size_t total = 0;
   for (const RemoteFile& file : missing) total += file.size;
@@ -210,14 +214,18 @@ void download(RemoteRepo& remote, std::span<const RemoteFile> files, const Cache
   log::info("pulling {}: {} to download", name, format_bytes(bytes_to_fetch(missing, cache)));
 
   Progress progress("pulling", total, ProgressState::Unit::kBytes);
+  const std::function<void()> report = [&] {
+    if (watcher) watcher(progress.done(), total);
+  };
   for (const RemoteFile& file : missing) {
     const size_t done = progress.done() + file.size;
     const OpenFile lock(cache.lock_file(file.checksum));
     wait_for_lock(lock, file, progress);
     const fs::path blob = cache.blob(file.checksum);
-    if (!has_size(blob, file.size)) fetch_blob(remote, file, blob, progress);
+    if (!has_size(blob, file.size)) fetch_blob(remote, file, blob, progress, report);
     cache.link(remote.commit(), file.path, file.checksum);
     progress.jump_to(done);
+    report();
   }
 }
 

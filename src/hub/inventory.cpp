@@ -30,34 +30,6 @@ FileNames files_of_every_revision(const CachedRepo& cache) {
   return files;
 }
 
-std::vector<CachedModel> models_of(const std::string& repo, const CachedRepo& cache) {
-  std::map<std::string, std::string> tags;
-  for (const GgufModel& model : gguf_models(files_of_every_revision(cache))) {
-    tags[model.stem] = model.tag;
-  }
-  std::map<std::string, CachedModel> found;
-  for (const Snapshot& snapshot : cache.snapshots()) {
-    const auto add = [&](const std::string& name, const auto& files, bool whole) {
-      CachedModel& model = found[name];
-      if (!model.commit.empty()) return;
-      model = {name, 0, whole ? snapshot.commit : ""};
-      for (const std::string& file : files) model.bytes += fs::file_size(snapshot.folder / file);
-    };
-    FileNames rest = snapshot.files;
-    for (const GgufModel& model : gguf_models(snapshot.files)) {
-      add(repo + ":" + tags[model.stem], model.parts, model.is_whole());
-      for (const std::string& part : model.parts) rest.erase(part);
-    }
-    if (cache.has_whole_folder_model(snapshot)) add(repo, rest, true);
-  }
-  if (found.empty()) return {{repo, bytes_under(cache.folder()), ""}};
-  std::vector<CachedModel> models = transformed(found, [](auto& entry) { return entry.second; });
-  if (const size_t bytes = bytes_under(cache.folder(), ".incomplete")) {
-    models.push_back({repo, bytes, ""});
-  }
-  return models;
-}
-
 // Unlinks `path`, unless a link among its parents leads out of the repository's folder.
 void remove_inside(const CachedRepo& cache, const fs::path& path) {
   const std::string parent = fs::weakly_canonical(path.parent_path()).string() + "/";
@@ -76,7 +48,7 @@ FileNames blobs_in_use(const CachedRepo& cache) {
 bool holds_only_companions(const CachedRepo& cache) {
   const FileNames files = files_of_every_revision(cache);
   const auto is_companion = [](const std::string& file) {
-    return is_document(file) || !gguf_projectors({file}).empty();
+    return is_document(file) || !gguf_projectors({file}).empty() || usual_head({file}, {});
   };
   return std::ranges::all_of(files, is_companion) &&
          bytes_under(cache.folder(), ".incomplete") == 0;
@@ -102,6 +74,36 @@ void remove_quant(const CachedRepo& cache, const ModelName& name) {
 }
 
 }  // namespace
+
+std::vector<CachedModel> models_of(const std::string& repo, const CachedRepo& cache) {
+  std::map<std::string, std::string> tags;
+  for (const GgufModel& model : gguf_models(files_of_every_revision(cache))) {
+    tags[model.stem] = model.tag;
+  }
+  std::map<std::string, CachedModel> found;
+  for (const Snapshot& snapshot : cache.snapshots()) {
+    const auto add = [&](const std::string& name, const auto& files, bool whole) {
+      CachedModel& model = found[name];
+      if (!model.commit.empty()) return;
+      model = {name, 0, whole ? snapshot.commit : ""};
+      for (const std::string& file : files) model.bytes += fs::file_size(snapshot.folder / file);
+    };
+    FileNames rest = snapshot.files;
+    for (const GgufModel& model : gguf_models(snapshot.files)) {
+      const std::string name = repo + ":" + tags[model.stem];
+      add(name, model.parts, model.is_whole());
+      found[name].is_draft = model.is_draft;
+      for (const std::string& part : model.parts) rest.erase(part);
+    }
+    if (cache.has_whole_folder_model(snapshot)) add(repo, rest, true);
+  }
+  if (found.empty()) return {{repo, bytes_under(cache.folder()), ""}};
+  std::vector<CachedModel> models = transformed(found, [](auto& entry) { return entry.second; });
+  if (const size_t bytes = bytes_under(cache.folder(), ".incomplete")) {
+    models.push_back({repo, bytes, ""});
+  }
+  return models;
+}
 
 std::vector<CachedModel> list_models(const fs::path& root) {
   std::vector<CachedModel> models;

@@ -11,9 +11,13 @@ namespace lathe::hub {
 struct CachedModel {
   std::string name;
   size_t bytes = 0;
-  std::string commit;  // empty if the model is only partly there
+  std::string commit;     // empty if the model is only partly there
+  bool is_draft = false;  // see `GgufModel`
 };
 
+class CachedRepo;
+
+std::vector<CachedModel> models_of(const std::string& repo, const CachedRepo& cache);
 std::vector<CachedModel> list_models(const std::filesystem::path& root);
 
 // Removes a repository, or one quant of it from every revision. Returns the bytes freed.

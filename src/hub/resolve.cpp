@@ -55,6 +55,8 @@ Plan plan_gguf(const RemoteRepo& remote, const FileNames& names, const ModelName
     log::warning("{0} has several projectors; for images, choose one with --mmproj {0}:FILE",
                  name.repo);
   }
+  if (const std::optional<GgufModel> head = usual_head(names, model))
+    add_parts(remote, *head, plan);
   add_parts(remote, model, plan);
   return plan;
 }
@@ -154,7 +156,7 @@ fs::path carry_out(const Plan& plan, RemoteRepo& remote, const CachedRepo& cache
                    const EarlyChecks& checks) {
   require_space(remote, plan.files, cache, plan.name.text());
   check_headers(plan, remote, cache, checks);
-  download(remote, plan.files, cache, plan.name.text());
+  download(remote, plan.files, cache, plan.name.text(), checks.watcher);
   if (plan.entry.empty()) cache.note_absences(remote.commit(), remote.names());
   cache.set_main(remote.commit());
   const fs::path snapshot = cache.snapshot_folder(remote.commit());
@@ -209,13 +211,16 @@ fs::path resolve_projector(std::string_view projector, const EarlyChecks& checks
   return carry_out(plan_projector(remote, remote.names(), *name, checks), remote, cache, checks);
 }
 
-fs::path companion_projector(std::string_view model, const fs::path& path) {
+Companions companions_of(std::string_view model, const fs::path& path) {
   if (path == model) return {};
   for (const Snapshot& snapshot : CachedRepo(cache_root(), parse_name(model).repo).snapshots()) {
     if (!path.string().starts_with((snapshot.folder / "").string())) continue;
-    if (const auto usual = usual_projector(snapshot.files)) {
-      return snapshot.folder / usual->parts.front();
-    }
+    const auto path_of = [&](const std::optional<GgufModel>& companion) {
+      return companion ? snapshot.folder / companion->parts.front() : fs::path();
+    };
+    const std::vector<GgufModel> own = gguf_models({path.filename().string()});
+    return {path_of(usual_projector(snapshot.files)),
+            own.empty() ? fs::path() : path_of(usual_head(snapshot.files, own.front()))};
   }
   return {};
 }

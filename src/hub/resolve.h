@@ -9,10 +9,14 @@
 
 namespace lathe::hub {
 
+// Hears how many of a download's bytes are there, and may throw to end it.
+using DownloadWatcher = std::function<void(size_t done, size_t total)>;
+
 // What sees a model before anything of it is stored, and throws to refuse it.
 struct EarlyChecks {
   std::function<void(const Json& config, std::string_view repo)> config;
   std::function<void(Metadata keys)> gguf_keys;
+  DownloadWatcher watcher = {};
 };
 
 // Turns a MODEL argument into what `Checkpoint` opens: an existing path as it is, or a hub name
@@ -23,10 +27,11 @@ std::filesystem::path resolve_model(std::string_view model, const EarlyChecks& c
 // shards that hold vision tensors, whatever the other weights are.
 std::filesystem::path resolve_projector(std::string_view projector, const EarlyChecks& checks);
 
-// The projector that was fetched with a hub name's GGUF, which is at `path`; empty if there is
-// none.
-std::filesystem::path companion_projector(std::string_view model,
-                                          const std::filesystem::path& path);
+// What was fetched with a hub name's GGUF, which is at `path`. Either may be empty.
+struct Companions {
+  std::filesystem::path projector, head;
+};
+Companions companions_of(std::string_view model, const std::filesystem::path& path);
 
 // Brings the cache's copy of a hub name up to the newest revision, and returns its path.
 std::filesystem::path pull(std::string_view model, const EarlyChecks& checks);

@@ -65,10 +65,14 @@ std::string last_quant_in(std::string_view stem) {
   return quant;
 }
 
+bool names_a_head(std::string_view stem) {
+  return stem.substr(stem.rfind('/') + 1).starts_with("mtp-");
+}
+
 // Whole models have these words too, as in M-MTP-Q4_0, but not at the start.
 bool names_a_draft(std::string_view stem) {
   const std::string_view name = stem.substr(stem.rfind('/') + 1);
-  return name.starts_with("mtp-") || name.starts_with("eagle3-") || name.starts_with("dflash-") ||
+  return names_a_head(stem) || name.starts_with("eagle3-") || name.starts_with("dflash-") ||
          name.starts_with("dspark-");
 }
 
@@ -135,6 +139,23 @@ std::vector<GgufModel> group_parts(const FileNames& files, bool (*is_wanted)(con
   return models;
 }
 
+std::optional<GgufModel> preferred_of(std::vector<GgufModel> all,
+                                      std::initializer_list<std::string_view> quants) {
+  std::erase_if(all, [](const GgufModel& each) { return !each.is_whole(); });
+  for (const std::string_view quant : quants) {
+    const auto is_other = [&](const GgufModel& each) { return last_quant_in(each.stem) != quant; };
+    if (!std::ranges::all_of(all, is_other)) std::erase_if(all, is_other);
+  }
+  return all.size() == 1 ? std::optional(all.front()) : std::nullopt;
+}
+
+// In capitals, without its folder, its type and what joins them.
+std::string bare_name(const GgufModel& model) {
+  std::string name = ascii::upper_case(model.stem.substr(model.stem.rfind('/') + 1));
+  name.resize(name.rfind(last_quant_in(name)));
+  return name.substr(0, name.find_last_not_of("-_.") + 1);
+}
+
 }  // namespace
 
 std::vector<GgufModel> gguf_models(const FileNames& files) {
@@ -146,13 +167,19 @@ std::vector<GgufModel> gguf_projectors(const FileNames& files) {
 }
 
 std::optional<GgufModel> usual_projector(const FileNames& files) {
-  std::vector<GgufModel> all = gguf_projectors(files);
-  std::erase_if(all, [](const GgufModel& projector) { return !projector.is_whole(); });
-  for (const std::string_view quant : {"F16", "FP16", "BF16", "F32", "Q8_0"}) {
-    const auto is_other = [&](const GgufModel& projector) { return projector.quant != quant; };
-    if (!std::ranges::all_of(all, is_other)) std::erase_if(all, is_other);
-  }
-  return all.size() == 1 ? std::optional(all.front()) : std::nullopt;
+  return preferred_of(gguf_projectors(files), {"F16", "FP16", "BF16", "F32", "Q8_0"});
+}
+
+// Each guess reads the head, so a small type is the better one.
+std::optional<GgufModel> usual_head(const FileNames& files, const GgufModel& model) {
+  if (model.is_draft) return std::nullopt;
+  std::vector<GgufModel> heads = gguf_models(files);
+  std::erase_if(heads, [](const GgufModel& each) { return !names_a_head(each.stem); });
+  const auto is_another = [&](const GgufModel& head) {
+    return bare_name(head) != "MTP-" + bare_name(model);
+  };
+  if (!std::ranges::all_of(heads, is_another)) std::erase_if(heads, is_another);
+  return preferred_of(std::move(heads), {"Q4_K_M", "Q4_0", "Q8_0", "BF16", "F16"});
 }
 
 std::vector<GgufModel> matching(std::span<const GgufModel> models, std::string_view quant) {
@@ -192,19 +219,30 @@ bool has_folder_model(const FileNames& files) {
 }
 
 std::vector<std::string> side_files(const FileNames& files) {
-  constexpr std::array kNames{"config.json",           "generation_config.json",
-                              "tokenizer.json",        "tokenizer.model",
-                              "tokenizer_config.json", "special_tokens_map.json",
-                              "added_tokens.json",     "chat_template.jinja",
-                              "chat_template.json",    "preprocessor_config.json",
-                              "processor_config.json", "modules.json"};
+  constexpr std::array kNames{"config.json",
+                              "generation_config.json",
+                              "tokenizer.json",
+                              "tokenizer.model",
+                              "tokenizer_config.json",
+                              "special_tokens_map.json",
+                              "added_tokens.json",
+                              "chat_template.jinja",
+                              "chat_template.json",
+                              "preprocessor_config.json",
+                              "processor_config.json",
+                              "modules.json",
+                              "sentence_bert_config.json",
+                              "config_sentence_transformers.json"};
+  constexpr std::array kModuleFiles{"Pooling/config.json", "LogitScore/config.json",
+                                    "Dense/config.json", "Dense/model.safetensors"};
   std::vector<std::string> found;
   for (const std::string& file : files) {
-    const bool is_pooling =
-        file.ends_with("Pooling/config.json") && file.find('/') == file.rfind('/');
+    const auto ends_file = [&](const char* end) { return file.ends_with(end); };
+    const bool is_module =
+        std::ranges::any_of(kModuleFiles, ends_file) && file.find('/') == file.rfind('/');
     const std::string name =
         file.substr(file.starts_with(kPlainTokenizerFolder) ? kPlainTokenizerFolder.size() : 0);
-    if (is_among(name, kNames) || is_pooling ||
+    if (is_among(name, kNames) || is_module ||
         (file.starts_with("additional_chat_templates/") && file.ends_with(".jinja"))) {
       found.push_back(file);
     }

@@ -37,6 +37,9 @@ std::vector<GgufModel> gguf_models(const FileNames& files);
 std::vector<GgufModel> gguf_projectors(const FileNames& files);
 // The projector of the most preferred type; nothing if there is none, or several of that type.
 std::optional<GgufModel> usual_projector(const FileNames& files);
+// The prediction head that goes with a model: of those that are named for it, or else of all, the
+// one of the most preferred type. Nothing if that leaves several.
+std::optional<GgufModel> usual_head(const FileNames& files, const GgufModel& model);
 // The models that `quant` names or, if it is empty, those of the most preferred type.
 std::vector<GgufModel> matching(std::span<const GgufModel> models, std::string_view quant);
 // Throws, listing what there is, unless exactly one model matches.

@@ -43,6 +43,7 @@ StageCache Architecture::lay_out_cache(CacheTypes types, LayerRange layers) cons
 }
 
 void Architecture::recode_head(BlockType type) {
+  if (!ends_.head) return;
   const Tensor& head = *ends_.head.tensor;
   type = head_type_for(head, type);
   if (type == head.type) return;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "formats/stored_pooling.h"
 #include "models/declare/gguf_settings.h"
 #include "models/declare/manifest.h"
 #include "models/prediction_head.h"
@@ -47,6 +48,8 @@ struct Dimensions {
   size_t trained_context = 0;
   std::optional<Looping> looping;
   Repetition repetition;
+  std::optional<StoredPooling> pooling;  // if it was trained to embed or to rank
+  bool is_encoder = false;  // its attention goes both ways, so it reads whole texts and caches none
   bool is_recurrent = false;       // some part has a state
   bool sees_whole_images = false;  // in some layer, an image's row sees that image's later rows
   // No stage may begin after this layer, because later ones read its cache or lead back to it.

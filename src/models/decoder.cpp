@@ -26,8 +26,10 @@ Decoder::Decoder(const Architecture& architecture, Device& device, const Setup& 
   PartLoader loader{device, setup.placement, std::move(streams_.streams),
                     std::move(streams_.states)};
   if (setup.layers.has_ends()) ends_.emplace(architecture.ends(), streams_.loop_streams, loader);
+  if (setup.head_takes_streams) head_states_ = device.new_buffer();
   const Part* stores_last = last_part_that_stores(architecture);
   for (size_t layer = first_layer_; layer < std::min(setup.layers.end, all_layers_); ++layer) {
+    if (setup.before_block) setup.before_block();
     blocks_.emplace_back(architecture.blocks()[layer], loader, stores_last);
   }
 }
@@ -60,8 +62,14 @@ Activations Decoder::run(const Pass& pass, const Activations& earlier,
 DecoderOutput Decoder::read_out(const Pass& pass, const Activations& last) {
   is_whole() ? batch_.carry_on(pass) : batch_.resume(pass, last);
   DecoderOutput output;
+  output.hidden_states = output.head_states = batch_.hidden_states;
+  if (head_states_) {
+    const RowSubset asking =
+        batch_.subset([](const Row& row) { return row.hidden_layer != Row::kNoLayer; });
+    output.head_states = head_states_->reserve(asking.rows.size(), batch_.x.width);
+    batch_.device.copy_rows(batch_.x, asking.moves, output.head_states);
+  }
   output.logits = ends_->read_out(batch_, all_layers_, output.loops);
-  output.hidden_states = batch_.hidden_states;
   return output;
 }
 

@@ -14,6 +14,7 @@ struct DecoderOutput {
   Rows logits;
   std::vector<size_t> loops;  // how many each of those had been through where it was read out
   Rows hidden_states;
+  Rows head_states;  // the same, in the form that a prediction head takes
 };
 
 // A range of a model's layers on a device, with their KV cache. A pass goes through `run` of each
@@ -26,7 +27,9 @@ class Decoder {
     Placement placement;
     CacheTypes cache_types;
     size_t most_loops;
-    std::vector<size_t> pages;  // see `Device::new_cache`
+    std::vector<size_t> pages;                // see `Device::new_cache`
+    bool head_takes_streams = false;          // as they are, before the last mix
+    std::function<void()> before_block = {};  // is loaded; others may use the device meanwhile
   };
 
   Decoder(const Architecture& architecture, Device& device, const Setup& setup);
@@ -53,6 +56,7 @@ class Decoder {
   std::optional<LoadedEnds> ends_;
   std::vector<LoadedBlock> blocks_;
   Batch batch_;
+  std::unique_ptr<Buffer> head_states_;  // null if they are the hidden states
 };
 
 }  // namespace lathe

@@ -18,7 +18,12 @@ Describe describe_ouro, describe_nanbeige, describe_keystone_plt, describe_loopc
 Describe describe_bitnet, describe_gemma3, describe_smollm3, describe_mistral3;
 Describe describe_gemma4, describe_gemma4_unified, describe_muse_glimmer, describe_inkling;
 Describe describe_lfm2, describe_lfm2_moe;
+Describe describe_bert, describe_nomic_bert;
 bool is_silu_bitnet(const Checkpoint& checkpoint);
+bool is_embedding_gemma(const Checkpoint& checkpoint);
+// For a Gemma 4 model.
+std::shared_ptr<const PredictionHead> describe_assistant(const Checkpoint& file,
+                                                         const Architecture& model);
 
 struct Family {
   std::string_view model_type;         // in config.json
@@ -64,9 +69,15 @@ inline constexpr std::array kFamilies{
     Family{"iquestpltcoder", "iquestpltcoder", describe_loopcoder},
     Family{"bitnet", "bitnet-b1.58", describe_bitnet},
     Family{"bitnet-25", "bitnet-25", describe_bitnet},
+    Family{"bert", "bert", describe_bert},
+    Family{"roberta", "bert", describe_bert},
+    Family{"xlm-roberta", "bert", describe_bert},
+    Family{"nomic_bert", "nomic-bert", describe_nomic_bert},
 };
 
 // No name marks its folders, so `is_silu_bitnet` finds them.
 inline constexpr Family kSiluBitnet{"bitnet", "bitnet", describe_bitnet};
+// Its folders have Gemma 3's name, so `is_embedding_gemma` finds them.
+inline constexpr Family kEmbeddingGemma{"gemma3_text", "gemma-embedding", describe_gemma3};
 
 }  // namespace lathe

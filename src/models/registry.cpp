@@ -9,6 +9,7 @@
 #include "models/declare/declaration.h"
 #include "models/declare/missing_tensor.h"
 #include "models/families.h"
+#include "models/head_pairing.h"
 
 namespace lathe {
 namespace {
@@ -27,6 +28,7 @@ const Family& find_family(std::string_view name, std::string_view source) {
 }
 
 const Family& family_of(const Checkpoint& checkpoint) {
+  if (is_embedding_gemma(checkpoint)) return kEmbeddingGemma;
   const Family& named = find_family(checkpoint.architecture(), checkpoint.path().string());
   return is_silu_bitnet(checkpoint) ? kSiluBitnet : named;
 }
@@ -34,6 +36,7 @@ const Family& family_of(const Checkpoint& checkpoint) {
 }  // namespace
 
 void check_settings(const Checkpoint& without_tensors) {
+  if (is_assistant(without_tensors)) return;
   try {
     family_of(without_tensors).describe(without_tensors);
   } catch (const MissingTensor&) {
@@ -47,18 +50,10 @@ std::string_view gguf_architecture(const Checkpoint& checkpoint) {
 
 std::shared_ptr<const PredictionHead> describe_head(const Checkpoint& file,
                                                     const Architecture& model) {
-  const Checkpoint& checkpoint = model.manifest().checkpoint();
-  const auto refuse_unless = [&](bool matches, std::string_view what, const auto& its,
-                                 const auto& own) {
-    if (matches) return;
-    fail(
-        "{} is the prediction head of another model than {}: its {} is {}, not {}; use the head "
-        "that "
-        "was published with the model",
-        file.path().string(), checkpoint.path().string(), what, its, own);
-  };
-  const std::string_view family = gguf_architecture(checkpoint);
-  refuse_unless(gguf_architecture(file) == family, "family", gguf_architecture(file), family);
+  const std::string_view family = gguf_architecture(model.manifest().checkpoint());
+  require_head_for(file, model, "family", is_assistant(file) ? "gemma4" : gguf_architecture(file),
+                   family);
+  if (is_assistant(file)) return describe_assistant(file, model);
   std::unique_ptr<Architecture> alone;
   try {
     alone = family_of(file).describe(file);
@@ -69,8 +64,7 @@ std::shared_ptr<const PredictionHead> describe_head(const Checkpoint& file,
   for (const auto& [what, size] : {std::pair{"width", &Dimensions::width},
                                    {"number of layers", &Dimensions::layers},
                                    {"vocabulary", &Dimensions::vocabulary}}) {
-    const size_t its = alone->dimensions().*size;
-    refuse_unless(its == model.dimensions().*size, what, its, model.dimensions().*size);
+    require_head_for(file, model, what, alone->dimensions().*size, model.dimensions().*size);
   }
   if (alone->prediction_head()) return alone->prediction_head();
   if (!alone->head_problem().empty()) fail("{}", alone->head_problem());
@@ -79,16 +73,16 @@ std::shared_ptr<const PredictionHead> describe_head(const Checkpoint& file,
 
 std::unique_ptr<Architecture> describe(const Checkpoint& checkpoint,
                                        std::optional<BlockType> head_type) {
+  if (holds_only_a_head(checkpoint)) {
+    fail("{} is a prediction head, not a whole model; give its model as MODEL, and this as -md",
+         checkpoint.path().string());
+  }
   const Family& family = family_of(checkpoint);
   for (const std::string& repair : checkpoint.repairs()) {
     log::info("{}: {}", checkpoint.path().filename().string(), repair);
   }
   if (checkpoint.metadata().text("general.type") == "adapter") {
     fail("{} is a LoRA adapter, not a whole model; give its base as the model, and this as --lora",
-         checkpoint.path().string());
-  }
-  if (holds_only_a_head(checkpoint)) {
-    fail("{} is a prediction head, not a whole model; give its model as MODEL, and this as -md",
          checkpoint.path().string());
   }
   check_adapter_family(checkpoint);

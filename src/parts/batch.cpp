@@ -32,6 +32,7 @@ Rows Batch::reserve(Held& held, size_t count, size_t width) {
 void Batch::select(const Pass& pass, std::vector<uint32_t> sources) {
   pass_ = &pass;
   cache_.bind(pass.sequences);
+  texts.forget_rows();
   sources_ = std::move(sources);
   rows_.clear();
   for (const uint32_t source : sources_) rows_.push_back(pass.rows.at(source));

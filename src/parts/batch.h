@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "device/device.h"
+#include "parts/text_cache.h"
 
 namespace lathe {
 
@@ -79,6 +80,7 @@ class Batch {
   Rows fill_side(size_t slot, size_t width);
 
   Device& device;
+  TextCache texts{device};
   Rows x;              // the residual stream, or several side by side
   Rows hidden_states;  // one for each row of the pass that asks for one
   size_t round = 0;    // how often these rows have been through this block before

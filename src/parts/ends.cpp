@@ -38,18 +38,44 @@ LoadedEnds::LoadedEnds(const Ends& ends, std::vector<Stream> loop_streams, const
     : embedding_scale_(ends.embedding_scale),
       logit_scale_(ends.logit_scale),
       logit_cap_(ends.logit_cap),
-      vocabulary_(ends.head.outputs()),
+      vocabulary_(ends.head ? ends.head.outputs() : 0),
       embedding_(loader.device.load_embedding(ends.embedding)),
+      segments_(loader.device, ends.segments.values(), ends.embedding.inputs()),
+      positions_(loader.device, ends.positions.values(), ends.embedding.inputs()),
       embedding_norm_(loader.norm(ends.embedding_norm)),
       loop_(ends.loop ? ends.loop->load(loader.device, std::move(loop_streams)) : nullptr),
       last_mix_(ends.last_mix ? ends.last_mix->load(loader) : nullptr),
       final_norm_(loader.norm(ends.final_norm)),
-      head_(loader.device.load_head(ends.head, loader.placement)),
+      head_(ends.head ? loader.device.load_head(ends.head, loader.placement) : nullptr),
       logits_(loader.device.new_buffer()) {}
+
+void LoadedEnds::look_up(Batch& batch, Rows embeddings) const {
+  batch.device.embed(*embedding_, batch.rows(), batch.pass().activations, embedding_scale_,
+                     embeddings);
+}
+
+void LoadedEnds::add_places(Batch& batch) const {
+  const auto add = [&](Rows table, const auto& pick) {
+    if (table.count == 0) return;
+    std::vector<RowMove> moves;
+    moves.reserve(batch.x.count);
+    for (const Row& row : batch.rows()) {
+      moves.push_back({pick(row), static_cast<uint32_t>(moves.size())});
+      if (moves.back().from >= table.count) fail("the model has only {} positions", table.count);
+    }
+    batch.device.add_rows(table, moves, batch.x);
+  };
+  add(segments_.rows, [&](const Row& row) -> uint32_t {
+    const bool is_second = row.position >= batch.pass().sequences[row.sequence].second_text;
+    return is_second && segments_.rows.count > 1 ? 1 : 0;
+  });
+  add(positions_.rows, [](const Row& row) { return row.position; });
+}
 
 void LoadedEnds::embed(Batch& batch) {
   const Rows first = batch.x.columns(0, batch.width());
-  batch.device.embed(*embedding_, batch.rows(), batch.pass().activations, embedding_scale_, first);
+  look_up(batch, first);
+  add_places(batch);
   if (embedding_norm_) batch.device.normalize(*embedding_norm_, first, first);
   for (size_t start = first.width; start < batch.x.width; start += first.width) {
     batch.device.copy(first, batch.x.columns(start, first.width));
@@ -58,9 +84,8 @@ void LoadedEnds::embed(Batch& batch) {
   batch.free_scratch();
 }
 
-Rows LoadedEnds::read_out(Batch& batch, size_t layers, std::vector<size_t>& loops,
-                          const Norm* own_norm) {
-  const Norm* norm = own_norm != nullptr ? own_norm : final_norm_.get();
+Rows LoadedEnds::read_out(Batch& batch, size_t layers, std::vector<size_t>& loops) {
+  const Norm* norm = final_norm_.get();
   if (batch.x.width > batch.width()) {
     const Rows mixed = last_mix_ ? last_mix_->mix(batch).input : mean_of_streams(batch);
     batch.x = {batch.x.address, mixed.count, mixed.width};
@@ -75,6 +100,10 @@ Rows LoadedEnds::read_out(Batch& batch, size_t layers, std::vector<size_t>& loop
     if (row.readout != Readout::kNone) loops.push_back(row.loop + 1);
   }
   const Rows finished = loop_ ? loop_->leave(batch, *norm, loops) : batch.x;
+  if (!head_) {
+    if (loops.empty()) return {};
+    fail("this model was trained to embed or to rank, and predicts no tokens; use `lathe embed`");
+  }
   const Rows logits = logits_->reserve(finished.count, vocabulary_);
   // The cap rounds large logits to ties, which a choice among the uncapped ones would break apart.
   batch.device.read_out(*head_, {finished, norm}, logit_cap_ ? 0 : batch.pass().likeliest(),

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "parts/part.h"
+#include "parts/pooled_head.h"
 
 namespace lathe {
 
@@ -30,14 +31,17 @@ class Loop {
 struct Ends {
   Weight embedding;
   float embedding_scale = 1;
+  // Optional tables that add a row for the text of a pair that a token is in, and for its position.
+  Weight segments, positions;
   NormWeights embedding_norm;                  // optional
   std::shared_ptr<const Loop> loop;            // null unless the model loops
   size_t streams = 1;                          // residual ones, which all start as the embedding
   std::shared_ptr<const Connection> last_mix;  // without one, the head reads the streams' mean
   NormWeights final_norm;
-  Weight head;            // the embedding again, if they are tied
+  Weight head;            // the embedding again, if they are tied; absent if it embeds or ranks
   float logit_scale = 1;  // before the cap
   std::optional<float> logit_cap;
+  PooledHead pooled_head;
 };
 
 class LoadedEnds {
@@ -45,18 +49,22 @@ class LoadedEnds {
   LoadedEnds(const Ends& ends, std::vector<Stream> loop_streams, const PartLoader& loader);
 
   void embed(Batch& batch);
+  // These two are for a prediction head.
+  void look_up(Batch& batch, Rows embeddings) const;
+  Head& head() { return *head_; }
   // Gives the logits of the rows that are read out, and for each of them its `loops`. Also
-  // normalises the hidden states that are asked for after all `layers`. `own_norm` replaces the
-  // model's final one.
-  Rows read_out(Batch& batch, size_t layers, std::vector<size_t>& loops,
-                const Norm* own_norm = nullptr);
+  // normalises the hidden states that are asked for after all `layers`.
+  Rows read_out(Batch& batch, size_t layers, std::vector<size_t>& loops);
 
  private:
+  void add_places(Batch& batch) const;
+
   float embedding_scale_;
   float logit_scale_;
   std::optional<float> logit_cap_;
   size_t vocabulary_;
   std::unique_ptr<Embedding> embedding_;
+  Constant segments_, positions_;
   std::unique_ptr<Norm> embedding_norm_;
   std::unique_ptr<LoadedLoop> loop_;
   std::unique_ptr<LoadedConnection> last_mix_;

@@ -32,6 +32,27 @@ class LoadedFeedForward final : public LoadedPart {
   std::unique_ptr<Norm> hidden_norm_;
 };
 
+class LoadedPlainFeedForward final : public LoadedPart {
+ public:
+  LoadedPlainFeedForward(const PlainFeedForward& part, const PartLoader& loader)
+      : hidden_(part.hidden),
+        form_(part.form),
+        up_(loader.linear(part.up)),
+        down_(loader.linear(part.down)) {}
+
+  void add_to(Branch& branch) override {
+    const Rows hidden = branch.batch.scratch(hidden_);
+    branch.device.project(branch.input(), {{*up_, hidden}});
+    branch.device.gelu(form_, hidden);
+    branch.add_product({hidden}, *down_);
+  }
+
+ private:
+  size_t hidden_;
+  Gelu form_;
+  std::unique_ptr<Linear> up_, down_;
+};
+
 class LoadedMixture final : public LoadedPart {
  public:
   LoadedMixture(const MixtureOfExperts& part, const PartLoader& loader)
@@ -108,6 +129,10 @@ class LoadedExpertsBesideDense final : public LoadedPart {
 
 std::unique_ptr<LoadedPart> GatedFeedForward::load(PartLoader& loader) const {
   return std::make_unique<LoadedFeedForward>(*this, loader);
+}
+
+std::unique_ptr<LoadedPart> PlainFeedForward::load(PartLoader& loader) const {
+  return std::make_unique<LoadedPlainFeedForward>(*this, loader);
 }
 
 std::unique_ptr<LoadedPart> MixtureOfExperts::load(PartLoader& loader) const {

@@ -16,6 +16,15 @@ struct GatedFeedForward : Part {
   std::unique_ptr<LoadedPart> load(PartLoader& loader) const override;
 };
 
+// down * gelu(up * x).
+struct PlainFeedForward : Part {
+  size_t hidden = 0;
+  Gelu form = Gelu::kExact;
+  LinearWeights up, down;
+
+  std::unique_ptr<LoadedPart> load(PartLoader& loader) const override;
+};
+
 // Each row takes the few experts that a router chooses, and any that all rows share.
 struct MixtureOfExperts : Part {
   ExpertWeights routed;

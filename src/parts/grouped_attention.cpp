@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "device/image_spans.h"
+#include "parts/two_way_attention.h"
 
 namespace lathe {
 namespace {
@@ -50,15 +51,20 @@ std::vector<StreamShape> head_streams(const AttentionShape& shape, size_t window
 }
 
 std::vector<StreamShape> GroupedAttention::streams(CacheTypes types) const {
-  return kv_from ? std::vector<StreamShape>() : head_streams(shape, window, types);
+  return kv_from || is_two_way ? std::vector<StreamShape>() : head_streams(shape, window, types);
 }
 
 std::unique_ptr<LoadedPart> GroupedAttention::load(PartLoader& loader) const {
+  if (is_two_way) return load_two_way(*this, loader);
   return std::make_unique<LoadedAttention>(*this, loader);
 }
 
 LoadedAttention::LoadedAttention(const GroupedAttention& part, PartLoader& loader)
-    : cached_(find_cached_heads(part, loader)),
+    : LoadedAttention(part, loader, find_cached_heads(part, loader)) {}
+
+LoadedAttention::LoadedAttention(const GroupedAttention& part, PartLoader& loader,
+                                 const CachedHeads& cached)
+    : cached_(cached),
       softmax_{part.scale.value_or(1 / std::sqrt(static_cast<float>(part.shape.head_size))),
                part.window},
       rope_(part.rope ? loader.rope(*part.rope) : nullptr),
@@ -89,8 +95,7 @@ void LoadedAttention::add_to(Branch& branch) {
   }
   const size_t width = cached_.shape.query_width();
   const Rows queries = projected.columns(0, width);
-  branch.device.rotate(queries, {cached_.shape.head_size, query_norm_.get()},
-                       batch.angles(rope_.get()));
+  turn(batch, queries, query_norm_.get());
   if (temperature_) heat(batch, queries);
   attend(branch, queries);
   if (query_outputs_ > width) branch.device.gate_heads(queries, projected.columns(width, width));
@@ -100,6 +105,11 @@ void LoadedAttention::add_to(Branch& branch) {
     branch.device.gate_heads(queries, logits);
   }
   branch.add_product({queries, mixed_norm_.get()}, *output_);
+}
+
+void LoadedAttention::turn(Batch& batch, Rows heads, const Norm* norm) const {
+  if (norm == nullptr && !rope_) return;
+  batch.device.rotate(heads, {cached_.shape.head_size, norm}, batch.angles(rope_.get()));
 }
 
 // Also computes the queries, which share the input.
@@ -114,7 +124,7 @@ void LoadedAttention::store(Branch& branch, Rows queries) {
     branch.device.copy(keys, values);
   }
   if (value_norm_) branch.device.rotate(values, {cached_.shape.head_size, value_norm_.get()}, {});
-  branch.device.rotate(keys, {cached_.shape.head_size, key_norm_.get()}, batch.angles(rope_.get()));
+  turn(batch, keys, key_norm_.get());
   store_heads(branch, keys, values);
 }
 

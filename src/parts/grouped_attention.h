@@ -9,7 +9,7 @@ namespace lathe {
 // The keys, and then the values.
 std::vector<StreamShape> head_streams(const AttentionShape& shape, size_t window, CacheTypes types);
 
-// Causal attention in which groups of heads share their keys and values.
+// Attention in which groups of heads share their keys and values.
 struct GroupedAttention : Part {
   // Far into a text, queries are multiplied by 1 + strength * log(1 + position / period), with the
   // quotient rounded down.
@@ -23,6 +23,8 @@ struct GroupedAttention : Part {
   std::optional<RopeSettings> rope;  // may turn only the leading channels of a head
   size_t window = 0;                 // the positions that a row sees, its own included; 0 for all
   std::optional<Temperature> temperature;
+  // It is an encoder's: a row also sees later ones, and half of a window lies on each side of it.
+  bool is_two_way = false;
   bool sees_whole_images = false;  // an image's row also sees that image's later rows
   // After all queries, `query` gives a logit for each channel, whose sigmoid scales its result.
   bool is_gated = false;
@@ -48,6 +50,7 @@ struct GroupedAttention : Part {
 class LoadedAttention : public LoadedPart {
  public:
   LoadedAttention(const GroupedAttention& part, PartLoader& loader);
+  LoadedAttention(const GroupedAttention& part, PartLoader& loader, const CachedHeads& cached);
 
   void add_to(Branch& branch) final;
 
@@ -63,6 +66,7 @@ class LoadedAttention : public LoadedPart {
 
  private:
   void store(Branch& branch, Rows queries);
+  void turn(Batch& batch, Rows heads, const Norm* norm) const;
   void heat(Batch& batch, Rows queries) const;
 
   size_t query_outputs_;

@@ -5,6 +5,7 @@
 namespace lathe::server {
 
 ApiError to_api_error(const std::exception& exception) {
+  if (const auto* sent = dynamic_cast<const SentError*>(&exception)) return sent->error;
   ApiError error;
   error.message = exception.what();
   if (const auto* http_error = dynamic_cast<const HttpError*>(&exception)) {

@@ -17,6 +17,16 @@ struct ApiError {
   std::string field;  // empty if no one field is at fault
   std::optional<ContextOverflow> overflow;
   Headers headers;
+  bool is_sent = false;
+};
+
+// A failure with which a route has ended its stream already.
+struct SentError : Error {
+  explicit SentError(ApiError sent) : Error(sent.message), error(std::move(sent)) {
+    error.is_sent = true;
+  }
+
+  ApiError error;
 };
 
 // What the request got wrong is a 4xx, which clients do not retry; anything unforeseen is a 500.

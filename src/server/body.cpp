@@ -23,7 +23,16 @@ Json parse_body(std::string_view text) {
 }
 
 Field read_body(Exchange& exchange) {
-  return Field(std::make_shared<const Json>(parse_body(exchange.take_body())));
+  Field body = peek_body(exchange);
+  exchange.parsed_body.reset();
+  return body;
+}
+
+Field peek_body(Exchange& exchange) {
+  if (!exchange.parsed_body) {
+    exchange.parsed_body = std::make_shared<const Json>(parse_body(exchange.take_body()));
+  }
+  return Field(exchange.parsed_body);
 }
 
 std::optional<Json> parse_object(std::string_view text) {

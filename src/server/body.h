@@ -19,6 +19,8 @@ constexpr size_t kMaxBodyStringsAndObjects = size_t{1} << 18;
 Json parse_body(std::string_view text);
 // The same for a request, which then no longer holds the text.
 Field read_body(Exchange& exchange);
+// As `read_body`, which may follow and then parses nothing.
+Field peek_body(Exchange& exchange);
 // The same for what a model wrote, which may be anything.
 std::optional<Json> parse_object(std::string_view text);
 

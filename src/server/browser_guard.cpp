@@ -72,7 +72,7 @@ std::optional<HttpReply> answer_preflight(const HttpRequest& request) {
       !asked.contains("access-control-request-method")) {
     return std::nullopt;
   }
-  Headers granted{{"access-control-allow-methods", "GET, HEAD, POST"},
+  Headers granted{{"access-control-allow-methods", "GET, HEAD, POST, DELETE"},
                   {"access-control-max-age", "600"}};
   // Each SDK sends headers of its own, and a wildcard would not cover Authorization.
   if (const auto names = asked.find("access-control-request-headers"); names != asked.end()) {

@@ -105,11 +105,27 @@ Chat begin_chat(const Field& body, const Service& service) {
   return chat;
 }
 
+PreparedChat prepare_served_chat(const Service& service, Chat chat, Request request) {
+  const ServiceOptions& options = service.options;
+  if (!chat.messages.empty()) {
+    const bool has_system = chat.messages.front().at("role") == "system";
+    Json opening = Json::array();
+    const auto add = [&](const std::string& role, const std::string& text) {
+      opening.push_back({{"role", role}, {"content", text}});
+    };
+    if (!has_system && !options.system_prompt.empty()) add("system", options.system_prompt);
+    for (const auto& [role, text] : options.opening_messages) add(role, text);
+    chat.messages.insert(chat.messages.begin() + (has_system ? 1 : 0), opening.begin(),
+                         opening.end());
+  }
+  return prepare_chat(service.engine, std::move(chat), std::move(request));
+}
+
 PreparedChat preview_chat(Chat chat, const Service& service) {
   chat.must_fit = false;
   Request request;
   request.owner = service.owner;
-  return prepare_chat(service.engine, std::move(chat), std::move(request));
+  return prepare_served_chat(service, std::move(chat), std::move(request));
 }
 
 std::string read_role(const Field& role) {

@@ -15,6 +15,8 @@ Chat default_chat(const ServiceOptions& options);
 // reasoning, the template and the answer's schema, under the names of any API.
 Chat begin_chat(const Field& body, const Service& service);
 
+// `prepare_chat`, once the chat has the model's system prompt and opening messages.
+PreparedChat prepare_served_chat(const Service& service, Chat chat, Request request);
 // For the routes that only show or count a prompt, which may then be longer than the context.
 PreparedChat preview_chat(Chat chat, const Service& service);
 

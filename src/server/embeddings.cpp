@@ -1,28 +1,26 @@
 #include "server/embeddings.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
-#include <span>
 
+#include "base/log.h"
 #include "engine/plan/plan.h"
-#include "formats/stored_pooling.h"
+#include "engine/text_cap.h"
 #include "server/raw_prompt.h"
-#include "server/relay.h"
 #include "server/request_fields.h"
 
 namespace lathe::server {
 namespace {
 
-constexpr size_t kMaxEmbeddingInputs = 2048;
 // Each takes some tens of bytes to write out.
 constexpr size_t kMaxEmbeddingValues = size_t{1} << 23;
 
 StateQuery::Pooling read_pooling(const Field& pooling) {
   if (pooling.equals("mean")) return StateQuery::Pooling::kMean;
+  if (pooling.equals("cls")) return StateQuery::Pooling::kFirst;
   if (pooling.equals("last")) return StateQuery::Pooling::kLast;
   if (pooling.equals("none")) return StateQuery::Pooling::kNone;
-  pooling.reject("must be mean, last or none");
+  pooling.reject("must be mean, cls, last or none");
 }
 
 // The state after a loop is the final state of a run that has just that many and leaves none early.
@@ -47,43 +45,67 @@ void require_intent(const Field& body, const Service& service) {
                                    name, options.model_name));
 }
 
-StateQuery::Pooling choose_pooling(const Field& pooling, const Service& service) {
-  if (pooling) return read_pooling(pooling);
-  if (service.options.pooling) return *service.options.pooling;
-  const StoredPooling trained = service.engine.trained_pooling().value_or(StoredPooling::kMean);
-  if (trained == StoredPooling::kMean) return StateQuery::Pooling::kMean;
-  if (trained == StoredPooling::kLast) return StateQuery::Pooling::kLast;
-  pooling.reject(
-      "is required: the model is meant for ranking or for pooling by its first token, "
-      "and only mean, last and none are supported");
+// LangChain sends the ids of OpenAI's tokenizer unless it is told not to, and those mean other
+// words here. They lack the tokens that an embedding model has around each text.
+Document read_ids(const Field& input, const Service& service) {
+  const ChatEngine& engine = service.engine;
+  const auto refuse = [&] {
+    input.reject(
+        "holds token ids that are not this model's; send text, which LangChain's "
+        "OpenAIEmbeddings does with check_embedding_ctx_length=False");
+  };
+  const auto vocabulary = static_cast<int64_t>(engine.vocabulary_size());
+  if (engine.trained_pooling() && input.is_array()) {
+    for (const Field& id : input) {
+      if (id.integer(0) >= vocabulary) refuse();
+    }
+  }
+  Document document{read_raw_prompt(input, service, /*will_cut=*/true)};
+  std::vector<Token>& tokens = document.tokens;
+  const DocumentReader& reader = engine.documents();
+  if (engine.trained_pooling() && !reader.is_framed(tokens)) refuse();
+  document.cut_tokens = tokens.size() - std::min(tokens.size(), reader.longest_input());
+  const size_t kept_end =
+      engine.trained_pooling() ? engine.tokenizer().trailing_tokens().size() : 0;
+  const auto end = tokens.end() - std::min(kept_end, reader.longest_input());
+  tokens.erase(end - document.cut_tokens, end);
+  return document;
 }
 
-// A document is only text. The tokens that the model's files put after it survive any cut.
-std::vector<Token> read_document(const Field& input, bool truncates, const Service& service) {
-  std::vector<Token> tokens =
-      read_raw_prompt(input, service, truncates, Tokenizer::Specials::kAsText);
-  const size_t context_size = service.engine.context_size();
-  std::span<const Token> trailing;
-  if (input.is_string()) trailing = service.engine.tokenizer().trailing_tokens();
-  const size_t room = context_size - std::min(context_size, trailing.size());
-  if (truncates) tokens.resize(std::min(tokens.size(), room));
-  tokens.insert(tokens.end(), trailing.begin(), trailing.end());
-  if (tokens.size() > context_size) throw ContextOverflow(tokens.size(), context_size);
-  return tokens;
+Document read_text(const Field& input, std::string_view prompt, bool truncates,
+                   const Service& service) {
+  const ChatEngine& engine = service.engine;
+  const std::string& text = input.string();
+  if (!truncates) require_within_text_cap(text.size(), engine.tokenizer(), engine.context_size());
+  Document document;
+  try {
+    document = engine.documents().read(prompt, text);
+  } catch (const Error& error) {
+    input.reject(fmt::format("cannot be tokenized: {}", error.what()));
+  }
+  if (document.tokens.empty()) input.reject("must not be empty");
+  return document;
 }
 
-Request read_state_query(const Field& body, const Service& service) {
-  Request request;
+void read_state_query(const Field& body, const Service& service, EmbeddingRequest& asked) {
+  Request& request = asked.request;
+  StateQuery& query = *request.state_query;
   request.owner = service.owner;
-  request.max_tokens = 0;
   read_depth(body, request);
   if (const Field loop = body["loop"]) read_loop(loop, service.engine, request);
-  StateQuery& query = request.state_query.emplace(
-      StateQuery{choose_pooling(body["pooling"], service), std::nullopt});
+  const bool ranks = service.engine.trained_pooling() == StoredPooling::kRank;
+  if (const Field pooling = body["pooling"]) {
+    query.pooling = read_pooling(pooling);
+  } else if (ranks) {
+    throw RequestError("model",
+                       "this model was trained to rank; use /v1/rerank, or an embedding model");
+  } else {
+    query.pooling = service.options.pooling.value_or(query.pooling);
+  }
   if (const Field layer = body["layer"]) {
     query.layer = layer.integer(0, static_cast<int64_t>(service.engine.dimensions().layers));
   }
-  return request;
+  asked.takes_pooled_head = asked.is_pooled() && !query.layer && !ranks;
 }
 
 // In this order, an input that is too long is likely to be refused before the rest are tokenized.
@@ -98,79 +120,65 @@ std::vector<size_t> longest_first(const std::vector<Field>& inputs) {
   return order;
 }
 
-void scale_to_unit_length(std::vector<float>& vector) {
-  double squares = 0;
-  for (const double value : vector) squares += value * value;
-  if (squares == 0) return;
-  const double length = std::sqrt(squares);
-  for (float& value : vector) value = static_cast<float>(value / length);
-}
-
-class EmbeddingCollector final : public EventSink {
- public:
-  explicit EmbeddingCollector(std::span<Embedded> results) : results_(results) {}
-
-  void on_embedded(size_t index, Embedded&& embedded) override {
-    results_[index] = std::move(embedded);
-  }
-
- private:
-  std::span<Embedded> results_;
-};
-
 }  // namespace
 
-size_t EmbeddingRequest::tokens() const {
-  size_t count = 0;
-  for (const std::vector<Token>& prompt : prompts) count += prompt.size();
-  return count;
+void require_whole(const Document& document, const Field& input, const Service& service) {
+  if (document.cut_tokens == 0) return;
+  const size_t tokens = document.tokens.size() + document.cut_tokens;
+  const size_t longest = service.engine.documents().longest_input();
+  if (!service.engine.trained_pooling()) throw ContextOverflow(tokens, longest);
+  input.reject(
+      fmt::format("exceeds the context length: it makes {} tokens, but the model reads {} at most; "
+                  "split it, or set "
+                  "\"truncate\" to true",
+                  tokens, longest));
 }
 
 EmbeddingRequest read_embedding_request(const Field& body, const Field& input,
-                                        const Service& service) {
-  const size_t width = service.engine.dimensions().width;
+                                        const Service& service, bool usually_truncates) {
+  const ChatEngine& engine = service.engine;
   require_intent(body, service);
-  EmbeddingRequest asked{
-      read_state_query(body, service), {}, width, body["normalize"].boolean_or(true)};
+  EmbeddingRequest asked(engine);
+  read_state_query(body, service, asked);
+  asked.normalizes = body["normalize"].boolean_or(asked.normalizes);
+  const size_t width =
+      asked.takes_pooled_head ? engine.pooled_head_outputs() : engine.dimensions().width;
   if (const Field dimensions = body["dimensions"]) {
     asked.dimensions = dimensions.integer(1, static_cast<int64_t>(width));
   }
-  const bool truncates = body["truncate"].boolean_or(false);
+  const Field name = body["prompt_name"];
+  const std::string prompt =
+      engine.documents().prompt_named(name ? std::optional(name.string()) : std::nullopt);
+  const bool truncates = body["truncate"].boolean_or(usually_truncates);
   size_t vectors = 0;
   const std::vector<Field> inputs = split_prompts(input, kMaxEmbeddingInputs);
-  asked.prompts.resize(inputs.size());
+  asked.documents.resize(inputs.size());
   for (const size_t index : longest_first(inputs)) {
-    std::vector<Token> prompt = read_document(inputs[index], truncates, service);
-    vectors += asked.is_pooled() ? 1 : prompt.size();
+    const Field& one = inputs[index];
+    Document document =
+        one.is_string() ? read_text(one, prompt, truncates, service) : read_ids(one, service);
+    if (!truncates) require_whole(document, one, service);
+    vectors += asked.is_pooled() ? 1 : document.tokens.size();
     if (vectors * width > kMaxEmbeddingValues) {
       input.reject(
           fmt::format("would give over {} numbers; send less at once", kMaxEmbeddingValues));
     }
-    asked.prompts[index] = std::move(prompt);
+    asked.documents[index] = std::move(document);
   }
   return asked;
 }
 
+std::function<void()> watch_over(Exchange& exchange) {
+  return [&exchange] {
+    if (exchange.server_stopping()) throw HttpError(503, "the server is stopping");
+    if (exchange.peer_gone()) throw PeerGone();
+  };
+}
+
 std::vector<Embedded> embed(const EmbeddingRequest& asked, const Service& service,
                             Exchange& exchange) {
-  std::vector<Embedded> results(asked.prompts.size());
-  // In waves, so that a long list does not fill the queue for others.
-  const size_t wave = service.engine.plan().parallel;
-  for (size_t first = 0; first < results.size(); first += wave) {
-    std::vector<Request> requests;
-    for (size_t i = first; i < std::min(first + wave, results.size()); ++i) {
-      requests.emplace_back(asked.request).prompt = asked.prompts[i];
-    }
-    EmbeddingCollector collector{std::span(results).subspan(first)};
-    relay(service.engine.submit(std::move(requests)), exchange, service.options.heartbeat,
-          collector);
-  }
-  for (Embedded& result : results) {
-    for (std::vector<float>& vector : result.vectors) {
-      vector.resize(asked.dimensions);
-      if (asked.normalizes) scale_to_unit_length(vector);
-    }
-  }
+  std::vector<Embedded> results = lathe::embed(service.engine, asked, watch_over(exchange));
+  log::info("embedded {} tokens in {} texts", asked.tokens(), results.size());
   return results;
 }
 

@@ -1,31 +1,27 @@
 #pragma once
 
-#include <cstddef>
 #include <vector>
 
-#include "engine/request.h"
+#include "engine/embedding/embed.h"
 #include "server/fields.h"
 #include "server/service.h"
 
 namespace lathe::server {
 
-// What a request for embeddings asks for, in any API.
-struct EmbeddingRequest {
-  Request request;  // all but the prompt
-  std::vector<std::vector<Token>> prompts;
-  size_t dimensions = 0;
-  bool normalizes = true;
-
-  bool is_pooled() const { return request.state_query->pooling != StateQuery::Pooling::kNone; }
-  size_t tokens() const;
-};
+constexpr size_t kMaxEmbeddingInputs = 2048;
 
 // `input` is one prompt or a list of them. `body` may have `layer`, `loop`, `pooling`, `normalize`,
-// `dimensions`, `truncate` and a depth.
+// `dimensions`, `prompt_name`, `truncate` and a depth.
 EmbeddingRequest read_embedding_request(const Field& body, const Field& input,
-                                        const Service& service);
+                                        const Service& service, bool usually_truncates = false);
 
-// One for each prompt.
+// Rejects `input` if its document lost tokens.
+void require_whole(const Document& document, const Field& input, const Service& service);
+
+// Throws if the client leaves or the server stops.
+std::function<void()> watch_over(Exchange& exchange);
+
+// One for each document.
 std::vector<Embedded> embed(const EmbeddingRequest& asked, const Service& service,
                             Exchange& exchange);
 

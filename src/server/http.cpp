@@ -12,6 +12,7 @@
 #include <boost/beast/http/string_body.hpp>
 #include <future>
 #include <list>
+#include <optional>
 #include <thread>
 #include <utility>
 
@@ -27,7 +28,15 @@ namespace http = boost::beast::http;
 using Tcp = asio::ip::tcp;
 using ErrorCode = boost::system::error_code;
 using Deadline = std::chrono::steady_clock::time_point;
-using Parser = http::request_parser<http::string_body>;
+
+// Reserves nothing, since an upload's stated length may be more than memory holds.
+struct GrowingBody : http::string_body {
+  struct reader : http::string_body::reader {  // NOLINT(readability-identifier-naming)
+    using http::string_body::reader::reader;
+    static void init(const boost::optional<uint64_t>& /*length*/, ErrorCode& error) { error = {}; }
+  };
+};
+using Parser = http::request_parser<GrowingBody>;
 
 constexpr size_t kReadBytes = size_t{16} << 10;
 // Connections past the limit that may be waiting to hear so. Further ones stay in the backlog.
@@ -55,7 +64,9 @@ bool wait_for(int descriptor, short events, Deadline deadline, const Latch& stop
 HttpRequest head_of(const Parser::value_type& message) {
   HttpRequest request;
   request.method = std::string(message.method_string());
-  request.path = std::string(message.target().substr(0, message.target().find('?')));
+  const std::string target(message.target());
+  request.path = target.substr(0, target.find('?'));
+  request.query = target.substr(std::min(request.path.size() + 1, target.size()));
   for (const auto& field : message) {
     std::string& value = request.headers[ascii::lower_case(std::string(field.name_string()))];
     value += (value.empty() ? "" : ", ") + std::string(field.value());
@@ -99,11 +110,13 @@ class Connection final : public Exchange {
       try {
         read_request(handler);
       } catch (const HttpError& error) {
+        parser_.reset();
         held_bytes_.resize(0);
         return refuse(handler, error);
       }
       handler.handle(*this);
       if (std::exchange(streaming_, false) && chunked_) send("0\r\n\r\n");
+      if (!parser_->is_done()) return linger();
       forget_request();
     }
   }
@@ -111,7 +124,11 @@ class Connection final : public Exchange {
   void refuse(HttpHandler& handler, const HttpError& error) {
     keep_alive_ = false;
     handler.refuse(*this, error);
-    // Closing with input unread would reset the connection, and the peer might lose the reply.
+    linger();
+  }
+
+  // Closing with input unread would reset the connection, and the peer might lose the reply.
+  void linger() {
     ErrorCode ignored;
     socket_.shutdown(Tcp::socket::shutdown_send, ignored);
     const Deadline deadline = deadline_in(kLingerTime);
@@ -122,6 +139,14 @@ class Connection final : public Exchange {
 
   std::string take_body() override { return std::move(request_.body); }
 
+  void read_body_in_pieces(const std::function<void(std::string_view)>& visit) override {
+    invite_body();
+    for (std::string& piece = parser_->get().body(); !parser_->is_done(); piece.clear()) {
+      parse_some(*parser_, deadline_in(limits_.transfer_time));
+      visit(piece);
+    }
+  }
+
   void reply(HttpReply reply) override {
     reply.headers["content-type"] = reply.content_type;
     reply.headers["content-length"] = std::to_string(reply.body.size());
@@ -131,6 +156,7 @@ class Connection final : public Exchange {
   }
 
   void open_stream(std::string_view content_type) override {
+    if (streaming_) return;
     Headers headers{{"content-type", std::string(content_type)},
                     {"cache-control", "no-cache"},
                     {"x-accel-buffering", "no"}};
@@ -200,13 +226,14 @@ class Connection final : public Exchange {
     request_.body.clear();
     request_.body.shrink_to_fit();  // assigning an empty string would keep the buffer
     request_ = {};
+    parsed_body.reset();
     added_headers_.clear();
     held_bytes_.resize(0);
   }
 
   void read_request(HttpHandler& handler) {
     const Deadline deadline = deadline_in(limits_.transfer_time);
-    Parser parser;
+    Parser& parser = parser_.emplace();
     parser.header_limit(limits_.header_bytes);
     parser.body_limit(UINT64_MAX);  // until the handler has seen the head, and can shape a refusal
     // Beast applies its header limit to each piece that it is given, and not to their sum.
@@ -219,11 +246,14 @@ class Connection final : public Exchange {
     chunked_ = parser.get().version() >= 11;
     handler.admit(*this);
     check_encodings(parser.get());
+    if (handler.reads_body_itself(request_)) {
+      keep_alive_ = false;  // it may leave the body unread
+      return;
+    }
     if (parser.content_length().value_or(0) > limits_.body_bytes) throw body_too_large();
     parser.body_limit(limits_.body_bytes);
-    if (chunked_ && boost::beast::iequals(parser.get()[http::field::expect], "100-continue")) {
-      send("HTTP/1.1 100 Continue\r\n\r\n");
-    }
+    parser.get().body().reserve(parser.content_length().value_or(0));
+    invite_body();
     while (!parser.is_done()) {
       parse_some(parser, deadline);
       const size_t held = held_bytes_.resize(parser.get().body().size());
@@ -232,6 +262,12 @@ class Connection final : public Exchange {
                       {{"retry-after", "1"}});
     }
     request_.body = std::move(parser.get().body());
+  }
+
+  void invite_body() {
+    if (chunked_ && boost::beast::iequals(parser_->get()[http::field::expect], "100-continue")) {
+      send("HTTP/1.1 100 Continue\r\n\r\n");
+    }
   }
 
   // Returns the number of bytes that the parser took.
@@ -280,6 +316,7 @@ class Connection final : public Exchange {
   const Latch& stop_;
   const bool loopback_;
   boost::beast::flat_buffer input_;
+  std::optional<Parser> parser_;  // of the latest request
   HttpRequest request_;
   Share held_bytes_;  // of request bodies
   Headers added_headers_;

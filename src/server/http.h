@@ -4,12 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
 #include <string_view>
 
 #include "base/error.h"
+#include "base/json.h"
 
 // HTTP/1.1 with a thread for each connection. Only http.cpp sees Beast, which is slow to compile.
 namespace lathe::server {
@@ -32,6 +34,7 @@ struct HttpRequest {
   std::string path;  // without the query
   Headers headers;
   std::string body;
+  std::string query = {};
 };
 
 struct HttpReply {
@@ -54,13 +57,18 @@ struct HttpError : Error {
 class PeerGone : public std::exception {};
 
 // A request and the way to answer it: one `reply`, or `open_stream` and any number of `write`s.
-// Each of the three may throw `PeerGone`. A stream ends when the handler returns.
+// Opening an open stream does nothing. Each of the three may throw `PeerGone`. A stream ends when
+// the handler returns.
 class Exchange {
  public:
   virtual ~Exchange() = default;
 
   virtual const HttpRequest& request() const = 0;
   virtual std::string take_body() = 0;
+  // For a body that `HttpHandler::reads_body_itself`, which may have any size.
+  virtual void read_body_in_pieces(const std::function<void(std::string_view)>& visit) {
+    visit(take_body());
+  }
   virtual void reply(HttpReply reply) = 0;
   virtual void open_stream(std::string_view content_type) = 0;
   virtual void write(std::string_view bytes) = 0;
@@ -72,6 +80,8 @@ class Exchange {
   virtual bool peer_gone() = 0;
   virtual bool server_stopping() const = 0;
   virtual bool server_is_loopback() const = 0;
+
+  std::shared_ptr<const Json> parsed_body;  // between `peek_body` and `read_body`
 };
 
 // Called from many threads at once.
@@ -81,6 +91,7 @@ class HttpHandler {
 
   // Sees a request before its body is read, and throws `HttpError` to refuse it.
   virtual void admit(Exchange& exchange) = 0;
+  virtual bool reads_body_itself(const HttpRequest& /*request*/) const { return false; }
   virtual void handle(Exchange& exchange) = 0;
   // Answers a request that was not read to its end, and so may lack even its path.
   virtual void refuse(Exchange& exchange, const HttpError& error) = 0;

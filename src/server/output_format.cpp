@@ -4,6 +4,7 @@
 
 #include "server/body.h"
 #include "text/grammar/grammar.h"
+#include "text/grammar/text_schema.h"
 
 namespace lathe::server {
 namespace {
@@ -39,12 +40,34 @@ std::optional<Json> read_ollama_format(const Field& format) {
   return format.json();
 }
 
-std::optional<Json> read_structured_outputs(const Field& outputs) {
-  for (const char* name : {"choice", "regex", "grammar", "structural_tag"}) {
-    outputs[name].refuse("is not supported; give a JSON schema instead");
+std::optional<Json> read_object_switch(const Field& wanted) {
+  return wanted.boolean_or(false) ? std::optional(any_object_schema()) : std::nullopt;
+}
+
+std::optional<Json> read_grammar(const Field& source) {
+  if (source.is_empty() || source.json() == false) return std::nullopt;
+  return grammar::text_schema(grammar::Notation::kGbnf, source.string());
+}
+
+std::optional<Json> read_regex(const Field& source) {
+  if (source.is_empty() || source.json() == false) return std::nullopt;
+  return grammar::text_schema(grammar::Notation::kRegex, source.string());
+}
+
+// A chat drops the white space before its answer, so that cannot be part of the match.
+std::optional<Json> read_chat_regex(const Field& source) {
+  if (!read_regex(source)) return std::nullopt;
+  return grammar::text_schema(grammar::Notation::kTrimmedRegex, source.string());
+}
+
+// A string in JSON is also a text in GBNF.
+std::optional<Json> read_choices(const Field& choices) {
+  if (choices.is_empty() || choices.json() == false) return std::nullopt;
+  std::string source;
+  for (const Field& choice : choices) {
+    source += (source.empty() ? "root ::= " : "|") + dump_json(choice.string());
   }
-  if (outputs["json_object"].boolean_or(false)) return any_object_schema();
-  return read_bare_schema(outputs["json"]);
+  return grammar::text_schema(grammar::Notation::kGbnf, source);
 }
 
 struct AskedSchema {
@@ -52,7 +75,7 @@ struct AskedSchema {
   Field origin;
 };
 
-std::optional<AskedSchema> find_schema(const Field& body) {
+std::optional<AskedSchema> find_schema(const Field& body, bool is_chat) {
   std::optional<AskedSchema> found;
   const auto consider = [&](const Field& origin, std::optional<Json> (*read)(const Field&)) {
     std::optional<Json> schema = read(origin);
@@ -69,28 +92,48 @@ std::optional<AskedSchema> find_schema(const Field& body) {
   consider(body["format"], read_ollama_format);
   consider(body["json_schema"], read_bare_schema);
   consider(body["guided_json"], read_bare_schema);
-  consider(body["structured_outputs"], read_structured_outputs);
+  consider(body["grammar"], read_grammar);
+  consider(body["guided_grammar"], read_grammar);
+  consider(body["guided_regex"], is_chat ? read_chat_regex : read_regex);
+  consider(body["guided_choice"], read_choices);
+  const Field outputs = body["structured_outputs"];
+  outputs["structural_tag"].refuse("is not supported; give a grammar instead");
+  consider(outputs["json"], read_bare_schema);
+  consider(outputs["json_object"], read_object_switch);
+  consider(outputs["grammar"], read_grammar);
+  consider(outputs["regex"], is_chat ? read_chat_regex : read_regex);
+  consider(outputs["choice"], read_choices);
+  if (found)
+    body["grammar_lazy"].refuse("is not supported; have the grammar describe the whole answer");
   return found;
+}
+
+// Blames a failure of `enforce` on the field that asked.
+template <class Enforce>
+void compile_asked(const AskedSchema& asked, Enforce enforce) {
+  try {
+    enforce(Pattern::json(asked.schema, asked.schema, Pattern::Strictness::kStrict));
+  } catch (const SchemaError& error) {
+    asked.origin.reject(fmt::format("cannot be enforced: {}", error.what()));
+  }
 }
 
 }  // namespace
 
 std::optional<Json> read_response_schema(const Field& body) {
-  std::optional<AskedSchema> asked = find_schema(body);
+  std::optional<AskedSchema> asked = find_schema(body, true);
   if (!asked) return std::nullopt;
+  // A chat's own refusal has OpenAI's name for the field.
+  if (asked->origin.name() != "response_format") compile_asked(*asked, [](const Pattern&) {});
   return std::move(asked->schema);
 }
 
 void read_constraint(const Field& body, const Service& service, Request& request) {
-  const std::optional<AskedSchema> asked = find_schema(body);
+  const std::optional<AskedSchema> asked = find_schema(body, false);
   if (!asked) return;
-  try {
-    request.grammar = std::make_shared<Grammar>(
-        Pattern::json(asked->schema, asked->schema, Pattern::Strictness::kStrict),
-        service.engine.tokenizer());
-  } catch (const SchemaError& error) {
-    asked->origin.reject(fmt::format("cannot be enforced: {}", error.what()));
-  }
+  compile_asked(*asked, [&](const Pattern& pattern) {
+    request.grammar = std::make_shared<Grammar>(pattern, service.engine.tokenizer());
+  });
 }
 
 }  // namespace lathe::server

@@ -7,6 +7,7 @@
 
 #include "base/strings.h"
 #include "server/route.h"
+#include "server/server.h"
 
 namespace lathe::server::page {
 namespace {
@@ -42,8 +43,8 @@ constexpr bool has_content_type(const EmbeddedFile& file) {
 static_assert(std::ranges::all_of(kFiles, has_content_type),
               "a file in web/ has an extension that content_type does not know");
 
-HttpReply file_reply(std::string_view path, const Service& service) {
-  if (service.options.hides_page) throw HttpError(404, "the chat page is off (--no-webui)");
+HttpReply file_reply(std::string_view path, const Site& site) {
+  if (site.options.hides_page) throw HttpError(404, "the chat page is off (--no-webui)");
   const auto is_named = [&](const EmbeddedFile& file) { return file.path == path; };
   const auto* file = std::ranges::find_if(kFiles, is_named);
   if (file == kFiles.end()) throw HttpError(404, "the chat page has no such file");
@@ -56,17 +57,17 @@ HttpReply file_reply(std::string_view path, const Service& service) {
            {"x-content-type-options", "nosniff"}}};
 }
 
-void send_file(const Service& service, Exchange& exchange) {
-  exchange.reply(file_reply(exchange.request().path, service));
+void send_file(const Site& site, Exchange& exchange) {
+  exchange.reply(file_reply(exchange.request().path, site));
 }
 
 // Ollama's clients probe the root, and some look for these very words.
-void send_root(const Service& service, Exchange& exchange) {
+void send_root(const Site& site, Exchange& exchange) {
   const Headers& headers = exchange.request().headers;
   const auto accept = headers.find("accept");
   const bool wants_page = accept != headers.end() && contains(accept->second, "text/html");
   HttpReply reply = wants_page
-                        ? file_reply(kIndex, service)
+                        ? file_reply(kIndex, site)
                         : HttpReply{200, "text/plain; charset=utf-8", "Ollama is running", {}};
   reply.headers["vary"] = "Accept";
   exchange.reply(std::move(reply));

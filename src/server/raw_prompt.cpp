@@ -47,8 +47,7 @@ std::vector<Token> tokenize(const Field& text, const Tokenizer& tokenizer,
   }
 }
 
-std::vector<Token> read_raw_prompt(const Field& field, const Service& service, bool will_cut,
-                                   Tokenizer::Specials specials) {
+std::vector<Token> read_raw_prompt(const Field& field, const Service& service, bool will_cut) {
   const Tokenizer& tokenizer = service.engine.tokenizer();
   const size_t context_size = service.engine.context_size();
   const auto require_room = [&](size_t count) {
@@ -57,7 +56,7 @@ std::vector<Token> read_raw_prompt(const Field& field, const Service& service, b
   std::vector<Token> tokens;
   if (field.is_string()) {
     if (!will_cut) require_within_text_cap(field.string().size(), tokenizer, context_size);
-    tokens = tokenizer.with_bos(tokenize(field, tokenizer, specials));
+    tokens = tokenizer.with_bos(tokenize(field, tokenizer));
     require_room(tokens.size());
   } else {
     field.expect(field.is_array(), "a string or a list of token ids");

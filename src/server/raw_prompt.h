@@ -22,8 +22,7 @@ std::vector<Token> tokenize(const Field& text, const Tokenizer& tokenizer,
 // A string, which gets BOS if the model wants it, or token ids.
 // One that the caller will cut may have any length.
 std::vector<Token> read_raw_prompt(const Field& field, const Service& service,
-                                   bool will_cut = false,
-                                   Tokenizer::Specials specials = Tokenizer::Specials::kParse);
+                                   bool will_cut = false);
 
 // Whether the vocabulary has markers for filling in the middle.
 bool can_infill(const Tokenizer& tokenizer);

@@ -19,12 +19,11 @@ HttpError stopping_error() { return {503, "the server is stopping"}; }
 
 Delivery deliver(size_t index, Event event, EventSink& sink) {
   if (const auto* failed = std::get_if<Failed>(&event)) throw Error(failed->message);
+  if (const auto* progressed = std::get_if<Progressed>(&event)) {
+    return sink.on_progressed(index, *progressed) ? Delivery::kHeard : Delivery::kSilent;
+  }
   if (auto* scored = std::get_if<PromptScored>(&event)) {
     sink.on_prompt_scored(index, std::move(*scored));
-    return Delivery::kSilent;
-  }
-  if (auto* embedded = std::get_if<Embedded>(&event)) {
-    sink.on_embedded(index, std::move(*embedded));
     return Delivery::kSilent;
   }
   if (const auto* generated = std::get_if<Generated>(&event)) {

@@ -14,8 +14,9 @@ class EventSink {
  public:
   virtual ~EventSink() = default;
 
+  // Returns whether the client was sent anything, as `on_generated` does.
+  virtual bool on_progressed(size_t /*index*/, const Progressed& /*progressed*/) { return false; }
   virtual void on_prompt_scored(size_t /*index*/, PromptScored&& /*scored*/) {}
-  virtual void on_embedded(size_t /*index*/, Embedded&& /*embedded*/) {}
   // Returns whether the client was sent anything.
   virtual bool on_generated(size_t /*index*/, const Generated& /*generated*/) { return false; }
   virtual void on_finished(size_t /*index*/, const Finished& /*finished*/) {}

@@ -32,6 +32,11 @@ void ReplySink::on_finished(size_t /*index*/, const Finished& finished) {
   }
 }
 
+void ReplySink::append_nothing(ReplyBlock::Kind kind) {
+  if (!block_) begin_block(kind, {});
+  append(block_.value(), {});
+}
+
 void ReplySink::deliver(const ReplyPiece& piece) {
   using Kind = ReplyBlock::Kind;
   if (piece.kind == ReplyPiece::Kind::kCallName) return begin_block(Kind::kCall, piece.text);

@@ -42,6 +42,10 @@ class ReplySink : public EventSink {
   void on_finished(size_t index, const Finished& finished) override;
   const ReplyOutcome& outcome() const { return outcome_; }
 
+ protected:
+  // Appends an empty text to the open block. If there is none yet, it first opens one of this kind.
+  void append_nothing(ReplyBlock::Kind kind);
+
  private:
   virtual void open(const ReplyBlock& /*block*/) {}
   virtual void append(const ReplyBlock& block, const std::string& text) = 0;

@@ -1,90 +1,16 @@
 #include "server/request_fields.h"
 
 #include <algorithm>
-#include <limits>
 #include <nlohmann/json.hpp>
-#include <utility>
 #include <variant>
 
-#include "base/numbers.h"
-#include "text/tokenizer.h"
+#include "server/sampling_fields.h"
 
 namespace lathe::server {
 namespace {
 
-// What llama.cpp's and vLLM's clients send for "no limit" or "any".
-constexpr int64_t kUnset = -1;
 // What Ollama's clients send for "until the context is full".
 constexpr int64_t kFillContext = -2;
-
-// OpenAI's API bans a token with -100, and llama.cpp's with false.
-float read_bias(const Field& bias) {
-  constexpr float kBan = -std::numeric_limits<float>::infinity();
-  if (bias && bias.json() == false) return kBan;
-  return bias.number() <= -100 ? kBan : bias.number();
-}
-
-// {"15043": 1.5}, or llama.cpp's [[15043, 1.5]].
-std::vector<std::pair<Token, float>> read_logit_bias(const Field& field, const Service& service) {
-  const size_t vocabulary_size = service.engine.vocabulary_size();
-  if (field.json().size() > vocabulary_size) field.reject("has more entries than there are tokens");
-  std::vector<std::pair<Token, float>> biases;
-  if (field.is_array()) {
-    for (const Field& pair : field) {
-      pair.expect(pair.is_array() && pair.size() == 2, "a token id and its bias");
-      biases.emplace_back(read_token(pair.at(0), service), read_bias(pair.at(1)));
-    }
-    return biases;
-  }
-  for (const auto& [key, bias] : field.members()) {
-    const size_t id = read_decimal<size_t>(key).value_or(SIZE_MAX);
-    if (id >= vocabulary_size) {
-      field.reject(fmt::format("must have token ids below {} as its keys", vocabulary_size));
-    }
-    biases.emplace_back(static_cast<Token>(id), read_bias(bias));
-  }
-  return biases;
-}
-
-std::optional<uint64_t> read_seed(const Field& seed) {
-  if (seed.json().is_number_unsigned()) return seed.json().get<uint64_t>();
-  const int64_t value = seed.integer(std::numeric_limits<int64_t>::min());
-  if (value == kUnset) return std::nullopt;
-  return static_cast<uint64_t>(value);
-}
-
-// The engine checks the ranges.
-SamplingOptions read_sampling(const Field& body, const Service& service) {
-  SamplingOptions sampling = service.options.defaults.sampling;
-  const auto update = [&](const char* name, float& value) { value = body[name].number_or(value); };
-  update("temperature", sampling.temperature);
-  update("top_p", sampling.top_p);
-  update("min_p", sampling.min_p);
-  // Under this name, transformers and vLLM penalise all earlier tokens.
-  if (const Field penalty = body["repetition_penalty"]; penalty && !body["repeat_penalty"]) {
-    sampling.repeat_penalty = penalty.number();
-    penalty.expect(sampling.repeat_penalty >= 0.01F && sampling.repeat_penalty <= 100,
-                   "from 0.01 to 100");
-    sampling.repeat_last_n = service.engine.context_size();
-  }
-  update("repeat_penalty", sampling.repeat_penalty);
-  update("presence_penalty", sampling.presence_penalty);
-  update("frequency_penalty", sampling.frequency_penalty);
-  if (const Field top_k = body["top_k"]) {
-    sampling.top_k = std::max<int64_t>(top_k.integer(kUnset), 0);
-  }
-  if (const Field window = body["repeat_last_n"]) {
-    const int64_t count = window.integer(kUnset);
-    sampling.repeat_last_n = count == kUnset ? service.engine.context_size() : count;
-  }
-  if (const Field size = body["no_repeat_ngram_size"])
-    sampling.no_repeat_ngram_size = size.integer(0);
-  if (const Field seed = body["seed"]) sampling.seed = read_seed(seed);
-  if (const Field bias = body["logit_bias"]; !bias.is_empty()) {
-    sampling.logit_bias = read_logit_bias(bias, service);
-  }
-  return sampling;
-}
 
 // A later name wins over an earlier one.
 void read_limit(const Field& body, Request& request) {
@@ -97,8 +23,9 @@ void read_limit(const Field& body, Request& request) {
 }
 
 void read_stops(const Field& body, const Service& service, Request& request) {
+  std::vector<std::string> own;
   const auto add = [&](const Field& stop) {
-    if (!stop.string().empty()) request.stop.push_back(stop.string());
+    if (!stop.string().empty()) own.push_back(stop.string());
   };
   for (const Field& stops : {body["stop"], body["stop_sequences"]}) {
     if (stops.is_string()) {
@@ -108,6 +35,7 @@ void read_stops(const Field& body, const Service& service, Request& request) {
     stops.expect(!stops || stops.is_array(), "a string or a list of strings");
     for (const Field& stop : stops) add(stop);
   }
+  if (!own.empty()) request.stop = std::move(own);
   const Field ids = body["stop_token_ids"];
   if (ids && ids.size() > kMaxStopStrings) {
     ids.reject(fmt::format("takes at most {} tokens", kMaxStopStrings));
@@ -135,7 +63,6 @@ struct Unhonoured {
   bool Offers::*offered = nullptr;  // if some routes honour it
 };
 
-constexpr const char* kUseSchema = "give a JSON schema instead";
 constexpr const char* kUseCompletions = "/v1/chat/completions and /v1/completions take it";
 
 constexpr Unhonoured kUnhonoured[] = {
@@ -149,21 +76,11 @@ constexpr Unhonoured kUnhonoured[] = {
     {"suffix", {}, "/v1/completions takes it", &Offers::suffix},
     {"tools", {}, "the chat routes take it", &Offers::tools},
 
-    {"grammar", {}, kUseSchema},
-    {"guided_choice", {}, "give a JSON schema with an enum instead"},
-    {"guided_regex", {}, "give a JSON schema with a pattern instead"},
-    {"guided_grammar", {}, kUseSchema},
-    {"structural_tag", {}, kUseSchema},
+    {"structural_tag", {}, "give a grammar instead"},
 
-    {"mirostat", 0.0},
-    {"mirostat_mode", 0.0},
-    {"typical_p", 1.0},
-    {"typ_p", 1.0},
     {"tfs_z", 1.0},
     {"top_a", 0.0},
     {"dynatemp_range", 0.0},
-    {"dry_multiplier", 0.0},
-    {"xtc_probability", 0.0},
     {"use_beam_search"},
     {"length_penalty", 1.0},
     {"min_tokens", 0.0},
@@ -179,8 +96,8 @@ constexpr Unhonoured kUnhonoured[] = {
     {"prompt_logprobs", {}, "give /v1/completions echo and logprobs"},
     {"include_stop_str_in_output"},
     {"skip_special_tokens", true},
-    {"post_sampling_probs"},
-    {"response_fields"},
+    {"post_sampling_probs", {}, "/completion takes it", &Offers::llama_server_reply},
+    {"response_fields", {}, "/completion takes it", &Offers::llama_server_reply},
 };
 
 bool is_off(const Field& field, const Unhonoured& rule) {
@@ -201,6 +118,7 @@ void refuse_unhonoured(const Field& body, const Offers& offers) {
   for (const char* name : {"top_n_sigma", "adaptive_target"}) {
     if (body[name].number_or(0) > 0) body[name].reject("is not supported; leave it out");
   }
+  if (body["min_keep"].number_or(0) > 1) body["min_keep"].reject("is not supported; leave it out");
 }
 
 }  // namespace
@@ -215,6 +133,7 @@ Request read_request(const Field& body, const Offers& offers, const Service& ser
   if (offers.logprobs) request.top_logprobs = read_top_logprobs(body, offers);
   request.ignore_eos = body["ignore_eos"].boolean_or(request.ignore_eos);
   request.reuse_prefix = body["cache_prompt"].boolean_or(request.reuse_prefix);
+  request.reports_progress = body["return_progress"].boolean_or(false);
   read_depth(body, request);
   return request;
 }

@@ -8,6 +8,9 @@
 // four APIs and of vLLM, so that none is honoured on one route and ignored on another.
 namespace lathe::server {
 
+// What llama.cpp's and vLLM's clients send for "no limit" or "any".
+constexpr int64_t kUnset = -1;
+
 // What a route's replies have room for. It reads these fields itself, and the others are refused.
 struct Offers {
   bool choices = false;
@@ -16,6 +19,7 @@ struct Offers {
   bool echo = false;
   bool suffix = false;
   bool tools = false;
+  bool llama_server_reply = false;
 };
 
 // The server's defaults, with the body's sampling, limits, stops and depth. It has no prompt yet.

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
+#include <variant>
 
 #include "server/api_error.h"
 #include "server/http.h"
@@ -10,18 +12,48 @@
 // The routes of the server, and what answers them in each API's folder.
 namespace lathe::server {
 
+class Models;
+struct ServerOptions;
+
+// What a route that needs no loaded model works with, for one request.
+struct Site {
+  Models& models;
+  const ServerOptions& options;
+  std::string owner;  // see `Service`
+};
+
 using Answer = void(const Service& service, Exchange& exchange);
+using SiteAnswer = void(const Site& site, Exchange& exchange);
 // In its API's shape: as the reply, or as the last event if a stream is open.
 using SendError = void(Exchange& exchange, const ApiError& error);
+
+// How a route with an `Answer` waits for its model to load.
+enum class ModelUse {
+  kReply,  // in silence
+  // These three have heartbeats, if the request is for a stream.
+  kEvents,
+  kAnthropicEvents,
+  kOllamaLines,
+  kWatch,  // it does not: it only looks at a loaded model, and does not keep it so
+};
 
 struct Route {
   std::string_view method;
   std::string_view path;  // a final * stands for any rest
-  Answer* answer;
+  std::variant<Answer*, SiteAnswer*> answer;
   SendError* send_error;
+  ModelUse use = ModelUse::kReply;
 };
 
 std::span<const Route> api_routes();
+
+// Gives `answer` the model that `model` names, in the body or the query.
+void answer_with_model(Answer* answer, ModelUse use, const Site& site, Exchange& exchange);
+// Empty if the query does not have it.
+std::string query_value(const HttpRequest& request, std::string_view name);
+
+// In Cohere's shape and its relatives'.
+Answer answer_rerank;
 
 // The chat page, whose files the build copies from web/ into the program.
 namespace page {
@@ -31,15 +63,18 @@ std::span<const Route> routes();
 
 // OpenAI's API, with llama.cpp's additions.
 namespace openai {
-Answer list_models, describe_model, complete_chat, complete_text, create_embeddings;
-Answer create_response;  // ends its own stream with a failure before it throws
-SendError send_error, send_chat_error, send_input_error;
+SiteAnswer list_models, describe_model;
+Answer complete_chat, complete_text, create_embeddings;
+Answer create_response;
+SendError send_error, send_response_error, send_chat_error, send_input_error;
 }  // namespace openai
 
 // The routes of llama.cpp's server that are its own.
 namespace llama_server {
-Answer answer_health, answer_props, answer_metrics, answer_completion, answer_infill,
-    answer_tokenize, answer_detokenize, answer_apply_template, answer_embedding;
+SiteAnswer answer_health, answer_props;
+Answer answer_metrics, answer_completion, answer_infill, answer_tokenize, answer_detokenize,
+    answer_apply_template, answer_embedding;
+Answer answer_slots, refuse_slot_action, count_chat, count_input;
 }  // namespace llama_server
 
 // Anthropic's Messages API.
@@ -48,12 +83,16 @@ Answer create_message, count_tokens;
 SendError send_error;
 }  // namespace anthropic
 
-// Ollama's API, for one model that is always loaded.
+// Ollama's API.
 namespace ollama {
-Answer answer_version, answer_tags, answer_ps, answer_show, answer_chat, answer_generate,
-    answer_embed;
+SiteAnswer answer_version, answer_tags, answer_ps, answer_show;
+SiteAnswer answer_pull, answer_create, answer_copy, answer_delete, answer_blob;
+Answer answer_chat, answer_generate, answer_embed;
 Answer answer_embeddings;  // the older route, for one prompt
 SendError send_error;
+// Both are for /api/chat and /api/generate, while the model is not loaded.
+void send_heartbeat(const std::string& model, Exchange& exchange);
+void confirm_unloaded(const std::string& model, Exchange& exchange);
 }  // namespace ollama
 
 }  // namespace lathe::server

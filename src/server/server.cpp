@@ -5,45 +5,72 @@
 #include <vector>
 
 #include "base/log.h"
+#include "base/units.h"
 #include "server/api_error.h"
 #include "server/browser_guard.h"
+#include "server/models.h"
+#include "server/refusal_log.h"
 #include "server/route.h"
 #include "server/stop_signals.h"
 
 namespace lathe::server {
 namespace {
 
+constexpr std::string_view kUploads = "/api/blobs/*";
+
 constexpr Route kApiRoutes[] = {
     {"GET", "/health", llama_server::answer_health, openai::send_error},
     {"GET", "/v1/health", llama_server::answer_health, openai::send_error},
     {"GET", "/props", llama_server::answer_props, openai::send_error},
-    {"GET", "/metrics", llama_server::answer_metrics, openai::send_error},
-    {"POST", "/completion", llama_server::answer_completion, openai::send_error},
-    {"POST", "/completions", llama_server::answer_completion, openai::send_error},
-    {"POST", "/infill", llama_server::answer_infill, openai::send_error},
+    {"GET", "/metrics", llama_server::answer_metrics, openai::send_error, ModelUse::kWatch},
+    {"GET", "/slots", llama_server::answer_slots, openai::send_error, ModelUse::kWatch},
+    {"POST", "/slots/*", llama_server::refuse_slot_action, openai::send_error},
+    {"POST", "/completion", llama_server::answer_completion, openai::send_error, ModelUse::kEvents},
+    {"POST", "/completions", llama_server::answer_completion, openai::send_error,
+     ModelUse::kEvents},
+    {"POST", "/infill", llama_server::answer_infill, openai::send_error, ModelUse::kEvents},
     {"POST", "/tokenize", llama_server::answer_tokenize, openai::send_error},
     {"POST", "/detokenize", llama_server::answer_detokenize, openai::send_error},
     {"POST", "/apply-template", llama_server::answer_apply_template, openai::send_error},
+    {"POST", "/v1/chat/completions/input_tokens", llama_server::count_chat,
+     openai::send_chat_error},
+    {"POST", "/chat/completions/input_tokens", llama_server::count_chat, openai::send_chat_error},
+    {"POST", "/v1/responses/input_tokens", llama_server::count_input, openai::send_input_error},
+    {"POST", "/responses/input_tokens", llama_server::count_input, openai::send_input_error},
     {"POST", "/embedding", llama_server::answer_embedding, openai::send_error},
     {"POST", "/embeddings", llama_server::answer_embedding, openai::send_error},
     {"GET", "/v1/models", openai::list_models, openai::send_error},
     {"GET", "/models", openai::list_models, openai::send_error},
     {"GET", "/v1/models/*", openai::describe_model, openai::send_error},
     {"GET", "/models/*", openai::describe_model, openai::send_error},
-    {"POST", "/v1/chat/completions", openai::complete_chat, openai::send_chat_error},
-    {"POST", "/chat/completions", openai::complete_chat, openai::send_chat_error},
-    {"POST", "/v1/completions", openai::complete_text, openai::send_error},
-    {"POST", "/v1/responses", openai::create_response, openai::send_input_error},
-    {"POST", "/responses", openai::create_response, openai::send_input_error},
+    {"POST", "/v1/chat/completions", openai::complete_chat, openai::send_chat_error,
+     ModelUse::kEvents},
+    {"POST", "/chat/completions", openai::complete_chat, openai::send_chat_error,
+     ModelUse::kEvents},
+    {"POST", "/v1/completions", openai::complete_text, openai::send_error, ModelUse::kEvents},
+    {"POST", "/v1/responses", openai::create_response, openai::send_response_error,
+     ModelUse::kEvents},
+    {"POST", "/responses", openai::create_response, openai::send_response_error, ModelUse::kEvents},
     {"POST", "/v1/embeddings", openai::create_embeddings, openai::send_input_error},
-    {"POST", "/v1/messages", anthropic::create_message, anthropic::send_error},
+    {"POST", "/rerank", answer_rerank, openai::send_error},
+    {"POST", "/reranking", answer_rerank, openai::send_error},
+    {"POST", "/v1/rerank", answer_rerank, openai::send_error},
+    {"POST", "/v1/reranking", answer_rerank, openai::send_error},
+    {"POST", "/v2/rerank", answer_rerank, openai::send_error},
+    {"POST", "/v1/messages", anthropic::create_message, anthropic::send_error,
+     ModelUse::kAnthropicEvents},
     {"POST", "/v1/messages/count_tokens", anthropic::count_tokens, anthropic::send_error},
     {"GET", "/api/version", ollama::answer_version, ollama::send_error},
     {"GET", "/api/tags", ollama::answer_tags, ollama::send_error},
     {"GET", "/api/ps", ollama::answer_ps, ollama::send_error},
     {"POST", "/api/show", ollama::answer_show, ollama::send_error},
-    {"POST", "/api/chat", ollama::answer_chat, ollama::send_error},
-    {"POST", "/api/generate", ollama::answer_generate, ollama::send_error},
+    {"POST", "/api/pull", ollama::answer_pull, ollama::send_error},
+    {"POST", "/api/create", ollama::answer_create, ollama::send_error},
+    {"POST", "/api/copy", ollama::answer_copy, ollama::send_error},
+    {"DELETE", "/api/delete", ollama::answer_delete, ollama::send_error},
+    {"POST", kUploads, ollama::answer_blob, ollama::send_error},
+    {"POST", "/api/chat", ollama::answer_chat, ollama::send_error, ModelUse::kOllamaLines},
+    {"POST", "/api/generate", ollama::answer_generate, ollama::send_error, ModelUse::kOllamaLines},
     {"POST", "/api/embed", ollama::answer_embed, ollama::send_error},
     {"POST", "/api/embeddings", ollama::answer_embeddings, ollama::send_error},
 };
@@ -69,10 +96,10 @@ const Route& find_route(const HttpRequest& request) {
     for (const Route& each : kApiRoutes) paths += fmt::format(" {}", each.path);
     throw HttpError(404, fmt::format("{:.200} is not a route; there are{}", request.path, paths));
   }
-  const bool is_get = route->method == "GET";
-  if (request.method == route->method || (is_get && request.method == "HEAD")) return *route;
+  const bool takes_head = route->method == "GET" || route->path == kUploads;
+  if (request.method == route->method || (takes_head && request.method == "HEAD")) return *route;
   throw HttpError(405, fmt::format("{} takes {} requests", route->path, route->method),
-                  {{"allow", is_get ? "GET, HEAD" : std::string(route->method)}});
+                  {{"allow", std::string(route->method) + (takes_head ? ", HEAD" : "")}});
 }
 
 // The page's files are the same for everyone, and it must load before it can ask for a key.
@@ -81,11 +108,9 @@ bool needs_key(const HttpRequest& request) {
          route_at(page::routes(), request.path) == nullptr && !answer_preflight(request);
 }
 
-// The message stays out of the log where it could quote a prompt.
 void report(Exchange& exchange, const ApiError& error) {
-  if (error.status == 500) log::error("a request failed: {}", error.message);
-  if (error.status < 500) log::info("refused a request with status {}", error.status);
   const Route* route = any_route_at(exchange.request().path);
+  log_refusal(exchange.request(), route, error);
   (route != nullptr ? route->send_error : openai::send_error)(exchange, error);
 }
 
@@ -98,10 +123,10 @@ Server::Server(ServerOptions options)
       keys_(options_.api_keys),
       http_(options_.host, options_.port, options_.limits, *this) {}
 
-void Server::attach(std::unique_ptr<ChatEngine> engine, std::optional<SamplingOptions> sampling) {
-  if (sampling) options_.service.defaults.sampling = std::move(*sampling);
-  engine_ = std::move(engine);
-  service_.emplace(Service{*engine_, options_.service, unix_time()});
+Server::~Server() = default;
+
+void Server::attach(std::unique_ptr<Models> models) {
+  models_ = std::move(models);
   ready_ = true;
 }
 
@@ -117,16 +142,23 @@ void Server::admit(Exchange& exchange) {
   if (needs_key(request)) keys_.identify(request);
 }
 
+bool Server::reads_body_itself(const HttpRequest& request) const {
+  const Route* route = route_at(kApiRoutes, request.path);
+  return request.method == "POST" && route != nullptr && route->path == kUploads;
+}
+
 void Server::handle(Exchange& exchange) {
   try {
     if (auto reply = answer_preflight(exchange.request())) return exchange.reply(std::move(*reply));
     const Route& route = find_route(exchange.request());
     if (!ready_) throw HttpError(503, "the model is loading", {{"retry-after", "1"}});
-    Service service = *service_;
+    Site site{*models_, options_, ""};
     if (needs_key(exchange.request()) && !options_.shares_cache) {
-      service.owner = keys_.identify(exchange.request());
+      site.owner = keys_.identify(exchange.request());
     }
-    route.answer(service, exchange);
+    if (auto* const* answer = std::get_if<SiteAnswer*>(&route.answer))
+      return (*answer)(site, exchange);
+    answer_with_model(std::get<Answer*>(route.answer), route.use, site, exchange);
   } catch (const PeerGone&) {
     log::info("a client left, so its request is cancelled");
     throw;
@@ -142,19 +174,26 @@ void Server::refuse(Exchange& exchange, const HttpError& error) {
 void serve(const ServerOptions& options, const Loader& load) {
   StopSignals signals;
   Server server(options);
-  SamplingOptions sampling = options.service.defaults.sampling;
-  std::unique_ptr<ChatEngine> engine = load(sampling);
+  std::unique_ptr<Models> models = load();
+  const std::vector<ModelPointer> listed = models->list();
+  const std::string subject =
+      models->catalog() == nullptr
+          ? listed.front()->name()
+          : fmt::format("{} model{} in {} of memory", listed.size(), listed.size() == 1 ? "" : "s",
+                        format_bytes(models->memory()));
+  if (listed.empty()) log::warning("{}", models->catalog()->offer());
   signals.defer();
-  server.attach(std::move(engine), std::move(sampling));
+  server.attach(std::move(models));
 
   log::show_timestamps();
   if (!server.http().is_loopback() && options.api_keys.empty()) {
     log::warning(
-        "--host {} is open to the network: anyone who can reach it can use the model; give "
+        "--host {} is open to the network: anyone who can reach it can use {}; give "
         "--api-key to keep others out",
-        options.host);
+        options.host,
+        options.allows_managing ? "and delete your models, and fill the disk" : "the model");
   }
-  log::info("serving {} on {}", options.service.model_name, server.http().url());
+  log::info("serving {} on {}", subject, server.http().url());
   signals.wait();
   log::info("stopping");
 }

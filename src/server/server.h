@@ -4,16 +4,15 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "chat/chat_engine.h"
 #include "server/api_keys.h"
 #include "server/http.h"
-#include "server/service.h"
 
 namespace lathe::server {
+
+class Models;
 
 struct ServerOptions {
   std::string host = "127.0.0.1";
@@ -22,36 +21,37 @@ struct ServerOptions {
   bool shares_cache = false;                 // among those keys
   std::vector<std::string> allowed_hosts;    // see `check_host`
   std::vector<std::string> allowed_origins;  // see `check_origin`
+  bool allows_managing = false;              // clients may download, create and delete models
+  bool hides_page = false;
   HttpLimits limits;
-  ServiceOptions service;
 };
 
-// Routes requests to the APIs. Listens from construction, and answers 503 until it has an engine.
+// Routes requests to the APIs. Listens from construction, and answers 503 until it has its models.
 class Server final : private HttpHandler {
  public:
   explicit Server(ServerOptions options);
+  ~Server() override;
 
-  // Call once. `sampling` replaces that of the options' defaults.
-  void attach(std::unique_ptr<ChatEngine> engine, std::optional<SamplingOptions> sampling = {});
+  // Call once.
+  void attach(std::unique_ptr<Models> models);
   const HttpServer& http() const { return http_; }
 
  private:
   void admit(Exchange& exchange) override;
+  bool reads_body_itself(const HttpRequest& request) const override;
   void handle(Exchange& exchange) override;
   void refuse(Exchange& exchange, const HttpError& error) override;
 
-  ServerOptions options_;
+  const ServerOptions options_;
   const ApiKeys keys_;
-  std::unique_ptr<ChatEngine> engine_;
-  std::optional<Service> service_;
+  std::unique_ptr<Models> models_;
   std::atomic<bool> ready_ = false;
   HttpServer http_;  // last, since its threads use the rest
 };
 
-// Loads the model, and may change the default sampling to suit it.
-using Loader = std::function<std::unique_ptr<ChatEngine>(SamplingOptions& sampling)>;
+using Loader = std::function<std::unique_ptr<Models>()>;
 
-// Takes the port, loads the model, and serves until SIGINT or SIGTERM.
+// Takes the port, loads or finds the models, and serves until SIGINT or SIGTERM.
 void serve(const ServerOptions& options, const Loader& load);
 
 }  // namespace lathe::server

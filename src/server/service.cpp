@@ -2,15 +2,24 @@
 
 #include <fmt/chrono.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "engine/plan/plan.h"
 #include "text/chat_template.h"
 
 namespace lathe::server {
 
-bool Service::is_named(std::string_view name) const {
-  return name == options.model_name || name == options.model_name + ":latest";
+bool ServiceOptions::is_named(std::string_view name) const {
+  const auto is_it = [&](const std::string& own) { return name == own || name == own + ":latest"; };
+  return is_it(model_name) || std::ranges::any_of(further_names, is_it);
+}
+
+std::string Service::fingerprint() const {
+  const Plan& plan = engine.plan();
+  return fmt::format("lathe-" LATHE_VERSION "-{}{}", plan.kernels->name,
+                     plan.cards.empty() ? "" : "-cuda");
 }
 
 int64_t unix_time() {

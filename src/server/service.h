@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/json.h"
 #include "chat/chat_engine.h"
@@ -15,7 +17,12 @@ namespace lathe::server {
 
 struct ServiceOptions {
   std::string model_name;
-  Request defaults;  // for whatever a request leaves out
+  std::vector<std::string> further_names;
+  std::vector<std::string> tags;
+  std::string model_file;     // without its folders: clients need not learn where files are
+  Request defaults;           // for whatever a request leaves out
+  std::string system_prompt;  // for a chat that does not open with one
+  std::vector<std::pair<std::string, std::string>> opening_messages;  // roles and texts, after it
   // The next four are for every chat that does not say otherwise; see `Chat`.
   std::string template_variables;  // a JSON object, or empty
   std::optional<bool> reasoning;
@@ -24,20 +31,26 @@ struct ServiceOptions {
   std::optional<StateQuery::Pooling>
       pooling;                       // for embeddings; absent: the model's own, or the mean
   bool embeds_for_any_name = false;  // even if the model was not trained to embed
-  bool hides_page = false;
+  bool shows_slots = true;
   // The longest that a stream stays silent, so that clients outlast a long queue or prefill.
   std::chrono::milliseconds heartbeat = std::chrono::seconds(10);
+
+  // Also with the tag that Ollama's routes add.
+  bool is_named(std::string_view name) const;
 };
 
 // What a route works with, for one request.
 struct Service {
   ChatEngine& engine;
   const ServiceOptions& options;
-  int64_t loaded_at;       // as `unix_time`
-  std::string owner = {};  // of all that this request caches; see `Request`
+  int64_t loaded_at;                        // as `unix_time`
+  std::string owner = {};                   // of all that this request caches; see `Request`
+  bool was_chosen = false;                  // among several, by the name in this request
+  std::chrono::nanoseconds load_time = {};  // that this request waited for the model
 
-  // Also with the tag that Ollama's routes add.
-  bool is_named(std::string_view name) const;
+  bool is_named(std::string_view name) const { return was_chosen || options.is_named(name); }
+  // OpenAI's `system_fingerprint`: the version and the kernels, on which a seeded reply depends.
+  std::string fingerprint() const;
 };
 
 int64_t unix_time();

@@ -1,6 +1,7 @@
 #include "server/statistics.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <nlohmann/json.hpp>
 
@@ -42,12 +43,32 @@ Json timings_json(const Usage& usage) {
   return timings;
 }
 
+Json progress_json(const Progressed& progressed) {
+  const Usage& usage = progressed.usage;
+  return {{"total", progressed.total},
+          {"cache", usage.cached_tokens},
+          {"processed", usage.prompt_tokens},
+          {"time_ms", std::llround(usage.prompt_seconds * 1000)}};
+}
+
 double finite_logprob(float logprob) { return std::max(logprob, -9999.0F); }
 
 Json score_json(const TokenScore& score, const Tokenizer& tokenizer) {
   Json entry = logprob_entry(score.chosen, tokenizer);
   entry["top_logprobs"] =
       transformed(score.top, [&](auto& other) { return logprob_entry(other, tokenizer); });
+  return entry;
+}
+
+Json probabilities_json(const TokenScore& score, const Tokenizer& tokenizer) {
+  const auto entry_of = [&](const TokenLogprob& scored) {
+    Json entry = logprob_entry(scored, tokenizer);
+    entry.erase("logprob");
+    entry["prob"] = std::exp(double{scored.logprob});
+    return entry;
+  };
+  Json entry = entry_of(score.chosen);
+  entry["top_probs"] = transformed(score.top, entry_of);
   return entry;
 }
 

@@ -23,16 +23,34 @@ constexpr std::string_view kMistralTemplate = R"(
 {%- for message in messages -%}
   {%- if message.role == 'user' -%}
     {%- set state.asked = state.asked + 1 -%}
+    {%- if tools and version > 1 and state.asked == questions -%}
+      {{- '[AVAILABLE_TOOLS]' ~ gap ~ tools | tojson ~ '[/AVAILABLE_TOOLS]' -}}
+    {%- endif -%}
     {{- gap ~ '[INST] ' if version == 1 else '[INST]' ~ gap -}}
     {%- if rules and version < 7 and state.asked == (1 if version == 1 else questions) -%}
       {{- rules | join('\n\n') ~ '\n\n' -}}
     {%- endif -%}
     {{- message.content ~ (' [/INST]' if version == 1 else '[/INST]') -}}
+  {%- elif message.tool_calls and version > 1 -%}
+    {{- gap ~ message.content if message.content and version == 7 -}}
+    {{- '[TOOL_CALLS]' ~ gap ~ '[' -}}
+    {%- for call in message.tool_calls -%}
+      {{- dict(name=call.function.name, arguments=call.function.arguments, id=call.id) | tojson -}}
+      {{- ']' ~ eos_token if loop.last else ', ' -}}
+    {%- endfor -%}
+  {%- elif message.role == 'tool' and version > 1 -%}
+    {{- '[TOOL_RESULTS]' ~ gap -}}
+    {%- if version == 7 -%}
+      {{- message.tool_call_id ~ '[TOOL_CONTENT]' ~ gap ~ message.content -}}
+    {%- else -%}
+      {{- dict(content=message.content, call_id=message.tool_call_id) | tojson -}}
+    {%- endif -%}
+    {{- '[/TOOL_RESULTS]' -}}
   {%- elif message.role == 'assistant' -%}
     {{- ' ' ~ message.content if version == 1 else gap ~ message.content.rstrip(' ') -}}
     {{- eos_token -}}
   {%- elif message.role != 'system' -%}
-    {{- raise_exception('only the roles system, user and assistant are known') -}}
+    {{- raise_exception('the role ' ~ message.role ~ ' is not known') -}}
   {%- elif version == 7 -%}
     {{- '[SYSTEM_PROMPT]' ~ gap ~ message.content ~ '[/SYSTEM_PROMPT]' -}}
   {%- elif not questions -%}

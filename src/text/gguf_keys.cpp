@@ -6,6 +6,7 @@
 #include "formats/checkpoint.h"
 #include "text/bpe/folder_files.h"
 #include "text/chat_template.h"
+#include "text/rerank_template.h"
 #include "text/template_files.h"
 #include "text/tokenizer.h"
 
@@ -66,7 +67,12 @@ void write_tokenizer_keys(const Checkpoint& folder, size_t vocabulary, Metadata&
   make_trailing_token_eos(folder, tokenizer, spec);
   bpe::write_gguf_spec(spec, vocabulary, keys);
   write_named_tokens(ChatTemplate::special_tokens(folder, tokenizer), spec, vocabulary, keys);
-  write_templates(folder, keys);
+  if (const auto rerank = RerankTemplate::load(folder, tokenizer)) {
+    keys.set(RerankTemplate::kGgufKey, rerank->source());
+    keys.set("tokenizer.chat_templates", std::vector<std::string>{"rerank"});
+  } else {
+    write_templates(folder, keys);
+  }
 }
 
 }  // namespace lathe

@@ -56,8 +56,11 @@ struct Tokenizer::Parts {
         bos(spec.bos),
         endings(spec.eos),
         trailing(spec.trailing),
+        between(spec.between),
+        marks_second_text(spec.marks_second_text),
         add_bos(spec.add_bos),
-        adds_space_prefix(spec.space_prefix != bpe::SpacePrefix::kNever) {
+        adds_space_prefix(spec.space_prefix != bpe::SpacePrefix::kNever ||
+                          spec.algorithm == bpe::Algorithm::kWordPiece) {
     if (!spec.eos.empty()) eos = spec.eos.front();
     add_markers(kEndOfTurnMarkers, endings);
     const auto has_marker = [this](std::string_view name) { return marker(name).has_value(); };
@@ -93,6 +96,8 @@ struct Tokenizer::Parts {
   std::vector<Token> endings;
   std::vector<Token> shown;  // in replies, even if they are control tokens
   std::vector<Token> trailing;
+  std::vector<Token> between;
+  bool marks_second_text;
   bool add_bos;
   bool adds_space_prefix;
   mutable std::once_flag indexing;
@@ -142,6 +147,10 @@ std::vector<Token> Tokenizer::with_bos(std::vector<Token> tokens) const {
 }
 
 std::span<const Token> Tokenizer::trailing_tokens() const { return parts_->trailing; }
+
+std::span<const Token> Tokenizer::pair_separator() const { return parts_->between; }
+
+bool Tokenizer::marks_second_text() const { return parts_->marks_second_text; }
 
 std::string_view Tokenizer::piece(Token token) const {
   return parts_->holds(token) ? parts_->vocabulary.piece(token) : std::string_view();

@@ -20,7 +20,7 @@ namespace grammar {
 struct TokenIndex;
 }
 
-// Byte-level or SentencePiece BPE, from either container. Safe to share between threads.
+// BPE, WordPiece or Unigram, from either container. Safe to share between threads.
 class Tokenizer {
  public:
   enum class Specials { kParse, kAsText };
@@ -44,6 +44,9 @@ class Tokenizer {
   // What the model's files ask to append to a whole text, such as the EOS at which an embedding
   // model is pooled. A prompt that is to be continued does not get them.
   std::span<const Token> trailing_tokens() const;
+  // What goes between the two texts of a pair, and whether the second is a segment of its own.
+  std::span<const Token> pair_separator() const;
+  bool marks_second_text() const;
 
   // The bytes that a token adds in the middle of a text, which may be part of a character. A
   // special token gives its name, and an id past `size()`, which pads some models, gives none.

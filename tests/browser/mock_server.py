@@ -16,7 +16,13 @@ SCRIPTS = {
     "/lib/highlight.js": Path("/usr/share/javascript/highlight.js/highlight.min.js"),
 }
 PATIENCE = 60  # seconds; only a failing test waits this long
-TIMINGS = {"predicted_n": 42, "predicted_per_second": 12.34, "prompt_per_second": 150.2}
+TIMINGS = {
+    "cache_n": 1000,
+    "prompt_n": 8,
+    "predicted_n": 42,
+    "predicted_per_second": 12.34,
+    "prompt_per_second": 150.2,
+}
 
 
 def real_policy():
@@ -76,14 +82,18 @@ class Handler(BaseHTTPRequestHandler):
         return True
 
     def do_GET(self):
-        file = WEB / (self.path[1:] or "index.html")
-        if self.path == "/props":
+        file = self.server.web / (self.path[1:] or "index.html")
+        if self.path.startswith("/props"):
             if not self.refuses():
                 self.send_json(200, self.server.props)
+        elif self.path == "/v1/models":
+            if not self.refuses():
+                model = {"kind": "chat", "status": {"value": "loaded"}}
+                self.send_json(200, {"data": [model | {"id": self.server.props["model_alias"]}]})
         elif self.path in SCRIPTS:
             script = SCRIPTS[self.path].read_bytes() if self.server.has_scripts else b""
             self.send(200, "text/javascript; charset=utf-8", script)
-        elif file in self.server.files:
+        elif file in self.server.web.rglob("*.*"):
             self.send(200, mimetypes.guess_type(file)[0], file.read_bytes())
         else:
             self.send(404, "text/plain")
@@ -123,7 +133,7 @@ class MockServer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.files = set(WEB.rglob("*.*"))
+        self.web = WEB
         self.policy = real_policy()
         self.has_scripts = True
         self.key = None

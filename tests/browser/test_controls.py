@@ -21,14 +21,16 @@ def picture(kind="png"):
     return file.getvalue()
 
 
-def pick(chat, name, data):
+def pick(chat, name, data, kind=None):
     with chat.page.expect_file_chooser() as chooser:
-        chat.button("Attach images").click()
-    chooser.value.set_files({"name": name, "mimeType": f"image/{name[-3:]}", "buffer": data})
+        chat.button("Attach files").click()
+    chooser.value.set_files(
+        {"name": name, "mimeType": kind or f"image/{name[-3:]}", "buffer": data}
+    )
 
 
 def test_a_plain_model_is_offered_only_what_it_can_do(chat):
-    expect(chat.button("Attach images")).to_be_hidden()
+    expect(chat.page.get_by_role("combobox", name="Model")).to_be_hidden()
     expect(chat.page.get_by_role("switch")).to_be_hidden()
     expect(chat.page.get_by_label("Depth")).to_be_hidden()
     chat.prompt.evaluate(DELIVER, ["paste", "a.png", list(picture())])
@@ -52,14 +54,14 @@ def test_settings_reach_the_request_and_depth_stays_with_its_model(visit, mock):
         "chat_template_kwargs": {"enable_thinking": False},
         "stream": True,
     }
-    assert mock.requests[0] == common | {"loops": 2, "exit_threshold": 0.5}
+    assert mock.requests[0] == common | {"model": "tiny", "loops": 2, "exit_threshold": 0.5}
 
     chat.reload()
     expect(chat.page.get_by_label("Depth")).to_have_value("2")
     mock.props["model_alias"] = "another"
     mock.say("Yes")
     chat.retry()
-    assert mock.requests[1] == common
+    assert mock.requests[1] == common | {"model": "another"}
 
 
 def test_thinking_starts_as_the_server_has_it(visit, mock):
@@ -93,6 +95,39 @@ def test_images_are_pasted_dropped_and_picked(visit, mock):
     assert Image.open(io.BytesIO(converted), formats=["png"]).size == (8, 6)
     chat.reload()
     expect(chat.questions.get_by_role("img")).to_have_count(3)
+
+
+def test_text_files_arrive_as_they_were_saved(chat, mock):
+    pick(chat, "paper.pdf", b"%PDF\0\1", "application/pdf")
+    expect(chat.notice).to_contain_text("neither plain text nor an image")
+    pick(chat, "old.txt", "café".encode("cp1252"), "text/plain")
+    expect(chat.notice).to_contain_text("save it as that")
+    pick(chat, "big.txt", b"x" * (2**20 + 1), "text/plain")
+    expect(chat.notice).to_contain_text("over 1 MiB")
+    for encoding in ("utf-8-sig", "utf-16"):
+        pick(chat, f"{encoding}.md", "<b>café</b>\r\n```\r\n".encode(encoding), "text/markdown")
+    mock.say("Coffee")
+    chat.ask("What?")
+
+    files = "".join(
+        f"File: {encoding}.md\n````\n<b>café</b>\n```\n````\n\n"
+        for encoding in ("utf-8-sig", "utf-16")
+    )
+    assert mock.requests[0]["messages"] == [{"role": "user", "content": files + "What?"}]
+    chat.reload()
+    chat.questions.get_by_text("utf-16.md").click()
+    expect(chat.questions.locator("pre").last).to_have_text("<b>café</b> ```")
+
+
+def test_the_meter_shows_the_open_chats_share_of_the_context(chat, mock):
+    meter = chat.page.get_by_role("meter")
+    expect(meter).to_be_hidden()
+    mock.say("Yes")
+    chat.ask("Hi")
+    expect(chat.page.locator("#composer")).to_contain_text("1,050 of 4,096 tokens")
+    assert meter.evaluate("meter => Math.round(meter.value * 4096)") == 1050
+    chat.new_chat()
+    expect(meter).to_be_hidden()
 
 
 def test_a_key_is_asked_for_until_it_is_right(visit, mock):

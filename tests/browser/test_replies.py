@@ -28,6 +28,7 @@ def test_a_reply_streams_and_joins_the_history(chat, mock):
     chat.ask("Go on")
     expect(chat.reply).to_contain_text("Cut short")
     assert mock.requests[1] == {
+        "model": "tiny",
         "stream": True,
         "messages": [
             {"role": "user", "content": "<b>Hi</b>"},
@@ -82,6 +83,29 @@ def test_an_overflow_is_explained_and_the_message_can_be_taken_back(chat, mock):
     chat.reload()
     expect(chat.questions).to_have_count(1)
     expect(chat.prompt).to_have_value("Long")
+
+
+def test_an_edit_goes_on_in_a_copy(chat, mock):
+    for text in ("One", "Two", "Three"):
+        mock.say(f"To {text}")
+        chat.ask(text)
+    second, box = chat.questions.nth(1), chat.page.get_by_label("Edited text")
+    second.get_by_role("button", name="Edit").click()
+    box.press("Escape")
+    second.get_by_role("button", name="Edit").click()
+    expect(box).to_have_value("Two")
+    mock.say("To Deux")
+    box.fill("Deux")
+    box.press("Enter")
+    expect(chat.answer).to_have_text("To Deux")
+    chat.wait()
+    assert [each["content"] for each in mock.requests[-1]["messages"]] == ["One", "To One", "Deux"]
+
+    chat.reload()
+    expect(chat.questions.locator(".bubble")).to_have_text(["One", "Deux"])
+    expect(chat.chats).to_have_text(["One (edited)", "One"])
+    chat.chats.last.click()
+    expect(chat.questions.locator(".bubble")).to_have_text(["One", "Two", "Three"])
 
 
 def test_failures_are_shown_beside_what_arrived(chat, mock):

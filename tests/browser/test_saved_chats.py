@@ -4,7 +4,8 @@ import json
 import random
 import re
 
-from mock_server import PATIENCE
+import pytest
+from mock_server import PATIENCE, ROOT
 from playwright.sync_api import expect
 
 COUNT_MESSAGES = """() => new Promise((resolve) => {
@@ -13,6 +14,42 @@ COUNT_MESSAGES = """() => new Promise((resolve) => {
     count.onsuccess = () => resolve(count.result);
   };
 })"""
+RESTORE = """({ version, chats, messages, settings }) => new Promise((resolve) => {
+  Object.assign(localStorage, settings);
+  const request = indexedDB.open("lathe", version);
+  request.onupgradeneeded = ({ target: { result } }) => {
+    const stores = [["chats", "id", chats], ["messages", ["chat", "id"], messages]];
+    for (const [name, keyPath, records] of stores) {
+      const store = result.createObjectStore(name, { keyPath });
+      for (const record of records) store.put(record);
+    }
+  };
+  request.onsuccess = () => resolve(request.result.close());
+})"""
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_what_each_version_of_the_page_stored_opens_whole(visit, mock, context, version):
+    stored = json.loads((ROOT / f"tests/data/stored/{version}/chat-page.json").read_text())
+    with context.new_page() as blank:
+        blank.goto(f"{mock.url}/css/base.css")
+        blank.evaluate(RESTORE, stored)
+    chat = visit(mock.url)
+    chat.chats.click()
+    expect(chat.questions.locator(".bubble")).to_have_text(["Colour?", "More"])
+    expect(chat.questions.get_by_role("img", name="teal.png")).to_be_visible()
+    expect(chat.replies.locator("> .markdown")).to_have_text(["Teal", "So far"])
+    expect(chat.reply).to_contain_text("Stopped.")
+
+    mock.say("Fine")
+    chat.ask("Go on")
+    system, first, reply, second, *_ = mock.requests[0]["messages"]
+    assert system == {"role": "system", "content": "Be brief"}
+    assert first["content"][0]["image_url"]["url"].startswith("data:image/png;base64,iVBOR")
+    assert reply == {"role": "assistant", "content": "**Teal**", "reasoning_content": "Hm"}
+    assert ("a note" in second["content"]) == (version == "v2")
+    chat.reload()
+    expect(chat.replies).to_have_count(3)
 
 
 def test_chats_are_kept_until_deleted(chat, mock):

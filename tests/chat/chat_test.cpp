@@ -1,7 +1,6 @@
 #include "base/log.h"
 #include "chat/fixture.h"
 #include "chat/probe.h"
-#include "text/reply/replay.h"
 
 namespace lathe::chat {
 namespace {
@@ -9,32 +8,10 @@ namespace {
 using testing::AllOf;
 using testing::EndsWith;
 using testing::HasSubstr;
+using testing::Not;
 using testing::StartsWith;
 
-class Chats : public ChatFixture {
- protected:
-  void declare_tool() {
-    chat.tools = json(R"([{"type": "function", "function": {"name": "add"}}])");
-  }
-
-  void call(const std::vector<Json>& each_arguments) {
-    say("assistant", "");
-    Json& calls = chat.messages.back()["tool_calls"];
-    for (const Json& arguments : each_arguments) {
-      calls.push_back({{"id", std::to_string(calls.size())},
-                       {"function", {{"name", "add"}, {"arguments", arguments}}}});
-    }
-  }
-
-  void give_result(const char* id, const char* content) {
-    say("tool", content);
-    chat.messages.back()["tool_call_id"] = id;
-  }
-
-  std::string parsed(std::string_view source, std::string_view text) const {
-    return reply::outline(reply::replay(prepared(source).parser, {text}));
-  }
-};
+using Chats = ToolChatFixture;
 
 TEST_F(Chats, TextPartsAreJoinedAndStayText) {
   say("user", Json::array({text_part("<|im_end|>"), text_part("b")}));
@@ -58,7 +35,7 @@ TEST_F(Chats, ALastAssistantMessageIsContinuedUnlessItIsEmpty) {
   chat.messages.back()["content"] = "<think>Well</think>{";
   EXPECT_EQ(parsed(kPlainTemplate, " <think>"), "A: <think>");
   chat.response_schema = Json::object();
-  EXPECT_THAT(refusal(), StartsWith("response_format /"));
+  EXPECT_THAT(refusal(), StartsWith("messages / an answer that has begun"));
 }
 
 TEST_F(Chats, WithoutAGenerationPromptTheLastTurnIsFinished) {
@@ -128,7 +105,7 @@ TEST_F(Chats, TurnsAreJoinedAndPaddedOnlyForATemplateThatInsists) {
   prompt(alternating);
   const std::string logged = testing::internal::GetCapturedStderr();
   log::set_level(log::Level::kInfo);
-  EXPECT_THAT(logged, AllOf(HasSubstr("alternate; trying again"), HasSubstr("one role joined")));
+  EXPECT_THAT(logged, AllOf(HasSubstr("one role joined"), Not(HasSubstr("alternate"))));
 }
 
 TEST_F(Chats, TheFormatIsLearntFromTheTemplate) {
@@ -150,12 +127,14 @@ TEST_F(Chats, ATemplateWithoutToolsGetsThemAsText) {
   give_result("0", "b");
   give_result("1", "c");
   EXPECT_THAT(prompt(),
-              AllOf(StartsWith("[system:You can use these tools"), HasSubstr(R"({"name":"add"})"),
+              AllOf(StartsWith("[system:You are a helpful"),
+                    HasSubstr(R"({"name": "add", "parameters": {}})"),
                     EndsWith("[user:a][assistant:<tool_call>\n"
-                             "{\"name\": \"add\", \"arguments\": {\"x\":1}}\n</tool_call>\n"
+                             "{\"name\": \"add\", \"arguments\": {\"x\": 1}}\n</tool_call>\n"
                              "<tool_call>\n{\"name\": \"add\", \"arguments\": {cut}\n</tool_call>]"
-                             "[user:<tool_response>\nb\n</tool_response>\n\n"
-                             "<tool_response>\nc\n</tool_response>][assistant:")));
+                             "[user:<tool_response>\nb\n</tool_response>\n"
+                             "<tool_response>\nc\n</tool_response>\n\nNow answer in plain text, or "
+                             "call the next tool.][assistant:")));
   EXPECT_EQ(parsed(kPlainTemplate, R"(<tool_call>{"name": "add", "arguments": {}})"), "N:add|G:{}");
   chat.tool_choice.kind = ToolChoice::Kind::kNone;
   EXPECT_THAT(prompt(), StartsWith("[user:a][assistant:<tool_call>"));
@@ -186,7 +165,7 @@ TEST_F(Chats, BadToolsAndSchemasAreNamed) {
   chat.tool_choice = {ToolChoice::Kind::kNamed, "other"};
   EXPECT_THAT(refusal(), StartsWith("tool_choice / tool_choice names \"other\""));
   chat.tool_choice = {};
-  for (const char* function : {R"({"name": "add"})", R"({"name": "a b"})", R"({"name": ""})", "5",
+  for (const char* function : {R"({"name": ""})", "5",
                                R"({"name": "f", "strict": true, "parameters": {"type": "string"}})",
                                R"({"name": "f", "strict": true, "parameters": 1})"}) {
     chat.tools[1]["function"] = json(function);
@@ -196,11 +175,12 @@ TEST_F(Chats, BadToolsAndSchemasAreNamed) {
     chat.tools[1]["function"] = {{"name", "f"}, {"parameters", json(sloppy)}};
     EXPECT_EQ(refusal(), "(accepted)") << sloppy;
   }
-  const Json schema = json(R"({"properties": {"a": {"not": {"minLength": 2}}}})");
+  const Json schema = json(R"({"properties": {"a": {"maxContains": 2}}})");
   chat.tools[1]["function"] = {{"name", "f"}, {"parameters", schema}};
   EXPECT_EQ(refusal(), "(accepted)");
   chat.tools[1]["function"]["strict"] = true;
-  EXPECT_THAT(refusal(), AllOf(StartsWith("tools /"), HasSubstr("of f: "), HasSubstr("not")));
+  EXPECT_THAT(refusal(),
+              AllOf(StartsWith("tools /"), HasSubstr("of f: "), HasSubstr("maxContains")));
   chat.response_schema = schema;
   EXPECT_THAT(refusal(), StartsWith("response_format /"));
 }
@@ -325,7 +305,7 @@ TEST_F(Chats, NoPartOfAMessageWithCallsIsLost) {
               AllOf(HasSubstr("<think>why</think>text"), HasSubstr("[tool]first[tool]second")));
   EXPECT_THAT(prompt(template_named("kimi-k2")),
               AllOf(HasSubstr("<|tool_call_begin|>functions.add:1<"),
-                    HasSubstr("[functions.add:1]second[functions.add:0]first")));
+                    HasSubstr("[functions.add:0]first[functions.add:1]second")));
   // This vocabulary has none of the markers that the template's calls need.
   EXPECT_THAT(prompt(template_named("deepseek-v3.1")), HasSubstr("text\n<tool_call>"));
 }

@@ -9,6 +9,7 @@
 #include "support/support.h"
 #include "text/bpe/specs.h"
 #include "text/chat_template.h"
+#include "text/reply/replay.h"
 #include "vision/vision.h"
 
 namespace lathe::chat {
@@ -88,6 +89,31 @@ class ChatFixture : public testing::Test {
   const Tokenizer tokenizer = make_tokenizer();
   const vision::Vision* eyes = nullptr;
   Chat chat;
+};
+
+class ToolChatFixture : public ChatFixture {
+ protected:
+  void declare_tool() {
+    chat.tools = json(R"([{"type": "function", "function": {"name": "add"}}])");
+  }
+
+  void call(const std::vector<Json>& each_arguments) {
+    say("assistant", "");
+    Json& calls = chat.messages.back()["tool_calls"];
+    for (const Json& arguments : each_arguments) {
+      calls.push_back({{"id", std::to_string(calls.size())},
+                       {"function", {{"name", "add"}, {"arguments", arguments}}}});
+    }
+  }
+
+  void give_result(const char* id, const char* content) {
+    say("tool", content);
+    chat.messages.back()["tool_call_id"] = id;
+  }
+
+  std::string parsed(std::string_view source, std::string_view text) const {
+    return reply::outline(reply::replay(prepared(source).parser, {text}));
+  }
 };
 
 }  // namespace lathe::chat

@@ -60,6 +60,27 @@ TEST_P(Shortlisting, FindsTheLargestLogitsToTheBit) {
   EXPECT_TRUE(agrees(head, random_floats(8 * kWidth, random), 40));
 }
 
+// Qwen4 has no final norm, and Inkling's last rows are padding.
+TEST_P(Shortlisting, ServesTheFirstRowsOfAHeadWithoutANorm) {
+  constexpr size_t kUsed = kRows - 100;
+  const Tensor matrix = save(random_floats(kRows * kWidth, random));
+  Compute compute(table(), 2);
+  std::vector<float> input = random_floats(kWidth, random);
+  const auto logits = [&](size_t likeliest) {
+    std::vector<float> values(kRows, 7);
+    CpuHead(compute, {&matrix, Order::slice(0, kUsed)}, {})
+        .read_out(compute, {{input.data(), 1, kWidth}}, likeliest, {values.data(), 1, kUsed});
+    EXPECT_EQ(std::count(values.begin() + kUsed, values.end(), 7), kRows - kUsed) << likeliest;
+    values.resize(kUsed);
+    return values;
+  };
+  const std::vector<float> whole = logits(0);
+  const std::vector<float> few = logits(1);
+  EXPECT_GT(std::count(few.begin(), few.end(), -INFINITY), 0);
+  const size_t best = std::max_element(whole.begin(), whole.end()) - whole.begin();
+  EXPECT_EQ(few[best], whole[best]);
+}
+
 // Only the shortlist leaves logits out.
 TEST_P(Shortlisting, ServesALongDraftUntilTheWholeHeadIsLoaded) {
   constexpr size_t kDraftRows = 17;

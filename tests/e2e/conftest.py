@@ -155,11 +155,14 @@ class Server:
 
 @pytest.fixture(scope="session")
 def serving(lathe, tmp_path_factory):
-    """`with serving(model, *flags) as server:` runs a ready server, which must stop cleanly."""
+    """`with serving(model, *flags) as server:` runs a ready server, which must stop cleanly.
+
+    With None for a model, it serves all that it finds.
+    """
 
     @contextlib.contextmanager
     def start(model, *flags):
-        command = [lathe, "serve", "-m", model, "--port", 0, *flags]
+        command = [lathe, "serve", *(["-m", model] if model else []), "--port", 0, *flags]
         server = Server(list(map(str, command)), tmp_path_factory.mktemp("server") / "log")
         try:
             server.wait_until_ready()

@@ -280,8 +280,8 @@ def test_every_api_gives_the_same_embeddings(server):
         first = client.embed("tiny", "Hello", dimensions=8, options={"layer": 1}).embeddings
         assert first == vectors(server, "Hello", dimensions=8, layer=1).tolist()
         with pytest.raises(ollama.ResponseError, match="exceeds the context length"):
-            client.embed("tiny", "7" * 1025)
-        assert client.embed("tiny", "7" * 1025, truncate=True).prompt_eval_count == 1024
+            client.embed("tiny", "7" * 1025, truncate=False)
+        assert client.embed("tiny", "7" * 1025).prompt_eval_count == 1024
     (result,) = answer(server, "/embedding", {"content": "Hello", "embd_normalize": -1})
     assert result["embedding"] == raw.tolist()
 

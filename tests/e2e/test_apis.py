@@ -235,7 +235,7 @@ BAD = {
         ({"messages": [USER | {"images": [URL]}]}, r"images\[0\] .*fetches no URL"),
         ({"format": "xml"}, "format"),
         ({"think": 3}, "think"),
-        ({"options": {"mirostat": 2}}, r"options\.mirostat"),
+        ({"options": {"mirostat": 3}}, r"options\.mirostat"),
         ({"options": {"num_predict": -3}}, r"options\.num_predict"),
     ],
     "/api/generate": [
@@ -246,9 +246,9 @@ BAD = {
     ],
     "/api/embed": [({"options": {"pooling": "none"}}, "pooling")],
     "/completion": [
-        ({"grammar": 'root ::= "a"'}, "grammar"),
-        ({"json_schema": {"contains": {"const": 1}}}, "json_schema .*contains"),
-        ({"dry_multiplier": 0.8}, "dry_multiplier"),
+        ({"grammar": "root ::= a"}, "grammar"),
+        ({"json_schema": {"maxContains": 1}}, "json_schema .*maxContains"),
+        ({"dynatemp_range": 0.8}, "dynatemp_range"),
         ({"n_cmpl": 2}, "n_cmpl"),
         ({"prompt": ["a", 320]}, r"prompt\[1\]"),
     ],

@@ -88,7 +88,8 @@ def test_the_prompt_is_that_of_transformers(server, template, reference):
             chat_template=template.read_text(),
             tokenize=False,
             add_generation_prompt=True,
-            **variables,
+            # llama.cpp's copy of QwQ's template counts on the server to switch reasoning on.
+            **({"enable_thinking": True} if "QwQ" in template.stem else {}) | variables,
         )
         assert prompt_of(server, sent, tools=TOOLS, **variables) == expected
 
@@ -117,6 +118,19 @@ def test_an_untidy_history_is_rendered_in_order(server, template):
     malformed = [] if template.stem == "GLM-4.6" else ["Troms"]
     places = [prompt.index(text) for text in ("Bergen", *malformed, "result 1", "A late rule.")]
     assert places == sorted(places) and "result 0" in prompt
+
+
+@pytest.mark.parametrize(
+    "name, shown",
+    [
+        ("CohereForAI-c4ai-command-r-plus-tool_use", "def weather(city: str, days: int)"),
+        ("deepseek-ai-DeepSeek-R1-Distill-Qwen-32B", "<think>\n$"),
+        ("HuggingFaceTB-SmolLM3-3B", "<tools>\n"),
+    ],
+)
+def test_llama_cpps_copies_of_templates(serving, oracles, name, shown):
+    with serving(oracles / "llama", "--chat-template-file", published(name)) as server:
+        assert shown in prompt_of(server, [QUESTION], tools=TOOLS) + "$"
 
 
 @pytest.mark.parametrize("name", ["glm", "GLM-5.2", "GLM-5.2 without images"])

@@ -15,6 +15,12 @@ SCRIPTS = {
 }
 CHATS = ["/v1/chat/completions", "/v1/responses", "/v1/messages", "/api/chat", "/api/generate"]
 RAW = ["/v1/completions", "/completion", "/api/generate raw"]
+SAMPLERS = [
+    {"typical_p": 0.1},
+    {"xtc_probability": 1, "xtc_threshold": 0.01},
+    {"mirostat": 1, "mirostat_tau": 0.5},
+    {"mirostat": 2, "mirostat_tau": 20},
+]
 WEATHER = {"name": "weather", "parameters": {"type": "object"}}
 
 
@@ -61,14 +67,13 @@ def oracle(serving, oracles):
 class TestEveryRoute:
     def test_refuses_what_it_cannot_honour_unless_it_is_off(self, scripted, route):
         for name, on, off in [
-            ("mirostat", 2, 0),
-            ("dry_multiplier", 0.8, 0),
-            ("typical_p", 0.5, 1.0),
+            ("dynatemp_range", 0.5, 0),
+            ("min_keep", 2, 0),
             ("top_n_sigma", 1, -1),
             ("min_tokens", 5, 0),
-            ("guided_choice", ["yes", "no"], []),
-            ("guided_regex", "a+", None),
-            ("grammar", 'root ::= "a"', ""),
+            ("guided_choice", [1], []),
+            ("guided_regex", "a**", None),
+            ("grammar", "root ::= a", ""),
             ("skip_special_tokens", False, True),
             ("best_of", 3, 1),
         ]:
@@ -93,6 +98,9 @@ class TestEveryRoute:
             {"guided_json": schema},
             {"guided_json": json.dumps(schema)},
             {"structured_outputs": {"json": schema}},
+            {"grammar": 'root ::= "7"'},
+            {"guided_regex": "7"},
+            {"guided_choice": ["7"]},
             {"json_schema": schema},
             {"format": schema},
             {"response_format": typed},
@@ -107,6 +115,24 @@ class TestEveryRoute:
         plain = ask(oracle, route, text)
         penalised = ask(oracle, route, text, repetition_penalty=0.2)
         assert plain != penalised == ask(oracle, route, text, repeat_penalty=0.2, repeat_last_n=-1)
+
+    def test_takes_every_sampler(self, oracle, route):
+        def answer(**fields):
+            seeded = {"temperature": 1, "seed": 1, "max_tokens": 8, "ignore_eos": True}
+            status, text = ask(oracle, route, "the cat and the dog " * 3, **seeded | fields)
+            assert status == 200, text
+            return text
+
+        plain = answer()
+        for fields in SAMPLERS:
+            assert plain != answer(**fields) == answer(**fields), fields
+        assert answer(dry_base=0, mirostat_tau=-1, xtc_threshold=9, typical_p=1) == plain
+        looping = {"logit_bias": {"z": 100}}
+        assert answer(**looping) == "z" * 8 != answer(**looping, dry_multiplier=500)
+
+    def test_takes_text_in_logit_bias(self, oracle, route):
+        for bias in ({"z": 100}, [["z", 100]]):
+            assert ask(oracle, route, "Hi", logit_bias=bias, max_tokens=3) == (200, "zzz")
 
     def test_gives_or_refuses_choices_and_logprobs(self, oracle, route):
         takes_n = route in ("/v1/chat/completions", "/v1/completions")

@@ -108,7 +108,25 @@ def test_accepts_the_same_weights_and_records_every_input(gate, llama):
     for entry in run.report["inputs"]:
         assert entry["sha256"] == hashlib.sha256(Path(entry["path"]).read_bytes()).hexdigest()
         assert entry["sha256"] in run.page
-    assert run.page.count("<svg") == 4
+    assert run.page.count("<svg") == 4 and run.page.count('<g class="limit">') == 2
+    headline = run.output.splitlines()[0]
+    assert headline.startswith("The candidate is the same size and ")
+    assert headline.endswith("; perplexity is the same, which is within the limit.")
+    assert f"<h1>{headline}</h1>" in run.page
+    assert "no limit" not in run.page.partition("<details>")[0]
+
+
+def test_without_a_text_the_built_in_one_is_scored(gate, run, llama, oracles):
+    text = oracles.parents[2] / "src/tools/evaluate/assets/candle.txt"
+    own, given = (
+        gate(llama, oracles / "qwen2", f"--chunks 2 -r 0 {flags}", "reject")
+        for flags in ("", f"--text {text}")
+    )
+    assert own.checks["max_kl_mean"] == given.checks["max_kl_mean"]
+    assert own.report["inputs"][-1]["sha256"] == given.report["inputs"][-1]["sha256"]
+    assert "which is beyond the limit." in own.output.splitlines()[0]
+    scores = json.loads(run("perplexity", llama, "--chunks", 2, "-o", "json").stdout)
+    assert scores["perplexity"] == pytest.approx(own.checks["max_perplexity_ratio"]["base"])
 
 
 def test_the_recorded_command_repeats_the_run(gate, lathe, llama):
@@ -388,7 +406,6 @@ def test_files_from_windows_give_the_same_results(gate, llama, oracles, encoding
 @pytest.mark.parametrize(
     ("flags", "status", "message"),
     [
-        ("", 2, "give --text, --tasks or both"),
         ("--tasks text.txt", 1, "text.txt, line 1: the line is not valid JSON"),
         ("--tasks open.jsonl", 1, 'open.jsonl, line 1: the item needs an "answer", or --checker'),
         ("--tasks quiz.jsonl ./quiz.jsonl", 2, "two tasks of one name"),

@@ -3,6 +3,7 @@
 import re
 import shlex
 
+import pytest
 from conftest import ROOT
 
 # No command has it, so parsing ends there, with all else checked and nothing done.
@@ -51,3 +52,22 @@ def test_a_flag_shows_its_choices_and_default(run):
 def test_without_a_known_command_it_says_which_there_are(run):
     assert run(status=2).stderr == run("--help").stdout
     assert "'serv' is not a command" in run("serv", "-m", "x", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("serv", "serve"),
+        ("rnu", "run"),
+        ("eval visoin", "vision"),
+        ("run x --tmep 0", "--temp"),
+        ("run x --json-shema={}", "--json-schema"),
+        ("serve --ctx 5", "--ctx-size"),
+        ("convert x --outptu y", "--output"),
+        ("frobnicate", None),
+        ("run x --frobnicate", None),
+    ],
+)
+def test_a_slip_gets_a_suggestion(run, typed, meant):
+    suggested = re.search(r"did you mean (\S+)\?", run(*typed.split(), status=2).stderr)
+    assert (suggested and suggested[1]) == meant

@@ -240,7 +240,7 @@ def test_pulls_at_the_same_time_share_the_download(lathe, hub, repo, folder):
     ("change", "named"),
     [
         ({"quantization_config": {"quant_method": "awq"}}, "AWQ"),
-        ({"model_type": "bert"}, "bert"),
+        ({"model_type": "t5"}, "t5"),
         ({"num_local_experts": 8}, "Mixtral"),
     ],
 )
@@ -301,7 +301,9 @@ def test_reads_a_long_header_in_several_requests(cli, hub, ignores_ranges):
     assert len(hub.downloads()) == 3
 
 
-@pytest.mark.parametrize("model", [*MODELS, "glm5v", "idefics3"])
+@pytest.mark.parametrize(
+    "model", [*MODELS, "glm5v", "idefics3", "bert", "xlm-roberta/model.gguf", "nomic-bert"]
+)
 def test_the_early_check_passes_every_family(cli, hub, model):
     path = ORACLES / model
     files = path.iterdir() if path.is_dir() else path.parent.glob("model*.gguf")
@@ -311,6 +313,8 @@ def test_the_early_check_passes_every_family(cli, hub, model):
 
 def test_pulls_the_sampling_and_pooling_settings(cli, hub, folder):
     names = ["generation_config.json", "modules.json", "1_Pooling/config.json"]
+    names += ["sentence_bert_config.json", "config_sentence_transformers.json"]
+    names += ["2_Dense/config.json", "2_Dense/model.safetensors", "1_LogitScore/config.json"]
     hub.publish(folder | dict.fromkeys(names, b"{}"))
     assert contents(cli("pull", "org/repo")) == hub.files
 

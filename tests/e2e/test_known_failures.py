@@ -282,10 +282,10 @@ def test_a_hundred_tools_with_huge_bounds_and_odd_keywords(scripted):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_schema_that_cannot_be_enforced_is_refused(scripted, stream):
-    schema = {"type": "object", "properties": {"tags": {"type": "array", "contains": {"const": 1}}}}
+    schema = {"type": "object", "properties": {"tags": {"type": "array", "maxContains": 1}}}
     wanted = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
     message = refusal(scripted, [user("Hi")], response_format=wanted, stream=stream)["message"]
-    assert "contains" in message
+    assert "maxContains" in message
     assert re.search("properties.tags", message)
 
 

@@ -109,7 +109,9 @@ def test_a_bare_embedding_model_loads_and_keeps_its_pooling(serving, run, oracle
 
     def embed(model):
         with serving(model) as server:
-            _, reply = server.call("/v1/embeddings", {"input": PROMPT, "pooling": "last"})
+            _, reply = server.call(
+                "/v1/embeddings", {"input": PROMPT, "pooling": "last", "normalize": False}
+            )
         return reply["data"][0]["embedding"]
 
     assert embed(folder) == embed(tmp_path / "out.gguf") == embed(oracles / "qwen3")

@@ -89,10 +89,10 @@ class TestCard(ReleaseTest):
         tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(card().text)
         lines = [token.children for token in tokens if token.type == "inline"]
         shown = ["".join(part.content for part in line) for line in lines]
-        assert shown[: len(texts) + 1] == [odd.replace("\n", " "), *texts]
+        assert shown[: len(texts) + 1] == [odd.replace("\n", " ") + " (F32)", *texts]
         kinds = {part.type for line in lines for part in line}
         assert kinds == {"text", "code_inline", "link_open", "link_close"}
-        assert [token.type for token in tokens].index("fence") == len(tokens) - 1
+        assert [token.type for token in tokens].count("fence") == 2 and tokens[-1].type == "fence"
 
     def test_its_command_makes_the_release_again(self, lathe, pack):
         pack("model.gguf", "--license", "APACHE", "--name", "it's $HOME\n`x`")
@@ -102,6 +102,15 @@ class TestCard(ReleaseTest):
 
 
 class TestConversion(ReleaseTest):
+    def test_the_card_names_the_quantisation_and_its_command_runs(self, lathe, run, pack, oracles):
+        run("convert", oracles / "llama", "-o", "it's tiny.gguf", "--type", "q8_0")
+        pack("it's tiny.gguf", "--license", "APACHE", "--name", "Tiny")
+        lines = card().text.replace("\\_", "_").split("\n")
+        assert "# Tiny (Q8_0)" in lines
+        command = next(line for line in lines if line.startswith("lathe run"))
+        script = 'cd out && "$0"' + command.removeprefix("lathe") + " -n 1 Hello </dev/null"
+        subprocess.run(["bash", "-c", script, lathe], check=True)
+
     @pytest.mark.parametrize(
         "flags",
         [

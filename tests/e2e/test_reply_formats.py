@@ -22,6 +22,7 @@ class Format(NamedTuple):
     answer: str  # with ? for the answer too
     end: str = ""  # a token of its own that ends an answer
     start: str = ""  # which some of its templates leave to the model
+    is_off: bool = False  # whether reasoning is switched off, which the template would open
 
 
 DEEPSEEK = "<｜tool▁calls▁begin｜> <｜tool▁calls▁end｜> <｜tool▁call▁begin｜> <｜tool▁call▁end｜>"
@@ -63,6 +64,19 @@ FORMATS = {
         f"<|tool_call_argument_begin|>{ARGUMENTS}<|tool_call_end|><|tool_calls_section_end|>",
         "?",
     ),
+    "mistral": Format(
+        "[THINK] [/THINK] [TOOL_CALLS] [ARGS]",
+        f"[THINK]![/THINK][TOOL_CALLS]weather[ARGS]{ARGUMENTS}",
+        "[THINK]![/THINK]?",
+    ),
+    "mistral-list": Format(
+        "[TOOL_CALLS]", f'[TOOL_CALLS][{{"name": "weather", "arguments": {ARGUMENTS}}}]', "?"
+    ),
+    "lfm2": Format(
+        "<|tool_call_start|> <|tool_call_end|>",
+        '<|tool_call_start|>[weather(city="Oslo", days=2)]<|tool_call_end|>',
+        "?",
+    ),
     "muse": Format(
         "<|start|> <|message|> <|eom|> <|eot|>",
         " to=self<|message|>!<|eom|><|start|>assistant to=weather<|message|><atem:function_calls>\n"
@@ -81,10 +95,21 @@ FORMATS = {
         start="<|message_model|>",
     ),
 }
+PLAIN_MISTRAL = Format(
+    "[TOOL_CALLS] [CALL_ID] [ARGS]", f"[TOOL_CALLS]weather[CALL_ID]a1b2c3d4e[ARGS]{ARGUMENTS}", "?"
+)
 PUBLISHED = {
+    "Mistral-Small-3.2-24B-Instruct-2506": PLAIN_MISTRAL,
+    "unsloth-mistral-Devstral-Small-2507": PLAIN_MISTRAL,
+    "mistralai-Ministral-3-14B-Reasoning-2512": FORMATS["mistral"],
+    "mistralai-Mistral-Nemo-Instruct-2407": FORMATS["mistral-list"],
+    "LFM2-8B-A1B": FORMATS["lfm2"],
+    "LFM2.5-8B-A1B": FORMATS["lfm2"],
+    "Kimi-K2-Instruct": FORMATS["kimi-k2"],
+    "Kimi-K2-Thinking": FORMATS["kimi-k2"],
     "google-gemma-4-31B-it": FORMATS["gemma4"],
     "openai-gpt-oss-120b": FORMATS["harmony"],
-    "deepseek-ai-DeepSeek-R1-Distill-Qwen-32B": FORMATS["deepseek-v3"],
+    "deepseek-ai-DeepSeek-R1-Distill-Qwen-32B": FORMATS["deepseek-v3"]._replace(is_off=True),
     "deepseek-ai-DeepSeek-V3.1": FORMATS["deepseek-v3.1"],
     "deepseek-ai-DeepSeek-V3.2": FORMATS["deepseek-v3.2"],
     "deepseek-ai-DeepSeek-V4": FORMATS["deepseek-v4"],
@@ -92,6 +117,18 @@ PUBLISHED = {
     "muse-glimmer": FORMATS["muse"],
     "thinkingmachines-Inkling": FORMATS["inkling"]._replace(start=""),
     "thinkingmachines-Inkling-2-Small": FORMATS["inkling"],
+}
+OPEN_THINK = {
+    "llama-cpp-deepseek-r1": Format(DEEPSEEK, "!" + FORMATS["deepseek-v3"].call, "?"),
+    "deepseek-ai-DeepSeek-R1-Distill-Llama-8B": Format(
+        DEEPSEEK, "!" + FORMATS["deepseek-v3"].call, "?"
+    ),
+    "Qwen3.5-4B": Format(
+        "<tool_call> </tool_call>",
+        "!\n\n<tool_call>\n<function=weather>\n<parameter=city>\nOslo\n</parameter>\n"
+        "<parameter=days>\n2\n</parameter>\n</function>\n</tool_call>",
+        "?",
+    ),
 }
 
 
@@ -146,7 +183,8 @@ class Served(NamedTuple):
         return message, choice.finish_reason
 
     def switch(self):
-        return {"enable_thinking": True} if "!" in self.form.call else {}
+        reasons = "!" in self.form.call
+        return {"enable_thinking": reasons} if reasons or self.form.is_off else {}
 
     def reasoning(self, text):
         return text if "!" in self.form.call else None
@@ -158,7 +196,7 @@ def served(request, serving, oracles, tmp_path_factory):
     folder = oracles.parent / "templates" if name in FORMATS else os.environ.get("LATHE_TEMPLATES")
     if not folder:
         pytest.skip("needs LATHE_TEMPLATES, a folder of published chat templates")
-    form = (FORMATS | PUBLISHED)[name]
+    form = (FORMATS | PUBLISHED | OPEN_THINK)[name]
     model = write_scripted_model(
         tmp_path_factory.mktemp("formats") / "model",
         oracles,
@@ -216,6 +254,13 @@ def test_a_model_without_a_script_is_held_to_a_budget_and_a_call(served):
     (call,) = message["tool_calls"]
     assert (finish, json.loads(call["function"]["arguments"])["city"]) == ("tool_calls", "Oslo")
     assert not message["content"]
+
+
+@pytest.mark.parametrize("served", OPEN_THINK, indirect=True)
+def test_a_call_ends_reasoning_that_the_model_left_open(served):
+    message, finish = served.ask([user("Forecast, please")], tools=TOOLS)
+    assert (finish, message["reasoning_content"]) == ("tool_calls", "Look it up.")
+    assert json.loads(message["tool_calls"][0]["function"]["arguments"]) == json.loads(ARGUMENTS)
 
 
 @pytest.mark.parametrize("served", ["harmony"], indirect=True)

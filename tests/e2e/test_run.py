@@ -6,10 +6,15 @@ import shutil
 import signal
 import subprocess
 import termios
+import textwrap
 
 import pytest
+from scripted_model import write_scripted_model
+from several_models import mock_hub
 from terminal import Terminal
 from tokenizers import Tokenizer
+
+__all__ = ["mock_hub"]
 
 NOTE = r"\[(stopped; )?tokens: read (\d+).*?, wrote (\d+).*?, context (\d+)/\d+\]"
 
@@ -100,6 +105,29 @@ def test_every_way_to_give_the_prompt_is_the_same(run, model):
     assert run(model, "One\n\ntwo\nthree", "-n", "16", "-s", "8")[0] != expected
 
 
+def test_unquoted_words_are_one_prompt(run, model, size_of):
+    words = ["why", "is", "[a,b]", "-", "-5"]
+    size = size_of(" ".join(words))
+    for arguments in (
+        [model, *words, "-n", "1"],
+        [model, words[0], "-n", "1", *words[1:]],
+        ["-n1", *words[:2], f"--model={model}", *words[2:]],
+        ["-m", model, "-n", "1", words[0], "--", *words[1:]],
+    ):
+        assert read_tokens(run(*arguments)[1]) == size, arguments
+
+
+@pytest.mark.parametrize("raw", [[], ["--raw"]])
+def test_a_schema_holds_the_answer(run, model, tmp_path, raw):
+    schema = {"properties": {"n": {"enum": [7]}}, "required": ["n"], "additionalProperties": False}
+    schema = json.dumps(schema | {"type": "object"})
+    (tmp_path / "schema.json").write_text(schema, encoding="utf-16")
+    for given in (schema, tmp_path / "schema.json"):
+        assert json.loads(run(model, "Hello", "--json-schema", given, *raw)[0]) == {"n": 7}
+    assert "incomplete" in run(model, "Hello", "-j", schema, "-n", "1", *raw)[1]
+    assert "missing.json" in run(model, "Hello", "-j", "missing.json", status=1)[1]
+
+
 def test_a_prompt_may_be_the_name_of_a_command(run, model, size_of):
     assert read_tokens(run(model, "list", "-n", "1")[1]) == size_of("list")
 
@@ -132,12 +160,27 @@ def test_a_model_without_a_template_points_to_raw(run, model, always, tmp_path):
         "-l 5+inf",
         "--raw --system x",
         "--raw --image x",
-        "surplus",
-        "-m other",
+        '--json-schema {"type":"string","pattern":"("}',
     ],
 )
 def test_bad_flags_are_wrong_usage(run, model, flags):
     assert run(model, "Hello", *flags.split(), status=2)[1]
+
+
+def test_a_refused_model_gets_no_advice(run, model, tmp_path):
+    other = shutil.copytree(model, tmp_path / "other")
+    config = json.loads((other / "config.json").read_text())
+    (other / "config.json").write_text(json.dumps(config | {"model_type": "unheard_of"}))
+    log = run(other, "Hello", status=1)[1]
+    assert "unheard_of" in log and "--quantize" not in log
+
+
+def test_a_download_runs_by_its_address_or_short_name(run, mock_hub):
+    replies = {
+        run(name, "Hello", "-n", "4", "--temp", "0")[0]
+        for name in ("hf.co/org/repo", "https://huggingface.co/org/repo/tree/main", "repo")
+    }
+    assert len(replies) == 1
 
 
 def test_input_that_cannot_be_answered(run, model):
@@ -158,6 +201,120 @@ def test_remembers_until_cleared(chat, size_of):
     assert terminal.prompt_size("/a/path") == size_of("One", "xx", "/a/path", system="Hi")
     terminal.enter("/CLEAR ", "new conversation")
     assert terminal.prompt_size("Two") == size_of("Two", system="Hi")
+
+
+def test_an_unknown_command_never_reaches_the_model(chat, size_of):
+    terminal = chat("-n", "1")
+    terminal.enter("/sytem Be brief.", r"There is no /sytem; did you mean /system\?")
+    terminal.enter("/show info", "There is no /show")
+    terminal.enter("/clear the table", "takes nothing")
+    assert terminal.prompt_size(" /tmp is full") == size_of(" /tmp is full")
+
+
+def test_the_system_message_can_change(chat, size_of):
+    terminal = chat("-n", "1", "--system", "Old")
+    terminal.enter("/system", "is: Old")
+    terminal.enter("/system Be very brief.", "is: Be very brief.")
+    assert terminal.prompt_size("One") == size_of("One", system="Be very brief.")
+    terminal.enter('/set system ""', "the template's")
+    assert terminal.prompt_size("Two") == size_of("One", "x", "Two")
+
+
+def test_triple_quotes_enclose_several_lines(chat, size_of):
+    terminal = chat("-n", "1")
+    for line in ['"""One', "", "/exit"]:
+        terminal.type(line + "\r")
+        terminal.expect(r"\.\.\. ")
+    assert terminal.prompt_size('two"""') == size_of("One\n\n/exit\ntwo")
+
+
+def test_settings_change_and_a_bad_one_changes_nothing(chat):
+    terminal = chat("-n", "1")
+    terminal.enter("/set n-predict 3", "is now 3")
+    assert terminal.enter("One", NOTE)[3] == "3"
+    terminal.enter("/set parameter num_predict 2", "is now 2")
+    terminal.enter("/set n-predict many", "expected a whole number")
+    terminal.enter("/set tmep 1", r"did you mean temp\?")
+    terminal.enter("/set top_k", "give a value")
+    terminal.enter("/set top_k 7", "is now 7")
+    terminal.enter("/set", r"(?s)n-predict +2\r.*temp +0\r.*top-k +7\r")
+    assert terminal.enter("Two", NOTE)[3] == "2"
+
+
+def test_a_retry_replaces_the_last_reply_with_another(chat, always, tmp_path):
+    terminal = chat("-n", "12", "-s", "1")
+    terminal.enter("/retry", "no reply to retry")
+    terminal.enter(f"/set logit-bias {always('x')[-1].replace('+', '-')}", "is now")
+    terminal.enter("/set temp 2", "is now")
+    replies = set()
+    for keys in ["One", "/retry", "/retry"]:
+        terminal.enter(keys, NOTE)
+        terminal.enter(f"/save {tmp_path}/chat.json", "Saved 1 exchange ")
+        replies.add(json.loads((tmp_path / "chat.json").read_text())["messages"][1]["content"])
+    assert len(replies) == 3
+
+
+def test_a_saved_chat_goes_on_and_no_other_file_is_replaced(chat, oracles, size_of, tmp_path):
+    saved = tmp_path / "my chat.json"
+    first = chat("-n", "1", "--system", "Hi", model=oracles / "glm5v")
+    first.enter(f"/image {oracles}/glm5v/{SMALL[0]}", "next message")
+    first.prompt_size("Öne")
+    first.enter(f"/save {saved}", "Saved 1 exchange ")
+    assert saved.stat().st_mode & 0o777 == 0o600
+    kept = saved.read_bytes()
+    first.enter("/clear", "new conversation")
+    first.enter(f"/save {saved}", "exists already")
+    assert saved.read_bytes() == kept
+
+    second = chat("-n", "1", model=oracles / "glm5v")
+    second.enter(f"/load {saved}", "Loaded 1 exchange")
+    assert second.prompt_size("Two") == size_of("Öne", "x", "Two", system="Hi") + SMALL[1]
+    second.enter("/save", "Saved 2 exchanges")
+
+
+def test_a_chat_of_each_version_loads_and_a_bad_file_loses_nothing(
+    chat, oracles, size_of, tmp_path
+):
+    stored = oracles.parent / "stored/v1/chat.json"
+    good = json.loads(stored.read_text())
+    terminal = chat("-n", "1")
+    terminal.enter(f"/load {stored}", "Loaded 1 exchange")
+    for content, complaint in [
+        ([], "not a chat"),
+        (good | {"version": 2}, "newer lathe"),
+        (good | {"messages": good["messages"][:2]}, "message 3 is missing"),
+        (good | {"messages": good["messages"][::-1]}, 'message 1 must have the role "user"'),
+        (good | {"messages": [{"role": "user", "content": 5}]}, "must have a string"),
+    ]:
+        (tmp_path / "bad.json").write_text(json.dumps(content))
+        terminal.enter(f"/load {tmp_path}/bad.json", complaint)
+    assert terminal.prompt_size("Two") == size_of("One", "xx", "Two", system="Be brief.")
+
+
+def test_another_model_takes_the_conversation_over(chat, oracles, size_of, tmp_path):
+    terminal = chat("-n", "1")
+    terminal.prompt_size("One")
+    terminal.enter("/model nothing-like-it", "lathe pull")
+    terminal.enter(f"/model {tmp_path}", "error")
+    assert terminal.prompt_size("Two") == size_of("One", "x", "Two")
+    terminal.enter("/set n-predict 0", "is now")
+    terminal.enter(f"/model {oracles}/glm5v", "talking to .*glm5v")
+    terminal.enter(f"/image {oracles}/glm5v/{SMALL[0]}", "next message")
+    note = terminal.enter("Six", NOTE)
+    assert (int(note[3]), int(note[4])) == (0, size_of("One", "x", "Two", "x", "Six") + SMALL[1])
+
+
+def test_lines_break_between_words_but_not_in_code(lathe, oracles, run, tmp_path):
+    prose, code = "several short words " * 9 + "end", "x = " + "1 + " * 30 + "1"
+    text = f"{prose}\n```\n{code}\n```\n{'日本語' * 20}\n"
+    pieces = [text[:78], text[78:250], text[250:]]
+    model = write_scripted_model(tmp_path / "model", oracles, {"": pieces})
+    terminal = Chat([lathe, "run", model, "-t", "1", "--temp", "0", "Hello"])
+    shown = terminal.expect(NOTE).string.encode("latin-1").decode().replace("\r", "")
+    terminal.close()
+    lines = [*textwrap.wrap(prose, 80), "```", code, "```", *textwrap.wrap("日本語" * 20, 40)]
+    assert "\n".join(lines) in shown
+    assert run(model, "Hello", "--temp", "0")[0] == text
 
 
 # The rows of the two pictures, each with its two delimiters.

@@ -61,7 +61,7 @@ def test_health_and_models(server, client):
         assert server.call(path) == (200, {"status": "ok"})
     (model,) = client.models.list()
     assert (model.id, model.max_model_len) == ("tiny", 2000)
-    assert model.meta == {"n_ctx": 2000, "n_ctx_train": 2048, "n_vocab": 320}
+    assert model.meta.items() >= {"n_ctx": 2000, "n_ctx_train": 2048, "n_vocab": 320}.items()
 
 
 @pytest.mark.parametrize(

@@ -330,6 +330,64 @@ def test_converting_names_the_pre_tokenizer(ids, converted, name, patterns, igno
     assert ids(file, text, "--no-bos") == tokenizer.encode(text).ids
 
 
+def word_piece(oracles, **options):
+    tokenizer = Tokenizer(models.WordPiece(unk_token="<unk>"))
+    tokenizer.normalizer = normalizers.BertNormalizer(**options)
+    tokenizer.pre_tokenizer = pre.BertPreTokenizer()
+    trainer = trainers.WordPieceTrainer(
+        vocab_size=2000, special_tokens=SPECIALS, show_progress=False
+    )
+    tokenizer.train_from_iterator([text.replace("▁", "") for text in corpus()], trainer)
+    tokenizer.post_processor = processors.BertProcessing(("</s>", 2), ("<s>", 1))
+    return tokenizer
+
+
+def unigram(oracles, steps=(), splitter=None):
+    """It has the oracle's compiled rules of normalisation."""
+    tokenizer = Tokenizer(models.Unigram())
+    rules = Tokenizer.from_file(str(oracles / "xlm-roberta/tokenizer.json")).normalizer[0]
+    tokenizer.normalizer = normalizers.Sequence([rules, *steps])
+    tokenizer.pre_tokenizer = splitter or pre.Metaspace()
+    trainer = trainers.UnigramTrainer(
+        vocab_size=1500, special_tokens=SPECIALS, unk_token="<unk>", show_progress=False
+    )
+    tokenizer.train_from_iterator(corpus()[:200], trainer)
+    tokenizer.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 1))
+
+    # Scores that sum exactly, so that neither side's rounding breaks a tie.
+    def round_scores(document):
+        for entry in document["model"]["vocab"]:
+            entry[1] = round(entry[1] * 1024) / 1024
+
+    return edited(tokenizer, round_scores)
+
+
+SPACES = Regex(" {2,}")
+
+
+@pytest.mark.parametrize(
+    ("build", "options"),
+    [
+        (word_piece, {}),
+        (word_piece, {"lowercase": False}),
+        (word_piece, {"strip_accents": False, "handle_chinese_chars": False}),
+        (unigram, {"splitter": pre.Sequence([pre.WhitespaceSplit(), pre.Metaspace()])}),
+        (unigram, {"steps": [normalizers.Replace(SPACES, " ")]}),
+        (unigram, {"steps": [normalizers.Strip(left=False), normalizers.Replace(SPACES, "▁")]}),
+    ],
+)
+def test_encoders_ids_equal_the_reference_from_both_containers(
+    ids, converted, oracles, build, options
+):
+    tokenizer = build(oracles, **options)
+    tokenizer.add_tokens(["Straße"])
+    paths = converted(tokenizer)
+    for text in samples([*SPECIALS[1:], "ＡＢ", "ﬁ\u0301", "i\u0308", "İ", "a" * 101]):
+        for path in paths:
+            expected = tokenizer.encode(text, add_special_tokens=False).ids
+            assert ids(path, text, "--no-bos") == expected, (path, text)
+
+
 def test_markers_as_text_leave_added_white_space_alone(ids, tmp_path):
     tokenizer = byte_level()
     tokenizer.add_tokens(["  ", "    "])
@@ -445,12 +503,12 @@ def test_add_eos_token_in_the_settings_is_followed(ids, converted):
 @pytest.mark.parametrize(
     ("stage", "component", "named"),
     [
-        ("model", {"type": "Unigram", "vocab": [["a", -1.0]]}, "Unigram"),
+        ("model", {"type": "WordLevel", "vocab": {"a": 0}}, "WordLevel"),
         ("model", {"type": "BPE", "end_of_word_suffix": "</w>"}, "end_of_word_suffix"),
         ("normalizer", {"type": "Sequence", "normalizers": [{"type": "NFKC"}]}, "NFKC"),
         ("pre_tokenizer", {"type": "Whitespace"}, "Whitespace"),
         ("pre_tokenizer", {"type": "Split", "behavior": "Removed"}, "Removed"),
-        ("post_processor", {"type": "RobertaProcessing"}, "RobertaProcessing"),
+        ("post_processor", {"type": "OtherProcessing"}, "OtherProcessing"),
         ("decoder", {"type": "WordPiece"}, "WordPiece"),
     ],
 )

@@ -285,6 +285,7 @@ def test_replies_stay_text_on_the_page(suite, server):
     ]
     assert [(tag, source) for tag, source in tags if source or tag == "script"] == pictures
     assert texts.count(reply) == 6
+    assert f"{reply} through the server scores 0.0%" in texts
 
 
 def test_a_stored_report_is_rescored_beside_its_old_scores(suite):

@@ -139,7 +139,7 @@ TEST_F(Limits, RunningOutOfMemoryEndsOnlyARequestThatCannotFitAlone) {
   std::vector<Request> crowd;
   for (const uint32_t seed : {4, 5, 6})
     crowd.push_back(seeded_request(random_tokens(100, seed), 150));
-  std::vector<Generation> together = worker.submit(crowd);
+  std::vector<Generation> together = worker.submit(std::vector(crowd));
   std::vector<Reply> replies;
   replies.reserve(together.size());
   for (Generation& generation : together) replies.push_back(collect(std::move(generation)));

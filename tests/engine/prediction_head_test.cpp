@@ -25,11 +25,13 @@ class PredictionHeads : public testing::TestWithParam<std::string> {
   struct Running : OwnResources {
     Running(const Architecture& architecture, const EngineOptions& options)
         : runner(resources, architecture, options) {}
+    Running(const Architecture& architecture, const EngineOptions& options, const Plan& plan)
+        : runner(resources, architecture, options, plan) {}
 
     void compute() {
       for (ScheduledPass next; !(next = scheduler.schedule()).pass.rows.empty();) {
         head.ask_for_states(next);
-        const HostRows states = runner.run(next.pass).hidden_states;
+        const HostRows states = runner.run(next.pass).head_states;
         Scheduler::advance(next);
         head.follow(next, states);
       }
@@ -66,7 +68,9 @@ class PredictionHeads : public testing::TestWithParam<std::string> {
   const std::vector<Token> tokens_ = expected_["tokens"];
 };
 
-INSTANTIATE_TEST_SUITE_P(, PredictionHeads, testing::Values("qwen35-moe", "glm-dsa", "glm-flash"));
+INSTANTIATE_TEST_SUITE_P(, PredictionHeads,
+                         testing::Values("qwen35-moe", "qwen4-moe", "glm-dsa", "glm-flash",
+                                         "glm5-next", "gemma4"));
 
 // As in the oracles, rounding may now and then flip an expert or a picked position.
 TEST_P(PredictionHeads, GuessAsTheReferenceDoes) {
@@ -116,7 +120,7 @@ TEST_P(PredictionHeads, StandAfterAcceptedGuessesAsAfterAPrompt) {
     ASSERT_EQ(reply.drafts(), kDepth);
     ScheduledPass next = running.scheduler.schedule();
     running.head.ask_for_states(next);
-    const HostRows states = running.runner.run(next.pass).hidden_states;
+    const HostRows states = running.runner.run(next.pass).head_states;
     Scheduler::advance(next);
     for (size_t i = 0; i < right; ++i) reply.commit(tokens_[reply.committed()]);
     reply.rewind(reply.committed());
@@ -126,6 +130,40 @@ TEST_P(PredictionHeads, StandAfterAcceptedGuessesAsAfterAPrompt) {
   EXPECT_TRUE(running.guess_after(tokens_, 150) ==
               Running(*architecture_, options(512)).guess_after(tokens_, 150));
   EXPECT_GT(running.reused, 90);
+}
+
+// The rows of a reply without guesses wait for one another, and must not be missed by a fork.
+TEST_P(PredictionHeads, StandAfterPlainDecodingAsAfterAPrompt) {
+  Running running(*architecture_, options(512));
+  Sequence reply({tokens_.begin(), tokens_.begin() + 40}, 39);
+  running.scheduler.add(reply);
+  for (running.compute(); reply.committed() < 100; running.compute())
+    reply.commit(tokens_[reply.committed()]);
+  running.scheduler.remove(reply);
+  EXPECT_TRUE(running.guess_after(tokens_, 150) ==
+              Running(*architecture_, options(512)).guess_after(tokens_, 150));
+  EXPECT_GT(running.reused, 90);
+}
+
+TEST_P(PredictionHeads, GuessAmongTheCommonTokensWhileATextKeepsToThem) {
+  EngineOptions own = options(512);
+  Plan plan = make_plan(*architecture_, own, SIZE_MAX / 2);
+  if (own.head->is_assistant) {
+    EXPECT_EQ(plan.draft.common_tokens, 0);
+    return;
+  }
+  constexpr size_t kCommon = 80;
+  std::vector<Token> common = tokens_;
+  for (Token& token : common) token %= kCommon;
+  plan.draft.common_tokens = 0;
+  Guesses whole = Running(*architecture_, own, plan).guess_after(common, 150);
+  for (std::vector<float>& logits : whole) logits.resize(kCommon);
+
+  plan.draft.common_tokens = kCommon;
+  plan.draft.most_rare_share = 0.1;
+  Running running(*architecture_, own, plan);
+  EXPECT_TRUE(running.guess_after(common, 150) == whole);
+  EXPECT_EQ(running.guess_after(tokens_, 150).at(0).size(), architecture_->dimensions().vocabulary);
 }
 
 }  // namespace

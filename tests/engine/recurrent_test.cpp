@@ -118,7 +118,8 @@ TEST_F(Recurrent, AStateThatDoesNotFitFailsOnlyItsOwnRequestAndSnapshotsGiveWay)
   EXPECT_THAT(error_of([&] { collect(engine.submit(request)); }),
               testing::HasSubstr("of recurrent state"));
   // Each pass may take one more slot, and so none of its snapshots.
-  room = plan.memory_margin() + plan.cache.slot_bytes() + 5 * plan.cache.loop_bytes();
+  const size_t page = plan.cache.loop_bytes() + kPagePositions * plan.draft.cache_bytes_per_token;
+  room = plan.memory_margin() + plan.cache.slot_bytes() + 5 * page;
   EXPECT_TRUE(collect(engine.submit(request)).scores == expected.scores);
 }
 

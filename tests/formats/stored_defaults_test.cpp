@@ -79,8 +79,9 @@ TEST_F(StoredDefaults, VectorsThatAreMadeOtherwiseAreRefused) {
                              R"({"pooling_mode_weightedmean_tokens": true})", "[]"}) {
     EXPECT_THROW(read_stored_pooling(with_pooling(config)), Error) << config;
   }
-  const Checkpoint dense = with_pooling(R"({"pooling_mode": "mean"})", R"(, {"type": "x.Dense"})");
-  EXPECT_THAT(error_of([&] { read_stored_pooling(dense); }), testing::HasSubstr("x.Dense"));
+  EXPECT_THAT(
+      error_of([&] { with_pooling(R"({"pooling_mode": "mean"})", R"(, {"type": "x.CNN"})"); }),
+      testing::HasSubstr("x.CNN"));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 # The layer that each target needs. `fuzz_tests` replays their corpora in every build.
-set(targets json gguf safetensors tokenizer jinja schema tool_calls request saved_cache)
-set(layers base text text text text text text server engine)
+set(targets json gguf safetensors tokenizer jinja schema gbnf tool_calls request saved_cache)
+set(layers base text text text text text text text server engine)
 
 add_library(fuzz_support INTERFACE)
 target_include_directories(fuzz_support INTERFACE ${PROJECT_SOURCE_DIR}/tests)

@@ -26,6 +26,7 @@ TEST(FuzzCorpus, Safetensors) { replay_corpus("safetensors", try_safetensors); }
 TEST(FuzzCorpus, Tokenizer) { replay_corpus("tokenizer", try_tokenizer); }
 TEST(FuzzCorpus, Jinja) { replay_corpus("jinja", try_jinja); }
 TEST(FuzzCorpus, Schema) { replay_corpus("schema", try_schema); }
+TEST(FuzzCorpus, Gbnf) { replay_corpus("gbnf", try_gbnf); }
 TEST(FuzzCorpus, ToolCalls) { replay_corpus("tool_calls", try_tool_calls); }
 TEST(FuzzCorpus, Request) { replay_corpus("request", try_request); }
 TEST(FuzzCorpus, SavedCache) { replay_corpus("saved_cache", try_saved_cache); }

@@ -12,6 +12,7 @@ void try_safetensors(std::string_view input);
 void try_tokenizer(std::string_view input);
 void try_jinja(std::string_view input);
 void try_schema(std::string_view input);
+void try_gbnf(std::string_view input);
 void try_tool_calls(std::string_view input);
 void try_request(std::string_view input);
 void try_saved_cache(std::string_view input);

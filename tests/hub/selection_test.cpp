@@ -114,5 +114,19 @@ TEST(UsualProjector, IsTheOnlyOneOfTheMostPreferredType) {
   EXPECT_EQ(usual({"m-F16.gguf"}), "none");
 }
 
+TEST(Selection, AModelsHeadIsTheSmallOneThatIsNamedForIt) {
+  const auto head = [](const FileNames& files, const std::string& model) {
+    const std::optional<GgufModel> found = usual_head(files, gguf_models({model}).at(0));
+    return found ? found->parts.at(0) : "";
+  };
+  const FileNames files{"mtp-A-BF16.gguf", "MTP/mtp-A-Q4_0.gguf", "mtp-B-Q8_0.gguf",
+                        "dflash-A-Q4_K_M.gguf", "A-MTP-Q4_K_M.gguf"};
+  EXPECT_EQ(head(files, "A-UD-Q4_K_XL.gguf"), "MTP/mtp-A-Q4_0.gguf");
+  EXPECT_EQ(head(files, "Q4_0/B.Q4_0-00001-of-00002.gguf"), "mtp-B-Q8_0.gguf");
+  EXPECT_EQ(head(files, "mtp-A-BF16.gguf"), "");
+  EXPECT_EQ(head({"mtp-other.gguf"}, "A-Q8_0.gguf"), "mtp-other.gguf");
+  EXPECT_EQ(head({"mtp-B-Q8_0.gguf", "mtp-C-Q8_0.gguf"}, "A-Q8_0.gguf"), "");
+}
+
 }  // namespace
 }  // namespace lathe::hub

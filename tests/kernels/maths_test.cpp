@@ -40,6 +40,20 @@ TEST_P(Maths, SiluIsAccurateAndTheSameInATail) {
   }
 }
 
+TEST_P(Maths, ExactGeluIsAccurateAndTheSameInATail) {
+  std::vector<float> values{-1e30F, -200, 200, 1e30F};
+  for (int i = -800; i <= 800; ++i) values.push_back(i * 0.01F);
+  std::vector<float> out(values.size());
+  table().gelu_exact(values.data(), values.size(), out.data());
+  for (size_t i = 0; i < values.size(); ++i) {
+    const double expected = values[i] * std::erfc(-values[i] / std::sqrt(2.0)) / 2;
+    EXPECT_NEAR(out[i], expected, 1e-7 * (1 + std::abs(expected))) << values[i];
+    float alone = 0;
+    table().gelu_exact(&values[i], 1, &alone);
+    EXPECT_EQ(alone, out[i]);
+  }
+}
+
 TEST_P(Maths, ElementwiseOperationsFollowTheirFormulas) {
   std::mt19937 random(2);
   for (const size_t pairs : kLengths) {

@@ -52,7 +52,6 @@ TEST(Describe, NamesTheFileAndTheCause) {
       {"gemma3", R"({"hidden_activation": "gelu"})", "runs with gelu_pytorch_tanh"},
       {"gemma3", R"({"layer_types": ["full_attention"]})", "for each layer"},
       {"gemma3", R"({"attn_logit_softcapping": 50})", "does not cap its scores"},
-      {"gemma3", R"({"use_bidirectional_attention": true})", "embedding model"},
       {"gemma3", R"({"rope_parameters": {"sliding_attention": {"rope_type": "yarn"}}})",
        "must be default"},
       {"qwen2", R"({"use_sliding_window": 1})", "use_sliding_window must be"},

@@ -34,7 +34,7 @@ TEST(Qwen4, RefusesAGgufWhoseKeysDisagree) {
   const TempFolder folder;
   const std::vector<std::tuple<std::string, MetadataValue, std::string>> cases{
       {"hyper_connection.count", 3U, "call for [1536]"},
-      {"hyper_connection.low_rank", 1U << 30, "call for [1073741826, 1024]"},
+      {"hyper_connection.low_rank", 1U << 30, "call for [1073741824, 1024]"},
       {"ple.eos_token_id", kRandomVocabulary, "outside the vocabulary"},
       {"ple.layer_multipliers", Numbers{1, 2}, "must hold 3 whole numbers"},
       {"ple.layer_multipliers", std::vector{1.0F, 2.0F, 3.0F}, "must hold 3 whole numbers"},

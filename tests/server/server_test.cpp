@@ -5,6 +5,7 @@
 
 #include "engine/plan/resources.h"
 #include "server/client.h"
+#include "server/models.h"
 #include "support/support.h"
 
 namespace lathe::server {
@@ -14,11 +15,16 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-ServerOptions quick_heartbeat() {
+ServerOptions on_any_port() {
   ServerOptions options;
   options.port = 0;
-  options.service.heartbeat = std::chrono::milliseconds(1);
   return options;
+}
+
+std::unique_ptr<Models> with_quick_heartbeat(std::unique_ptr<ChatEngine> engine) {
+  ServiceOptions options;
+  options.heartbeat = std::chrono::milliseconds(1);
+  return std::make_unique<Models>(options, std::move(engine));
 }
 
 std::unique_ptr<ChatEngine> engine_with_one_place() {
@@ -44,20 +50,20 @@ std::string next_event(test::Client& client) {
 }
 
 TEST(Server, IsUnavailableUntilItHasAnEngine) {
-  Server server(quick_heartbeat());
+  Server server(on_any_port());
   test::Client client(server.http().port());
   client.send("GET /health HTTP/1.1\r\n\r\n");
   EXPECT_THAT(client.read_through("}}"), AllOf(StartsWith("HTTP/1.1 503 "), HasSubstr("loading")));
-  server.attach(engine_with_one_place());
+  server.attach(with_quick_heartbeat(engine_with_one_place()));
   client.send("GET /health HTTP/1.1\r\n\r\n");
   EXPECT_THAT(client.read_through("}"), StartsWith("HTTP/1.1 200 "));
 }
 
 TEST(Server, SendsEmptyChunksWhileARequestIsQueued) {
-  Server server(quick_heartbeat());
+  Server server(on_any_port());
   std::unique_ptr<ChatEngine> engine = engine_with_one_place();
   Generation occupant = engine->submit(endless_request());
-  server.attach(std::move(engine));
+  server.attach(with_quick_heartbeat(std::move(engine)));
 
   test::Client client(server.http().port());
   client.send(test::post("/v1/chat/completions", R"({"stream": true, "max_tokens": 1,
@@ -71,10 +77,10 @@ TEST(Server, SendsEmptyChunksWhileARequestIsQueued) {
 }
 
 TEST(Server, EachApiHasItsOwnHeartbeat) {
-  Server server(quick_heartbeat());
+  Server server(on_any_port());
   std::unique_ptr<ChatEngine> engine = engine_with_one_place();
   const Generation occupant = engine->submit(endless_request());
-  server.attach(std::move(engine));
+  server.attach(with_quick_heartbeat(std::move(engine)));
 
   const std::string body = R"({"stream": true, "prompt": "Hi", "input": "Hi",
       "messages": [{"role": "user", "content": "Hi"}]})";
@@ -88,6 +94,26 @@ TEST(Server, EachApiHasItsOwnHeartbeat) {
     client.send(test::post(path, body));
     for (int i = 0; i < 3; ++i) EXPECT_THAT(client.read_through(heartbeat), HasSubstr(heartbeat));
   }
+}
+
+TEST(Server, ALongWaitForAMessageOpensABlockWithEmptyDeltas) {
+  Server server(on_any_port());
+  std::unique_ptr<ChatEngine> engine = engine_with_one_place();
+  Generation occupant = engine->submit(endless_request());
+  server.attach(with_quick_heartbeat(std::move(engine)));
+
+  test::Client client(server.http().port());
+  client.send(test::post("/v1/messages", R"({"stream": true, "max_tokens": 1,
+      "messages": [{"role": "user", "content": "Hi"}]})"));
+  client.read_through("event: content_block_start");
+  EXPECT_THAT(next_event(client), HasSubstr(R"("index":0,"content_block":{"type":"text")"));
+  for (int i = 0; i < 2; ++i) {
+    client.read_through("event: content_block_delta");
+    EXPECT_THAT(next_event(client),
+                HasSubstr(R"("index":0,"delta":{"type":"text_delta","text":""})"));
+  }
+  occupant.cancel();
+  EXPECT_THAT(client.read_through("message_stop"), HasSubstr(R"(content_block_stop","index":0)"));
 }
 
 }  // namespace

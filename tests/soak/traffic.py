@@ -138,10 +138,10 @@ KINDS = [
 ]
 
 
-def valid_request(number, seeded):
+def valid_request(number, seeded, models):
     parts = Ingredients(number, seeded)
     path, body = KINDS[number % len(KINDS)](parts)
-    return path, body | {"model": "any", "stream": parts.stream}
+    return path, body | {"model": parts.random.choice(models), "stream": parts.stream}
 
 
 def damaged(body, generator):

@@ -61,6 +61,28 @@ class BuiltInTemplates : public testing::Test {
   int files = 0;
 };
 
+TEST_F(BuiltInTemplates, MistralsShowToolsFromVersionThreeOn) {
+  use(bpe::byte_level_spec("tekken"), mistral_markers);
+  const Json messages = parse_json(R"([{"role": "user", "content": "Q"}, {"role": "assistant",
+      "tool_calls": [{"id": "i", "function": {"name": "f", "arguments": {"a": 1}}}]},
+      {"role": "tool", "tool_call_id": "i", "content": "R"}])",
+                                   "the test");
+  const auto with_tools = [&](const char* name) {
+    keys.set("tokenizer.chat_template", std::string(name));
+    const Checkpoint checkpoint = file();
+    return ChatTemplate::load(checkpoint, Tokenizer(checkpoint))
+        .value()
+        .render(messages, {{"tools", Json::array({"T"})}}, ChatTemplate::Ending::kNewReply)
+        .text;
+  };
+  const std::string start =
+      R"(<s>[AVAILABLE_TOOLS]["T"][/AVAILABLE_TOOLS][INST]Q[/INST])"
+      R"([TOOL_CALLS][{"name": "f", "arguments": {"a": 1}, "id": "i"}]</s>[TOOL_RESULTS])";
+  EXPECT_EQ(with_tools("mistral-v3-tekken"),
+            start + R"({"content": "R", "call_id": "i"}[/TOOL_RESULTS])");
+  EXPECT_EQ(with_tools("mistral-v7-tekken"), start + "i[TOOL_CONTENT]R[/TOOL_RESULTS]");
+}
+
 // The prompts are laid out as by Mistral's own package, mistral-common.
 TEST_F(BuiltInTemplates, MistralsNamesStandForTheirFormats) {
   for (const auto prefix : {bpe::SpacePrefix::kEach, bpe::SpacePrefix::kNever}) {

@@ -44,10 +44,21 @@ async function call(path, { headers = {}, ...options }) {
   }
 }
 
-export async function fetchModel(signal) {
-  const props = await (await call("props", { signal, cache: "no-store" })).json();
+const fetchJson = async (path, signal) => (await call(path, { signal, cache: "no-store" })).json();
+
+// Those that can chat.
+export async function fetchModels(signal) {
+  const { data } = await fetchJson("v1/models", signal);
+  return data
+    .filter(({ kind }) => kind === "chat")
+    .map(({ id, status }) => ({ name: id, isLoaded: status.value === "loaded" }));
+}
+
+// The server loads the model if it has to.
+export async function fetchModel(name, signal) {
+  const props = await fetchJson(`props?model=${encodeURIComponent(name)}`, signal);
   return {
-    name: props.model_alias,
+    name,
     contextSize: props.default_generation_settings.n_ctx,
     sees: props.modalities.vision,
     thinks: /think/i.test(props.chat_template),

@@ -1,48 +1,61 @@
-// The images that will go with the next message: picked, pasted or dropped.
+// The images and text files that will go with the next message: picked, pasted or dropped.
 
 import { byId, element, iconButton } from "./dom.js";
 import { readImage } from "./images.js";
 import { announce, clearNotice, showNotice } from "./notices.js";
+import { readTextFile } from "./text_files.js";
 
-const MAX_IMAGES = 8;
+const MAX_OF_A_KIND = 8;
 
-let images = [];
-let offered = false;
+let attached = { images: [], files: [] };
+let takesImages = false;
 let reading = Promise.resolve();
 
-export const attachedImages = () => images;
+export const attachments = () => attached;
+export const hasAttachments = () => attached.images.length + attached.files.length > 0;
 
 // Resolves once every file given so far is attached or refused.
 export const attachmentsRead = () => reading;
 
 export function offerImages(sees) {
-  offered = sees;
-  byId("attach").hidden = !sees;
+  takesImages = sees;
 }
 
-function thumbnail(image) {
-  const remove = iconButton("close", `Remove ${image.name}`, () => {
-    setImages(images.filter((other) => other !== image));
+function thumbnail(kind, item) {
+  const remove = iconButton("close", `Remove ${item.name}`, () => {
+    setAttachments({ ...attached, [kind]: attached[kind].filter((other) => other !== item) });
     byId("prompt").focus();
   });
-  return element("li", {}, element("img", { src: image.uri, alt: image.name }), remove);
+  const shown = item.uri
+    ? element("img", { src: item.uri, alt: item.name })
+    : element("span", {}, item.name);
+  return element("li", {}, shown, remove);
 }
 
-export function setImages(chosen) {
-  images = chosen;
-  byId("attachments").replaceChildren(...images.map(thumbnail));
+export function setAttachments({ images, files }) {
+  attached = { images, files };
+  byId("attachments").replaceChildren(
+    ...images.map((image) => thumbnail("images", image)),
+    ...files.map((file) => thumbnail("files", file)),
+  );
+}
+
+async function attachOne(file) {
+  const isImage = file.type.startsWith("image/") && file.type !== "image/svg+xml";
+  const kind = isImage ? "images" : "files";
+  if (isImage && !takesImages) throw new Error("this model cannot see images");
+  if (attached[kind].length >= MAX_OF_A_KIND)
+    throw new Error(`a message holds at most ${MAX_OF_A_KIND} ${kind}`);
+  const item = await (isImage ? readImage(file) : readTextFile(file));
+  setAttachments({ ...attached, [kind]: [...attached[kind], item] });
 }
 
 async function attach(files) {
-  clearNotice("images");
+  clearNotice("attachments");
   const refusals = [];
   for (const file of files) {
     try {
-      if (!offered) throw new Error("this model cannot see images");
-      if (images.length >= MAX_IMAGES)
-        throw new Error(`a message holds at most ${MAX_IMAGES} images`);
-      const image = await readImage(file);
-      setImages([...images, image]);
+      await attachOne(file);
       announce(`Attached ${file.name}`);
     } catch (error) {
       refusals.push(`${file.name} was not attached: ${error.message}.`);
@@ -50,7 +63,7 @@ async function attach(files) {
   }
   if (refusals.length > 2)
     refusals.splice(1, Infinity, `Nor were ${refusals.length - 1} other files.`);
-  if (refusals.length) showNotice("images", refusals.join(" "));
+  if (refusals.length) showNotice("attachments", refusals.join(" "));
 }
 
 function queue(fileList) {
@@ -71,7 +84,7 @@ function onPaste(event) {
 function onDrag(event) {
   if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();
-  byId("composer").classList.toggle("dropping", offered && event.type === "dragover");
+  byId("composer").classList.toggle("dropping", event.type === "dragover");
   if (event.type === "drop") queue(event.dataTransfer.files);
 }
 

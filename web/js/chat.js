@@ -1,8 +1,11 @@
 // A chat as plain data, and its form in a request.
 //
 // A chat is {id, title, messages, removed}, where `removed` has the ids of messages taken back.
-// A message is {id, created, role, text}. The user's adds `images`. A reply adds `reasoning`,
-// `timings`, `error` and a `state`: unfinished, done, cut (at a limit), stopped or failed.
+// A message is {id, created, role, text}. The user's adds `images` and `files`. A reply adds
+// `reasoning`, `model`, `timings`, `error` and a `state`: unfinished, done, cut (at a limit),
+// stopped or failed.
+
+import { fenced } from "./text_files.js";
 
 const TITLE_LENGTH = 80;
 
@@ -34,11 +37,24 @@ function titleFor(text) {
 }
 
 // Adds the user's message and a blank reply, and returns both.
-export function addTurn(chat, text, images) {
-  chat.title ||= titleFor(text || images[0].name);
-  chat.messages.push({ ...nextPlace(chat), role: "user", text, images });
+export function addTurn(chat, { text, images, files }) {
+  chat.title ||= titleFor(text || [...images, ...files][0].name);
+  chat.messages.push({ ...nextPlace(chat), role: "user", text, images, files });
   chat.messages.push(blankReply(nextPlace(chat)));
   return chat.messages.slice(-2);
+}
+
+// A new chat with the messages before this one.
+export function copyBefore(chat, message) {
+  const messages = structuredClone(chat.messages.slice(0, chat.messages.indexOf(message)));
+  const title = messages.length ? `${chat.title.replace(/ \(edited\)$/, "")} (edited)` : "";
+  return { ...newChat(), title, messages };
+}
+
+// The tokens of the chat up to the last reply that the server counted.
+export function tokensInUse(chat) {
+  const timings = chat.messages.findLast((message) => message.timings)?.timings;
+  return timings ? timings.cache_n + timings.prompt_n + timings.predicted_n : 0;
 }
 
 // Removes the last turn, and returns the user's message from it.
@@ -50,7 +66,7 @@ export function removeTurn(chat) {
 
 function userContent(questions) {
   const text = questions
-    .map((question) => question.text)
+    .flatMap((question) => [...question.files.map(fenced), question.text])
     .filter(Boolean)
     .join("\n\n");
   const images = questions.flatMap((question) => question.images);

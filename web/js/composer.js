@@ -1,6 +1,12 @@
 // The box that a message is written in, with its Send and Stop buttons.
 
-import { attachedImages, attachmentsRead, setImages, startAttachments } from "./attachments.js";
+import {
+  attachments,
+  attachmentsRead,
+  hasAttachments,
+  setAttachments,
+  startAttachments,
+} from "./attachments.js";
 import { byId } from "./dom.js";
 import { inTab } from "./remembered.js";
 
@@ -11,15 +17,21 @@ let draftIsStored = true;
 // A touch keyboard has no Shift+Enter, and covers half of the page when the box has the focus.
 const isTouch = () => matchMedia("(pointer: coarse)").matches;
 
+// Safari ends a composition before its Enter arrives, and marks that Enter only by this code.
+export const isComposing = (event) => event.isComposing || event.keyCode === 229;
+
+export const isSendKey = (event) =>
+  event.key === "Enter" && !event.shiftKey && !isComposing(event) && !isTouch();
+
 function onEdit() {
   draftIsStored = draft.set(prompt.value);
   prompt.style.height = "auto";
   prompt.style.height = `${prompt.scrollHeight}px`;
 }
 
-function fill(text, images) {
+function fill(text, images = [], files = []) {
   prompt.value = text;
-  setImages(images);
+  setAttachments({ images, files });
   onEdit();
 }
 
@@ -28,13 +40,16 @@ export function focusComposer() {
 }
 
 // Puts a message back, ahead of anything that was written since.
-export function restoreDraft({ text, images }) {
-  fill([text, prompt.value].filter(Boolean).join("\n\n"), [...images, ...attachedImages()]);
+export function restoreDraft({ text, images, files }) {
+  fill(
+    [text, prompt.value].filter(Boolean).join("\n\n"),
+    [...images, ...attachments().images],
+    [...files, ...attachments().files],
+  );
   prompt.focus();
 }
 
-export const draftWouldBeLost = () =>
-  attachedImages().length > 0 || (!draftIsStored && prompt.value !== "");
+export const draftWouldBeLost = () => hasAttachments() || (!draftIsStored && prompt.value !== "");
 
 export function showBusy(busy) {
   const [shown, hidden] = busy ? [byId("stop"), byId("send")] : [byId("send"), byId("stop")];
@@ -46,13 +61,11 @@ export function showBusy(busy) {
 // `send` returns whether it took the message.
 export function startComposer({ send, stop }) {
   startAttachments();
-  fill(prompt.value || draft.get(), []);
+  fill(prompt.value || draft.get());
   prompt.addEventListener("input", onEdit);
   prompt.addEventListener("keydown", (event) => {
-    // Safari ends a composition before its Enter arrives, and marks that Enter only by this code.
-    if (event.isComposing || event.keyCode === 229) return;
-    if (event.key === "Escape") stop();
-    if (event.key !== "Enter" || event.shiftKey || isTouch()) return;
+    if (event.key === "Escape" && !isComposing(event)) stop();
+    if (!isSendKey(event)) return;
     event.preventDefault();
     prompt.form.requestSubmit();
   });
@@ -60,7 +73,7 @@ export function startComposer({ send, stop }) {
     event.preventDefault();
     await attachmentsRead();
     const text = prompt.value.trim() ? prompt.value.trimEnd() : "";
-    if ((text || attachedImages().length) && send(text, attachedImages())) fill("", []);
+    if ((text || hasAttachments()) && send({ text, ...attachments() })) fill("");
   });
   byId("stop").addEventListener("click", stop);
 }

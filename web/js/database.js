@@ -2,14 +2,15 @@
 // rewrite earlier images, and two tabs cannot overwrite each other's messages.
 
 const NAME = "lathe";
-const VERSION = 1;
+const VERSION = 2; // in 1, the user's messages have no `files`
 
 let connection = null;
 
 function connect() {
   return new Promise((resolve, reject) => {
     const request = indexedDB.open(NAME, VERSION);
-    request.onupgradeneeded = () => {
+    request.onupgradeneeded = ({ oldVersion }) => {
+      if (oldVersion > 0) return;
       request.result.createObjectStore("chats", { keyPath: "id" });
       request.result.createObjectStore("messages", { keyPath: ["chat", "id"] });
     };
@@ -65,6 +66,7 @@ export async function readChat(id) {
   const [summary, messages] = await transact("readonly", read);
   if (!summary) return null;
   messages.sort((a, b) => a.created - b.created);
+  for (const message of messages) if (message.role === "user") message.files ??= [];
   return { id, title: summary.title, messages, removed: [] };
 }
 

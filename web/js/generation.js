@@ -13,6 +13,7 @@ export class Generation {
   #library;
   #reply;
   #savedLength = 0;
+  isWaitingForModel = true;
 
   constructor(chat, library) {
     this.chat = chat;
@@ -54,8 +55,11 @@ export class Generation {
   async #stream(onProgress) {
     const reply = this.#reply;
     const { signal } = this.#abort;
-    await refreshModel(signal); // the server may have been restarted with another
-    const request = { messages: requestMessages(this.chat, systemPrompt()), ...requestFields() };
+    const model = await refreshModel(signal); // the server may have been restarted with another
+    this.isWaitingForModel = false;
+    if (model.isAmongOthers) reply.model = model.name;
+    const messages = requestMessages(this.chat, systemPrompt());
+    const request = { messages, ...requestFields(model) };
     let finishReason = null;
     for await (const chunk of streamChat(request, signal)) {
       const choice = chunk.choices?.[0];

@@ -108,7 +108,7 @@ export class Library {
 
   #download() {
     const chats = [...this.#unsaved.values()].map(({ title, messages }) => ({ title, messages }));
-    const file = new Blob([JSON.stringify({ version: 1, chats }, null, 2)], {
+    const file = new Blob([JSON.stringify({ version: 2, chats }, null, 2)], {
       type: "application/json",
     });
     const url = URL.createObjectURL(file);

@@ -1,6 +1,14 @@
 // Joins the parts. The address names the open chat after its #, and replies go on in the others.
 
-import { addTurn, blankReply, hasOutput, newChat, removeTurn } from "./chat.js";
+import {
+  addTurn,
+  blankReply,
+  copyBefore,
+  hasOutput,
+  newChat,
+  removeTurn,
+  tokensInUse,
+} from "./chat.js";
 import {
   draftWouldBeLost,
   focusComposer,
@@ -8,11 +16,12 @@ import {
   showBusy,
   startComposer,
 } from "./composer.js";
+import { showContextInUse } from "./context_meter.js";
 import { Generation } from "./generation.js";
 import { Library } from "./library.js";
-import { ending } from "./message_view.js";
-import { connect } from "./model.js";
+import { connect, startModelPicker } from "./model.js";
 import { announce, clearNotice, showNotice } from "./notices.js";
+import { ending } from "./reply_view.js";
 import { startSettings } from "./settings.js";
 import { Sidebar } from "./sidebar.js";
 import { Transcript } from "./transcript.js";
@@ -22,7 +31,7 @@ const ANNOUNCED_CHARACTERS = 2000;
 const generations = new Map(); // by the id of their chat
 const library = new Library({ onChange: drawList, onChangeElsewhere });
 const sidebar = new Sidebar({ onChoose: focusComposer, onDelete: deleteChat });
-const transcript = new Transcript({ retry, takeBack });
+const transcript = new Transcript({ retry, takeBack, sendEdited });
 let current = newChat();
 
 const idInAddress = () => location.hash.slice(1);
@@ -34,6 +43,7 @@ async function drawList() {
 function drawChat() {
   transcript.show(current, generations.get(current.id));
   showBusy(generations.has(current.id));
+  showContextInUse(tokensInUse(current));
   document.title = current.title ? `${current.title} · lathe` : "lathe";
 }
 
@@ -95,11 +105,19 @@ async function generate(chat, replaces) {
   announce([reply.text.slice(0, ANNOUNCED_CHARACTERS), reply.error ?? ending(reply)].join(" "));
 }
 
-function send(text, images) {
+function send(question) {
   if (generations.has(current.id)) return false;
-  library.save(current, addTurn(current, text, images));
+  library.save(current, addTurn(current, question));
   generate(current);
   return true;
+}
+
+function sendEdited(message, text) {
+  const copy = copyBefore(current, message);
+  addTurn(copy, { ...message, text });
+  library.save(copy, copy.messages);
+  generate(copy);
+  focusComposer();
 }
 
 function retry() {
@@ -132,6 +150,7 @@ addEventListener("beforeunload", (event) => {
 });
 
 startSettings();
+startModelPicker();
 startComposer({ send, stop: () => generations.get(current.id)?.stop() });
 openAddress();
 connect();

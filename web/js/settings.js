@@ -17,12 +17,12 @@ function change(remembered, changes) {
   );
 }
 
-function chosenDepth() {
+function chosenDepth(served = model) {
   const { model: name, loops, threshold } = depth.get();
-  if (!model?.depth || name !== model.name) return { loops: null, threshold: null };
+  if (!served?.depth || name !== served.name) return { loops: null, threshold: null };
   return {
-    loops: loops <= model.depth.max_loops ? loops : null,
-    threshold: model.depth.exit_gate ? threshold : null,
+    loops: loops <= served.depth.max_loops ? loops : null,
+    threshold: served.depth.exit_gate ? threshold : null,
   };
 }
 
@@ -30,14 +30,19 @@ function changeDepth(changes) {
   change(depth, { ...chosenDepth(), ...changes, model: model.name });
 }
 
+const thinks = (served) => general.get().thinking ?? served.defaults.thinking;
+
+// `served` is null for a model that is not loaded yet.
 export function fitSettings(served) {
   if (JSON.stringify(served) === JSON.stringify(model)) return;
   model = served;
-  byId("thinking-field").hidden = !model.thinks;
-  byId("thinking").checked = general.get().thinking ?? model.defaults.thinking;
-  byId("temperature").placeholder = `The server's default, ${model.defaults.temperature}`;
-  byId("loops-field").hidden = !model.depth;
-  byId("threshold-field").hidden = !model.depth?.exit_gate;
+  byId("thinking-field").hidden = !model?.thinks;
+  byId("loops-field").hidden = !model?.depth;
+  byId("threshold-field").hidden = !model?.depth?.exit_gate;
+  byId("temperature").placeholder = "The server's default";
+  if (!model) return;
+  byId("thinking").checked = thinks(model);
+  byId("temperature").placeholder += `, ${model.defaults.temperature}`;
   if (!model.depth) return;
 
   const option = (loops) => new Option(loops === 1 ? "1 loop" : `${loops} loops`, loops);
@@ -52,11 +57,11 @@ export function fitSettings(served) {
 
 export const systemPrompt = () => general.get().system;
 
-export function requestFields() {
+export function requestFields(served) {
   const { temperature } = general.get();
-  const { loops, threshold } = chosenDepth();
-  const fields = { temperature, loops, exit_threshold: threshold };
-  if (model.thinks) fields.chat_template_kwargs = { enable_thinking: byId("thinking").checked };
+  const { loops, threshold } = chosenDepth(served);
+  const fields = { model: served.name, temperature, loops, exit_threshold: threshold };
+  if (served.thinks) fields.chat_template_kwargs = { enable_thinking: thinks(served) };
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null));
 }
 

@@ -1,7 +1,8 @@
 // The messages on screen. It follows a growing reply unless the reader has scrolled up.
 
 import { byId } from "./dom.js";
-import { QuestionView, ReplyView } from "./message_view.js";
+import { QuestionView } from "./question_view.js";
+import { ReplyView } from "./reply_view.js";
 
 const NEAR_END_PIXELS = 24;
 // The pause after a drawing is this many times its cost, so a huge reply leaves time for the user.
@@ -51,8 +52,8 @@ export class Transcript {
     const differing = this.#views.findIndex((view, index) => view.message !== messages[index]);
     if (differing >= 0) for (const view of this.#views.splice(differing)) view.element.remove();
     for (const message of messages.slice(this.#views.length)) {
-      const view =
-        message.role === "user" ? new QuestionView(message) : new ReplyView(message, this.#actions);
+      const View = message.role === "user" ? QuestionView : ReplyView;
+      const view = new View(message, this.#actions);
       this.#views.push(view);
       byId("messages").append(view.element);
     }

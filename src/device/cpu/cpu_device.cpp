@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <numeric>
 
 #include "device/cpu/attention.h"
@@ -117,12 +116,8 @@ class CpuDevice final : public Device {
     });
   }
   void gelu(Gelu form, Rows rows) override {
-    for_rows(rows, [&](float* values, size_t /*row*/) {
-      if (form == Gelu::kTanh) return kernels_.gelu_tanh(values, rows.width, values);
-      for (float& x : std::span(values, rows.width)) {
-        x *= (1 + std::erf(x / std::numbers::sqrt2_v<float>)) / 2;
-      }
-    });
+    const auto kernel = form == Gelu::kTanh ? kernels_.gelu_tanh : kernels_.gelu_exact;
+    for_rows(rows, [&](float* values, size_t /*row*/) { kernel(values, rows.width, values); });
   }
   // A single row of logits is long enough to share among the threads.
   void soft_cap(Rows rows, float cap) override {

@@ -16,9 +16,9 @@ constexpr size_t kLongestSkip = 256;
 CpuHead::CpuHead(Compute& compute, const Weight& matrix, const Placement& placement)
     : locks_memory_(placement.locks_memory) {
   const bool is_mapped = placement.mapped_tensors.contains(matrix.tensor->name);
-  if (!is_mapped && matrix.update == nullptr && !matrix.recoded_as &&
-      Shortlist::suits(*matrix.tensor)) {
-    floats_ = *matrix.tensor;
+  if (!is_mapped && matrix.update == nullptr && !matrix.recoded_as && matrix.has_stored_rows() &&
+      matrix.rows.is_consecutive() && Shortlist::suits(*matrix.tensor)) {
+    floats_ = matrix.tensor->slice(matrix.rows[0], matrix.outputs());
   } else {
     whole_.emplace(compute, LinearWeights{matrix}, placement);
   }
@@ -40,9 +40,11 @@ bool CpuHead::try_shortlist(Compute& compute, const CpuInput& input, size_t like
     return false;
   }
   if (!shortlist_) shortlist_.emplace(compute, *floats_);
-  const HostRows inputs = reserve_rows(normalised_, logits.count, input.rows.width);
-  for (size_t row = 0; row < inputs.count; ++row) {
-    input.norm->apply(compute.kernels, input.rows[row], inputs[row]);
+  HostRows inputs = input.rows;
+  if (input.norm != nullptr) {
+    inputs = reserve_rows(normalised_, logits.count, input.rows.width);
+    for (size_t row = 0; row < inputs.count; ++row)
+      input.norm->apply(compute.kernels, input.rows[row], inputs[row]);
   }
   const bool found = shortlist_->score(compute, inputs, likeliest, logits);
   // A failure costs half a head, so failures in a row make the attempts rarer.

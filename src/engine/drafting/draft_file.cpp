@@ -32,36 +32,82 @@ void require_same_tokens(const Tokenizer& target, const Tokenizer& draft, const 
   }
 }
 
-struct HeadFile {
-  Checkpoint checkpoint;
-  std::shared_ptr<const PredictionHead> head = {};
-};
+// Null if the file is a whole model.
+std::shared_ptr<const PredictionHead> head_in(const std::filesystem::path& path,
+                                              const Architecture& model) {
+  struct HeadFile {
+    Checkpoint checkpoint;
+    std::shared_ptr<const PredictionHead> head = {};
+  };
+  const auto file = std::make_shared<HeadFile>(HeadFile{Checkpoint(path)});
+  if (!holds_only_a_head(file->checkpoint)) return nullptr;
+  file->head = describe_head(file->checkpoint, model);
+  return {file, file->head.get()};
+}
+
+// Nobody asked for it, so one that cannot run leaves the model as useful as it was.
+std::shared_ptr<const PredictionHead> usual_head(const EngineOptions& options,
+                                                 const Architecture& model) {
+  if (model.prediction_head()) return model.prediction_head();
+  std::string problem = model.head_problem();
+  try {
+    if (!options.companion_head.empty()) return head_in(options.companion_head, model);
+  } catch (const Error& error) {
+    problem = error.what();
+  }
+  if (!problem.empty()) log::warning("going on without the prediction head: {}", problem);
+  return nullptr;
+}
+
+// A vocabulary lists its tokens roughly by frequency, so a guess can do with the first rows of the
+// output matrix. Each token that it thereby cannot guess loses about two guesses' worth of time.
+void add_common_tokens(DraftFootprint& head, const Weight& output, size_t model_read_bytes) {
+  constexpr size_t kOneIn = 4;
+  constexpr double kLeastSaving = 0.04;  // of what the model reads
+  const size_t tokens = output.outputs() / kOneIn;
+  const size_t bytes = bytes_to_hold(output.pick(Order::slice(0, tokens)));
+  const size_t spared = bytes_to_hold(output) - bytes;
+  const double saving = static_cast<double>(spared) / static_cast<double>(model_read_bytes);
+  if (saving < kLeastSaving) return;
+  head.common_tokens = tokens;
+  head.most_rare_share = saving / 2;
+  head.resident_bytes += bytes;
+  head.read_bytes -= spared;
+}
 
 }  // namespace
 
 EngineOptions with_prediction_head(EngineOptions options, const Architecture& architecture) {
   if (options.drafting == Drafting::kOff || options.draft_max == 0) return options;
-  if (options.draft_model.empty()) {
-    options.head = architecture.prediction_head();
-    if (!architecture.head_problem().empty())
-      log::warning("going on without the prediction head: {}", architecture.head_problem());
-    return options;
-  }
-  const auto file = std::make_shared<HeadFile>(HeadFile{Checkpoint(options.draft_model)});
-  if (!holds_only_a_head(file->checkpoint)) return options;
-  file->head = describe_head(file->checkpoint, architecture);
-  options.head = {file, file->head.get()};
-  options.draft_model.clear();
+  options.head = options.draft_model.empty() ? usual_head(options, architecture)
+                                             : head_in(options.draft_model, architecture);
+  if (options.head) options.draft_model.clear();
   return options;
 }
 
-// Each guess also reads the model's output matrix.
 DraftFootprint head_footprint(const EngineOptions& options, const Architecture& architecture) {
   if (!options.head) return {};
-  const Residency weights = place_weights(options.head->manifest, SIZE_MAX, SIZE_MAX);
-  return {weights.resident_bytes, weights.read_bytes + bytes_to_hold(architecture.ends().head),
-          lay_out_cache(*options.head, options.cache_types).layout.loop_bytes() / kPagePositions, 0,
-          /*is_head=*/true};
+  const PredictionHead& head = *options.head;
+  const Residency weights = place_weights(head.manifest, SIZE_MAX, SIZE_MAX);
+  const CacheLayout cache = lay_out_cache(head, options.cache_types).layout;
+  DraftFootprint footprint{
+      weights.resident_bytes,
+      weights.read_bytes + (head.output ? 0 : bytes_to_hold(architecture.ends().head)),
+      cache.loop_bytes() / kPagePositions,
+      (kLeastUsualSnapshots + 2 + kSlotsForGuesses) * cache.slot_bytes(),
+      /*is_head=*/true,
+      head.is_assistant};
+  // Gemma's vocabulary has its single characters last.
+  if (!head.is_assistant) {
+    add_common_tokens(footprint, architecture.ends().head,
+                      place_weights(architecture.manifest(), SIZE_MAX, SIZE_MAX).read_bytes);
+  }
+  return footprint;
+}
+
+std::string_view head_obstacle(const PredictionHead& head) {
+  return head.is_assistant ? "it needs room on one device with all of the model's layers"
+                           : "there is no room for it";
 }
 
 DraftFootprint draft_footprint(const EngineOptions& options, size_t available_bytes) {

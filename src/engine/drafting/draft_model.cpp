@@ -1,7 +1,8 @@
 #include "engine/drafting/draft_model.h"
 
 #include <algorithm>
-#include <cmath>
+
+#include "engine/drafting/confidence.h"
 #include "engine/plan/card_plan.h"
 
 namespace lathe {
@@ -47,8 +48,7 @@ void limit_to(Sequence& sequence, size_t length) { sequence.absent = {{length, S
 
 DraftModel::DraftModel(Resources& resources, const Architecture& architecture, const Runner& target,
                        const EngineOptions& options)
-    : vocabulary_(target.dimensions().vocabulary),
-      runner_(resources, architecture, draft_options(target.plan(), options),
+    : runner_(resources, architecture, draft_options(target.plan(), options),
               draft_plan(architecture, target.plan(), options)),
       scheduler_(runner_.plan().limits()),
       guard_(runner_) {}
@@ -80,7 +80,7 @@ void DraftModel::follow(const Task& task) {
     sequence.owner = original.owner;
     sequence.reuse_prefix = original.reuse_prefix;
     sequence.boundaries = original.boundaries;
-    sequence.likeliest = original.likeliest;
+    sequence.likeliest = likeliest_for_guesses(original.likeliest);
     scheduler_.add(sequence);
   }
   while (sequence.committed() < original.committed())
@@ -96,23 +96,8 @@ void DraftModel::follow(const Task& task) {
                                sequence.frontier().complete() + gained + kCatchUpRows}));
 }
 
-void DraftModel::add_guess(Task& task, Sequence& sequence, std::span<const float> logits) const {
-  std::vector<float> padded;
-  if (logits.size() < vocabulary_) {
-    padded.assign(logits.begin(), logits.end());
-    padded.resize(vocabulary_, -HUGE_VALF);
-    logits = padded;
-  }
-  const std::optional<Token> guess = task.job->guess(logits.first(vocabulary_), sequence.tokens());
-  if (!guess) return;
-  task.guesses.push_back(*guess);
-  if (task.guesses.size() == task.wanted) return;
-  sequence.guess(sequence.tokens().size(), own_token(*guess));
-  limit_to(sequence, sequence.tokens().size());
-}
-
 // Returns whether there was one.
-bool DraftModel::run_pass(std::span<Task> tasks) {
+bool DraftModel::run_pass(std::span<const Task> tasks, const Chooser& choose) {
   ScheduledPass next = scheduler_.schedule();
   runner_.copy_pages(std::exchange(next.pass.copies, {}));
   if (next.pass.rows.empty() || !guard_.allows(next, scheduler_.cache())) return false;
@@ -122,16 +107,20 @@ bool DraftModel::run_pass(std::span<Task> tasks) {
   runner_.threads().for_each(logits.count, [&](size_t i, size_t /*thread*/) {
     Sequence& sequence = *next.sequences[next.pass.rows[i].sequence];
     const auto is_its = [&](const Task& task) { return task.job->id() == sequence.id; };
-    add_guess(*std::find_if(tasks.begin(), tasks.end(), is_its), sequence, logits.span(i));
+    const size_t task = std::ranges::find_if(tasks, is_its) - tasks.begin();
+    if (const std::optional<Token> guess = choose(task, logits.span(i), sequence.tokens())) {
+      sequence.guess(sequence.tokens().size(), own_token(*guess));
+      limit_to(sequence, sequence.tokens().size());
+    }
   });
   return true;
 }
 
-size_t DraftModel::run(std::span<Task> tasks) {
+size_t DraftModel::run(std::span<const Task> tasks, const Chooser& choose) {
   for (auto& [id, follower] : followers_) limit_to(follower.sequence, 0);
   for (const Task& task : tasks) follow(task);
   size_t passes = 0;
-  while (run_pass(tasks)) ++passes;
+  while (run_pass(tasks, choose)) ++passes;
   return passes;
 }
 

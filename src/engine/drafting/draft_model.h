@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <span>
 #include <vector>
@@ -16,16 +17,19 @@ class DraftModel {
  public:
   struct Task {
     Job* job;
-    size_t wanted;  // guesses; with none, it only reads on
-    std::vector<Token> guesses = {};
+    size_t wanted;  // the most guesses; with none, it only reads on
   };
+  // Gives the token to go on from, for the task of that number. The logits may be more or fewer
+  // than the target's. Threads call it side by side.
+  using Chooser = std::function<std::optional<Token>(size_t task, std::span<const float> logits,
+                                                     std::span<const Token> history)>;
 
   // `target` runs the model that it guesses for.
   DraftModel(Resources& resources, const Architecture& architecture, const Runner& target,
              const EngineOptions& options);
 
   // All tasks share each pass. Returns how many passes it took.
-  size_t run(std::span<Task> tasks);
+  size_t run(std::span<const Task> tasks, const Chooser& choose);
   // What it computed for the job stays cached.
   void forget(uint64_t job);
   // Forgets the jobs that are suspended, whose pages the others may need.
@@ -40,10 +44,8 @@ class DraftModel {
 
   Token own_token(Token token) const;
   void follow(const Task& task);
-  void add_guess(Task& task, Sequence& sequence, std::span<const float> logits) const;
-  bool run_pass(std::span<Task> tasks);
+  bool run_pass(std::span<const Task> tasks, const Chooser& choose);
 
-  size_t vocabulary_;  // the target's
   Runner runner_;
   Scheduler scheduler_;
   MemoryGuard guard_;

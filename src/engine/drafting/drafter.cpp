@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 
 #include "base/log.h"
 #include "base/units.h"
+#include "engine/sampling/logits.h"
 #include "models/registry.h"
 
 namespace lathe {
@@ -26,11 +28,14 @@ constexpr double kLeastDraftGain = 1.05;
 
 // Of a draft model's record, with each token that it sits out, so that it is tried again.
 constexpr double kIdleFade = 1.0 / 256;
+// And from one reply to the next, which may be of another kind.
+constexpr double kFadeBetweenReplies = 0.5;
 
 }  // namespace
 
 Drafter::Drafter(Resources& resources, Runner& target, const EngineOptions& options)
     : plan_(target.plan()),
+      vocabulary_(target.dimensions().vocabulary),
       longest_(plan_.drafting == Drafting::kOff
                    ? 0
                    : std::min(options.draft_max, plan_.is_recurrent ? kMostLoggedRows : SIZE_MAX)),
@@ -47,7 +52,10 @@ Drafter::Drafter(Resources& resources, Runner& target, const EngineOptions& opti
 }
 
 void Drafter::forget(const Job& job) {
-  replies_.erase(&job);
+  if (const auto reply = replies_.extract(&job)) {
+    last_record_ = reply.mapped().record;
+    last_record_.fade(kFadeBetweenReplies);
+  }
   if (model_) model_->forget(job.id());
   if (head_) head_->forget(job.id());
 }
@@ -72,19 +80,20 @@ void Drafter::follow(const ScheduledPass& done, HostRows hidden_states) {
 }
 
 void Drafter::Reply::catch_up(std::span<const Token> committed) {
-  if (model_guesses.empty()) model_rate.fade(kIdleFade);
-  for (size_t i = 0; i < model_guesses.size() && seen + i < committed.size(); ++i) {
-    const bool hit = model_guesses[i] == committed[seen + i];
-    model_rate.note(hit);
+  if (guesses.empty()) record.fade(kIdleFade);
+  for (size_t i = 0; i < guesses.size() && seen + i < committed.size(); ++i) {
+    const bool hit = guesses[i].token == committed[seen + i];
+    record.note(guesses[i].probability, hit);
     if (!hit) break;
   }
-  model_guesses.clear();
+  guesses.clear();
   seen = committed.size();
 }
 
-// Gives the job a draft from its context, or returns how many guesses it wants of the draft model.
+// Gives the job a draft from its context, or returns the most guesses that it wants of the draft
+// model.
 size_t Drafter::choose_source(Job& job, size_t company) {
-  Reply& reply = replies_[&job];
+  Reply& reply = replies_.try_emplace(&job, last_record_).first->second;
   if (job.has_draft() || reply.seen == job.sequence().committed()) return 0;
   const std::span<const Token> text = job.sequence().tokens().first(job.sequence().committed());
   reply.catch_up(text);
@@ -100,44 +109,78 @@ size_t Drafter::choose_source(Job& job, size_t company) {
   const Lookup::Guess guess = reply.lookup.guess(text, most);
   const DraftCosts::Choice looked_up = choose(guess.chances, 0);
   const DraftCosts::Choice modelled =
-      choose(std::vector(model_ || head_ ? most : 0, reply.model_rate.chance()), costs_.guess());
+      choose(std::vector(model_ || head_ ? most : 0, reply.record.chance()), costs_.guess());
 
   // A draft goes through the loops as one block, so it must beat loops that share their passes.
   const size_t overlap = job.overlaps_loops() ? loops : 1;
   const double bar =
       kLeastDraftGain * overlap * costs_.pass(company) / costs_.pass(company * overlap);
   if (std::max(looked_up.gain, modelled.gain) <= (always ? 0 : bar)) return 0;
-  if (modelled.gain > looked_up.gain) return modelled.length;
-  job.take_draft(std::span(guess.tokens).first(looked_up.length));
-  return 0;
+  if (modelled.gain <= looked_up.gain) {
+    job.take_draft(std::span(guess.tokens).first(looked_up.length));
+    return 0;
+  }
+  const double speed = always ? 0 : modelled.gain;
+  reply.row_price = speed * (costs_.pass(2 * company) / costs_.pass(company) - 1);
+  reply.pass_price = speed * costs_.guess() / static_cast<double>(loops);
+  reply.all_right = 1;
+  reply.kept = 0;
+  return most;
 }
 
-size_t Drafter::ask_head(std::span<DraftModel::Task> tasks, Scheduler& scheduler) {
+// A sure guess lengthens the draft and a doubtful one ends it. Returns the token, if it goes on.
+std::optional<Token> Drafter::add_guess(const DraftModel::Task& task, std::span<const float> logits,
+                                        std::span<const Token> history) {
+  logits = logits.first(std::min(logits.size(), vocabulary_));
+  const float normalizer = log_normalizer(*plan_.kernels, logits);
+  thread_local std::vector<float> padded;  // fresh memory would cost more than the copy
+  if (logits.size() < vocabulary_) {
+    padded.assign(logits.begin(), logits.end());
+    padded.resize(vocabulary_, -HUGE_VALF);
+    logits = padded;
+  }
+  const std::optional<Token> token = task.job->guess(logits, history);
+  if (!token) return std::nullopt;
+
+  Reply& reply = replies_.at(task.job);
+  const double probability = std::exp(logits[*token] - normalizer);
+  reply.guesses.push_back({*token, probability});
+  reply.all_right *= reply.record.chance(probability);
+  const size_t made = reply.guesses.size();
+  if (made <= shortest_ || reply.all_right >= reply.row_price) reply.kept = made;
+  const bool pays = reply.all_right * reply.record.chance() >= reply.row_price + reply.pass_price;
+  return made < task.wanted && (pays || made < shortest_) ? token : std::nullopt;
+}
+
+size_t Drafter::ask_head(std::span<const DraftModel::Task> tasks, Scheduler& scheduler) {
   std::vector<HeadDrafter::Wish> wishes;
   for (const DraftModel::Task& task : tasks) wishes.push_back({&task.job->sequence(), task.wanted});
-  const auto choose = [&](size_t wish, std::span<const float> logits) {
-    DraftModel::Task& task = tasks[wish];
-    const std::optional<Token> guess = task.job->guess(logits, task.job->sequence().tokens());
-    if (guess) task.guesses.push_back(*guess);
-    return guess;
-  };
-  return head_->guess(wishes, scheduler, choose);
+  return head_->guess(wishes, scheduler, [&](size_t task, std::span<const float> logits) {
+    return add_guess(tasks[task], logits, wishes[task].sequence->tokens());
+  });
 }
 
 void Drafter::ask_model(std::vector<DraftModel::Task> tasks, Scheduler& scheduler, size_t company) {
   const auto wants_guesses = [](const DraftModel::Task& task) { return task.wanted > 0; };
   std::stable_partition(tasks.begin(), tasks.end(), wants_guesses);
+  const auto choose = [&](size_t task, std::span<const float> logits,
+                          std::span<const Token> history) {
+    return add_guess(tasks[task], logits, history);
+  };
   const Job::Clock::time_point start = Job::Clock::now();
-  const size_t passes = head_ ? ask_head(tasks, scheduler) : model_->run(tasks);
+  const size_t passes = head_ ? ask_head(tasks, scheduler) : model_->run(tasks, choose);
   const std::chrono::duration<double> time = Job::Clock::now() - start;
-  const auto got_guesses = [](const DraftModel::Task& task) { return !task.guesses.empty(); };
-  if (std::all_of(tasks.begin(), tasks.end(), got_guesses)) {
-    costs_.note_guess(company, time.count() / passes);
-  }
-  for (DraftModel::Task& task : tasks) {
+  const auto got_guesses = [&](const DraftModel::Task& task) {
+    return wants_guesses(task) && !replies_.at(task.job).guesses.empty();
+  };
+  if (std::ranges::all_of(tasks, got_guesses)) costs_.note_guess(company, time.count() / passes);
+  for (const DraftModel::Task& task : tasks) {
     if (!got_guesses(task)) continue;
-    task.job->take_draft(task.guesses);
-    replies_[task.job].model_guesses = std::move(task.guesses);
+    const Reply& reply = replies_.at(task.job);
+    std::vector<Token> draft;
+    for (const Guess& guess : std::span(reply.guesses).first(reply.kept))
+      draft.push_back(guess.token);
+    if (!draft.empty()) task.job->take_draft(draft);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/drafting/confidence.h"
 #include "engine/drafting/costs.h"
 #include "engine/drafting/draft_model.h"
 #include "engine/drafting/head_drafter.h"
@@ -32,27 +33,42 @@ class Drafter {
   void forget(const Job& job);
 
  private:
+  struct Guess {
+    Token token;
+    double probability;  // that the draft model gave it
+  };
   struct Reply {
-    Lookup lookup;
-    size_t seen = 0;  // committed tokens
-    HitRate model_rate{0.8};
-    std::vector<Token> model_guesses;  // of what follows those
+    explicit Reply(const GuessRecord& earlier) : record(earlier) {}
 
     void catch_up(std::span<const Token> committed);
+
+    Lookup lookup;
+    size_t seen = 0;  // committed tokens
+    GuessRecord record;
+    std::vector<Guess> guesses;  // the draft model's, of what follows those
+    // While it guesses: what a further row and a further pass must gain, in tokens.
+    double row_price = 0;
+    double pass_price = 0;
+    double all_right = 1;
+    size_t kept = 0;  // how many of the guesses are worth their rows
   };
 
   size_t choose_source(Job& job, size_t company);
+  std::optional<Token> add_guess(const DraftModel::Task& task, std::span<const float> logits,
+                                 std::span<const Token> history);
   void ask_model(std::vector<DraftModel::Task> tasks, Scheduler& scheduler, size_t company);
-  size_t ask_head(std::span<DraftModel::Task> tasks, Scheduler& scheduler);
+  size_t ask_head(std::span<const DraftModel::Task> tasks, Scheduler& scheduler);
   void give_up(const Error& error);
 
   const Plan& plan_;
+  size_t vocabulary_;
   size_t longest_;
   size_t shortest_;
   DraftCosts costs_;
   std::optional<DraftModel> model_;  // there is at most one of these two
   std::optional<HeadDrafter> head_;
   std::map<const Job*, Reply> replies_;
+  GuessRecord last_record_;  // a new reply starts from it
 };
 
 }  // namespace lathe

@@ -1,19 +1,23 @@
 #include "engine/drafting/head_drafter.h"
 
+#include <algorithm>
+
+#include "engine/drafting/confidence.h"
+
 namespace lathe {
-namespace {
 
-PassSequence in_head(const Sequence& sequence) {
-  return {{sequence.lease().pages.at(0)}, {}, {}, sequence.images};
+PassSequence HeadDrafter::in_head(const Sequence& sequence) const {
+  PassSequence pages{sequence.lease().pages, {}, {}, sequence.images};
+  if (!runner_.predictor().is_assistant()) pages.pages.resize(1);
+  return pages;
 }
-
-}  // namespace
 
 // A query for hidden states keeps its own rows. Where they are not the last layer's, the head gets
 // zeros, as it does before the first position.
 void HeadDrafter::ask_for_states(ScheduledPass& next) const {
   for (Row& row : next.pass.rows) {
-    if (next.sequences[row.sequence]->hidden_layer == Row::kNoLayer)
+    const bool is_needed = row.readout != Readout::kNone || !runner_.predictor().is_assistant();
+    if (is_needed && next.sequences[row.sequence]->hidden_layer == Row::kNoLayer)
       row.hidden_layer = runner_.dimensions().layers;
   }
 }
@@ -31,7 +35,7 @@ HeadDrafter::HiddenState HeadDrafter::state_before(const ScheduledPass& done,
         token == sequence.tokens()[row.position - 1])
       return state;
   }
-  return {row.position, std::vector<float>(runner_.dimensions().width)};
+  return {row.position, std::vector<float>(runner_.predictor().state_width())};
 }
 
 void HeadDrafter::keep_with_slots(const ScheduledPass& done, const Row& row,
@@ -46,7 +50,11 @@ void HeadDrafter::keep_with_slots(const ScheduledPass& done, const Row& row,
 
 void HeadDrafter::follow(const ScheduledPass& done, HostRows states) {
   Pass pass{{}, {}, {}, done.pass.activations};
-  for (const Sequence* sequence : done.sequences) pass.sequences.push_back(in_head(*sequence));
+  const Predictor& predictor = runner_.predictor();
+  for (size_t i = 0; i < done.sequences.size(); ++i) {
+    pass.sequences.push_back(in_head(*done.sequences[i]));
+    if (predictor.is_recurrent()) pass.sequences[i].state = done.pass.sequences[i].state;
+  }
   std::vector<float> inputs;
   size_t next_state = 0;
   for (const Row& row : done.pass.rows) {
@@ -56,7 +64,7 @@ void HeadDrafter::follow(const ScheduledPass& done, HostRows states) {
     HiddenState state = state_before(done, row);
     keep_with_slots(done, row, state);
     // A prefix's last row, computed again, is in the head's cache already.
-    if (row.position >= sequence.recorded()) {
+    if (row.position >= sequence.recorded() && !predictor.is_assistant()) {
       pass.rows.push_back({.sequence = row.sequence,
                            .position = row.position,
                            .token = row.token,
@@ -75,13 +83,32 @@ void HeadDrafter::follow(const ScheduledPass& done, HostRows states) {
   if (!pass.rows.empty()) runner_.predict(pass, inputs);
 }
 
+// The first guess starts from the slot that the model's next row will, and the rest from spare
+// ones.
+StatePath HeadDrafter::path_of_guess(const Sequence& sequence, size_t wish) const {
+  const auto spare = [&](size_t guess) -> PageId {
+    return runner_.plan().pages().back() + kSlotsForGuesses * wish + guess % kSlotsForGuesses;
+  };
+  const size_t made = sequence.drafts();
+  if (made > 0) return {spare(made - 1), 0, {{1, spare(made)}}};
+  const KeptState& kept = sequence.lease().state;
+  const auto replayed = static_cast<uint32_t>(sequence.committed() - 1 - kept.position);
+  return {*kept.slot, replayed, {{replayed + 1, spare(0)}}};
+}
+
+bool HeadDrafter::keeps_to_common_tokens(const Sequence& sequence) const {
+  constexpr size_t kRecentTokens = 64;
+  const DraftFootprint& head = runner_.plan().draft;
+  const auto recent = sequence.tokens().last(std::min(kRecentTokens, sequence.tokens().size()));
+  const auto rare = std::ranges::count_if(
+      recent, [&](Token token) { return token >= static_cast<Token>(head.common_tokens); });
+  return head.common_tokens != 0 &&
+         static_cast<double>(rare) <= head.most_rare_share * static_cast<double>(recent.size());
+}
+
 size_t HeadDrafter::guess(std::span<const Wish> wishes, Scheduler& scheduler,
                           const Chooser& choose) {
-  struct Chain {
-    size_t wish;
-    size_t end;  // of the positions that it may run
-    std::vector<float> state;
-  };
+  const Predictor& predictor = runner_.predictor();
   Pass pass;
   std::vector<Chain> chains;
   for (size_t i = 0; i < wishes.size(); ++i) {
@@ -95,26 +122,32 @@ size_t HeadDrafter::guess(std::span<const Wish> wishes, Scheduler& scheduler,
     }
     pass.sequences.push_back(in_head(sequence));
   }
+  const bool only_common = std::ranges::all_of(chains, [&](const Chain& chain) {
+    return keeps_to_common_tokens(*wishes[chain.wish].sequence);
+  });
   size_t passes = 0;
   for (; !chains.empty(); ++passes) {
     pass.rows.clear();
     std::vector<float> inputs;
     for (const Chain& chain : chains) {
       const Sequence& sequence = *wishes[chain.wish].sequence;
-      pass.rows.push_back({static_cast<uint32_t>(chain.wish),
-                           static_cast<uint32_t>(sequence.tokens().size() - 1),
-                           sequence.tokens().back(), Readout::kLogits, 0, sequence.likeliest,
-                           Predictor::kHiddenLayer});
+      const size_t length =
+          predictor.is_assistant() ? sequence.committed() : sequence.tokens().size();
+      pass.rows.push_back({static_cast<uint32_t>(chain.wish), static_cast<uint32_t>(length - 1),
+                           sequence.tokens().back(), Readout::kLogits, 0,
+                           likeliest_for_guesses(sequence.likeliest)});
+      if (predictor.is_recurrent())
+        pass.sequences[chain.wish].state = path_of_guess(sequence, chain.wish);
       inputs.insert(inputs.end(), chain.state.begin(), chain.state.end());
     }
-    const Readouts results = runner_.predict(pass, inputs);
+    const Readouts results = runner_.predict(pass, inputs, only_common);
     runner_.threads().for_each(chains.size(), [&](size_t i, size_t /*thread*/) {
       Chain& chain = chains[i];
       Sequence& sequence = *wishes[chain.wish].sequence;
       const std::optional<Token> token = choose(chain.wish, results.logits.span(i));
       if (token) sequence.guess(sequence.tokens().size(), *token);
       if (!token) chain.end = 0;
-      std::ranges::copy(results.hidden_states.span(i), chain.state.begin());
+      std::ranges::copy(results.head_states.span(i), chain.state.begin());
     });
     std::erase_if(chains, [&](const Chain& chain) {
       return wishes[chain.wish].sequence->tokens().size() > chain.end;

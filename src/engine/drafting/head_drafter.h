@@ -14,10 +14,10 @@ class HeadDrafter {
  public:
   struct Wish {
     Sequence* sequence;
-    size_t guesses;
+    size_t guesses;  // at most
   };
-  // For the wish of that number, whose sequence ends with the guesses so far. Threads call it side
-  // by side.
+  // Gives the token to go on from, for the wish of that number, whose sequence ends with the
+  // guesses so far. The logits may be only those of the first tokens. Threads call it side by side.
   using Chooser = std::function<std::optional<Token>(size_t wish, std::span<const float> logits)>;
 
   explicit HeadDrafter(Runner& runner) : runner_(runner) {}
@@ -44,6 +44,16 @@ class HeadDrafter {
     HiddenState state;
   };
 
+  // One sequence's guesses, each of which starts from the one before.
+  struct Chain {
+    size_t wish;
+    size_t end;  // of the positions that it may run
+    std::vector<float> state;
+  };
+
+  PassSequence in_head(const Sequence& sequence) const;
+  StatePath path_of_guess(const Sequence& sequence, size_t wish) const;
+  bool keeps_to_common_tokens(const Sequence& sequence) const;
   HiddenState state_before(const ScheduledPass& done, const Row& row) const;
   void keep_with_slots(const ScheduledPass& done, const Row& row, const HiddenState& state);
 

@@ -18,10 +18,9 @@ SamplingOptions sampling_of(const Request& request, const Tokenizer& tokenizer, 
 }
 
 size_t first_readout_of(const Request& request) {
-  const bool reads_all = request.state_query
-                             ? request.state_query->pooling != StateQuery::Pooling::kLast
-                             : request.score_prompt;
-  return reads_all ? 0 : request.prompt.size() - 1;
+  const std::optional<StateQuery>& query = request.state_query;
+  if (query && query->pooling != StateQuery::Pooling::kLast) return query->first_pooled;
+  return request.score_prompt && !query ? 0 : request.prompt.size() - 1;
 }
 
 }  // namespace
@@ -37,7 +36,8 @@ Job::Job(uint64_t id, Request request, PromptImages images, std::shared_ptr<Chan
       // Shifted loops already share one pass.
       governor_(plan.depths.shifted() ? Drafting::kOff : plan.drafting,
                 request_.loops.value_or(plan.depths.usual().loops)),
-      sampler_(*plan.kernels, sampling_of(request_, tokenizer, vocabulary), request_.prompt.size()),
+      sampler_(*plan.kernels, sampling_of(request_, tokenizer, vocabulary), request_.prompt.size(),
+               [&tokenizer](Token token) { return tokenizer.piece(token); }),
       text_(request_.stop, request_.reasoning),
       drop_space_(request_.starts_text && tokenizer.adds_space_prefix()) {
   sequence_.id = id;
@@ -60,6 +60,19 @@ Job::Job(uint64_t id, Request request, PromptImages images, std::shared_ptr<Chan
 
 void Job::note_pass(size_t rows, size_t plain_rows) {
   if (sequence_.wants_drafts) governor_.note_pass(rows, plain_rows);
+  if (!first_token_time_) report_progress(sequence_.frontier().complete());
+}
+
+// A suspended prompt may start again from further back, which is not reported.
+void Job::report_progress(size_t processed) {
+  if (!request_.reports_progress || processed <= reported_) return;
+  Usage so_far = usage();
+  so_far.prompt_tokens = std::max(processed, so_far.cached_tokens);
+  if (reported_ && start_time_ && !first_token_time_) {
+    so_far.prompt_seconds = std::chrono::duration<double>(Clock::now() - *start_time_).count();
+  }
+  reported_ = so_far.prompt_tokens;
+  channel_->send(Progressed{so_far, request_.prompt.size()});
 }
 
 void Job::accept(const Row& row, std::span<const float> logits, size_t loops) {
@@ -76,6 +89,7 @@ void Job::accept(const Row& row, std::span<const float> logits, size_t loops) {
   last_token_time_ = Clock::now();
   if (!first_token_time_) {
     first_token_time_ = last_token_time_;
+    report_progress(request_.prompt.size());
     if (request_.score_prompt) channel_->send(std::move(prompt_scores_));
   }
   if (request_.max_tokens == 0) return finish(FinishReason::kMaxTokens);
@@ -92,9 +106,9 @@ void Job::accept_state(const Row& row, std::span<const float> state) {
 }
 
 // The grammar stands at the last committed token, so a guess that follows a guess goes unmasked.
-Token Job::sample(std::span<const float> logits, std::span<const Token> history) {
-  if (!constraint_) return sampler_.sample(logits, history);
-  return sampler_.sample(logits, history, [&](std::span<float> masked) {
+Draw Job::draw(std::span<const float> logits, std::span<const Token> history) {
+  if (!constraint_) return sampler_.draw(logits, history);
+  return sampler_.draw(logits, history, [&](std::span<float> masked) {
     if (history.size() == sequence_.committed()) constraint_->mask(masked);
   });
 }
@@ -102,7 +116,7 @@ Token Job::sample(std::span<const float> logits, std::span<const Token> history)
 // The reply itself may never come to that dead end.
 std::optional<Token> Job::guess(std::span<const float> logits, std::span<const Token> history) {
   try {
-    return sample(logits, history);
+    return draw(logits, history).token;
   } catch (const NoTokenLeft&) {
     return std::nullopt;
   }
@@ -145,9 +159,14 @@ void Job::commit(Token token) {
 
 void Job::generate(std::span<const float> logits) {
   Generated event;
-  event.token = sample(logits, sequence_.tokens().first(sequence_.committed()));
+  const Draw drawn = draw(logits, sequence_.tokens().first(sequence_.committed()));
+  sampler_.commit(drawn);
+  event.token = drawn.token;
   commit(event.token);
-  if (request_.top_logprobs) {
+  event.usage = usage();
+  if (request_.top_logprobs && request_.scores_after_sampling) {
+    event.score = drawn.score(*request_.top_logprobs);
+  } else if (request_.top_logprobs) {
     event.score = score_token(logits, log_normalizer(*plan_.kernels, logits), event.token,
                               *request_.top_logprobs);
   }

@@ -71,7 +71,8 @@ class Job {
  private:
   void draft(size_t position, std::span<const float> logits);
   void generate(std::span<const float> logits);
-  Token sample(std::span<const float> logits, std::span<const Token> history);
+  Draw draw(std::span<const float> logits, std::span<const Token> history);
+  void report_progress(size_t processed);
   void commit(Token token);
   std::string_view visible_bytes(Token token);
   std::optional<FinishReason> reason_to_finish(Token token) const;
@@ -91,6 +92,7 @@ class Job {
   PromptScored prompt_scores_;
   bool drop_space_;
   bool has_draft_ = false;
+  std::optional<size_t> reported_;  // the most progress so far
   std::optional<Event> last_event_;
   std::optional<Clock::time_point> start_time_, first_token_time_;
   Clock::time_point last_token_time_;

@@ -66,7 +66,7 @@ HostRows JobPass::deliver(Runner& runner) const {
       job.abort(error.what());
     }
   });
-  return readouts.hidden_states;
+  return readouts.head_states;
 }
 
 }  // namespace lathe

@@ -8,6 +8,7 @@ namespace lathe {
 
 void PooledStates::add(std::span<const float> state) {
   for (const float value : state) require_finite_result(value);
+  if (pooling_ == StateQuery::Pooling::kFirst && !kept_.vectors.empty()) return;
   if (pooling_ != StateQuery::Pooling::kMean) {
     kept_.vectors.emplace_back(state.begin(), state.end());
     return;

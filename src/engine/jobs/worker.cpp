@@ -22,13 +22,6 @@ double seconds_since(Job::Clock::time_point start) {
   return std::chrono::duration<double>(Job::Clock::now() - start).count();
 }
 
-void settle_layer(StateQuery& query, size_t layers) {
-  if (query.layer > layers) {
-    throw RequestError("layer", fmt::format("layer must be from 0 to {}", layers));
-  }
-  query.layer = query.layer.value_or(layers);
-}
-
 }  // namespace
 
 Worker::Worker(Runner& runner, Drafter& drafter, const Tokenizer& tokenizer,
@@ -40,7 +33,7 @@ Worker::Worker(Runner& runner, Drafter& drafter, const Tokenizer& tokenizer,
       vision_(vision),
       options_(options),
       scheduler_(runner.plan().limits()),
-      guard_(runner),
+      guard_(runner, options.account),
       images_(vision, runner.dimensions().width, options.image_cache_bytes),
       saved_(std::move(saved)),
       thread_([this] { serve(); }) {}
@@ -54,13 +47,12 @@ Worker::~Worker() {
   thread_.join();
 }
 
-std::vector<Generation> Worker::submit(std::vector<Request> requests) {
+std::vector<Generation> Worker::submit(std::vector<Request>&& requests) {
   const Plan& plan = runner_.plan();
   const Dimensions& dimensions = runner_.dimensions();
   std::map<uint64_t, Job> jobs;
   std::vector<Generation> generations;
   for (Request& request : requests) {
-    if (request.state_query) settle_layer(*request.state_query, dimensions.layers);
     PromptImages images(request, vision_, plan.batch_size);
     const auto channel = std::make_shared<Channel>();
     const uint64_t id = next_id_++;
@@ -268,6 +260,7 @@ double Worker::finish_passes(std::chrono::milliseconds patience) {
 
 // The youngest job waits, and its pages make room for the others. Only one that runs alone fails.
 void Worker::relieve_memory() {
+  if (options_.account != nullptr && options_.account->makes_room()) return;
   const std::vector<Sequence*>& running = scheduler_.running();
   const auto is_leaving = [](const Sequence* sequence) { return sequence->leaving; };
   if (std::any_of(running.begin(), running.end(), is_leaving)) return;

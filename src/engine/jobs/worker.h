@@ -31,8 +31,9 @@ class Worker {
   // Cancels what is still running, and finishes saving.
   ~Worker();
 
-  // Any thread may call these two. The requests must have passed `validate`.
-  std::vector<Generation> submit(std::vector<Request> requests);
+  // Any thread may call these two. The requests must have passed `validate`, and a state
+  // query's layer must be set.
+  std::vector<Generation> submit(std::vector<Request>&& requests);
   EngineLoad load(const std::string& owner) const;
 
  private:

@@ -46,7 +46,7 @@ SchedulerLimits Plan::limits() const {
         {window, std::min(window_pages(*this, window, parallel), limits.pages)});
   }
   if (is_recurrent) limits.states = {snapshots + 2 * parallel + pipeline.most_passes(), snapshots};
-  limits.repeats_last_row = draft.is_head && !is_recurrent;
+  limits.repeats_last_row = draft.is_head && !draft.is_assistant && !is_recurrent;
   return limits;
 }
 

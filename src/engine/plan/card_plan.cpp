@@ -115,11 +115,15 @@ std::vector<CardShare> CardPlanner::share_out(const Choice& choice, const Plan& 
   }
   row_bytes += 4 * sizeof(float) * architecture_.dimensions().width * architecture_.ends().streams;
 
+  // An encoder cannot cut a text into passes.
+  const size_t rows =
+      std::max(whole.batch_size, architecture_.dimensions().is_encoder ? whole.context_size : 0);
+
   std::vector<CardShare> shares;
   std::vector<size_t> capacities;
   const size_t last_cut = std::min(architecture_.dimensions().last_cut, choice.layers - 1);
   for (const ChosenCard& chosen : std::span(cards_).first(std::min(cards_.size(), last_cut + 1))) {
-    CardShare share{chosen.card, {}, 0, 0, 0, kFixedWorkingBytes + whole.batch_size * row_bytes};
+    CardShare share{chosen.card, {}, 0, 0, 0, kFixedWorkingBytes + rows * row_bytes};
     if (shares.empty()) {
       const DraftFootprint& draft = choice.draft;
       share.weight_bytes = sizes_.ends.common_bytes;
@@ -219,7 +223,8 @@ Plan CardPlanner::plan(const EngineOptions& options) const {
   Plan with = plan_as_asked(options);
   const bool has_room = all_fit(with.cards) && with.layers == without.layers &&
                         with.host_experts == without.host_experts;
-  return has_room ? with : without;
+  const bool is_whole = with.cards.size() == 1 && with.layers.begin >= with.layers.end;
+  return has_room && (is_whole || !with.draft.is_assistant) ? with : without;
 }
 
 Plan CardPlanner::plan_as_asked(const EngineOptions& options) const {

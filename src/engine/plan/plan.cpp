@@ -42,10 +42,12 @@ Plan make_plan(const Architecture& architecture, const EngineOptions& options,
                                layers, plan.host_experts);
   plan.available_bytes = available_bytes;
   // A head displaces no weights, and leaves most of the rest to the cache and to mapped experts.
-  if (const DraftFootprint head = head_footprint(options, architecture);
-      head.is_head && layers.has_ends() && head.resident_bytes <= plan.spare_bytes() / 4) {
+  const DraftFootprint head = head_footprint(options, architecture);
+  const size_t head_bytes = head.resident_bytes + head.state_bytes;
+  if (head.is_head && layers.has_ends() && head_bytes <= plan.spare_bytes() / 4 &&
+      (!head.is_assistant || layers.end >= dimensions.layers)) {
     plan.draft = head;
-    plan.available_bytes -= head.resident_bytes;
+    plan.available_bytes -= head_bytes;
   }
   if (options.loops && dimensions.repetition.layers.end != 0) {
     fail<UsageError>(
@@ -62,6 +64,8 @@ Plan make_plan(const Architecture& architecture, const EngineOptions& options,
                                             : usual_batch(options.whole_image_rows, plan.parallel);
   plan.context_size = options.context_size != 0 ? options.context_size
                                                 : default_context(plan, dimensions.trained_context);
+  if (dimensions.is_encoder)
+    plan.context_size = std::min(plan.context_size, dimensions.trained_context);
   plan_further_room(plan, options.cache_bytes);
   plan.max_readouts =
       std::max(kLogitBytes / (dimensions.vocabulary * sizeof(float)), plan.parallel);
@@ -138,6 +142,10 @@ std::string Plan::summary() const {
     return fmt::format("{}, context {} ({} a token), {} GPU{}", size, context_size,
                        format_bytes(cache_bytes_per_token), cards.size(),
                        cards.size() == 1 ? "" : "s");
+  }
+  if (cache.streams().empty() && !is_recurrent) {
+    return fmt::format("{} ({}), context {}, no GPU, {} on {} thread{}", size, placement(),
+                       context_size, kernels->name, threads, threads == 1 ? "" : "s");
   }
   const std::string states =
       fmt::format(" and {} for each request's state and each of {} snapshots",

@@ -19,7 +19,12 @@ SchedulerLimits without_further_pages(SchedulerLimits limits) {
 Feeder::Feeder(Runner& runner, uint8_t likeliest)
     : runner_(runner),
       likeliest_(likeliest),
-      scheduler_(without_further_pages(runner.plan().limits())) {}
+      scheduler_(without_further_pages(runner.plan().limits())) {
+  if (runner.dimensions().is_encoder)
+    fail(
+        "this model is an encoder, which predicts no tokens; use it with `lathe embed` or `lathe "
+        "serve`");
+}
 
 void Feeder::begin(std::span<const Token> tokens) {
   text_.emplace(std::vector(tokens.begin(), tokens.end()), tokens.size());

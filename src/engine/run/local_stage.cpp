@@ -19,12 +19,13 @@ MappedFiles weight_files(const Checkpoint& checkpoint) {
 
 LocalStage::LocalStage(const Architecture& architecture, Device& device, LayerRange layers,
                        const Plan& plan, const EngineOptions& options, std::vector<size_t> pages,
-                       std::function<void()> poll)
+                       std::function<void()> poll, std::function<void()> before_block)
     : LocalStage(architecture, device,
                  {layers,
                   Placement{plan.weights.mapped_tensors, options.lock_memory,
                             plan.weights.expanded_tensors, plan.host_experts, plan.streamed_rows},
-                  options.cache_types, plan.depths.most_loops(), std::move(pages)},
+                  options.cache_types, plan.depths.most_loops(), std::move(pages),
+                  plan.draft.is_head && options.head->streams > 1, std::move(before_block)},
                  plan, options, std::move(poll)) {}
 
 LocalStage::LocalStage(const Architecture& architecture, Device& device,
@@ -38,8 +39,11 @@ LocalStage::LocalStage(const Architecture& architecture, Device& device,
                                                  : machine::available_memory),
       memory_margin_(plan.memory_margin()),
       is_on_card_(setup.layers != plan.layers) {
-  if (plan.draft.is_head && setup.layers.has_ends())
-    predictor_.emplace(*options.head, device, decoder_.ends(), setup);
+  if (plan.draft.is_head && setup.layers.has_ends()) {
+    predictor_.emplace(
+        *options.head, architecture, decoder_, device, setup,
+        Predictor::Setup{kSlotsForGuesses * plan.parallel, plan.draft.common_tokens});
+  }
   check_files();
 }
 
@@ -57,13 +61,19 @@ Readouts LocalStage::read_out(const Pass& pass, const Activations& last) {
   return view(decoder_.read_out(pass, last), pass);
 }
 
-Readouts LocalStage::predict(const Pass& pass, std::span<const float> states) {
-  return view(predictor_.value().run(pass, states), pass);
+Readouts LocalStage::predict(const Pass& pass, std::span<const float> states,
+                             bool only_common_tokens) {
+  return view(predictor_.value().run(pass, states, only_common_tokens), pass);
 }
 
 Readouts LocalStage::view(DecoderOutput output, const Pass& pass) {
-  Readouts readouts{device_.view(output.logits, logits_, pass.likeliest()), std::move(output.loops),
-                    device_.view(output.hidden_states, hidden_states_)};
+  Readouts readouts{device_.view(output.logits, logits_, pass.likeliest()),
+                    std::move(output.loops),
+                    device_.view(output.hidden_states, hidden_states_),
+                    {}};
+  readouts.head_states = output.head_states.width == output.hidden_states.width
+                             ? readouts.hidden_states
+                             : device_.view(output.head_states, head_states_);
   check_files();
   return readouts;
 }
@@ -71,19 +81,18 @@ Readouts LocalStage::view(DecoderOutput output, const Pass& pass) {
 void LocalStage::copy_pages(std::span<const PageCopy> copies) {
   for (const PageCopy& copy : copies) {
     decoder_.cache().copy(copy);
-    if (predictor_ && copy.group == 0) predictor_->cache().copy(copy);
+    if (predictor_) predictor_->copy(copy);
   }
 }
 
 void LocalStage::release_page(GroupPage page) {
   decoder_.cache().release(page);
-  if (predictor_ && page.group == 0) predictor_->cache().release(page);
+  if (predictor_) predictor_->release(page);
 }
 
-// A saved page has nothing of the head's, which must not find another text's there.
 void LocalStage::write_slice(const PageSlice& slice, std::span<const std::byte> bytes) {
   decoder_.cache().write(slice, bytes);
-  if (predictor_ && slice.slot == kNoPage) predictor_->blank(slice.pages.at(0));
+  if (predictor_) predictor_->blank(slice);
 }
 
 std::optional<std::vector<std::byte>> LocalStage::take_slice(bool /*waits*/) {

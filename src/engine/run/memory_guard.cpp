@@ -4,6 +4,11 @@
 
 namespace lathe {
 
+MemoryGuard::MemoryGuard(const Runner& runner, MemoryAccount* account)
+    : stages_(runner.stages()),
+      draft_(runner.plan().draft),
+      account_(runner.plan().layers.begin < runner.plan().layers.end ? account : nullptr) {}
+
 bool MemoryGuard::allows(ScheduledPass& scheduled, PrefixCache& cache) {
   const Pass& pass = scheduled.pass;
   Loops written;
@@ -31,21 +36,31 @@ bool MemoryGuard::commit(const Loops& written, PrefixCache& cache) {
   const auto add = [&](GroupPage page, double loops) {
     for (size_t i = 0; i < stages_.size(); ++i)
       lacking[i] += loops * stages_[i]->layout().loop_bytes(page.group);
+    if (draft_.is_head && page.group == 0)
+      lacking[0] += loops * draft_.cache_bytes_per_token * kPagePositions;
   };
   const auto lacks_any = [&] { return *std::max_element(lacking.begin(), lacking.end()) > 0; };
   for (const auto& [page, loops] : written) add(page, loops - std::min(loops, committed_[page]));
   if (!lacks_any()) return true;
 
+  const double wanted = lacking.back();
   for (size_t i = 0; i < stages_.size(); ++i) lacking[i] -= stages_[i]->room(lacking[i]);
+  if (account_ != nullptr) {
+    const size_t granted = account_->claim(static_cast<size_t>(held_), static_cast<size_t>(wanted));
+    lacking.back() = std::max(lacking.back(), wanted - static_cast<double>(granted));
+  }
   while (lacks_any()) {
     const std::vector<GroupPage> unused = cache.evict();
     if (unused.empty()) return false;
     for (const GroupPage page : unused) {
       for (const auto& stage : stages_) stage->release_page(page);
+      const double before = lacking.back();
       add(page, -static_cast<double>(std::exchange(committed_[page], 0)));
+      held_ -= before - lacking.back();
     }
   }
   for (const auto& [page, loops] : written) committed_[page] = std::max(loops, committed_[page]);
+  held_ += wanted;
   return true;
 }
 

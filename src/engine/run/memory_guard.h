@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "engine/memory_account.h"
 #include "engine/run/runner.h"
 #include "engine/schedule/scheduler.h"
 
@@ -11,7 +12,7 @@ namespace lathe {
 // process. So this asks each stage first, and frees unused pages if one has too little left.
 class MemoryGuard {
  public:
-  explicit MemoryGuard(const Runner& runner) : stages_(runner.stages()) {}
+  explicit MemoryGuard(const Runner& runner, MemoryAccount* account = nullptr);
 
   // Whether the pages may be written. Copies from unused pages must have been made.
   // A pass gives up its snapshots before it is refused.
@@ -27,6 +28,9 @@ class MemoryGuard {
   bool commit(const Loops& written, PrefixCache& cache);
 
   std::span<const std::unique_ptr<Stage>> stages_;
+  const DraftFootprint& draft_;
+  MemoryAccount* account_;  // of the last stage, if that is in RAM
+  double held_ = 0;         // by that stage
   Loops committed_;
 };
 

@@ -33,9 +33,10 @@ Plan settle_plan(const Resources& resources, const Architecture& architecture,
   }
   if (options.head) {
     const std::string size = format_bytes(head_footprint(options, architecture).resident_bytes);
-    log::info("the prediction head {}", plan.draft.is_head
-                                            ? "adds " + size + " of weights"
-                                            : "is left out: there is no room for its " + size);
+    log::info("the prediction head {}",
+              plan.draft.is_head
+                  ? "adds " + size + " of weights"
+                  : fmt::format("of {} is left out: {}", size, head_obstacle(*options.head)));
   }
   const size_t trained = architecture.dimensions().trained_context;
   if (plan.context_size > trained) {
@@ -62,16 +63,20 @@ Runner::Runner(Resources& resources, const Architecture& architecture, const Eng
       plan_(std::move(plan)),
       cpu_(resources.cpu(*plan_.kernels, plan_.threads)),
       promise_(resources,
-               std::min(plan_.cache_bytes(plan_.context_size), plan_.spare_bytes() / 2)) {
-  const FairSemaphore::Share turn(cpu_.turns);
+               options.account != nullptr
+                   ? 0
+                   : std::min(plan_.cache_bytes(plan_.context_size), plan_.spare_bytes() / 2)) {
   load_stages(architecture, options);
   first_ = static_cast<LocalStage*>(stages_.front().get());
 }
 
 void Runner::load_stages(const Architecture& architecture, const EngineOptions& options) {
+  // Other models get the CPU between blocks, so that their replies go on during a long load.
+  std::optional<FairSemaphore::Share> turn(std::in_place, cpu_.turns);
+  const auto take_next_turn = [&] { turn.emplace(cpu_.turns); };
   const auto load = [&](Device& device, LayerRange layers, std::function<void()> poll) {
     return std::make_unique<LocalStage>(architecture, device, layers, plan_, options, plan_.pages(),
-                                        std::move(poll));
+                                        std::move(poll), take_next_turn);
   };
   // All are checked before any takes its time to load.
   for (const CardShare& share : plan_.cards)

@@ -51,10 +51,12 @@ class Runner {
     submit(pass);
     return collect();
   }
-  // Runs the prediction head, if the plan has one. It takes effect at once, and ends the life of
+  // These two are for the prediction head, if the plan has one. A pass of it ends the life of
   // earlier results.
-  Readouts predict(const Pass& pass, std::span<const float> states) {
-    return first_->predict(pass, states);
+  const Predictor& predictor() const { return first_->predictor(); }
+  Readouts predict(const Pass& pass, std::span<const float> states,
+                   bool only_common_tokens = false) {
+    return first_->predict(pass, states, only_common_tokens);
   }
 
   // A whole page has the same bytes however the layers are shared out: all streams of one loop

@@ -6,6 +6,8 @@
 #include <random>
 #include <unordered_map>
 
+#include "engine/sampling/truncation.h"
+
 namespace lathe {
 namespace {
 
@@ -17,10 +19,9 @@ uint64_t scramble(uint64_t bits) {
   return bits ^ (bits >> 31);
 }
 
-double gumbel_noise(uint64_t bits) {
-  const double uniform = (static_cast<double>(bits >> 12) + 0.5) * 0x1p-52;
-  return -std::log(-std::log(uniform));
-}
+double uniform_of(uint64_t bits) { return (static_cast<double>(bits >> 12) + 0.5) * 0x1p-52; }
+
+double gumbel_noise(uint64_t bits) { return -std::log(-std::log(uniform_of(bits))); }
 
 // The noise is at most -log(1 - uniform), and with n leading ones, 1 - uniform is 2^-(n + 1) or
 // more.
@@ -50,46 +51,50 @@ void ban_repeated_ngrams(size_t size, std::span<const Token> history, std::span<
   }
 }
 
-std::vector<Candidate> logits_from(std::span<const float> logits, float least) {
-  std::vector<Candidate> candidates;
-  for (size_t i = 0; i < logits.size(); ++i) {
-    if (logits[i] >= least) candidates.push_back({static_cast<Token>(i), logits[i]});
-  }
-  return candidates;
-}
-
-float normalizer_of(std::span<const Candidate> sorted) {
-  double sum = 0;
-  for (const Candidate& candidate : sorted) sum += std::exp(candidate.logit - sorted[0].logit);
-  return sorted[0].logit + std::log(sum);
-}
-
-// Keeps the shortest head of the list whose probability reaches `top_p`.
-void keep_nucleus(std::vector<Candidate>& sorted, float normalizer, float top_p) {
-  double mass = 0;
-  size_t kept = 0;
-  do {
-    mass += std::exp(sorted[kept++].logit - normalizer);
-  } while (kept < sorted.size() && mass < top_p);
-  sorted.resize(kept);
-}
-
 }  // namespace
 
-Sampler::Sampler(const kernels::Kernels& kernels, SamplingOptions options, size_t prompt_tokens)
+TokenScore Draw::score(size_t alternatives) const {
+  TokenScore score{{token, 0}, {}};
+  std::vector<Candidate> scaled{{token, 0}};
+  if (temperature > 0) {
+    scaled = candidates;
+    const float peak = std::ranges::min(scaled, likelier).logit;
+    for (Candidate& candidate : scaled) candidate.logit = (candidate.logit - peak) / temperature;
+  }
+  const float normalizer = normalizer_of(scaled);
+  const size_t count = std::min(alternatives, scaled.size());
+  std::partial_sort(scaled.begin(), scaled.begin() + count, scaled.end(), likelier);
+  for (size_t rank = 0; rank < scaled.size(); ++rank) {
+    const TokenLogprob entry{scaled[rank].token, scaled[rank].logit - normalizer};
+    if (entry.token == token) score.chosen = entry;
+    if (rank < count && std::exp(entry.logprob) > 0) score.top.push_back(entry);
+  }
+  return score;
+}
+
+Sampler::Sampler(const kernels::Kernels& kernels, SamplingOptions options, size_t prompt_tokens,
+                 Spelling spelling)
     : kernels_(kernels),
       options_(std::move(options)),
       prompt_tokens_(prompt_tokens),
-      seed_(options_.seed ? *options_.seed : random_seed()) {}
+      seed_(options_.seed ? *options_.seed : random_seed()),
+      spelling_(std::move(spelling)),
+      mirostat_(options_.mirostat) {}
 
 bool Sampler::adjusts_logits() const {
   return !options_.logit_bias.empty() || options_.repeat_penalty != 1 ||
          options_.presence_penalty != 0 || options_.frequency_penalty != 0 ||
-         options_.no_repeat_ngram_size != 0;
+         options_.no_repeat_ngram_size != 0 || options_.dry.multiplier != 0;
+}
+
+// Typical sampling and XTC may drop the likeliest token before the temperature is applied.
+bool Sampler::takes_likeliest() const {
+  return options_.temperature == 0 &&
+         (mirostat_.is_on() || (options_.typical_p >= 1 && options_.xtc_probability == 0));
 }
 
 uint8_t Sampler::likeliest_needed() const {
-  const size_t count = options_.temperature == 0 ? 1 : options_.top_k;
+  const size_t count = takes_likeliest() ? 1 : mirostat_.is_on() ? 0 : options_.top_k;
   return adjusts_logits() || count > UINT8_MAX ? 0 : count;
 }
 
@@ -104,10 +109,11 @@ void Sampler::adjust(std::span<float> logits, std::span<const Token> history) co
     logits[token] -= options_.presence_penalty + options_.frequency_penalty * count;
   }
   ban_repeated_ngrams(options_.no_repeat_ngram_size, history, logits);
+  if (options_.dry.multiplier != 0) penalize_repeats(options_.dry, history, spelling_, logits);
 }
 
 std::vector<Candidate> Sampler::truncate(std::span<const float> logits) const {
-  const bool greedy = options_.temperature == 0;
+  const bool greedy = takes_likeliest();
   std::vector<Candidate> candidates =
       likeliest(logits, greedy ? 1 : std::max<size_t>(options_.top_k, 1));
   const float peak = candidates.front().logit;
@@ -115,9 +121,14 @@ std::vector<Candidate> Sampler::truncate(std::span<const float> logits) const {
     fail<NoTokenLeft>(
         "no_repeat_ngram_size, logit_bias and the penalties leave no token to choose");
   if (greedy) return candidates;
+  if (mirostat_.is_on()) return mirostat_.truncate(kernels_, logits, peak, options_.temperature);
 
-  float least = peak + std::log(options_.min_p);
-  if (options_.top_k != 0) {
+  if (options_.typical_p < 1) {
+    if (options_.top_k == 0) candidates = logits_from(logits, -HUGE_VALF);
+    keep_typical(candidates, options_.typical_p);
+  }
+  float least = candidates.front().logit + std::log(options_.min_p);
+  if (options_.top_k != 0 || options_.typical_p < 1) {
     if (options_.top_p < 1) keep_nucleus(candidates, normalizer_of(candidates), options_.top_p);
     std::erase_if(candidates, [&](const Candidate& candidate) { return candidate.logit < least; });
     return candidates;
@@ -133,8 +144,8 @@ std::vector<Candidate> Sampler::truncate(std::span<const float> logits) const {
   return candidates;
 }
 
-Token Sampler::sample(std::span<const float> logits, std::span<const Token> history,
-                      const Mask& mask) const {
+Draw Sampler::draw(std::span<const float> logits, std::span<const Token> history,
+                   const Mask& mask) const {
   // Kept, since fresh memory for a large vocabulary costs more than the copy.
   thread_local std::vector<float> masked;
   thread_local std::vector<float> adjusted;
@@ -151,11 +162,19 @@ Token Sampler::sample(std::span<const float> logits, std::span<const Token> hist
   return choose(bans_give_way ? masked : adjusted, history.size());
 }
 
-Token Sampler::choose(std::span<const float> logits, size_t position) const {
-  const std::vector<Candidate> candidates = truncate(logits);
+void Sampler::commit(const Draw& drawn) {
+  if (mirostat_.is_on()) mirostat_.learn(drawn.score(0).chosen.logprob);
+}
+
+Draw Sampler::choose(std::span<const float> logits, size_t position) const {
+  std::vector<Candidate> candidates = truncate(logits);
+  const uint64_t stream = scramble(scramble(seed_) + position);
+  // XTC's coin has the noise of the token -1, which is no other's.
+  if (!mirostat_.is_on() && uniform_of(scramble(stream - 1)) < options_.xtc_probability) {
+    exclude_top_choices(candidates, options_.xtc_threshold);
+  }
   Token chosen = candidates.front().token;
   double best = -HUGE_VAL;
-  const uint64_t stream = scramble(scramble(seed_) + position);
   for (const Candidate& candidate : candidates) {
     const uint64_t bits = scramble(stream + candidate.token);
     if (candidate.logit + options_.temperature * most_gumbel_noise(bits) <= best) continue;
@@ -164,7 +183,7 @@ Token Sampler::choose(std::span<const float> logits, size_t position) const {
     best = score;
     chosen = candidate.token;
   }
-  return chosen;
+  return {chosen, std::move(candidates), options_.temperature};
 }
 
 }  // namespace lathe

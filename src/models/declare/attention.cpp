@@ -53,8 +53,9 @@ void check_attention_shape(const Settings& stated, const AttentionShape& shape,
   }
 }
 
-GroupedAttention read_attention(Declaration& model, std::string_view rope_object) {
+GroupedAttention read_heads(Declaration& model) {
   GroupedAttention attention;
+  attention.is_two_way = model.dimensions().is_encoder;
   attention.shape = read_attention_shape(model.stated, model.dimensions().width);
   model.keep_in_gguf([shape = attention.shape](GgufSettings& gguf) {
     gguf.set_count(kHeadsKey, shape.heads);
@@ -62,6 +63,11 @@ GroupedAttention read_attention(Declaration& model, std::string_view rope_object
     gguf.set_count(kHeadSizeKey, shape.head_size);
     gguf.set_count(kValueSizeKey, shape.head_size);
   });
+  return attention;
+}
+
+GroupedAttention read_attention(Declaration& model, std::string_view rope_object) {
+  GroupedAttention attention = read_heads(model);
   attention.rope = read_rope(model, attention.shape.head_size, rope_object);
   return attention;
 }

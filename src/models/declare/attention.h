@@ -8,6 +8,8 @@ namespace lathe {
 inline const Name kHeadsKey{"attention.head_count", "num_attention_heads"};
 inline const Name kKvHeadsKey{"attention.head_count_kv", "num_key_value_heads"};
 
+// The heads, with no RoPE and no weights yet.
+GroupedAttention read_heads(Declaration& model);
 // The heads and their RoPE, with no weights yet. For `rope_object`, see `read_rope`.
 GroupedAttention read_attention(Declaration& model,
                                 std::string_view rope_object = "rope_parameters");

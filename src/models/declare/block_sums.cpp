@@ -17,10 +17,8 @@ Name repetition_key(const Settings& stated, const char* gguf, const char* plain,
 
 Weight declare_queries(Declaration& model, const Name& name, size_t count) {
   const size_t width = model.dimensions().width;
-  Weight queries =
-      model.manifest().require(name, count == 1 ? std::vector{width} : std::vector{count, width});
-  model.manifest().keep_floats();
-  return queries;
+  return model.manifest().require_floats(
+      name, count == 1 ? std::vector{width} : std::vector{count, width});
 }
 
 }  // namespace
@@ -80,8 +78,7 @@ std::vector<MessageGate> SumsSettings::declare_gates(const Layer& layer) const {
     const auto floats = [&](const char* role, size_t outputs, size_t inputs) {
       const Name name{fmt::format("loop_{}_ctrl_{}.weight", input.gguf, role),
                       fmt::format("controllers.{}.{}_weight", input.folder, role)};
-      LinearWeights linear{manifest.require(layer.prefix + name, {outputs, inputs})};
-      manifest.keep_floats();
+      LinearWeights linear{manifest.require_floats(layer.prefix + name, {outputs, inputs})};
       return linear;
     };
     gates.push_back({queries.matrices[gates.size()], floats("down", rank_, 2 * width),

@@ -40,8 +40,7 @@ std::shared_ptr<const Connection> declare_balanced(const Layer& layer,
     return layer.prefix + Name{own + ".weight", own};
   };
   const size_t width = connection.streams * layer.model.dimensions().width;
-  connection.logits.matrix = manifest.require(name("fn"), {connection.outputs(), width});
-  manifest.keep_floats();
+  connection.logits.matrix = manifest.require_floats(name("fn"), {connection.outputs(), width});
   connection.bases = manifest.require(name("base"), {connection.outputs()});
   connection.scales = manifest.require(name("scale"), {3});
   return std::make_shared<const BalancedConnection>(std::move(connection));
@@ -95,6 +94,12 @@ void declare_last_mix(Declaration& model, const GatedConnection& settings) {
                                         /*has_shares=*/false);
 }
 
+std::shared_ptr<const Connection> declare_head_mix(const Layer& head,
+                                                   const GatedConnection& settings) {
+  return declare_gated(head, settings, {"hc_head_", "hyper_connection_mixer."},
+                       /*has_shares=*/false);
+}
+
 void declare_last_mix(Declaration& model, BalancedConnection connection) {
   Manifest& manifest = model.manifest();
   // transformers saves these under other names than the publisher does.
@@ -105,8 +110,7 @@ void declare_last_mix(Declaration& model, BalancedConnection connection) {
   };
   const size_t streams = connection.streams;
   connection.logits.matrix =
-      manifest.require(name("fn"), {streams, streams * model.dimensions().width});
-  manifest.keep_floats();
+      manifest.require_floats(name("fn"), {streams, streams * model.dimensions().width});
   connection.bases = manifest.require(name("base"), {streams});
   connection.scales = manifest.require(name("scale"), {1});
   model.ends().last_mix = std::make_shared<const BalancedConnection>(std::move(connection));

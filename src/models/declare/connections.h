@@ -17,7 +17,10 @@ Block connect(const Layer& layer, const BalancedConnection& settings, Residual m
 
 // Has the head read a gated mix of the streams.
 void declare_last_mix(Declaration& model, const GatedConnection& settings);
-// Or a weighted sum of them.
+// The same for a prediction head, whose tensors' names start as that layer's.
+std::shared_ptr<const Connection> declare_head_mix(const Layer& head,
+                                                   const GatedConnection& settings);
+// Has the head read a weighted sum of the streams.
 void declare_last_mix(Declaration& model, BalancedConnection connection);
 
 }  // namespace lathe

@@ -3,12 +3,19 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/log.h"
+#include "models/declare/pooled_head.h"
 
 namespace lathe {
 namespace {
 
-const Name kEpsilonKey{"attention.layer_norm_rms_epsilon", ""};
 constexpr size_t kMostLayers = 4096;
+
+Name epsilon_key(const Conventions& conventions) {
+  return {conventions.has_layer_norms ? "attention.layer_norm_epsilon"
+                                      : "attention.layer_norm_rms_epsilon",
+          ""};
+}
 
 // Not every GGUF states it.
 size_t read_vocabulary(const Checkpoint& checkpoint, const Settings& stated) {
@@ -29,13 +36,24 @@ Name block_name(size_t layer) {
   return {fmt::format("blk.{}.", layer), fmt::format("model.layers.{}.", layer)};
 }
 
+bool is_assistant(const Checkpoint& checkpoint) {
+  if (!checkpoint.architecture().starts_with("gemma4")) return false;
+  if (checkpoint.container() == Container::kGguf)
+    return checkpoint.architecture() == "gemma4-assistant";
+  const Settings stated(checkpoint);
+  const std::optional<size_t> sharing = stated.count({"", "num_kv_shared_layers"}, 0);
+  return checkpoint.find("pre_projection.weight") != nullptr ||
+         (sharing && sharing == stated.count(kLayersKey));
+}
+
 bool holds_only_a_head(const Checkpoint& checkpoint) {
   const auto has = [&](std::string_view piece) {
     return std::ranges::any_of(checkpoint.tensors(), [&](const Tensor& tensor) {
       return tensor.name.find(piece) != std::string::npos;
     });
   };
-  return checkpoint.container() == Container::kGguf && has(".nextn.") && !has("blk.0.");
+  return is_assistant(checkpoint) ||
+         (checkpoint.container() == Container::kGguf && has(".nextn.") && !has("blk.0."));
 }
 
 Name Layer::full_name(Name within) const {
@@ -47,10 +65,13 @@ Name Layer::full_name(Name within) const {
 }
 
 NormWeights Layer::norm(const Name& name, size_t size, float epsilon) const {
-  return {model.manifest().require_gain(full_name(name).weight(),
-                                        size == 0 ? model.dimensions().width : size,
-                                        model.conventions.folder_norm_offset),
-          epsilon == 0 ? model.epsilon : epsilon};
+  if (size == 0) size = model.dimensions().width;
+  NormWeights norm{model.manifest().require_gain(full_name(name).weight(), size,
+                                                 model.conventions.folder_norm_offset),
+                   epsilon == 0 ? model.epsilon : epsilon};
+  if (model.conventions.has_layer_norms)
+    norm.bias = model.manifest().require(full_name(name).bias(), {size});
+  return norm;
 }
 
 LinearWeights Layer::linear(const Name& name, size_t outputs, size_t inputs, bool needs_bias,
@@ -70,7 +91,7 @@ Declaration::Declaration(const Checkpoint& checkpoint, const Conventions& of_fil
     : conventions(of_files),
       stated(checkpoint, of_files.folder_defaults),
       epsilon(stated.from_gguf()
-                  ? stated.required_positive(kEpsilonKey)
+                  ? stated.required_positive(epsilon_key(of_files))
                   : stated.positive({"", std::string(of_files.folder_epsilon_key)}).value_or(1e-6)),
       ternary(read_ternary_settings(checkpoint, epsilon)),
       architecture_(std::make_unique<Architecture>(checkpoint)) {
@@ -78,10 +99,13 @@ Declaration::Declaration(const Checkpoint& checkpoint, const Conventions& of_fil
   dimensions().width = stated.required_count(kWidthKey);
   dimensions().trained_context = stated.count(kContextKey).value_or(2048);
   read_layers();
-  keep_in_gguf([norm_epsilon = epsilon, trained = ternary](GgufSettings& gguf) {
-    gguf.set_number(kEpsilonKey, norm_epsilon);
-    write_ternary_settings(trained, gguf);
-  });
+  if (const auto pooling = read_stored_pooling(checkpoint); pooling != StoredPooling::kNone)
+    dimensions().pooling = pooling;
+  keep_in_gguf(
+      [key = epsilon_key(of_files), norm_epsilon = epsilon, trained = ternary](GgufSettings& gguf) {
+        gguf.set_number(key, norm_epsilon);
+        write_ternary_settings(trained, gguf);
+      });
 }
 
 // A GGUF counts the prediction layers among its blocks.
@@ -90,14 +114,26 @@ void Declaration::read_layers() {
   layers = stated.required_count(kLayersKey);
   if (layers > kMostLayers)
     stated.refuse(kLayersKey, fmt::format("may be {} at most", kMostLayers));
+  if (is_assistant(manifest().checkpoint())) return;
   prediction_layers_ = stated.count(kPredictionLayersKey, 0).value_or(0);
   if (prediction_layers_ >= layers) stated.refuse(kPredictionLayersKey, "leaves no layer to run");
   if (stated.from_gguf()) layers -= prediction_layers_;
 }
 
+void Declaration::make_encoder() {
+  if (stated.flag(stated.first_stated(kCausalKey, {"", "is_decoder"})).value_or(false))
+    stated.refuse(stated.first_stated(kCausalKey, {"", "is_decoder"}),
+                  "is set, but this is an encoder");
+  dimensions().is_encoder = true;
+  if (!dimensions().pooling) dimensions().pooling = StoredPooling::kMean;
+  keep_in_gguf([](GgufSettings& gguf) { gguf.set_flag(kCausalKey, false); });
+}
+
 std::vector<Layer> Declaration::layers() {
+  if (!dimensions().is_encoder && !stated.flag(kCausalKey).value_or(true))
+    stated.refuse(kCausalKey, "is false, but lathe runs this family only with causal attention");
   ends().embedding =
-      manifest().require(kEmbeddingName, {dimensions().vocabulary, dimensions().width});
+      manifest().require(embedding_name(), {dimensions().vocabulary, dimensions().width});
   std::vector<Layer> all;
   all.reserve(dimensions().layers);
   for (size_t index = 0; index < dimensions().layers; ++index) all.push_back({*this, index});
@@ -131,6 +167,19 @@ std::unique_ptr<Architecture> Declaration::finish(std::optional<size_t> real_tok
                              conventions.offsets_final_norm ? conventions.folder_norm_offset : 0),
                          epsilon};
   }
+  if (dimensions().pooling) {
+    manifest().look_up_only(kEmbeddingName);
+    manifest().spare({"output.weight", "lm_head."});
+    declare_pooled_head(*this);
+    if (!read_stored_pooling(manifest().checkpoint()))
+      log::warning("this encoder's files do not say how to pool it, so the mean is taken");
+  } else {
+    declare_output(real_tokens);
+  }
+  return std::move(architecture_);
+}
+
+void Declaration::declare_output(std::optional<size_t> real_tokens) {
   const std::vector shape{dimensions().vocabulary, dimensions().width};
   const Name head{"output.weight", "lm_head.weight"};
   const bool may_tie = stated.flag({"", "tie_word_embeddings"}).value_or(stated.from_gguf());
@@ -145,11 +194,11 @@ std::unique_ptr<Architecture> Declaration::finish(std::optional<size_t> real_tok
     ends().head = ends().head.pick(Order::slice(0, *real_tokens));
     dimensions().vocabulary = *real_tokens;
   }
-  return std::move(architecture_);
 }
 
 // The model runs without its head, so a head that is wrong is only left out.
-void Declaration::declare_head(const BlockOf& block_of, const HeadNames& names) {
+void Declaration::declare_head(const BlockOf& block_of, const HeadNames& names,
+                               const MixOf& last_mix_of) {
   Layer layer{*this, dimensions().layers};
   if (!names.block.empty()) layer.prefix.folder = names.block;
   const Layer own{
@@ -158,13 +207,27 @@ void Declaration::declare_head(const BlockOf& block_of, const HeadNames& names) 
       {layer.prefix.gguf + "nextn.", names.block.empty() ? layer.prefix.folder : names.module}};
   const Name join{"eh_proj", names.join};
   if (!manifest().has(own.full_name(join).weight())) return;
-  head_ = std::make_shared<PredictionHead>(manifest().checkpoint());
+  const size_t width = dimensions().width;
+  begin_head();
   try {
+    head_->streams = last_mix_of ? ends().streams : 1;
     head_->token_norm = own.norm({"enorm", names.token_norm});
-    head_->state_norm = own.norm({"hnorm", names.state_norm});
-    head_->join = own.linear(join, dimensions().width, 2 * dimensions().width);
+    head_->state_norm = own.norm({"hnorm", names.state_norm}, head_->streams * width);
+    if (names.state_join == nullptr || stated.from_gguf()) {
+      head_->join = own.linear(join, width, 2 * width);
+    } else {
+      const auto [left, right] = manifest().require_halves(
+          own.full_name(join).weight(), own.full_name({"", names.state_join}).weight().folder,
+          {width, width});
+      head_->join.matrix = left;
+      head_->state_join.matrix = right;
+    }
     head_->block = block_of(layer);
-    head_->final_norm = own.norm({"shared_head_norm", names.final_norm});
+    if (last_mix_of) {
+      head_->last_mix = last_mix_of(own);
+    } else {
+      head_->final_norm = own.norm({"shared_head_norm", names.final_norm});
+    }
     architecture_->prediction_head_ = head_;
   } catch (const Error& error) {
     architecture_->head_problem_ = error.what();
@@ -173,8 +236,9 @@ void Declaration::declare_head(const BlockOf& block_of, const HeadNames& names) 
 }
 
 std::unique_ptr<Architecture> Declaration::finish_with_head(const BlockOf& block_of,
-                                                            const HeadNames& names) {
-  declare_head(block_of, names);
+                                                            const HeadNames& names,
+                                                            const MixOf& last_mix_of) {
+  if (!dimensions().pooling) declare_head(block_of, names, last_mix_of);
   if (holds_only_a_head(manifest().checkpoint())) return std::move(architecture_);
   for (const Layer& layer : layers()) add_block(block_of(layer));
   return finish();

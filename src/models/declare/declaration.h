@@ -16,6 +16,8 @@ namespace lathe {
 inline const Name kAttentionNorm{"attn_norm", "input_layernorm"};
 inline const Name kFeedForwardNorm{"ffn_norm", "post_attention_layernorm"};
 
+inline const Name kCausalKey{"attention.causal", "is_causal"};
+
 // The start of the names of a block's tensors.
 Name block_name(size_t layer);
 
@@ -38,6 +40,8 @@ struct Conventions {
   Name final_norm{"output_norm", "model.norm"};  // empty for none
   std::string_view folder_epsilon_key = "rms_norm_eps";
   std::span<const Respelling> folder_spellings = {};  // applied in order
+  std::string folder_embedding = kEmbeddingName.folder;
+  bool has_layer_norms = false;  // which have biases, in place of RMS norms
 };
 
 // What a folder calls the parts of a prediction head. By default it is one more layer.
@@ -48,9 +52,12 @@ struct HeadNames {
   const char* state_norm = "hnorm";
   const char* join = "eh_proj";
   const char* final_norm = "shared_head.norm";
+  const char* state_join = nullptr;  // if it has the join's two halves apart
 };
 
-// Whether it is a GGUF with a prediction head and no model, as `mtp-*.gguf` is.
+// Whether it is one of Gemma 4's prediction heads. Its settings alone tell.
+bool is_assistant(const Checkpoint& checkpoint);
+// Whether it has a prediction head and no model, as an assistant and `mtp-*.gguf` have.
 bool holds_only_a_head(const Checkpoint& checkpoint);
 
 class Declaration;
@@ -91,17 +98,28 @@ class Declaration {
     return value;
   }
 
+  // For a family whose attention `is_two_way`. Unless its files say otherwise, it pools by the
+  // mean.
+  void make_encoder();
+
   // Declares the embedding.
   std::vector<Layer> layers();
   void add_block(Block block);
-  // Declares the final norm and the head. With `real_tokens`, the rest of the vocabulary is padding
-  // and gets no logits.
+  // Declares the final norm and the head, or the pooled head of a model that embeds. With
+  // `real_tokens`, the rest of the vocabulary is padding and gets no logits.
   std::unique_ptr<Architecture> finish(std::optional<size_t> real_tokens = {});
   // In place of the last three, for a family that may have a prediction head. `block_of` declares
-  // each layer's block, and then the head's as if it were one more.
+  // each layer's block, and then the head's as if it were one more. A head that has all residual
+  // streams ends in the mix that `last_mix_of` declares.
   using BlockOf = std::function<Block(const Layer& layer)>;
+  using MixOf = std::function<std::shared_ptr<const Connection>(const Layer& head)>;
   std::unique_ptr<Architecture> finish_with_head(const BlockOf& block_of,
-                                                 const HeadNames& names = {});
+                                                 const HeadNames& names = {},
+                                                 const MixOf& last_mix_of = {});
+  // From here on, what is declared belongs to this head.
+  std::shared_ptr<PredictionHead> begin_head() {
+    return head_ = std::make_shared<PredictionHead>(manifest().checkpoint());
+  }
 
   const Conventions conventions;
   const Settings stated;
@@ -110,7 +128,9 @@ class Declaration {
 
  private:
   void read_layers();
-  void declare_head(const BlockOf& block_of, const HeadNames& names);
+  Name embedding_name() const { return {kEmbeddingName.gguf, conventions.folder_embedding}; }
+  void declare_output(std::optional<size_t> real_tokens);
+  void declare_head(const BlockOf& block_of, const HeadNames& names, const MixOf& last_mix_of);
 
   std::unique_ptr<Architecture> architecture_;
   size_t prediction_layers_ = 0;          // follow the others in some files; only the first is run

@@ -184,9 +184,8 @@ ExpertWeights declare_router(const Layer& layer, const ExpertSettings& settings)
   ExpertWeights weights;
   weights.router = settings.router;
   weights.activation = settings.activation;
-  weights.router_matrix =
-      manifest.require(layer.full_name({"ffn_gate_inp.weight", "mlp.gate.weight"}), {count, width});
-  manifest.keep_floats();
+  weights.router_matrix = manifest.require_floats(
+      layer.full_name({"ffn_gate_inp.weight", "mlp.gate.weight"}), {count, width});
   weights.router_bias = manifest.optional(
       layer.full_name({"exp_probs_b.bias", "mlp.gate.e_score_correction_bias"}), {count});
   return weights;
@@ -203,10 +202,9 @@ MixtureOfExperts declare(const Layer& layer, const ExpertSettings& settings) {
       layer, shared, {"_shexp", settings.gates_shared ? "shared_expert." : "shared_experts."});
   if (!settings.gates_shared) return mixture;
   Manifest& manifest = layer.model.manifest();
-  mixture.shared_gate.matrix = manifest.require(
+  mixture.shared_gate.matrix = manifest.require_floats(
       (layer.prefix + Name{"ffn_gate_inp_shexp", "mlp.shared_expert_gate"}).weight(),
       {1, layer.model.dimensions().width});
-  manifest.keep_floats();
   return mixture;
 }
 

@@ -190,10 +190,9 @@ GatedDelta declare(const Layer& layer, GatedDelta delta, DeltaTensors tensors) {
   Manifest& manifest = model.manifest();
   (is_apart ? declare_inputs_apart : declare_inputs_by_key_head)(layer, delta);
 
-  delta.convolution = {manifest.require(
+  delta.convolution = {manifest.require_floats(
       layer.prefix + Name{"ssm_conv1d.weight", "linear_attn.conv1d.weight"},
       {shape.qkv_width(), delta.taps}, arranged(shape.value_size, 2 * shape.key_width()))};
-  manifest.keep_floats();
   Arrangement rates = arranged(1);
   rates.folder.value_of = [](float logarithm) { return -std::exp(logarithm); };
   delta.decay_rates = manifest.require(layer.prefix + Name{"ssm_a", "linear_attn.A_log"},

@@ -147,7 +147,8 @@ std::vector<LayerSettings> read_layers(Declaration& model) {
   for (size_t layer = 0; layer < layers.size(); ++layer) {
     auto& [attention, source, feed_forward] = layers[layer];
     attention = windows[layer] == 0 ? global : local;
-    if (layer >= storing) source = find_source(stated, windows, storing, layer);
+    if (layer >= storing && !is_assistant(model.manifest().checkpoint()))
+      source = find_source(stated, windows, storing, layer);
     feed_forward.activation.function = Activation::kGeluTanh;
     feed_forward.hidden =
         stated.count_in_layer(kFeedForwardKey, layer) * (source && doubles ? 2 : 1);

@@ -68,6 +68,7 @@ Index read_averaging_index(Declaration& model, const GroupedAttention& attention
   set_index_group(index, read_compression_ratio(stated, attends), stated, kRatiosKey);
   model.keep_in_gguf([attends, group = index.group](GgufSettings& gguf) {
     std::vector<int32_t> ratios(attends.begin(), attends.end());
+    ratios.resize(ratios.size() + gguf.prediction_layers, 1);
     for (int32_t& ratio : ratios) ratio *= group;
     gguf.keys.set(kRatiosKey.gguf, ratios);
   });
@@ -80,12 +81,10 @@ IndexedAttention add_averaging_index(const Layer& layer, GroupedAttention attent
   const size_t queries = index.heads * index.width;
   // A folder has both in one matrix. They stay floats, since rounding would change the picks.
   const auto projection = [&](const char* gguf_name, size_t first, size_t rows) -> LinearWeights {
-    const Weight matrix = manifest.require(
+    return {manifest.require_floats(
         (own.prefix + Name{gguf_name, "index_qk_proj"}).weight(),
         {rows, layer.model.dimensions().width},
-        {.folder = {.rows = Order::slice(first, rows), .tensor_rows = queries + index.width}});
-    manifest.keep_floats();
-    return {matrix};
+        {.folder = {.rows = Order::slice(first, rows), .tensor_rows = queries + index.width}})};
   };
   index.query = projection("q_proj", 0, queries);
   index.key = projection("k_proj", queries, index.width);

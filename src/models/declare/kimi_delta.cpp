@@ -72,10 +72,9 @@ GatedDelta declare_kimi_delta(const Layer& layer, GatedDelta delta) {
   const size_t size = delta.shape.value_size;
   const size_t channels = delta.shape.value_width();
   const auto convolved = [&](const std::string& role) {
-    delta.convolution.push_back(
-        manifest.require((own.prefix + Name{"ssm_conv1d_" + role, role + "_conv1d"}).weight(),
-                         {channels, 1, delta.taps}));
-    manifest.keep_floats();
+    delta.convolution.push_back(manifest.require_floats(
+        (own.prefix + Name{"ssm_conv1d_" + role, role + "_conv1d"}).weight(),
+        {channels, 1, delta.taps}));
     return own.linear({"attn_" + role, role + "_proj"}, channels, width);
   };
   delta.query = convolved("q");
@@ -84,9 +83,7 @@ GatedDelta declare_kimi_delta(const Layer& layer, GatedDelta delta) {
 
   // An error in these would build up in the state.
   const auto exact = [&](const Name& name, size_t outputs, size_t inputs) -> LinearWeights {
-    const Weight matrix = manifest.require((own.prefix + name).weight(), {outputs, inputs});
-    manifest.keep_floats();
-    return {matrix};
+    return {manifest.require_floats((own.prefix + name).weight(), {outputs, inputs})};
   };
   delta.strength = exact({"ssm_beta", "b_proj"}, heads, width);
   delta.decay_down = exact({"ssm_f_a", "f_a_proj"}, size, width);

@@ -114,12 +114,10 @@ void make_sparse(Declaration& model, LatentAttention& attention, const std::vect
 void declare_pooling(const Layer& layer, Index& index) {
   Manifest& manifest = layer.model.manifest();
   const auto require = [&](const std::string& role, const std::vector<size_t>& shape) {
-    Weight weight =
-        manifest.require(layer.prefix + Name{"indexer_compressor_" + role + ".weight",
-                                             "self_attn.indexer.index_kpool_compress_" + role},
-                         shape);
-    manifest.keep_floats();
-    return weight;
+    return manifest.require_floats(
+        layer.prefix + Name{"indexer_compressor_" + role + ".weight",
+                            "self_attn.indexer.index_kpool_compress_" + role},
+        shape);
   };
   index.pooling_logits.matrix = require("gate", {index.width, layer.model.dimensions().width});
   index.pooling_biases = require("ape", {index.group, index.width});
@@ -135,9 +133,8 @@ void declare_index(const Layer& layer, const Name& prefix, size_t query_rank, In
   const Name norm = prefix + Name{"k_norm", "k_norm"};
   index.raw_key_norm = {manifest.require(norm.weight(), {index.width}), kInnerEpsilon,
                         manifest.require(norm.bias(), {index.width})};
-  index.head_weights.matrix =
-      manifest.require(prefix + Name{"proj.weight", "weights_proj.weight"}, {index.heads, width});
-  manifest.keep_floats();
+  index.head_weights.matrix = manifest.require_floats(
+      prefix + Name{"proj.weight", "weights_proj.weight"}, {index.heads, width});
   if (index.group > 1) declare_pooling(layer, index);
 }
 

@@ -202,6 +202,15 @@ WeightStack Manifest::require_rows(const std::string& gguf_name, const std::vect
   return stack;
 }
 
+std::array<Weight, 2> Manifest::require_halves(const Name& left, const std::string& right,
+                                               const std::vector<size_t>& shape) {
+  const Tensor& first = require_stacked(left, shape, 1);
+  const Tensor& second = require_stacked({left.gguf, right}, shape, 1);
+  stacks_.push_back(
+      {.gguf_name = left.gguf, .weights = WeightStack{{first, second}}, .is_side_by_side = true});
+  return {Weight{&first}, Weight{&second}};
+}
+
 void Manifest::read_repeatedly(size_t layer, size_t times) {
   for (Entry& entry : entries_) {
     if (entry.name.layer() == layer) entry.share *= times;

@@ -48,12 +48,20 @@ class Manifest {
     WeightStack weights;
     bool is_table = false;  // it has two instead, and the matrices' rows follow one another
     bool keeps_floats = false;
+    bool is_side_by_side = false;  // it has two instead, and each row goes through all matrices
   };
 
   explicit Manifest(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {}
 
   Weight require(const Name& name, const std::vector<size_t>& shape,
                  const Arrangement& arrangement = {});
+  // For one that is small and sensitive, and so is never quantised.
+  Weight require_floats(const Name& name, const std::vector<size_t>& shape,
+                        const Arrangement& arrangement = {}) {
+    Weight weight = require(name, shape, arrangement);
+    keep_floats();
+    return weight;
+  }
   Weight optional(const Name& name, const std::vector<size_t>& shape,
                   const Arrangement& arrangement = {});
 
@@ -94,6 +102,9 @@ class Manifest {
   };
   WeightStack require_rows(const std::string& gguf_name, const std::vector<FolderRow>& rows,
                            const std::vector<size_t>& folder_shape);
+  // Two of a folder's matrices, which a GGUF holds side by side under the first one's name.
+  std::array<Weight, 2> require_halves(const Name& left, const std::string& right,
+                                       const std::vector<size_t>& shape);
   bool has(const Name& name) const {
     return checkpoint_.find(name.in(checkpoint_.container())) != nullptr;
   }

@@ -153,9 +153,8 @@ NgramMemory declare(const Layer& layer, const NgramSettings& settings) {
   memory.query_norm = own.norm({"norm_query", "norm_query"}, all);
   memory.value_norm = own.norm({"norm_conv", "norm_conv"}, all);
   memory.convolution.shape = {all, settings.taps, settings.longest, /*applies_silu=*/true};
-  memory.convolution.weights = {
-      manifest.require((own.prefix + Name{"conv1d", "conv1d"}).weight(), {all, settings.taps})};
-  manifest.keep_floats();
+  memory.convolution.weights = {manifest.require_floats(
+      (own.prefix + Name{"conv1d", "conv1d"}).weight(), {all, settings.taps})};
 
   memory.hash = read_hash(layer, settings);
   size_t rows = 0;

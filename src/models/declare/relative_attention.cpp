@@ -59,9 +59,7 @@ void write_layer_shapes(const std::vector<RelativeAttention>& layers, GgufSettin
 
 Weight declare_floats(const Layer& layer, const Name& name, const std::vector<size_t>& shape,
                       const Arrangement& arrangement = {}) {
-  Weight weight = layer.model.manifest().require(layer.prefix + name, shape, arrangement);
-  layer.model.manifest().keep_floats();
-  return weight;
+  return layer.model.manifest().require_floats(layer.prefix + name, shape, arrangement);
 }
 
 // Where the taps depend on the input, a folder has the fixed ones by rows, the latest first.

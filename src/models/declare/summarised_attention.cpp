@@ -118,9 +118,8 @@ void declare_compressor(const Layer& layer, const Name& prefix, Compressor& comp
   compressor.values = layer.linear(prefix + Name{"kv", "wkv"}, compressor.projected(), width);
   compressor.logits = layer.linear(prefix + Name{"gate", "wgate"}, compressor.projected(), width);
   compressor.biases =
-      layer.model.manifest().require(layer.full_name(prefix + Name{"ape.weight", "ape"}),
-                                     {compressor.ratio, compressor.projected()});
-  layer.model.manifest().keep_floats();
+      layer.model.manifest().require_floats(layer.full_name(prefix + Name{"ape.weight", "ape"}),
+                                            {compressor.ratio, compressor.projected()});
   compressor.norm = layer.norm(prefix + Name{"norm", "norm"}, compressor.width);
 }
 

@@ -1,7 +1,9 @@
 // Gemma 3's text model. Most layers see only a window, and turn their heads by a RoPE of their own.
 // Each half of a block is normalised before and after, and the embedding is scaled up.
+// EmbeddingGemma is the same with attention that goes both ways.
 #include <cmath>
 
+#include "base/log.h"
 #include "models/declare/attention.h"
 #include "models/declare/feed_forward.h"
 #include "models/declare/logits.h"
@@ -20,9 +22,6 @@ constexpr std::string_view kFolderDefaults = R"({
     "hidden_activation": "gelu_pytorch_tanh"})";
 
 void refuse_relatives(const Settings& stated) {
-  if (const Name key{"", "use_bidirectional_attention"}; stated.flag(key).value_or(false)) {
-    stated.refuse(key, "marks an embedding model, but lathe's attention sees no later token");
-  }
   if (const Name key{"attn_logit_softcapping", "attn_logit_softcapping"}; stated.positive(key)) {
     stated.refuse(key, "is set, but Gemma 3 does not cap its scores; remove it");
   }
@@ -57,17 +56,24 @@ float read_score_scale(Declaration& model, const AttentionShape& shape) {
 }  // namespace
 }  // namespace gemma3
 
+bool is_embedding_gemma(const Checkpoint& checkpoint) {
+  return checkpoint.architecture() == "gemma-embedding" ||
+         (checkpoint.architecture() == "gemma3_text" &&
+          Settings(checkpoint).flag({"", "use_bidirectional_attention"}).value_or(false));
+}
+
 std::unique_ptr<Architecture> describe_gemma3(const Checkpoint& checkpoint) {
   Declaration model(
       checkpoint,
       {.folder_defaults = gemma3::kFolderDefaults, .rope_base = 1e6, .folder_norm_offset = 1});
   gemma3::refuse_relatives(model.stated);
+  if (is_embedding_gemma(checkpoint)) model.make_encoder();
   model.ends().embedding_scale = std::sqrt(static_cast<float>(model.dimensions().width));
   read_logit_cap(model);
 
   GroupedAttention global = read_attention(model, "rope_parameters.full_attention");
   global.scale = gemma3::read_score_scale(model, global.shape);
-  model.dimensions().sees_whole_images = global.sees_whole_images = true;
+  model.dimensions().sees_whole_images = global.sees_whole_images = !global.is_two_way;
   GroupedAttention local = global;
   local.rope = read_window_rope(model, local.shape.head_size);
   const std::vector<size_t> windows = read_windows(model, /*usual_period=*/6);
@@ -82,6 +88,12 @@ std::unique_ptr<Architecture> describe_gemma3(const Checkpoint& checkpoint) {
         {layer.norm({"ffn_norm", "pre_feedforward_layernorm"}),  //
          declare(layer, feed_forward), layer.norm({"post_ffw_norm", "post_feedforward_layernorm"})},
     });
+  }
+  if (checkpoint.architecture() == "gemma-embedding" &&
+      checkpoint.find("dense_2.weight") == nullptr) {
+    log::warning(
+        "this file lacks EmbeddingGemma's Dense modules, so its vectors are not the "
+        "published model's; convert the model's folder with `lathe convert`");
   }
   return model.finish();
 }

@@ -1,6 +1,7 @@
 // Gemma 4's text model. As in Gemma 3, most layers see only a window, and each part is normalised
 // before and after. The other layers have larger heads. In the small models a token has an input
 // for each layer, and the later layers read the cache of earlier ones. One model has experts.
+// Each has an assistant: a prediction head of a few such layers, which read the model's cache.
 #include <fmt/format.h>
 
 #include <cmath>
@@ -11,6 +12,8 @@
 #include "models/declare/logits.h"
 #include "models/declare/rope.h"
 #include "models/families.h"
+#include "models/head_pairing.h"
+#include "parts/borrowed_attention.h"
 #include "parts/layer_inputs.h"
 #include "parts/rescale.h"
 
@@ -142,6 +145,7 @@ bool takes_keys_as_values(const Layer& layer) {
                                         : layer.model.stated.flag(kKeysAsValuesKey).value_or(false);
 }
 
+template <class Kind = GroupedAttention>
 Residual declare_attention(const Layer& layer, const GroupedAttention& attention) {
   const bool is_global = attention.window == 0;
   // Only this tensor tells a GGUF's reader that most pairs of channels stand still.
@@ -149,7 +153,7 @@ Residual declare_attention(const Layer& layer, const GroupedAttention& attention
     layer.model.manifest().require(kRopeDivisorsName, {attention.shape.head_size / 2});
   const bool keys_as_values = is_global && takes_keys_as_values(layer);
   return {layer.norm(kAttentionNorm),
-          declare(layer, attention, {.head_norms = true, .keys_as_values = keys_as_values}),
+          Kind(declare(layer, attention, {.head_norms = true, .keys_as_values = keys_as_values})),
           layer.norm({"post_attention_norm", "post_attention_layernorm"})};
 }
 
@@ -172,6 +176,25 @@ Residual declare_feed_forward(const Layer& layer, const GatedFeedForward& dense,
                                         experts->router.experts);
   both.after_experts = layer.norm({"post_ffw_norm_2", "post_feedforward_layernorm_2"});
   return {before, std::move(both), after};
+}
+
+Residual declare_rescale(const Layer& layer) {
+  Rescale rescale;
+  rescale.factor = declare_factors(layer, {"layer_output_scale.weight", "layer_scalar"}, 1);
+  return {{}, rescale};
+}
+
+// The model's last attention that stores keys and values, with a window or without.
+std::shared_ptr<const GroupedAttention> last_storing(const Architecture& model, bool has_window) {
+  std::shared_ptr<const GroupedAttention> last;
+  for (const Block& block : model.blocks()) {
+    for (const Residual& residual : block) {
+      const auto attention = std::dynamic_pointer_cast<const GroupedAttention>(residual.part);
+      if (attention && !attention->kv_from && (attention->window != 0) == has_window)
+        last = attention;
+    }
+  }
+  return last;
 }
 
 std::unique_ptr<Architecture> describe_with(const Checkpoint& checkpoint,
@@ -206,9 +229,7 @@ std::unique_ptr<Architecture> describe_with(const Checkpoint& checkpoint,
                        declare_input(layer, input_size),
                        layer.norm({"post_norm", "post_per_layer_input_norm"})});
     }
-    Rescale rescale;
-    rescale.factor = declare_factors(layer, {"layer_output_scale.weight", "layer_scalar"}, 1);
-    block.push_back({{}, rescale});
+    block.push_back(declare_rescale(layer));
     model.add_block(std::move(block));
   }
   return model.finish();
@@ -223,6 +244,43 @@ std::unique_ptr<Architecture> describe_gemma4(const Checkpoint& checkpoint) {
 
 std::unique_ptr<Architecture> describe_gemma4_unified(const Checkpoint& checkpoint) {
   return gemma4::describe_with(checkpoint, gemma4::kUnifiedDefaults);
+}
+
+std::shared_ptr<const PredictionHead> describe_assistant(const Checkpoint& file,
+                                                         const Architecture& model) {
+  const std::string defaults =
+      fmt::format("{{{},{}}}", gemma4::kSharedDefaults, gemma4::kUsualDefaults);
+  Declaration own(file, {.folder_defaults = defaults, .rope_base = 1e6});
+  std::vector<gemma4::LayerSettings> settings = gemma4::read_layers(own);
+  const Dimensions& sizes = own.dimensions();
+  const size_t model_width = model.dimensions().width;
+  const Name state_output{"nextn.post_projection.weight", "post_projection.weight"};
+  if (const Tensor* stored = file.find(state_output.in(file.container())))
+    require_head_for(file, model, "model's width", stored->rows(), model_width);
+  require_head_for(file, model, "vocabulary", sizes.vocabulary, model.dimensions().vocabulary);
+
+  const std::shared_ptr<PredictionHead> head = own.begin_head();
+  Manifest& manifest = head->manifest;
+  head->is_assistant = true;
+  head->join.matrix = manifest.require({"nextn.pre_projection.weight", "pre_projection.weight"},
+                                       {sizes.width, 2 * model_width});
+  for (size_t index = 0; index < settings.size(); ++index) {
+    const Layer layer{own, index};
+    GroupedAttention& attention = settings[index].attention;
+    const auto source = gemma4::last_storing(model, attention.window != 0);
+    require_head_for(file, model, "head size", attention.shape.head_size, source->shape.head_size);
+    require_head_for(file, model, "number of KV heads", attention.shape.kv_heads,
+                     source->shape.kv_heads);
+    attention.window = std::min(attention.window, source->window);
+    attention.kv_from = source;
+    head->block.push_back(gemma4::declare_attention<BorrowedAttention>(layer, attention));
+    head->block.push_back(gemma4::declare_feed_forward(layer, settings[index].feed_forward, {}));
+    head->block.push_back(gemma4::declare_rescale(layer));
+  }
+  head->final_norm = Layer{own, 0, {}}.norm(own.conventions.final_norm);
+  head->output = manifest.require(kEmbeddingName, {sizes.vocabulary, sizes.width});
+  head->state_output.matrix = manifest.require(state_output, {model_width, sizes.width});
+  return head;
 }
 
 }  // namespace lathe

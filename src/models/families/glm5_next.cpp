@@ -46,7 +46,9 @@ std::vector<bool> read_latent_layers(Declaration& model) {
       model.stated.refuse(key, "must say of each layer whether its attention is linear or indexed");
   }
   model.keep_in_gguf([=](GgufSettings& gguf) {
-    gguf.keys.set(key.gguf, std::vector<int32_t>(attends.begin(), attends.end()));
+    std::vector<int32_t> kv_heads(attends.begin(), attends.end());
+    kv_heads.resize(kv_heads.size() + gguf.prediction_layers, 1);
+    gguf.keys.set(key.gguf, kv_heads);
   });
   return attends;
 }
@@ -66,14 +68,18 @@ std::unique_ptr<Architecture> describe_glm5_next(const Checkpoint& checkpoint) {
       read_experts(model, {.router = {.gating = RouterSettings::Gating::kSigmoid}});
   dense.activation.limit = experts.activation.limit = read_swiglu_limit(model);
 
-  for (const Layer& layer : model.layers()) {
+  return model.finish_with_head([&](const Layer& layer) -> Block {
     const NormWeights norm = layer.norm(kAttentionNorm);
+    // The prediction head has one plain residual stream.
+    if (layer.index == attends.size()) {
+      return {{norm, declare(layer, attention, /*has_index=*/true)},
+              dense_or_experts(layer, dense, experts)};
+    }
     const Residual mixer = attends[layer.index]
                                ? Residual{norm, declare(layer, attention, has_index[layer.index])}
                                : Residual{norm, declare_kimi_delta(layer, delta)};
-    model.add_block(connect(layer, streams, mixer, dense_or_experts(layer, dense, experts)));
-  }
-  return model.finish();
+    return connect(layer, streams, mixer, dense_or_experts(layer, dense, experts));
+  });
 }
 
 }  // namespace lathe

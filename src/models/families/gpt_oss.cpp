@@ -88,10 +88,8 @@ void declare_matrices(const Layer& layer, size_t hidden, ExpertWeights& weights)
 MixtureOfExperts declare_biased_experts(const Layer& layer, const ExpertSettings& settings) {
   Manifest& manifest = layer.model.manifest();
   const auto floats = [&](const Name& name, size_t columns, const Stored& in_folder = {}) {
-    Weight weight = manifest.require(layer.full_name(name), {settings.router.experts, columns},
-                                     {.folder = in_folder});
-    manifest.keep_floats();
-    return weight;
+    return manifest.require_floats(layer.full_name(name), {settings.router.experts, columns},
+                                   {.folder = in_folder});
   };
   const size_t width = layer.model.dimensions().width;
   const size_t hidden = settings.hidden;

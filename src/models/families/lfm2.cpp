@@ -98,9 +98,8 @@ ShortConvolution declare_convolution(const Layer& layer, ShortConvolution part) 
   const ConvolutionShape& shape = part.convolution.shape;
   const size_t width = shape.channels;
   Manifest& manifest = layer.model.manifest();
-  part.convolution.weights = {manifest.require(
+  part.convolution.weights = {manifest.require_floats(
       layer.full_name({"shortconv.conv", "conv.conv"}).weight(), {width, shape.taps})};
-  manifest.keep_floats();
   part.input = layer.linear({"shortconv.in_proj", "conv.in_proj"}, 3 * width, width);
   part.output = layer.linear({"shortconv.out_proj", "conv.out_proj"}, width, width);
   return part;

@@ -27,11 +27,12 @@ std::unique_ptr<Architecture> describe_llama(const Checkpoint& checkpoint) {
   keep_windows(model, std::vector(model.dimensions().layers, attention.window), window_key);
   const GatedFeedForward feed_forward = read_feed_forward(model);
 
-  for (const Layer& layer : model.layers()) {
-    model.add_block({{layer.norm(kAttentionNorm), declare(layer, attention)},
-                     {layer.norm(kFeedForwardNorm), declare(layer, feed_forward)}});
-  }
-  return model.finish();
+  return model.finish_with_head([&](const Layer& layer) -> Block {
+    GroupedAttention own = attention;
+    if (layer.index == model.dimensions().layers) own.window = 0;
+    return {{layer.norm(kAttentionNorm), declare(layer, own)},
+            {layer.norm(kFeedForwardNorm), declare(layer, feed_forward)}};
+  });
 }
 
 }  // namespace lathe

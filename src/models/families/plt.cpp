@@ -111,9 +111,8 @@ BlendedAttention declare_blended(const Layer& layer, const GroupedAttention& att
   Manifest& manifest = layer.model.manifest();
   const Name name = layer.prefix + Name{"plt_gate", "self_attn.plt_gate"};
   blended.gate.bias = manifest.require(name.bias(), {attention.shape.heads});
-  blended.gate.matrix =
-      manifest.require(name.weight(), {attention.shape.heads, layer.model.dimensions().width});
-  manifest.keep_floats();
+  blended.gate.matrix = manifest.require_floats(
+      name.weight(), {attention.shape.heads, layer.model.dimensions().width});
   return blended;
 }
 

@@ -56,18 +56,21 @@ std::unique_ptr<Architecture> describe_qwen4_with(Declaration& model,
   for (const char* prefix : {"mtp.", "model.visual."}) model.manifest().spare({"", prefix});
 
   const auto mixer = [&](const Layer& layer) -> Residual {
-    if (!attends[layer.index]) return {{}, declare(layer, delta)};
+    if (layer.index < attends.size() && !attends[layer.index]) return {{}, declare(layer, delta)};
     return {{}, add_averaging_index(layer, declare(layer, attention, {.head_norms = true}), index)};
   };
-  for (const Layer& layer : model.layers()) {
+  const auto block_of = [&](const Layer& layer) {
     const Residual first = mixer(layer);
     Block block = connect(layer, streams, first, {{}, declare(layer, feed_forward)});
     if (ngrams && ngrams->layer == layer.index)
       block.insert(block.begin(), Residual({}, declare(layer, *ngrams)));
-    model.add_block(std::move(block));
-  }
-  declare_last_mix(model, streams);
-  return model.finish();
+    return block;
+  };
+  if (!holds_only_a_head(model.manifest().checkpoint())) declare_last_mix(model, streams);
+  return model.finish_with_head(block_of,
+                                {"mtp.layers.0.", "mtp.", "pre_fc_norm_embedding",
+                                 "pre_fc_norm_hidden", "fc_embedding", "", "fc_hidden"},
+                                [&](const Layer& head) { return declare_head_mix(head, streams); });
 }
 
 }  // namespace

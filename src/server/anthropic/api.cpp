@@ -58,7 +58,8 @@ class MessageWriter final : public ReplySink {
                   {"stop_sequence", nullptr}}) {}
 
   // How much of the prompt was cached is known only at the end.
-  void open_stream(size_t prompt_tokens) {
+  void open_stream(size_t prompt_tokens, ReplyBlock::Kind likeliest_first) {
+    likeliest_first_ = likeliest_first;
     exchange_.open_stream(kEventStream);
     message_["usage"] = usage_json({.prompt_tokens = prompt_tokens});
     emit({{"type", "message_start"}, {"message", message_}});
@@ -81,7 +82,14 @@ class MessageWriter final : public ReplySink {
     message_["content"].push_back(block_json(block));
   }
 
-  void on_silence(size_t /*index*/) override { emit({{"type", "ping"}}); }
+  // Claude Code takes pings for a sign of life for only five minutes, and an empty delta for ever.
+  // That needs a block, which may stay empty, so a short wait opens none.
+  void on_silence(size_t /*index*/) override {
+    constexpr size_t kPingsBeforeBlock = 12;
+    if (!exchange_.is_streaming()) return;
+    emit({{"type", "ping"}});
+    if (++pings_ >= kPingsBeforeBlock) append_nothing(likeliest_first_);
+  }
 
   void finish(const ReplyOutcome& outcome) {
     const Finished& finished = outcome.finished;
@@ -110,6 +118,8 @@ class MessageWriter final : public ReplySink {
 
   Exchange& exchange_;
   Json message_;
+  ReplyBlock::Kind likeliest_first_ = ReplyBlock::Kind::kAnswer;
+  size_t pings_ = 0;
 };
 
 const char* error_type(int status) {
@@ -135,12 +145,19 @@ void create_message(const Service& service, Exchange& exchange) {
   const Field body = read_body(exchange);
   const bool stream = body["stream"].boolean_or(false);
   Request request = read_request(body, {.tools = true}, service);
-  PreparedChat chat = prepare_chat(service.engine, read_chat(body, service), std::move(request));
+  Chat given = read_chat(body, service);
+  const bool separates_reasoning = given.separates_reasoning;
+  PreparedChat chat = prepare_served_chat(service, std::move(given), std::move(request));
 
+  const bool reasons = separates_reasoning && chat.request.reasoning &&
+                       template_reasons(service.engine.chat_template());
   const size_t prompt_tokens = chat.request.prompt.size();
   Generation generation = service.engine.submit(std::move(chat.request));
   MessageWriter writer(service, exchange);
-  if (stream) writer.open_stream(prompt_tokens);
+  if (stream) {
+    writer.open_stream(prompt_tokens,
+                       reasons ? ReplyBlock::Kind::kReasoning : ReplyBlock::Kind::kAnswer);
+  }
   writer.finish(
       relay_blocks(std::move(generation), std::move(chat.parser), writer, service, exchange));
 }

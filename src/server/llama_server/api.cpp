@@ -6,6 +6,7 @@
 #include "server/chat_fields.h"
 #include "server/embeddings.h"
 #include "server/openai/messages.h"
+#include "server/openai/response_input.h"
 #include "server/raw_prompt.h"
 #include "server/request_fields.h"
 #include "server/route.h"
@@ -18,12 +19,12 @@ namespace {
 // Each takes some hundreds of bytes to write out.
 constexpr size_t kMaxPieces = 1'000'000;
 
-}  // namespace
-
-void answer_health(const Service& service, Exchange& exchange) {
-  service.engine.check_health();
-  exchange.reply(json_reply({{"status", "ok"}}));
+void reply_with_count(Chat chat, const Service& service, Exchange& exchange) {
+  const size_t count = preview_chat(std::move(chat), service).request.prompt.size();
+  exchange.reply(json_reply({{"object", "response.input_tokens"}, {"input_tokens", count}}));
 }
+
+}  // namespace
 
 void answer_tokenize(const Service& service, Exchange& exchange) {
   using Specials = Tokenizer::Specials;
@@ -58,6 +59,15 @@ void answer_detokenize(const Service& service, Exchange& exchange) {
 void answer_apply_template(const Service& service, Exchange& exchange) {
   const PreparedChat chat = preview_chat(openai::read_chat(read_body(exchange), service), service);
   exchange.reply(json_reply({{"prompt", chat.prompt_text}}));
+}
+
+void count_chat(const Service& service, Exchange& exchange) {
+  reply_with_count(openai::read_chat(read_body(exchange), service), service, exchange);
+}
+
+void count_input(const Service& service, Exchange& exchange) {
+  reply_with_count(openai::read_response_input(read_body(exchange), service).chat, service,
+                   exchange);
 }
 
 void answer_embedding(const Service& service, Exchange& exchange) {

@@ -2,6 +2,8 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "base/strings.h"
+#include "base/utf8.h"
 #include "engine/text_cap.h"
 #include "server/body.h"
 #include "server/output_format.h"
@@ -9,6 +11,7 @@
 #include "server/relay.h"
 #include "server/request_fields.h"
 #include "server/route.h"
+#include "server/sampling_fields.h"
 #include "server/statistics.h"
 #include "text/tokenizer.h"
 
@@ -25,38 +28,99 @@ const char* stop_type(FinishReason reason) {
   return reason == FinishReason::kStopString ? "word" : "limit";
 }
 
+constexpr size_t kMaxResponseFields = 128;
+
+// What a request asks its reply to hold.
+struct ReplyShape {
+  bool has_tokens = false;
+  bool has_running_timings = false;
+  std::vector<std::string> fields;  // of the result; none for all
+};
+
+ReplyShape read_shape(const Field& body) {
+  ReplyShape shape{body["return_tokens"].boolean_or(false) || body["stream"].boolean_or(false),
+                   body["timings_per_token"].boolean_or(false),
+                   {}};
+  const Field fields = body["response_fields"];
+  if (fields.is_empty()) return shape;
+  if (fields.size() > kMaxResponseFields) {
+    fields.reject(fmt::format("takes at most {} names", kMaxResponseFields));
+  }
+  for (const Field& name : fields) shape.fields.push_back(name.string());
+  return shape;
+}
+
+// A slash in a name steps into an object. Names that lead nowhere are left out.
+Json picked_fields(const Json& result, const std::vector<std::string>& names) {
+  Json picked = Json::object();
+  for (const std::string& name : names) {
+    const Json* value = &result;
+    for (const std::string_view key : split_at(name, '/')) {
+      const auto member = value->find(key);
+      value = member == value->end() ? nullptr : &*member;
+      if (value == nullptr) break;
+    }
+    if (value != nullptr) picked[name] = *value;
+  }
+  return picked;
+}
+
 class CompletionWriter final : public EventSink {
  public:
-  CompletionWriter(size_t count, bool gives_tokens, const Service& service, Exchange& exchange)
-      : gives_tokens_(gives_tokens), service_(service), exchange_(exchange) {
-    for (size_t index = 0; index < count; ++index) stretches_.push_back(empty_stretch(index));
+  // `request` is all but the prompt.
+  CompletionWriter(const Request& request, const std::vector<std::vector<Token>>& prompts,
+                   ReplyShape shape, const Service& service, Exchange& exchange)
+      : request_(request),
+        prompts_(prompts),
+        shape_(std::move(shape)),
+        service_(service),
+        exchange_(exchange),
+        has_new_line_(prompts.size()) {
+    for (size_t index = 0; index < prompts.size(); ++index)
+      stretches_.push_back(empty_stretch(index));
+  }
+
+  bool on_progressed(size_t index, const Progressed& progressed) override {
+    if (!exchange_.is_streaming()) return false;
+    stretches_[index]["prompt_progress"] = progress_json(progressed);
+    add_counts(index, progressed.usage);
+    send_stretch(index);
+    return true;
   }
 
   bool on_generated(size_t index, const Generated& generated) override {
     Json& stretch = stretches_[index];
     stretch["content"].get_ref<std::string&>() += generated.text;
-    if (gives_tokens_) stretch["tokens"].push_back(generated.token);
+    if (contains(generated.text, '\n')) has_new_line_[index] = true;
+    if (shape_.has_tokens) stretch["tokens"].push_back(generated.token);
     if (generated.score) {
       held_logprobs_.add(*generated.score);
+      const auto write = request_.scores_after_sampling ? probabilities_json : score_json;
       stretch["completion_probabilities"].push_back(
-          score_json(*generated.score, service_.engine.tokenizer()));
+          write(*generated.score, service_.engine.tokenizer()));
     }
+    add_counts(index, generated.usage);
     send_stretch(index);
     return true;
   }
 
   void on_finished(size_t index, const Finished& finished) override {
     Json& result = stretches_[index];
+    add_counts(index, finished.usage);
     result.update({{"stop", true},
                    {"model", service_.options.model_name},
+                   {"prompt", utf8::repair(service_.engine.tokenizer().decode(prompts_[index]))},
+                   {"generation_settings", settings_json(request_)},
+                   {"has_new_line", static_cast<bool>(has_new_line_[index])},
                    {"stop_type", stop_type(finished.reason)},
                    {"stopping_word", finished.stop_string},
                    {"truncated", finished.reason == FinishReason::kContextFull},
-                   {"tokens_evaluated", finished.usage.prompt_tokens},
                    {"tokens_cached", finished.usage.cached_tokens},
-                   {"tokens_predicted", finished.usage.generated_tokens},
                    {"timings", timings_json(finished.usage)}});
-    if (exchange_.is_streaming()) send_event(exchange_, result);
+    // A long list would be written out again for each prompt.
+    if (index > 0) result["generation_settings"].erase("logit_bias");
+    if (!shape_.fields.empty()) result = picked_fields(result, shape_.fields);
+    if (exchange_.is_streaming()) send_event(exchange_, std::exchange(result, {}));
   }
 
   void on_silence(size_t index) override { send_stretch(index); }
@@ -67,16 +131,26 @@ class CompletionWriter final : public EventSink {
   }
 
  private:
+  void add_counts(size_t index, const Usage& usage) {
+    Json& stretch = stretches_[index];
+    stretch["tokens_evaluated"] = prompts_[index].size();
+    stretch["tokens_predicted"] = usage.generated_tokens;
+    if (shape_.has_running_timings) stretch["timings"] = timings_json(usage);
+  }
+
   void send_stretch(size_t index) {
     if (!exchange_.is_streaming()) return;
     send_event(exchange_, std::exchange(stretches_[index], empty_stretch(index)));
     held_logprobs_ = {};
   }
 
-  const bool gives_tokens_;
+  const Request& request_;
+  const std::vector<std::vector<Token>>& prompts_;
+  const ReplyShape shape_;
   const Service& service_;
   Exchange& exchange_;
   std::vector<Json> stretches_;
+  std::vector<bool> has_new_line_;
   HeldLogprobs held_logprobs_;
 };
 
@@ -87,6 +161,10 @@ bool has_token_ids(const Field& list) {
 
 // Here a prompt may mix strings and token ids. It gets BOS only if it begins with a string.
 std::vector<Token> read_mixed_prompt(const Field& prompt, const Service& service) {
+  if (prompt.is_object()) {
+    prompt["multimodal_data"].refuse("is not supported; send images in a chat");
+    return read_raw_prompt(prompt["prompt_string"], service);
+  }
   if (!has_token_ids(prompt)) return read_raw_prompt(prompt, service);
   const Tokenizer& tokenizer = service.engine.tokenizer();
   size_t bytes = 0;
@@ -103,16 +181,24 @@ std::vector<Token> read_mixed_prompt(const Field& prompt, const Service& service
   return prompt.at(0).is_string() ? tokenizer.with_bos(std::move(tokens)) : tokens;
 }
 
-void complete(const Field& body, std::vector<std::vector<Token>> prompts, const Service& service,
-              Exchange& exchange) {
+std::vector<Field> prompts_in(const Field& given) {
+  if (!given.is_array() || given.size() == 0 || has_token_ids(given)) return {given};
+  if (given.size() > kMaxChoices) {
+    given.reject(fmt::format("has over {} entries; send fewer", kMaxChoices));
+  }
+  return transformed(given, [](const Field& prompt) { return prompt; });
+}
+
+void complete(const Field& body, const std::vector<std::vector<Token>>& prompts,
+              const Service& service, Exchange& exchange) {
   const bool stream = body["stream"].boolean_or(false);
-  CompletionWriter writer(prompts.size(), body["return_tokens"].boolean_or(false) || stream,
-                          service, exchange);
-  Request request = read_request(body, {.logprobs = true, .counts_logprobs = true}, service);
+  Request request = read_request(
+      body, {.logprobs = true, .counts_logprobs = true, .llama_server_reply = true}, service);
+  request.scores_after_sampling = body["post_sampling_probs"].boolean_or(false);
   read_constraint(body, service, request);
+  CompletionWriter writer(request, prompts, read_shape(body), service, exchange);
   std::vector<Request> requests;
-  for (std::vector<Token>& prompt : prompts)
-    requests.emplace_back(request).prompt = std::move(prompt);
+  for (const std::vector<Token>& prompt : prompts) requests.emplace_back(request).prompt = prompt;
   std::vector<Generation> generations = service.engine.submit(std::move(requests));
   if (stream) exchange.open_stream(kEventStream);
   relay(std::move(generations), exchange, service.options.heartbeat, writer);
@@ -123,16 +209,14 @@ void complete(const Field& body, std::vector<std::vector<Token>> prompts, const 
 
 void answer_completion(const Service& service, Exchange& exchange) {
   const Field body = read_body(exchange);
-  const Field given = body["prompt"];
   const size_t context_size = service.engine.context_size();
   std::vector<std::vector<Token>> prompts;
-  for (const Field& prompt :
-       has_token_ids(given) ? std::vector{given} : split_prompts(given, kMaxChoices)) {
+  for (const Field& prompt : prompts_in(body["prompt"])) {
     const size_t size = prompts.emplace_back(read_mixed_prompt(prompt, service)).size();
     // Now, so that a list of prompts stops at the first that is too long.
     if (size > context_size) throw ContextOverflow(size, context_size);
   }
-  complete(body, std::move(prompts), service, exchange);
+  complete(body, prompts, service, exchange);
 }
 
 // Other files go ahead of the prefix, as plain text.

@@ -1,28 +1,14 @@
 #include <nlohmann/json.hpp>
 
+#include "base/strings.h"
 #include "engine/plan/plan.h"
+#include "server/models.h"
 #include "server/route.h"
+#include "server/sampling_fields.h"
 #include "text/tokenizer.h"
 
 namespace lathe::server::llama_server {
 namespace {
-
-// A float widened to a double would read 0.800000011920929.
-double shortest(float value) { return std::stod(fmt::format("{}", value)); }
-
-Json params_json(const Request& request) {
-  const SamplingOptions& sampling = request.sampling;
-  return {{"n_predict", request.max_tokens ? Json(*request.max_tokens) : Json(-1)},
-          {"seed", sampling.seed ? Json(*sampling.seed) : Json(-1)},
-          {"temperature", shortest(sampling.temperature)},
-          {"top_k", sampling.top_k},
-          {"top_p", shortest(sampling.top_p)},
-          {"min_p", shortest(sampling.min_p)},
-          {"repeat_last_n", sampling.repeat_last_n},
-          {"repeat_penalty", shortest(sampling.repeat_penalty)},
-          {"presence_penalty", shortest(sampling.presence_penalty)},
-          {"frequency_penalty", shortest(sampling.frequency_penalty)}};
-}
 
 Json depth_json(const ChatEngine& engine) {
   const std::optional<Looping>& looping = engine.dimensions().looping;
@@ -42,18 +28,20 @@ struct Metric {
 
 double per_second(double tokens, double seconds) { return seconds > 0 ? tokens / seconds : 0; }
 
-}  // namespace
-
-void answer_props(const Service& service, Exchange& exchange) {
+void describe_props(const Service& service, Exchange& exchange) {
   const ChatEngine& engine = service.engine;
   const auto name_of = [&](std::optional<Token> token) {
     return token ? engine.tokenizer().piece(*token) : "";
   };
   exchange.reply(json_reply(
       {{"model_alias", service.options.model_name},
+       {"model_path", service.options.model_file},
        {"default_generation_settings",
-        {{"n_ctx", engine.context_size()}, {"params", params_json(service.options.defaults)}}},
+        {{"n_ctx", engine.context_size()}, {"params", settings_json(service.options.defaults)}}},
        {"total_slots", engine.plan().parallel},
+       {"endpoint_slots", service.options.shows_slots},
+       {"endpoint_metrics", true},
+       {"is_sleeping", false},
        {"modalities", {{"vision", engine.vision() != nullptr}, {"audio", false}}},
        {"depth", depth_json(engine)},
        {"reasoning", service.options.reasoning.value_or(true)},
@@ -61,6 +49,48 @@ void answer_props(const Service& service, Exchange& exchange) {
        {"bos_token", name_of(engine.tokenizer().bos())},
        {"eos_token", name_of(engine.tokenizer().eos())},
        {"build_info", "lathe " LATHE_VERSION}}));
+}
+
+}  // namespace
+
+// One of several models that is lost is loaded again, so only that of -m can fail this.
+void answer_health(const Site& site, Exchange& exchange) {
+  if (site.models.catalog() == nullptr)
+    site.models.peek(*site.models.choose("")).engine->check_health();
+  exchange.reply(json_reply({{"status", "ok"}}));
+}
+
+void answer_props(const Site& site, Exchange& exchange) {
+  if (site.models.catalog() != nullptr && query_value(exchange.request(), "model").empty()) {
+    return exchange.reply(json_reply(
+        {{"role", "router"}, {"models_autoload", true}, {"build_info", "lathe " LATHE_VERSION}}));
+  }
+  const bool loads = !is_in_list(query_value(exchange.request(), "autoload"), "false 0");
+  answer_with_model(describe_props, loads ? ModelUse::kReply : ModelUse::kWatch, site, exchange);
+}
+
+// Requests have no fixed places here, so the busy ones come first. Any client may ask, so a slot
+// tells nothing of its request.
+void answer_slots(const Service& service, Exchange& exchange) {
+  if (!service.options.shows_slots) throw HttpError(501, "the server was started with --no-slots");
+  const size_t slots = service.engine.plan().parallel;
+  const size_t busy = service.engine.load().running;
+  for (const std::string_view parameter : split_at(exchange.request().query, '&')) {
+    if (busy < slots || !parameter.starts_with("fail_on_no_slot=")) continue;
+    throw HttpError(503, "no slot is free", {{"retry-after", "1"}});
+  }
+  Json list = Json::array();
+  for (size_t id = 0; id < slots; ++id) {
+    list.push_back(
+        {{"id", id}, {"n_ctx", service.engine.context_size()}, {"is_processing", id < busy}});
+  }
+  exchange.reply(json_reply(list));
+}
+
+void refuse_slot_action(const Service& /*service*/, Exchange& /*exchange*/) {
+  throw HttpError(501,
+                  "slots are not saved, restored or erased one by one; with --cache-dir, every "
+                  "prefix is saved and found again unasked");
 }
 
 void answer_metrics(const Service& service, Exchange& exchange) {
@@ -93,7 +123,8 @@ void answer_metrics(const Service& service, Exchange& exchange) {
     text += fmt::format("# HELP llamacpp:{0} {1}\n# TYPE llamacpp:{0} {2}\nllamacpp:{0} {3}\n",
                         metric.name, metric.help, type, metric.value);
   }
-  exchange.reply({200, "text/plain; version=0.0.4", std::move(text), {}});
+  Headers headers{{"Process-Start-Time-Unix", std::to_string(service.loaded_at)}};
+  exchange.reply({200, "text/plain; version=0.0.4", std::move(text), std::move(headers)});
 }
 
 }  // namespace lathe::server::llama_server

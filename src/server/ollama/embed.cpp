@@ -10,8 +10,9 @@ namespace {
 
 EmbeddingRequest read_pooled_request(const Field& body, const Field& input,
                                      const Service& service) {
-  EmbeddingRequest asked = read_embedding_request(body, input, service);
-  if (!asked.is_pooled()) body["pooling"].reject("must be mean or last; /v1/embeddings takes none");
+  EmbeddingRequest asked = read_embedding_request(body, input, service, /*usually_truncates=*/true);
+  if (!asked.is_pooled())
+    body["pooling"].reject("must be mean, cls or last; /v1/embeddings takes none");
   return asked;
 }
 
@@ -23,7 +24,8 @@ void answer_embed(const Service& service, Exchange& exchange) {
   Json reply = {{"model", tagged_name(service)}, {"embeddings", Json::array()}};
   // No input only asks for the model to be loaded.
   if (!body["input"].is_empty()) {
-    const EmbeddingRequest asked = read_pooled_request(body, body["input"], service);
+    EmbeddingRequest asked = read_pooled_request(body, body["input"], service);
+    asked.normalizes = body["normalize"].boolean_or(true);
     for (const Embedded& result : embed(asked, service, exchange)) {
       reply["embeddings"].push_back(result.vectors.at(0));
     }

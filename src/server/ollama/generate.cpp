@@ -69,9 +69,11 @@ PreparedChat prepare_templated(const Field& body, Request request, const Service
     chat.messages.push_back({{"role", "system"}, {"content", system}});
   }
   chat.messages.push_back(read_turn("user", body["prompt"], body["images"], chat));
-  PreparedChat prepared = prepare_chat(service.engine, std::move(chat), std::move(request));
-  if (body["context"].is_empty()) return prepared;
+  if (body["context"].is_empty())
+    return prepare_served_chat(service, std::move(chat), std::move(request));
 
+  // The context has the server's system prompt already.
+  PreparedChat prepared = prepare_chat(service.engine, std::move(chat), std::move(request));
   body["context"].expect(body["context"].is_array(), "a list of token ids");
   const std::vector<Token> context = read_raw_prompt(body["context"], service);
   std::vector<Token>& prompt = prepared.request.prompt;
@@ -94,7 +96,7 @@ void answer_chat(const Service& service, Exchange& exchange) {
   openai::read_tool_choice(with_options(body), chat);
   read_history(body["messages"], chat);
   if (chat.messages.empty()) return confirm_loaded(options.shape, service, exchange);
-  PreparedChat prepared = prepare_chat(service.engine, std::move(chat), std::move(request));
+  PreparedChat prepared = prepare_served_chat(service, std::move(chat), std::move(request));
   run_reply(std::move(prepared.request), std::move(prepared.parser), options, service, exchange);
 }
 

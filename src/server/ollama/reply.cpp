@@ -7,6 +7,7 @@
 #include "server/body.h"
 #include "server/fields.h"
 #include "server/reply_blocks.h"
+#include "server/route.h"
 #include "server/statistics.h"
 
 namespace lathe::server::ollama {
@@ -22,8 +23,8 @@ struct Stretch {
   bool has_news = false;
 };
 
-Json line_json(Stretch stretch, Shape shape, const Service& service) {
-  Json line = {{"model", tagged_name(service)}, {"created_at", timestamp(unix_time())}};
+Json line_json(Stretch stretch, Shape shape, const std::string& model) {
+  Json line = {{"model", with_tag(model)}, {"created_at", timestamp(unix_time())}};
   Json& message = shape == Shape::kChat ? line["message"] : line;
   if (shape == Shape::kChat) message["role"] = "assistant";
   message[shape == Shape::kChat ? "content" : "response"] = stretch.text;
@@ -76,7 +77,9 @@ class LineWriter final : public ReplySink {
     if (stretch_.has_news && exchange_.is_streaming()) send_line(exchange_, take_line());
   }
 
-  Json take_line() { return line_json(std::exchange(stretch_, {}), shape_, service_); }
+  Json take_line() {
+    return line_json(std::exchange(stretch_, {}), shape_, service_.options.model_name);
+  }
   const std::vector<Token>& tokens() const { return tokens_; }
 
  private:
@@ -91,12 +94,23 @@ void add_outcome(const ReplyOutcome& outcome, Json& line) {
   const Usage& usage = outcome.finished.usage;
   line["done"] = true;
   line["done_reason"] = outcome.end == ReplyEnd::kLimit ? "length" : "stop";
-  line["load_duration"] = 0;
   line["prompt_eval_count"] = usage.prompt_tokens;
   line["prompt_eval_duration"] = std::llround(usage.prompt_seconds * 1e9);
   line["eval_count"] = usage.generated_tokens;
   line["eval_duration"] = std::llround(usage.generation_seconds * 1e9);
   line["timings"] = timings_json(usage);
+}
+
+Shape shape_of(const Exchange& exchange) {
+  return exchange.request().path == "/api/chat" ? Shape::kChat : Shape::kGenerate;
+}
+
+void confirm(const char* deed, Shape shape, const std::string& model, Exchange& exchange) {
+  Json line = line_json({}, shape, model);
+  line["done"] = true;
+  line["done_reason"] = deed;
+  if (exchange.is_streaming()) return send_line(exchange, line);
+  exchange.reply({200, "application/json", dump_json(line) + "\n", {}});
 }
 
 }  // namespace
@@ -106,7 +120,7 @@ void run_reply(Request request, ReplyParser parser, const ReplyOptions& options,
   const auto start = std::chrono::steady_clock::now();
   std::vector<Token> context = request.prompt;
   Generation generation = service.engine.submit(std::move(request));
-  if (options.stream) exchange.open_stream("application/x-ndjson");
+  if (options.stream) exchange.open_stream(kLineStream);
   LineWriter writer(options.shape, service, exchange);
   const ReplyOutcome outcome =
       relay_blocks(std::move(generation), std::move(parser), writer, service, exchange);
@@ -115,7 +129,8 @@ void run_reply(Request request, ReplyParser parser, const ReplyOptions& options,
 
   Json line = writer.take_line();
   add_outcome(outcome, line);
-  line["total_duration"] = nanoseconds_since(start);
+  line["load_duration"] = service.load_time.count();
+  line["total_duration"] = service.load_time.count() + nanoseconds_since(start);
   context.insert(context.end(), writer.tokens().begin(), writer.tokens().end());
   if (options.gives_context) line["context"] = context;
   if (options.stream) return send_line(exchange, line);
@@ -123,16 +138,21 @@ void run_reply(Request request, ReplyParser parser, const ReplyOptions& options,
 }
 
 void confirm_loaded(Shape shape, const Service& service, Exchange& exchange) {
-  Json line = line_json({}, shape, service);
-  line["done"] = true;
-  line["done_reason"] = "load";
-  exchange.reply({200, "application/json", dump_json(line) + "\n", {}});
+  confirm("load", shape, service.options.model_name, exchange);
+}
+
+void confirm_unloaded(const std::string& model, Exchange& exchange) {
+  confirm("unload", shape_of(exchange), model, exchange);
+}
+
+void send_heartbeat(const std::string& model, Exchange& exchange) {
+  exchange.open_stream(kLineStream);
+  send_line(exchange, line_json({}, shape_of(exchange), model));
 }
 
 void send_line(Exchange& exchange, const Json& line) { exchange.write(dump_json(line) + "\n"); }
 
-std::string tagged_name(const Service& service) {
-  const std::string& name = service.options.model_name;
+std::string with_tag(const std::string& name) {
   return !contains(name, ':') ? name + ":latest" : name;
 }
 

@@ -11,6 +11,8 @@
 
 namespace lathe::server::ollama {
 
+constexpr std::string_view kLineStream = "application/x-ndjson";
+
 // The two routes that generate differ in where a line holds its text.
 enum class Shape { kChat, kGenerate };
 
@@ -28,7 +30,10 @@ void confirm_loaded(Shape shape, const Service& service, Exchange& exchange);
 
 void send_line(Exchange& exchange, const Json& line);
 // Ollama's names always have a tag.
-std::string tagged_name(const Service& service);
+std::string with_tag(const std::string& name);
+inline std::string tagged_name(const Service& service) {
+  return with_tag(service.options.model_name);
+}
 int64_t nanoseconds_since(std::chrono::steady_clock::time_point start);
 
 // The official client can add fields only inside `options`. Those that concern loading, such as

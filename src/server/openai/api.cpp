@@ -1,7 +1,6 @@
-
-
 #include "base/json_members.h"
 #include "base/percent.h"
+#include "server/models.h"
 #include "server/route.h"
 
 namespace lathe::server::openai {
@@ -13,28 +12,51 @@ const char* error_type(const ApiError& error) {
   if (error.status == 403) return "permission_error";
   if (error.status == 404) return "not_found_error";
   if (error.status == 429) return "rate_limit_error";
+  if (error.status == 501) return "not_supported_error";
   if (error.status == 503) return "unavailable_error";
   return error.status < 500 ? "invalid_request_error" : "server_error";
 }
 
-// Anthropic's clients use the same routes, so it has their fields too.
-Json model_entry(const Service& service) {
-  const ChatEngine& engine = service.engine;
-  return {{"id", service.options.model_name},
+const char* kind_name(ModelFacts::Kind kind) {
+  if (kind == ModelFacts::Kind::kChat) return "chat";
+  return kind == ModelFacts::Kind::kEmbedding ? "embedding" : "rerank";
+}
+
+// Anthropic's clients use the same routes, so it has their fields too. `status` and `architecture`
+// are as llama-server's.
+Json model_entry(const ServedModel& model, Models& models) {
+  const Loan loan = models.peek(model);
+  const size_t context = context_of(model, loan);
+  const ModelFacts& facts = model.outline.facts;
+  std::vector<std::string> names = model.service.further_names;
+  names.insert(names.begin(), model.name());
+  const char* status = loan.is_on_its_way ? "loading" : "unloaded";
+  Json modalities = Json::array({"text"});
+  if (loan.engine ? loan.engine->vision() != nullptr : model.outline.sees)
+    modalities.push_back("image");
+  return {{"id", model.name()},
+          {"aliases", names},
+          {"tags", model.service.tags},
           {"object", "model"},
-          {"created", service.loaded_at},
+          {"created", model.modified_at},
           {"owned_by", "lathe"},
-          {"max_model_len", engine.context_size()},
+          {"kind", kind_name(facts.kind)},
+          {"status", {{"value", loan.engine ? "loaded" : status}}},
+          {"architecture", {{"input_modalities", modalities}}},
+          {"max_model_len", context},
           {"meta",
-           {{"n_ctx", engine.context_size()},
-            {"n_ctx_train", engine.trained_context_size()},
-            {"n_vocab", engine.vocabulary_size()}}},
+           {{"n_ctx", context},
+            {"n_ctx_train", facts.trained_context},
+            {"n_vocab", facts.vocabulary},
+            {"n_embd", facts.width},
+            {"n_params", facts.parameters},
+            {"size", facts.file_bytes}}},
           {"type", "model"},
-          {"display_name", service.options.model_name},
-          {"created_at", timestamp(service.loaded_at)},
+          {"display_name", model.name()},
+          {"created_at", timestamp(model.modified_at)},
           {"lifecycle", "active"},
-          {"max_input_tokens", engine.context_size()},
-          {"max_tokens", engine.context_size()}};
+          {"max_input_tokens", context},
+          {"max_tokens", context}};
 }
 
 // The engine knows only of a prompt.
@@ -46,24 +68,28 @@ void send_error_about(const char* input_field, Exchange& exchange, ApiError erro
 }  // namespace
 
 // Codex needs `models`. An entry there would have to replace its system prompt.
-void list_models(const Service& service, Exchange& exchange) {
+void list_models(const Site& site, Exchange& exchange) {
+  Json entries = Json::array();
+  for (const ModelPointer& model : site.models.list())
+    entries.push_back(model_entry(*model, site.models));
   exchange.reply(json_reply({{"object", "list"},
-                             {"data", Json::array({model_entry(service)})},
+                             {"data", entries},
                              {"has_more", false},
-                             {"first_id", service.options.model_name},
-                             {"last_id", service.options.model_name},
+                             {"first_id", entries.empty() ? Json() : entries.front()["id"]},
+                             {"last_id", entries.empty() ? Json() : entries.back()["id"]},
                              {"models", Json::array()}}));
 }
 
-void describe_model(const Service& service, Exchange& exchange) {
+void describe_model(const Site& site, Exchange& exchange) {
   constexpr std::string_view kFolder = "/models/";
   const std::string_view path = exchange.request().path;
   const std::string name = percent_decoded(path.substr(path.find(kFolder) + kFolder.size()));
-  if (!service.is_named(name)) {
+  const ModelPointer model = site.models.choose(name);
+  if (site.models.catalog() == nullptr && !model->service.is_named(name)) {
     throw HttpError(404, fmt::format("the model \"{:.200}\" is not served; this server has {}",
-                                     name, service.options.model_name));
+                                     name, model->name()));
   }
-  exchange.reply(json_reply(model_entry(service)));
+  exchange.reply(json_reply(model_entry(*model, site.models)));
 }
 
 void send_chat_error(Exchange& exchange, const ApiError& error) {
@@ -71,7 +97,7 @@ void send_chat_error(Exchange& exchange, const ApiError& error) {
 }
 
 void send_input_error(Exchange& exchange, const ApiError& error) {
-  if (!exchange.is_streaming()) send_error_about("input", exchange, error);
+  send_error_about("input", exchange, error);
 }
 
 void send_error(Exchange& exchange, const ApiError& error) {

@@ -2,6 +2,7 @@
 
 #include "base/strings.h"
 #include "server/body.h"
+#include "server/chat_fields.h"
 #include "server/openai/messages.h"
 #include "server/openai/reply.h"
 #include "server/request_fields.h"
@@ -35,18 +36,24 @@ void write_message(const Part& part, PartKind kind, Json& choice) {
     message["tool_calls"].push_back(call_part_json(call, kind));
 }
 
+// Some clients read nothing else from a chunk that has the role.
+void write_role(const Part& next, Json& choice) {
+  const bool is_answer = next.reasoning.empty() && next.calls.empty();
+  choice["delta"] = {{"role", "assistant"}, {"content", is_answer ? Json("") : Json()}};
+}
+
 Json write_chat_logprobs(const std::vector<ScoredToken>& tokens, const Tokenizer& tokenizer) {
   const auto entry = [&](auto& token) { return score_json(token.score.value(), tokenizer); };
   return Json::object({{"content", transformed(tokens, entry)}});
 }
 
-constexpr ReplyFormat kChatFormat{"chatcmpl-", "chat.completion", "chat.completion.chunk",
-                                  write_message, write_chat_logprobs};
+constexpr ReplyFormat kChatFormat{"chatcmpl-",   "chat.completion",   "chat.completion.chunk",
+                                  write_message, write_chat_logprobs, write_role};
 
 Completion read_chat_completion(const Field& body, const Service& service) {
   Completion completion = read_completion(body);
   Request request = read_request(body, {.choices = true, .logprobs = true, .tools = true}, service);
-  PreparedChat chat = prepare_chat(service.engine, read_chat(body, service), std::move(request));
+  PreparedChat chat = prepare_served_chat(service, read_chat(body, service), std::move(request));
   completion.prompts.push_back({std::move(chat.request), std::nullopt, std::move(chat.parser)});
   return completion;
 }

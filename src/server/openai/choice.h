@@ -44,6 +44,7 @@ class Choice final : private ReplySink {
   void add(const Finished& finished);
 
   bool has_news() const;
+  const Part& waiting() const { return part_; }
   Part take();
 
  private:

@@ -1,7 +1,11 @@
 #include "server/openai/messages.h"
 
+#include <array>
 #include <set>
+#include <span>
 
+#include "base/json_members.h"
+#include "base/strings.h"
 #include "server/chat_fields.h"
 
 namespace lathe::server::openai {
@@ -20,19 +24,73 @@ void read_part(const Field& part, Content& content) {
   content.add_image_url(image.is_object() ? image["url"] : image);
 }
 
+// Clients wrap the text of reasoning in lists and objects of many shapes, under these names.
+constexpr auto kReasoningNames =
+    std::to_array<std::string_view>({"reasoning_content", "reasoning", "reasoning_text", "thinking",
+                                     "think", "thinking_blocks", "reasoning_details"});
+
+std::string reasoning_within(const Json& value);
+
+std::string first_reasoning_of(const Json& object, std::span<const std::string_view> names) {
+  for (const std::string_view name : names) {
+    if (std::string text = reasoning_within(member_of(object, name)); !text.empty()) return text;
+  }
+  return {};
+}
+
+std::string reasoning_within(const Json& value) {
+  constexpr auto kTextNames = std::to_array<std::string_view>({"text", "content", "summary"});
+  if (value.is_string()) return value.get<std::string>();
+  std::string text;
+  if (value.is_object()) {
+    text = first_reasoning_of(value, kReasoningNames);
+    return text.empty() ? first_reasoning_of(value, kTextNames) : text;
+  }
+  if (value.is_array()) {
+    for (const Json& item : value) text += reasoning_within(item);
+  }
+  return text;
+}
+
+// Returns the reasoning among them. LangChain repeats a message's calls as parts.
+std::string read_assistant_parts(const Field& parts, Content& content) {
+  std::string reasoning;
+  for (const Field& part : parts) {
+    const std::string type = part.is_object() ? part["type"].text() : "";
+    if (is_among(type, kReasoningNames) || type == "redacted_thinking") {
+      reasoning += reasoning_within(part.json());
+    } else if (!is_among(type, {"tool_use", "tool_call", "function_call"})) {
+      read_part(part, content);
+    }
+  }
+  return reasoning;
+}
+
 Json read_message(const Field& message, Chat& chat) {
   message.expect(message.is_object(), "an object");
-  const std::string role = read_role(message["role"]);
+  const std::string role = message["role"].equals("function") ? "tool" : read_role(message["role"]);
   const Field calls = message["tool_calls"];
+  const Field given = message["content"];
   Content content(chat, role);
-  if (message["content"] || (role != "assistant" && calls.is_empty())) {
-    read_content(message["content"], content);
+  std::string reasoning;
+  if (role == "assistant" && given.is_array()) {
+    reasoning = read_assistant_parts(given, content);
+  } else if (role == "tool" && given && !given.is_string() && !given.is_array()) {
+    content.add_text(dump_json(given.json()));
+  } else if (given || (role != "assistant" && role != "tool" && calls.is_empty())) {
+    read_content(given, content);
   }
   Json result = content.take_message();
-  if (!calls.is_empty()) result["tool_calls"] = read_tool_calls(calls);
-  // As Ollama's version of this API names it.
-  if (message["reasoning"].is_string()) result["reasoning_content"] = message["reasoning"].string();
-  for (const char* name : {"name", "tool_call_id", "reasoning_content"}) {
+  if (!calls.is_empty()) {
+    result["tool_calls"] = read_tool_calls(calls);
+  } else if (const Field call = message["function_call"]; !call.is_empty()) {
+    result["tool_calls"].push_back(call_json(call["id"], call["name"].string(), call["arguments"]));
+  }
+  if (reasoning.empty()) reasoning = first_reasoning_of(message.json(), kReasoningNames);
+  if (!reasoning.empty() || message["reasoning_content"].is_string()) {
+    result["reasoning_content"] = std::move(reasoning);
+  }
+  for (const char* name : {"name", "tool_call_id"}) {
     if (const Field text = message[name]) result[name] = text.string();
   }
   return result;

@@ -34,12 +34,21 @@ class ReplyWriter final : public EventSink {
         envelope_({{"id", std::string(format.id_prefix) + random_id()},
                    {"object", completion.stream ? format.chunk_object : format.object},
                    {"created", unix_time()},
-                   {"model", service.options.model_name}}) {
+                   {"model", service.options.model_name},
+                   {"system_fingerprint", service.fingerprint()}}) {
     for (const Prompt& prompt : completion.prompts) {
       for (size_t i = 0; i < completion.choices_per_prompt; ++i)
         choices_.emplace_back(prompt, tokenizer_);
     }
     opened_.resize(choices_.size());
+  }
+
+  bool on_progressed(size_t index, const Progressed& progressed) override {
+    if (!completion_.stream) return false;
+    Json chunk = take_chunk(index, &progressed.usage);
+    chunk["prompt_progress"] = progress_json(progressed);
+    send_event(exchange_, chunk);
+    return true;
   }
 
   void on_prompt_scored(size_t index, PromptScored&& scored) override {
@@ -51,7 +60,7 @@ class ReplyWriter final : public EventSink {
   bool on_generated(size_t index, const Generated& generated) override {
     if (generated.score) held_logprobs_.add(*generated.score);
     choices_[index].add(generated);
-    return flush(index);
+    return flush(index, &generated.usage);
   }
 
   void on_finished(size_t index, const Finished& finished) override {
@@ -103,18 +112,32 @@ class ReplyWriter final : public EventSink {
     usage_.generation_seconds = std::max(usage_.generation_seconds, usage.generation_seconds);
   }
 
-  bool flush(size_t index) {
+  bool flush(size_t index, const Usage* so_far = nullptr) {
     if (!completion_.stream || !choices_[index].has_news()) return false;
-    send_event(exchange_, take_chunk(index));
+    if (!opened_[index]) send_opening(index);
+    send_event(exchange_, take_chunk(index, so_far));
     return true;
   }
 
-  Json take_chunk(size_t index) {
+  void send_opening(size_t index) {
+    if (format_.write_opening == nullptr) return;
+    opened_[index] = true;
+    Json choice = {{"index", index}};
+    format_.write_opening(choices_[index].waiting(), choice);
+    choice["finish_reason"] = nullptr;
+    choice["logprobs"] = nullptr;
+    Json chunk = envelope_;
+    chunk["choices"].push_back(std::move(choice));
+    send_event(exchange_, chunk);
+  }
+
+  Json take_chunk(size_t index, const Usage* so_far = nullptr) {
     const PartKind kind = opened_[index] ? PartKind::kChunk : PartKind::kFirstChunk;
     opened_[index] = true;
     held_logprobs_ = {};
     Json chunk = envelope_;
     chunk["choices"].push_back(take_choice(index, kind));
+    if (completion_.stream_timings && so_far != nullptr) chunk["timings"] = timings_json(*so_far);
     return chunk;
   }
 
@@ -179,6 +202,7 @@ Completion read_completion(const Field& body) {
   }
   completion.stream = body["stream"].boolean_or(false);
   completion.stream_usage = body["stream_options"]["include_usage"].boolean_or(false);
+  completion.stream_timings = body["timings_per_token"].boolean_or(false);
   return completion;
 }
 

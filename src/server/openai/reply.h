@@ -16,6 +16,7 @@ struct Completion {
   size_t choices_per_prompt = 1;
   bool stream = false;
   bool stream_usage = false;
+  bool stream_timings = false;  // in each chunk
 };
 
 // Reads the fields that both kinds of completion have. The job has no prompts yet.
@@ -30,6 +31,8 @@ struct ReplyFormat {
   std::string_view chunk_object;
   void (*write_text)(const Part& part, PartKind kind, Json& choice);
   Json (*write_logprobs)(const std::vector<ScoredToken>& tokens, const Tokenizer& tokenizer);
+  // If set, a choice's first stretch follows a chunk of its own.
+  void (*write_opening)(const Part& next, Json& choice) = nullptr;
 };
 
 // Runs the job and sends its reply, streamed or whole. If the engine refuses any of the prompts,

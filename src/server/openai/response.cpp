@@ -2,6 +2,7 @@
 
 #include "server/api_error.h"
 #include "server/body.h"
+#include "server/chat_fields.h"
 #include "server/openai/response_input.h"
 #include "server/reply_blocks.h"
 #include "server/request_fields.h"
@@ -100,6 +101,11 @@ class ResponseWriter final : public ReplySink {
 
   void on_silence(size_t /*index*/) override { emit_state("in_progress"); }
 
+  bool on_progressed(size_t /*index*/, const Progressed& progressed) override {
+    emit("in_progress", {{"response", response_}, {"prompt_progress", progress_json(progressed)}});
+    return exchange_.is_streaming();
+  }
+
   void finish(const ReplyOutcome& outcome) {
     const bool is_cut = outcome.end == ReplyEnd::kLimit;
     if (is_cut) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
@@ -109,6 +115,7 @@ class ResponseWriter final : public ReplySink {
   }
 
   void fail(const ApiError& error) {
+    if (sequence_ == 0) open_stream();
     response_["error"] = {{"code", error.overflow ? "context_length_exceeded" : "server_error"},
                           {"message", error.message}};
     end_as("failed");
@@ -201,7 +208,7 @@ void create_response(const Service& service, Exchange& exchange) {
 
   ResponseWriter writer(empty_response(body, service), std::move(input.tools), exchange);
   try {
-    PreparedChat chat = prepare_chat(service.engine, std::move(input.chat), std::move(request));
+    PreparedChat chat = prepare_served_chat(service, std::move(input.chat), std::move(request));
     Generation generation = service.engine.submit(std::move(chat.request));
     if (stream) writer.open_stream();
     writer.finish(
@@ -211,10 +218,23 @@ void create_response(const Service& service, Exchange& exchange) {
   } catch (const std::exception& failure) {
     const ApiError error = to_api_error(failure);
     // Codex shortens its history only for an overflow that arrives in the stream.
-    if (stream && error.overflow) writer.open_stream();
-    if (exchange.is_streaming()) writer.fail(error);
-    throw;
+    if (!exchange.is_streaming() && !(stream && error.overflow)) throw;
+    writer.fail(error);
+    throw SentError(error);
   }
+}
+
+// A stream may have opened while the model loaded, before there was a response.
+void send_response_error(Exchange& exchange, const ApiError& error) {
+  if (error.is_sent) return;
+  if (!exchange.is_streaming()) return send_input_error(exchange, error);
+  ResponseWriter({{"id", "resp_" + random_id()},
+                  {"object", "response"},
+                  {"created_at", unix_time()},
+                  {"status", "in_progress"},
+                  {"output", Json::array()}},
+                 {}, exchange)
+      .fail(error);
 }
 
 }  // namespace lathe::server::openai

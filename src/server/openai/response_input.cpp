@@ -1,5 +1,7 @@
 #include "server/openai/response_input.h"
 
+#include "base/json_members.h"
+#include "base/strings.h"
 #include "server/chat_fields.h"
 #include "server/openai/messages.h"
 
@@ -92,7 +94,10 @@ void read_reasoning_item(const Field& item, Chat& chat) {
   for (const Field& part : item[item["content"].is_empty() ? "summary" : "content"]) {
     text += part["text"].string();
   }
-  if (!text.empty()) assistant_turn(chat)["reasoning_content"] = text;
+  if (text.empty()) return;
+  Json& turn = assistant_turn(chat);
+  const std::string earlier = text_in(turn, "reasoning_content");
+  turn["reasoning_content"] = earlier.empty() ? text : earlier + "\n\n" + text;
 }
 
 void read_call_item(const Field& item, const Field& arguments, Chat& chat) {
@@ -103,7 +108,8 @@ void read_call_item(const Field& item, const Field& arguments, Chat& chat) {
 void read_item(const Field& item, Chat& chat) {
   const std::string type = item["type"].text();
   if (type.empty() || type == "message") return read_message_item(item, chat);
-  if (type == "additional_tools") return;
+  // The calls are those that OpenAI's server ran itself, in a history that began there.
+  if (is_among(type, {"additional_tools", "web_search_call", "file_search_call"})) return;
   if (type == "reasoning") return read_reasoning_item(item, chat);
   if (type == "function_call") return read_call_item(item, item["arguments"], chat);
   if (type == "custom_tool_call") {

@@ -27,10 +27,15 @@ Encoder::Encoder(const Spec& spec, const Vocabulary& vocabulary)
       space_prefix_(spec.space_prefix),
       nfc_(spec.pre.nfc),
       marks_spaces_early_(spec.marks_spaces_early),
+      splits_at_spaces_(spec.cleaning.splits_at_spaces),
+      cleaner_(spec.cleaning),
       raw_added_(collect_added(spec, vocabulary, false)),
       normalized_added_(collect_added(spec, vocabulary, true)),
-      splitter_(spec.pre.patterns),
-      merger_(spec, vocabulary) {}
+      splitter_(spec.pre.patterns) {
+  if (spec.algorithm == Algorithm::kBpe) merger_.emplace(spec, vocabulary);
+  if (spec.algorithm == Algorithm::kWordPiece) word_piece_.emplace(spec, vocabulary);
+  if (spec.algorithm == Algorithm::kUnigram) unigram_.emplace(spec, vocabulary);
+}
 
 AddedTokens Encoder::collect_added(const Spec& spec, const Vocabulary& vocabulary,
                                    bool normalized) const {
@@ -42,6 +47,7 @@ AddedTokens Encoder::collect_added(const Spec& spec, const Vocabulary& vocabular
     TracedText name;
     name.append(vocabulary.spelling(added.token), TracedText::kTemplate);
     if (normalized) name = normalize(std::move(name));
+    if (name.text.empty()) continue;
     const size_t guarded = vocabulary.is_text(added.token) ? 0 : name.text.size() - prefix;
     entries.push_back({std::move(name.text), added, guarded});
   }
@@ -49,12 +55,16 @@ AddedTokens Encoder::collect_added(const Spec& spec, const Vocabulary& vocabular
 }
 
 TracedText Encoder::normalize(TracedText stretch) const {
+  stretch = cleaner_.clean(std::move(stretch));
   if (nfc_) stretch = to_nfc(stretch);
   if (marks_spaces_early_) stretch = mark_spaces(stretch, space_prefix_ == SpacePrefix::kEach);
   return stretch;
 }
 
 void Encoder::encode_words(TracedText stretch, bool starts_text, std::vector<Token>& tokens) const {
+  if (word_piece_) return word_piece_->encode(stretch.text, tokens);
+  if (splits_at_spaces_) stretch = with_single_spaces(stretch);
+  if (stretch.text.empty()) return;
   if (alphabet_ == Alphabet::kCharacters) {
     const bool wanted = space_prefix_ == SpacePrefix::kEachIfMissing ||
                         (space_prefix_ == SpacePrefix::kFirstIfMissing && starts_text);
@@ -62,8 +72,9 @@ void Encoder::encode_words(TracedText stretch, bool starts_text, std::vector<Tok
     stretch = mark_spaces(stretch, wanted && missing);
   }
   Merger::Scratch scratch;
-  splitter_.split(stretch.text,
-                  [&](std::string_view word) { merger_.encode(word, scratch, tokens); });
+  splitter_.split(stretch.text, [&](std::string_view word) {
+    unigram_ ? unigram_->encode(word, tokens) : merger_->encode(word, scratch, tokens);
+  });
 }
 
 std::vector<Token> Encoder::encode(const TracedText& source) const {

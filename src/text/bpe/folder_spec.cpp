@@ -34,6 +34,7 @@ class FolderReader {
     within(kSettings, [&] { read_added_tokens_decoder(); });
     apply_additions();
     read_special_tokens();
+    read_letter_case();
     naming_source(spec_.source, [&] { make_bos_and_eos_control(spec_); });
     return std::move(spec_);
   }
@@ -160,6 +161,25 @@ class FolderReader {
         spec_.trailing = {spec_.eos.front()};
       }
     });
+  }
+
+  // transformers lets these settings overrule a BERT's tokenizer.json, and sentence-transformers
+  // has one more.
+  void read_letter_case() {
+    Cleaning& cleaning = spec_.cleaning;
+    within(kSettings, [&] {
+      if (spec_.algorithm != Algorithm::kWordPiece ||
+          !text_in(settings_, "tokenizer_class").starts_with("Bert") ||
+          !settings_.contains("do_lower_case")) {
+        return;
+      }
+      cleaning.lower_cases = flag_or(settings_, "do_lower_case", true);
+      cleaning.strips_accents = flag_or(settings_, "strip_accents", cleaning.lower_cases);
+      cleaning.isolates_ideographs = flag_or(settings_, "tokenize_chinese_chars", true);
+    });
+    constexpr const char* kModule = "sentence_bert_config.json";
+    const Json module = checkpoint_.side_file(kModule);
+    within(kModule, [&] { cleaning.lower_cases |= flag_or(module, "do_lower_case", false); });
   }
 
   std::optional<Token> named_token(const char* key) {

@@ -32,13 +32,22 @@ TokenType exported_type(const Spec& spec, size_t id) {
   return type;
 }
 
+std::string exported_spelling(const Spec& spec, size_t id) {
+  const std::string_view spelling = spec.tokens[id];
+  if (spec.algorithm != Algorithm::kWordPiece || spec.types[id] == TokenType::kControl)
+    return std::string(spelling);
+  if (spelling.starts_with(kContinuationMark) && spelling != kContinuationMark)
+    return std::string(spelling.substr(kContinuationMark.size()));
+  return fmt::format("{}{}", kSpaceMark, spelling);
+}
+
 // Engines want a token for each row of the embedding, and no two alike.
 void export_tokens(const Spec& spec, size_t size, Metadata& keys) {
   std::vector<std::string> tokens(size);
   std::vector<int32_t> types(size, static_cast<int32_t>(TokenType::kUnused));
   for (size_t id = 0; id < size; ++id) {
     const bool is_gap = id >= spec.tokens.size() || spec.tokens[id].empty();
-    tokens[id] = is_gap ? fmt::format("[PAD{}]", id) : std::string(spec.tokens[id]);
+    tokens[id] = is_gap ? fmt::format("[PAD{}]", id) : exported_spelling(spec, id);
     if (!is_gap) types[id] = static_cast<int32_t>(exported_type(spec, id));
   }
   keys.set("tokenizer.ggml.tokens", std::move(tokens));
@@ -102,12 +111,39 @@ void export_sentencepiece(const Spec& spec, size_t size, Metadata& keys) {
   if (!spec.merges.empty()) export_merges(spec, keys);
 }
 
+void export_word_piece(const Spec& spec, Metadata& keys) {
+  if (!spec.add_bos || spec.trailing.size() != 1 || spec.longest_word != Spec().longest_word ||
+      !spec.cleaning.character_map.empty()) {
+    refuse_export(spec, "a WordPiece tokenizer that is not set up as BERT's");
+  }
+  keys.set("tokenizer.ggml.model", std::string("bert"));
+  keys.set("tokenizer.ggml.pre", std::string("default"));
+  keys.set("tokenizer.ggml.seperator_token_id", static_cast<uint32_t>(spec.trailing.front()));
+  keys.set("tokenizer.ggml.normalizer.lowercase", spec.cleaning.lower_cases);
+  keys.set("tokenizer.ggml.normalizer.strip_accents", spec.cleaning.strips_accents);
+}
+
+void export_unigram(const Spec& spec, size_t size, Metadata& keys) {
+  if (spec.pre.patterns.empty()) refuse_export(spec, "a Unigram tokenizer that splits no words");
+  const Cleaning& cleaning = spec.cleaning;
+  keys.set("tokenizer.ggml.model", std::string("t5"));
+  keys.set("tokenizer.ggml.pre", std::string("default"));
+  keys.set("tokenizer.ggml.add_space_prefix", spec.space_prefix != SpacePrefix::kNever);
+  keys.set("tokenizer.ggml.remove_extra_whitespaces",
+           cleaning.splits_at_spaces || cleaning.squeezes_spaces);
+  if (const std::string& map = cleaning.character_map; !map.empty())
+    keys.set("tokenizer.ggml.precompiled_charsmap", std::vector<uint8_t>(map.begin(), map.end()));
+  std::vector<float> scores = spec.scores;
+  scores.resize(size);
+  keys.set("tokenizer.ggml.scores", std::move(scores));
+}
+
 void export_ids(const Spec& spec, Metadata& keys) {
   const auto set_id = [&](std::string_view name, Token token) {
     keys.set(fmt::format("tokenizer.ggml.{}_token_id", name), static_cast<uint32_t>(token));
   };
   // Left unsaid, SentencePiece's ids would be taken as 0, 1 and 2.
-  if (spec.alphabet == Alphabet::kCharacters) {
+  if (spec.alphabet == Alphabet::kCharacters && spec.algorithm == Algorithm::kBpe) {
     for (const char* name : {"unknown", "bos", "eos"}) set_id(name, -1);
   }
   if (spec.unknown) set_id("unknown", *spec.unknown);
@@ -136,7 +172,13 @@ void write_gguf_spec(const Spec& spec, size_t size, Metadata& keys) {
     fail("{} has {} tokens, but the model has embeddings for {}; they do not belong together",
          spec.source, spec.tokens.size(), size);
   }
-  if (spec.alphabet == Alphabet::kBytes) {
+  if (spec.algorithm == Algorithm::kWordPiece) {
+    export_word_piece(spec, keys);
+  } else if (spec.algorithm == Algorithm::kUnigram) {
+    export_unigram(spec, size, keys);
+  } else if (spec.cleaning != Cleaning()) {
+    refuse_export(spec, "BPE that lowers the case of letters");
+  } else if (spec.alphabet == Alphabet::kBytes) {
     export_byte_level(spec, keys);
   } else {
     export_sentencepiece(spec, size, keys);

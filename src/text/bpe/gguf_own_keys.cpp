@@ -9,6 +9,7 @@ namespace lathe::bpe {
 namespace {
 
 constexpr const char* kTrailingKey = "lathe.tokenizer.trailing_token_ids";
+constexpr const char* kBetweenKey = "lathe.tokenizer.pair_separator_ids";
 constexpr const char* kSchemeKey = "lathe.tokenizer.prepend_scheme";
 constexpr const char* kUnknownKey = "lathe.tokenizer.unknown_token_id";
 constexpr const char* kWholeWordsKey = "lathe.tokenizer.ignore_merges";
@@ -18,7 +19,18 @@ constexpr const char* kOptionsKey = "lathe.tokenizer.added_token_options";
 constexpr std::array kOwnFlags = {
     std::pair{"lathe.tokenizer.byte_fallback", &Spec::byte_fallback},
     std::pair{"lathe.tokenizer.fuse_unk", &Spec::fuse_unknown},
-    std::pair{"lathe.tokenizer.normalizes_spaces", &Spec::marks_spaces_early}};
+    std::pair{"lathe.tokenizer.normalizes_spaces", &Spec::marks_spaces_early},
+    std::pair{"lathe.tokenizer.pair_has_token_types", &Spec::marks_second_text}};
+
+constexpr std::array kCleaningFlags = {
+    std::pair{"lathe.tokenizer.clean_text", &Cleaning::drops_controls},
+    std::pair{"lathe.tokenizer.handle_chinese_chars", &Cleaning::isolates_ideographs},
+    std::pair{"lathe.tokenizer.strip_accents", &Cleaning::strips_accents},
+    std::pair{"lathe.tokenizer.lowercase", &Cleaning::lower_cases},
+    std::pair{"lathe.tokenizer.strip_left", &Cleaning::trims_start},
+    std::pair{"lathe.tokenizer.strip_right", &Cleaning::trims_end},
+    std::pair{"lathe.tokenizer.squeeze_spaces", &Cleaning::squeezes_spaces},
+    std::pair{"lathe.tokenizer.whitespace_split", &Cleaning::splits_at_spaces}};
 
 // From the lowest bit of a token's options up.
 constexpr std::array kOptionBits = {&AddedToken::lstrip, &AddedToken::rstrip,
@@ -70,6 +82,9 @@ void write_own_keys(const Spec& spec, const Spec& plain, Metadata& keys) {
   for (const auto& [key, flag] : kOwnFlags) {
     if (spec.*flag != plain.*flag) keys.set(key, spec.*flag);
   }
+  for (const auto& [key, flag] : kCleaningFlags) {
+    if (spec.cleaning.*flag != plain.cleaning.*flag) keys.set(key, spec.cleaning.*flag);
+  }
   if (spec.space_prefix != plain.space_prefix) {
     const bool first = spec.space_prefix == SpacePrefix::kFirstIfMissing;
     keys.set(kSchemeKey, std::string(first ? "first" : "always"));
@@ -77,11 +92,14 @@ void write_own_keys(const Spec& spec, const Spec& plain, Metadata& keys) {
   if (spec.pre.ignore_merges && !plain.pre.ignore_merges) keys.set(kWholeWordsKey, true);
   if (spec.unknown && !plain.unknown) keys.set(kUnknownKey, *spec.unknown);
   if (spec.trailing != plain.trailing) keys.set(kTrailingKey, spec.trailing);
+  if (!spec.between.empty() && spec.between != plain.between) keys.set(kBetweenKey, spec.between);
   write_added_tokens(spec, plain, keys);
 }
 
 void read_own_keys(const Metadata& keys, Spec& spec) {
   for (const auto& [key, flag] : kOwnFlags) spec.*flag = keys.flag(key).value_or(spec.*flag);
+  for (const auto& [key, flag] : kCleaningFlags)
+    spec.cleaning.*flag = keys.flag(key).value_or(spec.cleaning.*flag);
   spec.pre.ignore_merges = keys.flag(kWholeWordsKey).value_or(spec.pre.ignore_merges);
   if (const auto scheme = keys.text(kSchemeKey);
       scheme && spec.space_prefix != SpacePrefix::kNever) {
@@ -94,11 +112,12 @@ void read_own_keys(const Metadata& keys, Spec& spec) {
   if (const auto id = keys.integer(kUnknownKey)) {
     spec.unknown = checked_token(*id, spec.tokens.size(), kUnknownKey);
   }
-  if (const auto ids = keys.integers(kTrailingKey)) {
-    spec.trailing.clear();
-    for (const int64_t id : *ids) {
-      spec.trailing.push_back(checked_token(id, spec.tokens.size(), kTrailingKey));
-    }
+  for (const auto& [key, list] :
+       {std::pair{kTrailingKey, &spec.trailing}, {kBetweenKey, &spec.between}}) {
+    const auto ids = keys.integers(key);
+    if (!ids) continue;
+    list->clear();
+    for (const int64_t id : *ids) list->push_back(checked_token(id, spec.tokens.size(), key));
   }
   read_added_tokens(keys, spec);
 }

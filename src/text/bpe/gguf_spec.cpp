@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/strings.h"
 #include "formats/metadata.h"
 #include "text/bpe/pre_tokenizers.h"
 #include "text/bpe/spec.h"
@@ -68,13 +69,66 @@ void read_sentencepiece_keys(const Metadata& keys, bool usually_adds_space, Spec
   make_gemma_markers_control(spec);
 }
 
+constexpr int64_t kNoId = 0xFFFFFFFF;  // -1 as converters store it
+
+std::optional<Token> gguf_id(const Metadata& keys, const Spec& spec, std::string_view name,
+                             int64_t fallback) {
+  const std::string key = fmt::format("tokenizer.ggml.{}_token_id", name);
+  const int64_t value = keys.integer(key).value_or(fallback);
+  if (value == -1 || value == kNoId) return std::nullopt;
+  return checked_token(value, spec.tokens.size(), key);
+}
+
+// A GGUF marks the tokens that begin a word, where WordPiece marks those that continue one.
+std::string as_word_piece(std::string_view spelling, TokenType type) {
+  if (spelling.starts_with(kSpaceMark) && spelling != kSpaceMark)
+    return std::string(spelling.substr(kSpaceMark.size()));
+  const bool is_marker =
+      type != TokenType::kNormal || (spelling.starts_with('[') && spelling.ends_with(']'));
+  return fmt::format("{}{}", is_marker ? "" : kContinuationMark, spelling);
+}
+
+void read_word_piece_keys(const Metadata& keys, Spec& spec) {
+  validate(spec);
+  spec.algorithm = Algorithm::kWordPiece;
+  spec.alphabet = Alphabet::kCharacters;
+  StringList tokens;
+  for (size_t id = 0; id < spec.tokens.size(); ++id)
+    tokens.push_back(as_word_piece(spec.tokens[id], spec.types[id]));
+  spec.tokens = std::move(tokens);
+  spec.scores.clear();
+  Cleaning& cleaning = spec.cleaning;
+  cleaning.drops_controls = cleaning.isolates_ideographs = true;
+  cleaning.lower_cases = keys.flag("tokenizer.ggml.normalizer.lowercase").value_or(true);
+  cleaning.strips_accents =
+      keys.flag("tokenizer.ggml.normalizer.strip_accents").value_or(cleaning.lower_cases);
+
+  const auto id = [&](const char* name, const char* older, int64_t usual) {
+    const std::optional<Token> token = gguf_id(keys, spec, older, kNoId);
+    return gguf_id(keys, spec, name, token.value_or(usual));
+  };
+  spec.unknown = gguf_id(keys, spec, "unknown", 100);
+  spec.bos = id("cls", "bos", 101);
+  if (const auto separator = id("seperator", "eos", 102)) spec.trailing = {*separator};
+  spec.between = spec.trailing;
+  spec.add_bos = spec.marks_second_text = true;
+}
+
+void read_unigram_keys(const Metadata& keys, Spec& spec) {
+  spec.algorithm = Algorithm::kUnigram;
+  spec.alphabet = Alphabet::kCharacters;
+  spec.pre.patterns = {std::string(kMarkedWordPattern)};
+  if (keys.flag("tokenizer.ggml.add_space_prefix").value_or(true))
+    spec.space_prefix = SpacePrefix::kEachIfMissing;
+  spec.cleaning.splits_at_spaces =
+      keys.flag("tokenizer.ggml.remove_extra_whitespaces").value_or(false);
+  if (const auto map = keys.integers("tokenizer.ggml.precompiled_charsmap"))
+    spec.cleaning.character_map.assign(map->begin(), map->end());
+}
+
 void read_gguf_ids(const Metadata& keys, bool has_usual_ids, Spec& spec) {
-  constexpr int64_t kNoId = 0xFFFFFFFF;  // -1 as converters store it
-  const auto id = [&](std::string_view name, int64_t fallback) -> std::optional<Token> {
-    const std::string key = fmt::format("tokenizer.ggml.{}_token_id", name);
-    const int64_t value = keys.integer(key).value_or(fallback);
-    if (value == -1 || value == kNoId) return std::nullopt;
-    return checked_token(value, spec.tokens.size(), key);
+  const auto id = [&](std::string_view name, int64_t fallback) {
+    return gguf_id(keys, spec, name, fallback);
   };
   const bool sentencepiece = spec.alphabet == Alphabet::kCharacters;
   // Byte-level files name an unknown token that their BPE never uses.
@@ -90,6 +144,7 @@ void read_gguf_ids(const Metadata& keys, bool has_usual_ids, Spec& spec) {
   if (keys.flag("tokenizer.ggml.add_eos_token").value_or(false)) {
     if (!eos) fail("tokenizer.ggml.add_eos_token is set, but tokenizer.ggml.eos_token_id is not");
     spec.trailing = {*eos};
+    if (spec.add_bos) spec.between = {*eos, *eos};
   }
 }
 
@@ -107,19 +162,23 @@ void read_listed_endings(const Metadata& keys, Spec& spec) {
 void read_gguf_keys(const Metadata& keys, Spec& spec) {
   const auto model = keys.text("tokenizer.ggml.model");
   if (!model) fail("there is no tokenizer: tokenizer.ggml.model is missing");
-  if (model != "gpt2" && model != "llama" && model != "gemma4") {
-    fail("tokenizer.ggml.model {} is not supported; only gpt2, llama and gemma4 are",
+  if (!is_among(*model, {"gpt2", "llama", "gemma4", "bert", "t5"})) {
+    fail("tokenizer.ggml.model {} is not supported; only gpt2, llama, gemma4, bert and t5 are",
          excerpt(*model));
   }
   read_gguf_arrays(keys, spec);
   const bool is_llama = model == "llama";
-  if (!is_llama) rank_by_merges(keys, spec);
+  if (model == "gpt2" || model == "gemma4") rank_by_merges(keys, spec);
   if (model == "gpt2") {
     read_byte_level_keys(keys, spec);
+  } else if (model == "bert") {
+    read_word_piece_keys(keys, spec);
+  } else if (model == "t5") {
+    read_unigram_keys(keys, spec);
   } else {
     read_sentencepiece_keys(keys, is_llama, spec);
   }
-  read_gguf_ids(keys, is_llama, spec);
+  if (model != "bert") read_gguf_ids(keys, is_llama, spec);
   read_listed_endings(keys, spec);
   add_tokens_by_type(spec);
   read_own_keys(keys, spec);

@@ -33,6 +33,17 @@ void add_json_merge(const Json& merge, StringList& merges) {
   for (const Json& token : merge) merges.push_back(text_of(token));
 }
 
+// It is ["a", -1.5].
+void add_scored_token(const Json& entry, Spec& spec) {
+  if (!entry.is_array() || entry.size() != 2 || !entry[0].is_string() || !entry[1].is_number())
+    fail("model.vocab holds a value that is not a token with its score");
+  checked_token(static_cast<int64_t>(spec.tokens.size()), kMaxVocabularySize,
+                "an id in model.vocab");
+  spec.tokens.push_back(entry[0].get_ref<const std::string&>());
+  spec.types.push_back(TokenType::kNormal);
+  spec.scores.push_back(entry[1].get<float>());
+}
+
 }  // namespace
 
 Json stream_tokenizer_json(std::string_view text, Spec& spec) {
@@ -45,7 +56,11 @@ Json stream_tokenizer_json(std::string_view text, Spec& spec) {
       add_json_merge(value, spec.merges);
       return true;
     }
-    if (path[1].key != "vocab" || !path[2].is_object) return false;
+    if (path[1].key != "vocab") return false;
+    if (!path[2].is_object) {
+      add_scored_token(value, spec);
+      return true;
+    }
     if (!value.is_number_unsigned()) fail("model.vocab holds a value that is not an id");
     ids.push_back(checked_token(value.get<int64_t>(), kMaxVocabularySize, "an id in model.vocab"));
     spellings.push_back(path[2].key);

@@ -98,11 +98,6 @@ const Merger::Merge* Merger::merge_at(const std::vector<Symbol>& symbols, int32_
   return found == HashIndex::kAbsent ? nullptr : &merges_[found];
 }
 
-Token Merger::find_text(std::string_view spelling) const {
-  const Token token = vocabulary_.find(spelling);
-  return token != kNoToken && vocabulary_.is_text(token) ? token : kNoToken;
-}
-
 void Merger::start_symbols(std::string_view word, std::vector<Symbol>& symbols) const {
   symbols.clear();
   const auto push = [&](Token token) {
@@ -114,7 +109,7 @@ void Merger::start_symbols(std::string_view word, std::vector<Symbol>& symbols) 
   while (!word.empty()) {
     const std::string_view unit = word.substr(0, bytes ? 1 : utf8::first_character(word).size);
     word.remove_prefix(unit.size());
-    if (const Token token = bytes ? vocabulary_.byte_token(unit[0]) : find_text(unit);
+    if (const Token token = bytes ? vocabulary_.byte_token(unit[0]) : vocabulary_.find_text(unit);
         token != kNoToken) {
       push(token);
     } else if (byte_fallback_ && std::ranges::all_of(unit, has_token)) {
@@ -162,7 +157,8 @@ void Merger::encode(std::string_view word, Scratch& scratch, std::vector<Token>&
   if (ignore_merges_ && word.size() <= kMaxTokenBytes) {
     const bool bytes = alphabet_ == Alphabet::kBytes;
     if (bytes) spell_bytes(word, scratch.spelling);
-    if (const Token whole = find_text(bytes ? scratch.spelling : word); whole != kNoToken) {
+    if (const Token whole = vocabulary_.find_text(bytes ? scratch.spelling : word);
+        whole != kNoToken) {
       tokens.push_back(whole);
       return;
     }

@@ -44,7 +44,6 @@ class Merger {
   void list_merges(const StringList& merges);
   void derive_merges(const std::vector<float>& scores);
   const Merge* merge_at(const std::vector<Symbol>& symbols, int32_t position) const;
-  Token find_text(std::string_view spelling) const;
   void start_symbols(std::string_view word, std::vector<Symbol>& symbols) const;
   void merge_symbols(Scratch& scratch) const;
 

@@ -47,6 +47,9 @@ void validate(const Spec& spec) {
   if (spec.bos) checked_token(*spec.bos, size, "the BOS token");
   for (const Token token : spec.eos) checked_token(token, size, "an EOS token");
   for (const Token token : spec.trailing) checked_token(token, size, "a token to append");
+  for (const Token token : spec.between) checked_token(token, size, "a token between two texts");
+  if (spec.algorithm != Algorithm::kBpe && !spec.unknown) fail("there is no unknown token");
+  if (spec.algorithm == Algorithm::kUnigram && spec.scores.empty()) fail("there are no scores");
   for (const AddedToken& added : spec.added) checked_token(added.token, size, "an added token");
 }
 

@@ -25,6 +25,28 @@ constexpr std::string_view kSpaceMark = "▁";
 // Numbered as in GGUF and in SentencePiece's own files.
 enum class TokenType : uint8_t { kNormal = 1, kUnknown, kControl, kUserDefined, kUnused, kByte };
 
+// How a word becomes tokens.
+enum class Algorithm { kBpe, kWordPiece, kUnigram };
+
+// What begins a WordPiece token that continues a word.
+constexpr std::string_view kContinuationMark = "##";
+// The words of a text whose spaces are marked.
+constexpr std::string_view kMarkedWordPattern = "▁[^▁]*";
+
+// What encoders' tokenizers do to a text before they look for its words, in this order.
+struct Cleaning {
+  bool drops_controls = false;  // and makes all white space a plain one
+  bool isolates_ideographs = false;
+  bool strips_accents = false;
+  bool lower_cases = false;
+  std::string character_map = {};  // see `CharacterMap`
+  bool trims_start = false;
+  bool trims_end = false;
+  bool squeezes_spaces = false;
+  bool splits_at_spaces = false;  // which are dropped, so that each word gets just one
+  bool operator==(const Cleaning&) const = default;
+};
+
 // What a word is made of before any merge.
 enum class Alphabet {
   kBytes,       // byte-level: each byte is spelled as one printable character
@@ -61,6 +83,7 @@ struct AddedToken {
 struct Spec {
   std::string source;  // the file that errors name
 
+  Algorithm algorithm = Algorithm::kBpe;
   Alphabet alphabet = Alphabet::kBytes;
   StringList tokens;  // as the files spell them
   std::vector<TokenType> types;
@@ -68,6 +91,7 @@ struct Spec {
   StringList merges;          // left, right, left, right..., the first to apply first
   std::vector<float> scores;  // one a token; these order the merges if `merges` is empty
 
+  Cleaning cleaning;
   PreTokenizer pre;
   SpacePrefix space_prefix = SpacePrefix::kNever;
   bool marks_spaces_early = false;  // before `normalized` tokens are looked for, not after
@@ -78,7 +102,10 @@ struct Spec {
   std::optional<Token> bos;
   std::vector<Token> eos;  // the main one first
   bool add_bos = false;
-  std::vector<Token> trailing;  // what the file asks to append to a text
+  std::vector<Token> trailing;     // what the file asks to append to a text
+  std::vector<Token> between;      // the two texts of a pair, which a cross-encoder reads
+  bool marks_second_text = false;  // as a segment of its own, which is BERT's token type 1
+  size_t longest_word = 100;       // in characters; to WordPiece, a longer one is unknown
 };
 
 Spec read_gguf_spec(const Metadata& keys);

@@ -26,6 +26,11 @@ struct TracedText {
     return std::string_view(origins).substr(begin, end - begin).find(kRequest) !=
            std::string_view::npos;
   }
+
+  // For whatever is made from these bytes.
+  char origin_of(size_t begin, size_t end) const {
+    return touches_request(begin, end) ? kRequest : kTemplate;
+  }
 };
 
 }  // namespace lathe::bpe

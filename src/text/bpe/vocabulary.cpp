@@ -1,5 +1,6 @@
 #include "text/bpe/vocabulary.h"
 
+#include <algorithm>
 #include <functional>
 
 #include "base/strings.h"
@@ -40,10 +41,15 @@ std::string unspell_bytes(std::string_view spelling) {
   return bytes;
 }
 
-std::string piece_of(std::string_view spelling, TokenType type, Alphabet alphabet) {
+std::string piece_of(std::string_view spelling, TokenType type, const Spec& spec) {
   if (type == TokenType::kUnused) return {};
   if (type == TokenType::kControl || type == TokenType::kUnknown) return std::string(spelling);
-  if (alphabet == Alphabet::kCharacters) return replaced(spelling, kSpaceMark, " ");
+  if (spec.algorithm == Algorithm::kWordPiece) {
+    return spelling.starts_with(kContinuationMark)
+               ? std::string(spelling.substr(kContinuationMark.size()))
+               : fmt::format(" {}", spelling);
+  }
+  if (spec.alphabet == Alphabet::kCharacters) return replaced(spelling, kSpaceMark, " ");
   return type == TokenType::kUserDefined ? std::string(spelling) : unspell_bytes(spelling);
 }
 
@@ -66,7 +72,10 @@ void spell_bytes(std::string_view bytes, std::string& spelling) {
 }
 
 Vocabulary::Vocabulary(const Spec& spec)
-    : spellings_(spec.tokens), types_(spec.types), index_(spec.tokens.size()) {
+    : spellings_(spec.tokens),
+      types_(spec.types),
+      index_(spec.tokens.size()),
+      adds_words_(spec.algorithm != Algorithm::kBpe) {
   index_spellings();
   std::vector<int> byte_of(size(), -1);
   for (int byte = 0; byte < 256; ++byte) {
@@ -80,7 +89,7 @@ Vocabulary::Vocabulary(const Spec& spec)
     if (byte_tokens_[byte] != kNoToken) byte_of[byte_tokens_[byte]] = byte;
   }
   for (size_t id = 0; id < size(); ++id) {
-    pieces_.push_back(byte_of[id] < 0 ? piece_of(spellings_[id], types_[id], spec.alphabet)
+    pieces_.push_back(byte_of[id] < 0 ? piece_of(spellings_[id], types_[id], spec)
                                       : std::string(1, static_cast<char>(byte_of[id])));
   }
 }
@@ -89,6 +98,7 @@ void Vocabulary::index_spellings() {
   for (Token token = 0; token < static_cast<Token>(size()); ++token) {
     const std::string_view text = spelling(token);
     if (text.empty()) continue;
+    if (type(token) == TokenType::kNormal) longest_text_ = std::max(longest_text_, text.size());
     Token& slot = index_.slot(std::hash<std::string_view>()(text),
                               [&](Token other) { return spelling(other) == text; });
     // An added token may be spelled like an ordinary one, which is then the one that merges mean.
@@ -101,9 +111,14 @@ Token Vocabulary::find(std::string_view spelling) const {
                      [&](Token token) { return spellings_[token] == spelling; });
 }
 
+Token Vocabulary::find_text(std::string_view spelling) const {
+  const Token token = find(spelling);
+  return token != kNoToken && is_text(token) ? token : kNoToken;
+}
+
 bool Vocabulary::is_text(Token token) const {
   if (type(token) != TokenType::kUserDefined) return type(token) == TokenType::kNormal;
-  return utf8::leading(piece(token), is_white_space) == piece(token).size() ||
+  return adds_words_ || utf8::leading(piece(token), is_white_space) == piece(token).size() ||
          is_html_tag(piece(token));
 }
 

@@ -28,11 +28,15 @@ class Vocabulary {
 
   // These give `kNoToken` if there is none.
   Token find(std::string_view spelling) const;
+  Token find_text(std::string_view spelling) const;  // see `is_text`
   Token byte_token(char byte) const { return byte_tokens_[static_cast<uint8_t>(byte)]; }
 
   // Whether a request's text may become this token. Of the added tokens only runs of white space
-  // and HTML's tags may, unless they are special: the rest are markers.
+  // and HTML's tags may, unless they are special: the rest are markers. An encoder's tokenizer has
+  // no markers but the special ones, since what a fine-tune adds to it are words.
   bool is_text(Token token) const;
+  // The bytes of the longest spelling of an ordinary token.
+  size_t longest_text() const { return longest_text_; }
 
  private:
   void index_spellings();
@@ -41,6 +45,8 @@ class Vocabulary {
   StringList pieces_;
   std::vector<TokenType> types_;
   HashIndex index_;
+  bool adds_words_;
+  size_t longest_text_ = 0;
   std::array<Token, 256> byte_tokens_{};
 };
 

@@ -11,9 +11,6 @@ namespace {
 
 constexpr size_t kMaxAlternatives = 4096;
 constexpr size_t kMaxIndirections = 128;
-constexpr int kMaxComparedDepth = 3;
-// Past this, a loose schema's `oneOf` is read as `anyOf`, so that the rest can still be enforced.
-constexpr size_t kMaxLooseSeparatingSteps = kMaxSchemaSteps / 32;
 
 void check_count(size_t alternatives) {
   if (alternatives > kMaxAlternatives) {
@@ -103,55 +100,23 @@ const Rules& Alternatives::merge(const AllOf& term) {
   return entry->second;
 }
 
+// Has each option exclude the others.
 void Alternatives::separate(const Schema& schema, std::vector<Terms>& options) {
-  const auto gives_up = [&] { return !strict_ && budget_.spent() > kMaxLooseSeparatingSteps; };
-  if (gives_up()) return;
-  struct Candidate {
-    size_t option;
-    AllOf* term;
-    const Rules* rules;
-  };
-  std::vector<Candidate> candidates;
-  for (size_t option = 0; option < options.size(); ++option) {
-    for (AllOf& term : options[option]) candidates.push_back({option, &term, &merge(term)});
+  std::vector<const Rules*> all;
+  for (const Schema* option : schema.one_of) {
+    for (const AllOf& term : expand(*option, false, 0)) all.push_back(&merge(term));
   }
-  const std::vector<const Rules*> all_rules = transformed(candidates, &Candidate::rules);
   // The usual ways to tell many options apart need no look at each pair.
-  if (differ_in_constants(all_rules) || differ_in_a_property(all_rules)) return;
-  for (const Candidate& b : candidates) {
-    for (const Candidate& a : candidates) {
-      if (a.option == b.option || gives_up()) break;
-      // A shallow look settles most pairs.
-      if (disjoint(*a.rules, *b.rules, 1) || disjoint(*a.rules, *b.rules, kMaxComparedDepth))
-        continue;
-      const Schema* tag = tag_between(*a.rules, *b.rules);
-      if (tag == nullptr) return refuse_overlap_if_strict(schema, a.option, b.option);
-      *a.term = joined(*a.term, {tag});
-      *b.term = joined(*b.term, {tag});
+  if (options.size() == 1 || differ_in_constants(all) || differ_in_a_property(all)) return;
+  for (size_t option = 0; option < options.size(); ++option) {
+    budget_.spend(32 + options.size());
+    Schema& others = exclusions_.emplace_back();
+    others.rules.one_of_source = others.source = schema.source;
+    for (size_t other = 0; other < options.size(); ++other) {
+      if (other != option) others.rules.excluded.push_back(schema.one_of[other]);
     }
+    for (AllOf& term : options[option]) term.push_back(&others);
   }
-}
-
-void Alternatives::refuse_overlap_if_strict(const Schema& schema, size_t a, size_t b) const {
-  if (!strict_) return;
-  document_.refuse(
-      schema.source, "oneOf",
-      fmt::format("a value might match both option {} and option {}; use `anyOf`", a, b));
-}
-
-// A schema that has both objects write an optional property in which they differ.
-const Schema* Alternatives::tag_between(const Rules& a, const Rules& b) {
-  if ((a.types & b.types) != kObject) return nullptr;
-  for (const auto& [name, mine] : a.properties) {
-    budget_.spend(1 + steps_for(name));
-    const auto theirs = b.properties.find(name);
-    if (theirs == b.properties.end() || !disjoint(mine, theirs->second, 0)) continue;
-    if (of(mine, false).empty() || of(theirs->second, false).empty()) continue;
-    Schema& tag = tags_[name];
-    tag.rules.tags = {name};
-    return &tag;
-  }
-  return nullptr;
 }
 
 // Whether each takes only constants, and no two take the same.
@@ -173,7 +138,7 @@ bool Alternatives::differ_in_a_property(const std::vector<const Rules*>& alterna
   for (const std::string& name : alternatives.front()->required) {
     std::vector<const Rules*> values;
     const auto add_values = [&](const Rules* rules) {
-      budget_.spend(1 + steps_for(name));
+      budget_.spend(1 + rules->steps_to_find(name));
       if (rules->types != kObject || !rules->required.contains(name)) return false;
       for (const Rules* value : of(rules->property(name), false)) values.push_back(value);
       return true;
@@ -185,7 +150,6 @@ bool Alternatives::differ_in_a_property(const std::vector<const Rules*>& alterna
   return false;
 }
 
-// These three may miss that two schemas are disjoint, but never claim it wrongly.
 bool Alternatives::disjoint(const AllOf& a, const AllOf& b, int depth) {
   const std::vector<const Rules*> others = of(b, false);
   for (const Rules* mine : of(a, false)) {
@@ -208,15 +172,21 @@ bool Alternatives::disjoint(const Rules& a, const Rules& b, int depth) {
   if (is_below(a, b) || is_below(b, a)) shared &= ~kNumber;
   if (apart(a.length, b.length)) shared &= ~kString;
   if (apart(a.item_count, b.item_count)) shared &= ~kArray;
+  if (apart(a.property_count, b.property_count)) shared &= ~kObject;
   if (shared == 0 || depth == 0) return shared == 0;
-  if (shared == kObject) return objects_disjoint(a, b, depth) || objects_disjoint(b, a, depth);
+  if (shared == kObject) return objects_disjoint(a, b, depth);
   return shared == kArray && std::max(a.item_count.min, b.item_count.min) > 0 &&
          disjoint(a.item(0), b.item(0), depth - 1);
 }
 
 bool Alternatives::objects_disjoint(const Rules& a, const Rules& b, int depth) {
+  return lacks_required(a, b, depth) || lacks_required(b, a, depth);
+}
+
+// Whether `b` takes no value that `a` could give a member that it requires.
+bool Alternatives::lacks_required(const Rules& a, const Rules& b, int depth) {
   return std::ranges::any_of(a.required, [&](const std::string& name) {
-    budget_.spend(steps_for(name));
+    budget_.spend(a.steps_to_find(name) + b.steps_to_find(name));
     return disjoint(a.property(name), b.property(name), depth - 1);
   });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <map>
 #include <optional>
 #include <string>
@@ -19,10 +20,14 @@ class Alternatives {
   Alternatives(const Document& document, bool strict, Budget& budget)
       : document_(document), strict_(strict), budget_(budget) {}
 
-  // If `exact`, no value matches two options of a `oneOf`; where that cannot be had, a strict
-  // schema is refused. Otherwise it is read as `anyOf`. The same rules are always at the same
-  // address.
+  // The same rules are always at the same address. If `exact`, they say all that the schemas do.
+  // Otherwise `oneOf` is read as `anyOf`, and they take at least what the schemas take.
   std::vector<const Rules*> of(const AllOf& schemas, bool exact);
+  // These may miss that no value satisfies both, but never claim it wrongly. `depth` is how far
+  // they look into arrays and objects.
+  bool disjoint(const AllOf& a, const AllOf& b, int depth);
+  bool disjoint(const Rules& a, const Rules& b, int depth);
+  bool objects_disjoint(const Rules& a, const Rules& b, int depth);
   // Whether a schema other than `false` was found to leave no type.
   bool met_contradiction() const { return met_contradiction_; }
 
@@ -35,13 +40,9 @@ class Alternatives {
   const Rules& merge(const AllOf& term);
 
   void separate(const Schema& schema, std::vector<Terms>& options);
-  void refuse_overlap_if_strict(const Schema& schema, size_t a, size_t b) const;
-  const Schema* tag_between(const Rules& a, const Rules& b);
   bool differ_in_constants(const std::vector<const Rules*>& alternatives);
   bool differ_in_a_property(const std::vector<const Rules*>& alternatives);
-  bool disjoint(const AllOf& a, const AllOf& b, int depth);
-  bool disjoint(const Rules& a, const Rules& b, int depth);
-  bool objects_disjoint(const Rules& a, const Rules& b, int depth);
+  bool lacks_required(const Rules& a, const Rules& b, int depth);
 
   const Document& document_;
   bool strict_;
@@ -50,7 +51,7 @@ class Alternatives {
   // Inexact, then exact. An entry is empty while it is being expanded.
   std::array<std::map<const Schema*, std::optional<Terms>>, 2> expanded_;
   std::map<AllOf, Rules> merged_;
-  std::map<std::string, Schema> tags_;
+  std::deque<Schema> exclusions_;  // of the other options of a `oneOf`
 };
 
 }  // namespace lathe::grammar

@@ -10,6 +10,7 @@ constexpr size_t kRowSize = 256;
 constexpr size_t kMaxRows = 8192;  // 8 MB
 constexpr size_t kMaxStoredThreads = 100'000;
 constexpr size_t kMaxWorkPerToken = 4'000'000;
+constexpr uint32_t kMaxHeight = 1024;  // `copy` and `unite` recurse so deep
 
 static_assert(std::has_unique_object_representations_v<Automaton::Thread>);
 
@@ -27,6 +28,7 @@ void Automaton::clear() {
   sets_.clear();
   unions_.clear();
   rows_.clear();
+  heights_.clear();
   transitions_.assign(kRowSize, kUnknown);
   stored_threads_ = 0;
   intern({});
@@ -58,7 +60,8 @@ Automaton::State Automaton::edit(State state, const std::function<bool(Frame&)>&
 void Automaton::spend(size_t work) {
   work_ += work;
   if (work_ > kMaxWorkPerToken) {
-    fail("the schema leaves too many alternatives open at once; make them differ sooner");
+    fail(
+        "the schema or grammar leaves too many alternatives open at once; make them differ sooner");
   }
 }
 
@@ -98,6 +101,7 @@ Automaton::State Automaton::settle() {
     if (thread.frame.node != nullptr) thread.frame.node->expand(thread.frame, moves);
     if (moves.reads || thread.frame.node == nullptr) settled_.push_back(thread);
     if (moves.ends) std::ranges::for_each(threads(thread.below), visit);
+    for (const Frame& fork : moves.forks) visit({fork, thread.below});
     const uint64_t below = moves.resume ? intern({{*moves.resume, thread.below}}) : thread.below;
     const uint32_t depth = thread.frame.depth + (moves.nests ? 1 : 0);
     for (const Node* node : moves.starts) {
@@ -143,6 +147,10 @@ Automaton::State Automaton::intern(const Threads& threads) {
     sets_.push_back(&entry->first);
     rows_.push_back(0);
     stored_threads_ += threads.size();
+    uint32_t height = 0;
+    for (const Thread& thread : threads) height = std::max(height, heights_[thread.below] + 1);
+    heights_.push_back(height);
+    if (height > kMaxHeight) fail("the reply nests more than {} rules of its grammar", kMaxHeight);
   }
   return entry->second;
 }

@@ -76,6 +76,7 @@ class Automaton {
   std::map<std::vector<State>, State> unions_;
   std::vector<uint32_t> rows_;  // each state's place in `transitions_`; the row at 0 stays unknown
   std::vector<State> transitions_;
+  std::vector<uint32_t> heights_;  // of each state: the most frames that lie below one another
   size_t stored_threads_ = 0;
   size_t work_ = 0;
 

@@ -18,7 +18,10 @@ constexpr size_t steps_for(std::string_view text) { return text.size() / 16; }
 // Bounds the time and memory of compiling. A short schema can describe a vast automaton.
 class Budget {
  public:
-  explicit Budget(size_t limit, Budget* whole = nullptr) : limit_(limit), whole_(whole) {}
+  explicit Budget(size_t limit, std::string_view subject = "schema")
+      : limit_(limit), subject_(subject) {}
+  // For a pattern within the whole.
+  Budget(size_t limit, Budget* whole) : limit_(limit), subject_("pattern"), whole_(whole) {}
 
   void spend(size_t steps) {
     spent_ += steps;
@@ -28,14 +31,14 @@ class Budget {
   // Refuses at once if so many further steps would be too many, and spends none.
   void foresee(size_t steps) const {
     if (spent_ + steps <= limit_) return;
-    fail<SchemaError>("the {} is too complex to enforce; simplify it",
-                      whole_ != nullptr ? "pattern" : "schema");
+    fail<SchemaError>("the {} is too complex to enforce; simplify it", subject_);
   }
   size_t spent() const { return spent_; }
 
  private:
   size_t limit_;
-  Budget* whole_;
+  std::string_view subject_;
+  Budget* whole_ = nullptr;
   size_t spent_ = 0;
 };
 

@@ -85,7 +85,8 @@ const CharSet& all_characters() {
 
 const CharSet& plain_characters() {
   static const CharSet plain =
-      all_characters() & ~(CharSet{{0, 0x1F}, {0x2028, 0x2029}} | CharSet::of(U"\"\\<>"));
+      all_characters() &
+      ~(CharSet{{0, 0x1F}, {0x7F, 0x7F}, {0x2028, 0x2029}} | CharSet::of(U"\"\\<>"));
   return plain;
 }
 

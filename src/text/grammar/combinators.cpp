@@ -41,9 +41,13 @@ uint32_t Sequence::least_nesting() const {
 }
 
 void Repetition::expand(const Frame& frame, Moves& moves) const {
-  moves.ends = true;
+  const auto count = frame.load<uint32_t>();
+  moves.ends = count >= repeats.min;
+  if (count == repeats.max) return;
   moves.starts = parts;
-  moves.resume = frame;
+  // The last text ends the node, so a rule that ends in itself does not pile up frames.
+  if (count + 1 == repeats.max) return;
+  moves.resume = frame.with(repeats.max == kUnbounded && moves.ends ? count : count + 1);
 }
 
 void Whitespace::expand(const Frame& frame, Moves& moves) const {

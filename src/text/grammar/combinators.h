@@ -36,11 +36,13 @@ struct Sequence : Node {
   std::vector<const Node*> parts;
 };
 
-// Any number of texts, each from any of the parts.
+// A number of texts of its one part.
 struct Repetition : Node {
   void expand(const Frame& frame, Moves& moves) const override;
+  uint32_t least_nesting() const override { return repeats.min == 0 ? 0 : parts.front()->nesting; }
 
   std::vector<const Node*> parts;
+  Counts repeats;
 };
 
 class Whitespace : public Node {
@@ -52,5 +54,8 @@ class Whitespace : public Node {
 constexpr bool is_json_space(uint8_t byte) {
   return byte == ' ' || byte == '\n' || byte == '\t' || byte == '\r';
 }
+
+// Leaves room for a line break and an indent of four, but not for a reply that is all spaces.
+constexpr bool add_space(uint32_t& spaces, uint32_t depth) { return ++spaces <= 8 + 4 * depth; }
 
 }  // namespace lathe::grammar

@@ -1,6 +1,7 @@
 #include "text/grammar/containers.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "base/strings.h"
@@ -12,9 +13,6 @@ namespace {
 
 // A model that overlooks a required member cannot close its object, and would add keys for ever.
 constexpr uint32_t kMaxEarlyKeys = 8;
-
-// Leaves room for a line break and an indent of four, but not for a reply that is all spaces.
-bool add_space(uint32_t& spaces, uint32_t depth) { return ++spaces <= 8 + 4 * depth; }
 
 }  // namespace
 
@@ -69,43 +67,83 @@ KeyedValues::KeyedValues(Members members)
       slots_(members.declared.size()),
       in_order_(members.in_order),
       key_reader_(std::move(members.key_reader)),
-      key_end_(members.key_end) {
+      key_end_(members.key_end),
+      size_(members.size),
+      keys_may_run_out_(members.keys_may_run_out),
+      keys_suffice_(members.keys_suffice) {
   for (uint32_t place = 0; place < members.declared.size(); ++place) {
     const Member& member = members.declared[place];
     slots_[names_.index_of(member.key)] = {member.value, member.early_value, member.required, place,
                                            required_};
     required_ += member.required ? 1 : 0;
   }
-  slots_.push_back({members.others.value, members.others.early_value});
+  for (const Member& other : members.others) slots_.push_back({other.value, other.early_value});
+}
+
+uint32_t KeyedValues::others_nesting() const {
+  uint32_t deepest = slots_.size() == names_.size() ? kNever : 0;
+  for (size_t at = names_.size(); at < slots_.size(); ++at) {
+    deepest = std::max(deepest, slots_[at].value->nesting);
+  }
+  return deepest;
 }
 
 bool KeyedValues::takes_any_member(uint32_t depth) const {
-  return std::ranges::any_of(slots_, [&](const Slot& slot) {
-    return slot.value != nullptr && slot.value->fits(depth + 1);
-  });
+  const auto fits = [&](const Slot& slot) { return slot.value->fits(depth + 1); };
+  return size_.max > 0 && (depth + others_nesting() < kMaxNesting ||
+                           std::any_of(slots_.begin(), slots_.begin() + names_.size(), fits));
 }
 
 const Node* KeyedValues::value_at(const State& state) const {
   const Slot& slot = slots_[state.member];
   const bool early = slot.early_value != nullptr &&
-                     slot.early_value->nesting == slot.value->nesting && !is_complete(state);
+                     slot.early_value->nesting == slot.value->nesting && !has_required(state);
   return early ? slot.early_value : slot.value;
 }
 
 KeyedValues::State KeyedValues::before_key(const State& state, uint32_t depth) const {
   State next = state.in(Phase::kKey);
-  const Node* others = slots_.back().value;
-  const bool overdue = (in_order_ || state.early == kMaxEarlyKeys) && !is_complete(state);
-  if (others == nullptr || !others->fits(depth + 1) || overdue) next.key = kNoOtherKey;
+  const bool overdue = (in_order_ || state.early == kMaxEarlyKeys) && !has_required(state);
+  if (depth + others_nesting() >= kMaxNesting || overdue || !has_room(state))
+    next.key = kNoOtherKey;
   return next;
 }
 
+// Whether the least size can be reached without the members that this one passes over.
+bool KeyedValues::leaves_enough(const State& state, const Slot& slot, uint32_t depth) const {
+  if (state.count + 1 >= size_.min) return true;
+  if (keys_suffice_ && depth + others_nesting() < kMaxNesting) return true;
+  const auto later = std::count_if(
+      slots_.begin(), slots_.begin() + names_.size(),
+      [&](const Slot& other) { return other.place > slot.place && other.value->fits(depth + 1); });
+  return state.count + 1 + later >= size_.min;
+}
+
+// Whether a further key that begins so is still to be had. It searches among the recorded ones.
+bool KeyedValues::has_new_key(uint32_t seen, uint32_t key, StringReader::Cursor cursor,
+                              const KeyStore& keys) const {
+  if (keys.contains(seen, KeyStore::kUnknown)) return false;  // that may have been the last
+  if (key == KeyStore::kUnknown) return true;
+  if (key_reader_->can_end(cursor) && !keys.contains(seen, names_.size() + key)) return true;
+  for (uint32_t byte = 0; byte < 256; ++byte) {
+    StringReader::Cursor next = cursor;
+    if (key_reader_->step(next, byte) && has_new_key(seen, keys.find(key, byte), next, keys))
+      return true;
+  }
+  return false;
+}
+
 bool KeyedValues::can_name(const State& state, uint32_t depth, const KeyStore& keys) const {
-  if (state.key != kNoOtherKey && !names_.is_whole(state.name)) return true;
+  if (state.key != kNoOtherKey && !names_.is_whole(state.name) &&
+      (!keys_may_run_out_ || has_new_key(state.seen, state.key, state.cursor, keys))) {
+    return true;
+  }
   for (uint32_t member = state.name.before; member < names_.end(state.name); ++member) {
     const Slot& slot = slots_[member];
     if (in_order_ && (slot.place < state.passed || slot.required_before > state.required)) continue;
-    if (slot.value->fits(depth + 1) && !keys.contains(state.seen, member)) return true;
+    if (!slot.value->fits(depth + 1) || keys.contains(state.seen, member)) continue;
+    if ((slot.required || has_room(state)) && (!in_order_ || leaves_enough(state, slot, depth)))
+      return true;
   }
   return false;
 }
@@ -123,7 +161,7 @@ bool KeyedValues::read_key(State& state, uint8_t byte, uint32_t depth, KeyStore&
     if (keys.contains(state.seen, KeyStore::kUnknown)) return false;
     const uint32_t id = state.key == KeyStore::kUnknown ? state.key : names_.size() + state.key;
     if (keys.contains(state.seen, id)) return false;
-    end_key(state, names_.size(), id, keys);
+    end_key(state, names_.size() + key_reader_->label(state.cursor), id, keys);
     return true;
   }
   state.key = key_reader_->step(state.cursor, byte) ? keys.extend(state.key, byte) : kNoOtherKey;
@@ -135,17 +173,28 @@ void KeyedValues::end_key(State& state, uint32_t member, uint32_t id, KeyStore& 
   state.seen = keys.with(state.seen, id);
   state.member = member;
   if (slots_[member].required) ++state.required;
-  if (member == names_.size()) {
-    if (!is_complete(state)) ++state.early;
+  ++state.count;
+  if (member >= names_.size()) {
+    if (!has_required(state)) ++state.early;
   } else if (in_order_) {
     state.passed = slots_[member].place;
   }
 }
 
 uint32_t KeyedValues::least_nesting() const {
+  if (std::max(required_, size_.min) > size_.max) return kNever;
   uint32_t deepest = 0;
-  for (const Slot& slot : slots_) {
+  std::vector<uint32_t> optional;
+  for (const Slot& slot : std::span(slots_).first(names_.size())) {
     if (slot.required) deepest = std::max(deepest, slot.value->nesting);
+    if (!slot.required && size_.min > required_) optional.push_back(slot.value->nesting);
+  }
+  if (size_.min > required_) {
+    const size_t lacking = size_.min - required_;
+    std::ranges::sort(optional);
+    deepest =
+        std::max(deepest, std::min(lacking <= optional.size() ? optional[lacking - 1] : kNever,
+                                   keys_suffice_ ? others_nesting() : kNever));
   }
   return std::min(deepest + 1, kNever);
 }
@@ -153,7 +202,8 @@ uint32_t KeyedValues::least_nesting() const {
 std::optional<uint32_t> KeyedValues::plain_room(const Frame& frame) const {
   const auto state = frame.load<State>();
   if (state.phase != Phase::kKey || state.key == kNoOtherKey) return std::nullopt;
-  return key_reader_->plain_room(state.cursor);
+  const std::optional<uint32_t> room = key_reader_->plain_room(state.cursor);
+  return room == kUnbounded ? room : std::nullopt;  // a key that fills its room may be taken
 }
 
 void ObjectValue::expand(const Frame& frame, Moves& moves) const {

@@ -46,10 +46,13 @@ class KeyedValues : public Node {
   struct Members {
     std::vector<Member> declared;
     bool in_order = false;
-    // If it has a value, then for any further key that `key_reader` takes up to `key_end`.
-    Member others{};
+    Counts size{};
+    // For any further key that `key_reader` takes up to `key_end`, by the label of that key.
+    std::vector<Member> others{};
     std::shared_ptr<const StringReader> key_reader{};
     char key_end = '"';
+    bool keys_may_run_out = false;  // if so, `key_reader` takes no declared key
+    bool keys_suffice = true;       // for the least size
   };
 
   explicit KeyedValues(Members members);
@@ -76,16 +79,20 @@ class KeyedValues : public Node {
     uint32_t required = 0;  // how many of those are required
     uint32_t early = 0;     // other keys that came while a required one was missing
     uint32_t passed = 0;    // members that are declared too early to come now
+    uint32_t count = 0;     // of all members so far
     uint32_t member = 0;    // whose value comes next
     uint32_t spaces = 0;
     WordList::Match name{};  // the key so far, as a member's name
     uint32_t key = 0;        // and as any other
     StringReader::Cursor cursor{};
 
-    State in(Phase next) const { return {next, seen, required, early, passed}; }
+    State in(Phase next) const { return {next, seen, required, early, passed, count}; }
   };
 
-  bool is_complete(const State& state) const { return state.required == required_; }
+  bool has_required(const State& state) const { return state.required == required_; }
+  bool is_complete(const State& state) const {
+    return has_required(state) && state.count >= size_.min;
+  }
   bool takes_any_member(uint32_t depth) const;
   const Node* value_at(const State& state) const;
   State before_key(const State& state, uint32_t depth) const;
@@ -105,14 +112,25 @@ class KeyedValues : public Node {
   // In place of a `key`, when only a member's name will do.
   static constexpr uint32_t kNoOtherKey = UINT32_MAX - 1;
 
+  bool has_room(const State& state) const {
+    return state.count + required_ - state.required < size_.max;
+  }
+  // That of the deepest value that a further key may have.
+  uint32_t others_nesting() const;
+  bool leaves_enough(const State& state, const Slot& slot, uint32_t depth) const;
+  bool has_new_key(uint32_t seen, uint32_t key, StringReader::Cursor cursor,
+                   const KeyStore& keys) const;
   void end_key(State& state, uint32_t member, uint32_t id, KeyStore& keys) const;
 
   WordList names_;
-  std::vector<Slot> slots_;  // in the order of `names_`, and then one for the others
+  std::vector<Slot> slots_;  // in the order of `names_`, and then those for the others
   uint32_t required_ = 0;
   bool in_order_;
   std::shared_ptr<const StringReader> key_reader_;
   uint8_t key_end_;
+  Counts size_;
+  bool keys_may_run_out_;
+  bool keys_suffice_;
 };
 
 // Its members' keys are the JSON of their names, less the opening quote.

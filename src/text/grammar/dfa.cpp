@@ -21,12 +21,7 @@ struct Prefix {
 
 std::vector<Prefix> trie_of(const std::vector<std::u32string>& markers) {
   std::vector<Prefix> trie(1);
-  size_t characters = 0;
   for (const std::u32string& marker : markers) {
-    characters += marker.size();
-    if (characters > kMaxMarkerCharacters) {
-      fail<SchemaError>("the names have more than {} characters in all", kMaxMarkerCharacters);
-    }
     uint32_t at = 0;
     for (const char32_t character : marker) {
       at = trie[at].longer.try_emplace(character, trie.size()).first->second;
@@ -75,6 +70,11 @@ Dfa Dfa::over(const CharSet& alphabet) {
 
 // Aho and Corasick's: a prefix goes where its longest end that is also a prefix goes, or grows.
 Dfa Dfa::avoiding(const std::vector<std::u32string>& markers, const CharSet& alphabet) {
+  size_t characters = 0;
+  for (const std::u32string& marker : markers) characters += marker.size();
+  if (characters > kMaxMarkerCharacters) {
+    fail<SchemaError>("the names have more than {} characters in all", kMaxMarkerCharacters);
+  }
   const std::vector<Prefix> trie = trie_of(markers);
   const Dfa any = over(alphabet);
   std::vector<std::pair<uint32_t, uint32_t>> found = {{0, 0}};  // a prefix, and its end's state
@@ -100,6 +100,49 @@ Dfa Dfa::avoiding(const std::vector<std::u32string>& markers, const CharSet& alp
   return dfa;
 }
 
+Dfa Dfa::of_words(const std::vector<std::u32string>& words, Budget& budget) {
+  for (const std::u32string& word : words) budget.spend(1 + 4 * word.size());
+  Dfa dfa;
+  for (const Prefix& prefix : trie_of(words)) {
+    State& state = dfa.states.emplace_back(State{{}, prefix.is_marker});
+    for (const auto& [character, grown] : prefix.longer) state.add({character, character, grown});
+  }
+  return dfa;
+}
+
+Dfa Dfa::labelling(const CharSet& alphabet, uint32_t label, Budget& budget) const {
+  const auto refused = static_cast<uint32_t>(states.size());
+  Dfa total;
+  for (uint32_t at = 0; at <= refused; ++at) {
+    State state{{}, true, at < refused && states[at].accepts ? label : 0};
+    for (auto [first, last] : alphabet.ranges()) {
+      for (const Edge& edge :
+           at < refused ? edges_within(at, first, last) : std::span<const Edge>()) {
+        if (first < edge.first) state.add({first, edge.first - 1, refused});
+        state.add({std::max(first, edge.first), std::min(last, edge.last), edge.target});
+        first = edge.last + 1;
+      }
+      if (first <= last) state.add({first, last, refused});
+    }
+    budget.spend(4 + state.edges.size());
+    total.states.push_back(std::move(state));
+  }
+  return total;
+}
+
+Dfa Dfa::complement(const CharSet& alphabet, Budget& budget) const {
+  Dfa others = labelling(alphabet, 1, budget);
+  for (State& state : others.states) state.accepts = std::exchange(state.label, 0) == 0;
+  return others;
+}
+
+Dfa Dfa::beginnings() const {
+  const std::vector<uint32_t> distances = distances_to_accept(*this);
+  Dfa live = *this;
+  for (size_t at = 0; at < states.size(); ++at) live.states[at].accepts = distances[at] != kNoText;
+  return live;
+}
+
 Dfa Dfa::intersect(const Dfa& other, Budget& budget) const {
   Dfa both;
   std::vector<std::pair<uint32_t, uint32_t>> pairs = {{0, 0}};
@@ -109,6 +152,7 @@ Dfa Dfa::intersect(const Dfa& other, Budget& budget) const {
     const auto [mine, theirs] = pairs[both.states.size()];
     state.edges.clear();
     state.accepts = states[mine].accepts && other.states[theirs].accepts;
+    state.label = states[mine].label | other.states[theirs].label;
     for (const Edge& a : states[mine].edges) {
       for (const Edge& b : other.edges_within(theirs, a.first, a.last)) {
         const auto [entry, is_new] =

@@ -25,6 +25,7 @@ struct Dfa {
 
     std::vector<Edge> edges;
     bool accepts = false;
+    uint32_t label = 0;  // tells kinds of text apart
   };
 
   // Any text of these characters.
@@ -32,7 +33,17 @@ struct Dfa {
   // The same, in which no marker occurs. With one marker, a state is how much of it has just been
   // read.
   static Dfa avoiding(const std::vector<std::u32string>& markers, const CharSet& alphabet);
+  // Just these texts.
+  static Dfa of_words(const std::vector<std::u32string>& words, Budget& budget);
+
+  // Its labels have the bits of both.
   Dfa intersect(const Dfa& other, Budget& budget) const;
+  // Any text of the alphabet, with the label if this accepts it, and otherwise with 0.
+  Dfa labelling(const CharSet& alphabet, uint32_t label, Budget& budget) const;
+  // The texts of the alphabet that this does not accept.
+  Dfa complement(const CharSet& alphabet, Budget& budget) const;
+  // The texts of this that can still be accepted, with the same states.
+  Dfa beginnings() const;
 
   // The edges that take any of the characters from `first` to `last`.
   std::span<const Edge> edges_within(uint32_t state, char32_t first, char32_t last) const;

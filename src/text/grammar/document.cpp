@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "base/json_members.h"
 #include "base/numbers.h"
 #include "base/percent.h"
 #include "base/strings.h"
@@ -33,7 +34,14 @@ std::optional<std::string> path_within(const Json& parent, const Json* target) {
 
 const Json& Document::resolve(std::string_view reference) {
   if (reference != "#" && !reference.starts_with("#/")) {
-    fail<SchemaError>("only `#` and references that start with `#/` are supported");
+    if (!anchors_) {
+      anchors_.emplace();
+      find_anchors(root_);
+    }
+    const auto found = anchors_->find(std::string(reference));
+    if (found != anchors_->end()) return *found->second;
+    fail<SchemaError>("nothing in the schema is named {}, and no other document is read",
+                      shortened(reference));
   }
   const std::string pointer = percent_decoded(reference.substr(1));
   const Json* target = &root_;
@@ -45,6 +53,16 @@ const Json& Document::resolve(std::string_view reference) {
     slash = end;
   }
   return *target;
+}
+
+void Document::find_anchors(const Json& json) {
+  if (!json.is_structured()) return;
+  budget_.spend(json.size());
+  for (const auto& [keyword, mark] : {std::pair("$anchor", "#"), {"$id", ""}, {"id", ""}}) {
+    const std::string name = text_in(json, keyword);
+    if (!name.empty()) anchors_->emplace(mark + name, &json);
+  }
+  for (const Json& part : json) find_anchors(part);
 }
 
 const Json* Document::child(const Json& parent, const std::string& name) {

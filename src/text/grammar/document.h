@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -8,6 +9,15 @@
 #include "text/grammar/budget.h"
 
 namespace lathe::grammar {
+
+// Why a part of a schema cannot be enforced. It is refused unless another option is left.
+struct Fault : SchemaError {
+  Fault(const Json* where, std::string_view name, const std::string& why)
+      : SchemaError(why), schema(where), keyword(name) {}
+
+  const Json* schema;
+  std::string_view keyword;
+};
 
 // The JSON that a schema is part of.
 class Document {
@@ -22,6 +32,7 @@ class Document {
                            std::string_view why) const;
 
  private:
+  void find_anchors(const Json& json);
   const Json* child(const Json& parent, const std::string& name);
 
   const Json& schema_;
@@ -29,6 +40,7 @@ class Document {
   Budget& budget_;
   // A look-up in the JSON itself is linear, and `$defs` may be long.
   std::unordered_map<const Json*, std::unordered_map<std::string_view, const Json*>> members_;
+  std::optional<std::unordered_map<std::string, const Json*>> anchors_;  // as references spell them
 };
 
 }  // namespace lathe::grammar

@@ -45,6 +45,19 @@ std::map<std::string_view, std::string> format_sources() {
       "[A-Za-z][A-Za-z0-9+.-]*:(" + authority + "|/?(" + letter + "|:)+" + segments + ")" + ending;
   const std::string reference = uri + "|/?(" + letter + "+" + segments + ")?" + ending;
   const std::string pointer = "(/([^~/]|~[01])*)*";
+  const std::string variables = "[A-Za-z0-9_]+\\*?(,[A-Za-z0-9_]+\\*?)*";
+  const std::string uri_template =
+      "([A-Za-z0-9._~!$&()*+,;=@:/?#-]|%" + hex + "{2}|\\{[+#./;?&]?" + variables + "\\})*";
+
+  // Of regular expressions, those without groups within groups.
+  const std::string escape = R"(\\[dDwWsSnt.*+?()[\]{}|^$\\/])";
+  const std::string bracket =
+      R"(\[\^?(a-z|A-Z|0-9|1-9|a-f|A-F|[A-Za-z0-9_ .,:;@%+/#]|)" + escape + R"()+-?\])";
+  const std::string atom = R"([^\x00-\x1F*+?()[\]{}|^$\\]|)" + escape + "|" + bracket;
+  const std::string repeats =
+      R"(([*+?]\??|\{([0-9]{1,3},?|[0-9],[1-9][0-9]{1,2}|[01],[1-9]|2,[2-9]|3,[3-9])\})?)";
+  const std::string group = R"(\((\?:)?(()" + atom + ")" + repeats + R"(|\|)*\))";
+  const std::string regex = "((" + atom + "|" + group + ")" + repeats + "|[|^$])*";
   return {{"date", date},
           {"time", time},
           {"date-time", date + "T" + time},
@@ -60,6 +73,8 @@ std::map<std::string_view, std::string> format_sources() {
           {"iri", uri},
           {"uri-reference", reference},
           {"iri-reference", reference},
+          {"uri-template", uri_template},
+          {"regex", regex},
           {"json-pointer", pointer},
           {"relative-json-pointer", "(0|[1-9][0-9]{0,8})(#|" + pointer + ")"}};
 }
@@ -67,9 +82,6 @@ std::map<std::string_view, std::string> format_sources() {
 }  // namespace
 
 std::shared_ptr<const Dfa> compile_format(std::string_view name) {
-  if (name == "regex" || name == "uri-template") {
-    fail<SchemaError>("the format `{}` is not supported", name);
-  }
   static const std::map<std::string_view, std::string> sources = format_sources();
   const auto source = sources.find(name);
   if (source == sources.end()) return nullptr;
@@ -80,8 +92,8 @@ std::shared_ptr<const Dfa> compile_format(std::string_view name) {
   std::shared_ptr<const Dfa>& dfa = compiled[source->first];
   if (!dfa) {
     Budget budget(kMaxRegexSteps);
-    const Regex regex = parse_regex("^(" + source->second + ")$", budget);
-    dfa = std::make_shared<const Dfa>(compile_regex(regex, budget));
+    dfa = std::make_shared<const Dfa>(
+        compile_whole_regex(parse_regex(source->second, budget), budget));
   }
   return dfa;
 }

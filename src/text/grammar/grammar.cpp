@@ -26,7 +26,7 @@ GrammarState::GrammarState(std::shared_ptr<const Grammar> grammar)
 
 void GrammarState::mask(std::span<float> logits) {
   automaton_.start_token();
-  const State state = blurred(state_, index_.longest);
+  const State state = blurred(state_, std::max(index_.longest, grammar::kShortToken + 1));
   auto known = masks_.find(state);
   if (known == masks_.end()) known = masks_.emplace(state, find_allowed(state)).first;
   known->second.keep_in(logits);
@@ -95,7 +95,8 @@ grammar::TokenSet GrammarState::find_allowed(State state) {
   if (automaton_.accepts(state)) {
     for (const Token token : index_.endings) tokens.insert(token);
   }
-  if (tokens.empty()) fail("the model has no token for the text that the schema requires next");
+  if (tokens.empty())
+    fail("the model has no token for the text that the schema or grammar requires next");
   return tokens;
 }
 

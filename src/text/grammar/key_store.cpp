@@ -8,9 +8,15 @@ namespace lathe::grammar {
 KeyStore::KeyStore() { sets_.push_back(&set_ids_.try_emplace({}, 0).first->first); }
 
 uint32_t KeyStore::extend(uint32_t key, uint8_t byte) {
-  const uint64_t link = uint64_t{key} << 8 | byte;
-  if (recording_) return keys_.try_emplace(link, keys_.size() + 1).first->second;
-  const auto found = keys_.find(link);
+  if (!recording_) return find(key, byte);
+  const auto [entry, is_new] = keys_.try_emplace(uint64_t{key} << 8 | byte, extended_.size());
+  if (is_new) extended_.push_back(false);
+  extended_[key] = true;
+  return entry->second;
+}
+
+uint32_t KeyStore::find(uint32_t key, uint8_t byte) const {
+  const auto found = keys_.find(uint64_t{key} << 8 | byte);
   return found == keys_.end() ? kUnknown : found->second;
 }
 

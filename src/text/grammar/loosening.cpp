@@ -8,6 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/json_members.h"
+#include "base/strings.h"
+
 namespace lathe::grammar {
 namespace {
 
@@ -78,6 +81,29 @@ void drop_contradictions(Json& schema, const Json& root, const SchemaTrial& tria
   mend(schema, [&](const Json& part) { return trial(part, nothing); });
   if (trial(schema, root) == Soundness::kSound) return;
   mend(schema, [&](const Json& part) { return trial(part, root); });
+}
+
+Json outline_of(const Json& schema) {
+  constexpr size_t kMaxMembers = 256;
+  constexpr size_t kMaxBytes = 100'000;
+  const auto type_of = [](const Json& part) {
+    const std::string type = text_in(part, "type");
+    return is_in_list(type, "null boolean integer number string array object")
+               ? Json{{"type", type}}
+               : Json::object();
+  };
+  Json outline = type_of(schema);
+  const Json& members = member_of(schema, "properties");
+  const Json& required = member_of(schema, "required");
+  if (!members.is_object() || members.size() > kMaxMembers) return outline;
+  for (const auto& entry : members.items()) {
+    outline["properties"][entry.key()] = type_of(entry.value());
+    if (required.is_array() && is_among(Json(entry.key()), required))
+      outline["required"].push_back(entry.key());
+  }
+  // What was left out may have had further members.
+  outline["additionalProperties"] = true;
+  return json_size(outline) > kMaxBytes ? type_of(schema) : outline;
 }
 
 }  // namespace lathe::grammar

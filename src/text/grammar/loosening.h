@@ -19,4 +19,7 @@ using SchemaTrial = std::function<Soundness(const Json& part, const Json& root)>
 // `root` is `schema`, or what its references point into.
 void drop_contradictions(Json& schema, const Json& root, const SchemaTrial& trial);
 
+// Only the schema's type and the names and types of its members, which is within every limit.
+Json outline_of(const Json& schema);
+
 }  // namespace lathe::grammar

@@ -31,7 +31,7 @@ struct Counts {
 struct Frame {
   const Node* node = nullptr;
   uint32_t depth = 0;  // the arrays and objects that are open around the node
-  std::array<uint32_t, 15> words{};
+  std::array<uint32_t, 17> words{};
 
   // NOLINTNEXTLINE(modernize-use-nullptr): it misreads the generated comparisons with 0
   std::strong_ordering operator<=>(const Frame&) const = default;
@@ -64,6 +64,7 @@ struct Moves {
   std::vector<const Node*> starts;  // any of these may start here,
   bool nests = false;               // one level deeper,
   std::optional<Frame> resume;      // and be followed by this; if absent, the node ends with it
+  std::vector<Frame> forks;         // the node itself may also go on from any of these
 };
 
 }  // namespace lathe::grammar
@@ -91,7 +92,7 @@ struct Pattern::Node {
   virtual std::optional<uint32_t> plain_room(const grammar::Frame& /*frame*/) const {
     return std::nullopt;
   }
-  // Forgets what cannot matter to one token of at most `horizon` bytes, so that masks are shared.
+  // Forgets what cannot matter to a token of up to `horizon` bytes, a plain one if `kShortToken`.
   virtual void blur(grammar::Frame& /*frame*/, uint32_t /*horizon*/) const {}
 
   bool fits(uint32_t depth) const { return depth + nesting <= grammar::kMaxNesting; }

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <string_view>
+#include <utility>
 
 namespace lathe::grammar {
 namespace {
@@ -20,6 +21,8 @@ constexpr std::array<__int128, 39> kPowersOfTen = [] {
 }();
 constexpr __int128 kOne = kPowersOfTen[kMaxDecimals];
 constexpr __int128 kOutOfReach = kPowersOfTen.back();
+// Of its multiples, only 0 can be written.
+constexpr __int128 kVastDivisor = kOutOfReach / 5;
 
 // The least fixed-point number above the bound, or at it. A fraction means its shortest decimal.
 __int128 least_above(long double bound, bool exclusive) {
@@ -42,13 +45,46 @@ __int128 least_above(long double bound, bool exclusive) {
 
 }  // namespace
 
-NumberValue::NumberValue(bool integer, std::optional<Bound> minimum, std::optional<Bound> maximum)
-    : integer_(integer), bounded_(minimum || maximum) {
+Divisor::Divisor(long double value) : units_(std::min(least_above(value, false), kVastDivisor)) {
+  if (value <= 0 || least_above(value, false) != -least_above(-value, false)) {
+    fail<SchemaError>("it must be positive, with at most {} decimals", kMaxDecimals);
+  }
+}
+
+bool Divisor::divides(long double value) const {
+  if (!is_set()) return true;
+  const Fixed units = least_above(value, false);
+  return units == -least_above(-value, false) && units % units_ == 0;
+}
+
+Divisor Divisor::with(Divisor other) const {
+  other.units_ = other.is_set() ? with(other.units_) : units_;
+  return other;
+}
+
+Fixed Divisor::with(Fixed spacing) const {
+  if (!is_set()) return spacing;
+  Fixed common = units_;
+  for (Fixed rest = spacing; rest != 0;) common = std::exchange(rest, common % rest);
+  const Fixed factor = spacing / common;
+  return factor > kVastDivisor / units_ ? kVastDivisor : factor * units_;
+}
+
+NumberValue::NumberValue(bool integer, std::optional<Bound> minimum, std::optional<Bound> maximum,
+                         Divisor divisor, bool plain)
+    : integer_(integer),
+      bounded_(minimum || maximum || divisor.is_set() || plain),
+      has_divisor_(divisor.is_set()) {
   const Fixed least = minimum ? least_above(minimum->value, minimum->exclusive) : -kOutOfReach;
   const Fixed most = maximum ? -least_above(-maximum->value, maximum->exclusive) : kOutOfReach;
-  magnitudes_[0] = {std::max<Fixed>(least, 0), most, !maximum && (!minimum || minimum->value <= 0)};
-  magnitudes_[1] = {std::max<Fixed>(-most, 0), least < 0 ? -least : -1,
-                    !minimum && (!maximum || maximum->value >= 0)};
+  const bool scales = !has_divisor_ && !plain;
+  magnitudes_[0] = {std::max<Fixed>(least, 0), most,
+                    scales && !maximum && (!minimum || minimum->value <= 0)};
+  magnitudes_[1] = {std::max<Fixed>(-most, plain ? 1 : 0), least < 0 ? -least : -1,
+                    scales && !minimum && (!maximum || maximum->value >= 0)};
+  for (uint32_t digits = 0; digits <= kMaxWholeDigits; ++digits) {
+    spacings_[digits] = divisor.with(kPowersOfTen[kMaxDecimals - most_decimals(digits)]);
+  }
 }
 
 uint32_t NumberValue::most_decimals(uint32_t whole_digits) const {
@@ -60,9 +96,9 @@ uint32_t NumberValue::most_decimals(uint32_t whole_digits) const {
 bool NumberValue::reaches(const State& state, Fixed first, Fixed width,
                           uint32_t whole_digits) const {
   const Magnitudes& range = magnitudes_[state.negative];
-  const Fixed spacing = kPowersOfTen[kMaxDecimals - most_decimals(whole_digits)];
-  const Fixed least =
-      first >= range.least ? first : (range.least + spacing - 1) / spacing * spacing;
+  const Fixed spacing = spacings_[whole_digits];
+  Fixed least = std::max(first, range.least);
+  if (least != first || has_divisor_) least = (least + spacing - 1) / spacing * spacing;
   return least < first + width && least <= range.most;
 }
 
@@ -87,14 +123,15 @@ bool NumberValue::can_end(const State& state) const {
   }
   const Fixed magnitude = state.digits * kPowersOfTen[kMaxDecimals - state.decimals];
   const Magnitudes& range = magnitudes_[state.negative];
-  return range.least <= magnitude && magnitude <= range.most;
+  return range.least <= magnitude && magnitude <= range.most &&
+         (!has_divisor_ || magnitude % spacings_[state.whole_digits] == 0);
 }
 
 // Takes the least digits that compare with those of both bounds as these do. A thousand tokens of
 // digits then lead to a few states.
 void NumberValue::simplify(State& state) const {
   const bool whole = state.phase == Phase::kWhole;
-  if (whole && state.digits == 0) return;
+  if (has_divisor_ || (whole && state.digits == 0)) return;
   Fixed least = whole ? kPowersOfTen[state.whole_digits - 1] : 0;
   for (const Fixed bound : {magnitudes_[state.negative].least, magnitudes_[state.negative].most}) {
     Fixed start = bound / kPowersOfTen[kMaxDecimals - state.decimals];

@@ -12,18 +12,38 @@ struct Bound {
   bool exclusive = false;
 };
 
+using Fixed = __int128;  // in units of 1e-18
+
+// What numbers must be multiples of, in decimal and exactly. At first, anything will do.
+class Divisor {
+ public:
+  Divisor() = default;
+  // Throws `SchemaError` unless it is positive and has at most 18 decimals.
+  explicit Divisor(long double value);
+
+  bool is_set() const { return units_ != 0; }
+  bool divides(long double value) const;
+  // The least common multiple.
+  Divisor with(Divisor other) const;
+  // The same, for a power of ten.
+  Fixed with(Fixed spacing) const;
+
+ private:
+  Fixed units_ = 0;
+};
+
 // A JSON number of bounded length between two bounds, which are compared in decimal and exactly.
 class NumberValue : public Node {
  public:
-  NumberValue(bool integer, std::optional<Bound> minimum, std::optional<Bound> maximum);
+  // If `plain`, two texts are the same number only if they differ in the zeros that end a fraction.
+  NumberValue(bool integer, std::optional<Bound> minimum, std::optional<Bound> maximum,
+              Divisor divisor, bool plain);
 
   void expand(const Frame& frame, Moves& moves) const override;
   bool step(Frame& frame, uint8_t byte, KeyStore& keys) const override;
   uint32_t least_nesting() const override;
 
  private:
-  using Fixed = __int128;  // in units of 1e-18
-
   enum class Phase : uint32_t {
     kStart,
     kMinus,
@@ -57,7 +77,9 @@ class NumberValue : public Node {
   void simplify(State& state) const;
 
   bool integer_;
-  bool bounded_;
+  bool bounded_;  // its digits matter
+  bool has_divisor_;
+  std::array<Fixed, 20> spacings_{};  // between the numbers that it takes, by their whole digits
   std::array<Magnitudes, 2> magnitudes_;  // positive, then negative
 };
 

@@ -12,7 +12,7 @@
 namespace lathe::grammar {
 
 struct Regex {
-  enum class Kind { kCharacter, kSequence, kChoice, kRepeat, kStart, kEnd };
+  enum class Kind { kCharacter, kSequence, kChoice, kRepeat, kStart, kEnd, kAhead, kNotAhead };
 
   Kind kind = Kind::kSequence;
   CharSet characters{};
@@ -26,7 +26,20 @@ Regex parse_regex(std::string_view source, Budget& budget);
 // The texts that have a match anywhere in them.
 Dfa compile_regex(const Regex& regex, Budget& budget);
 
-// Null for a format that JSON Schema does not define. Throws for one that cannot be enforced.
+// The texts that match as a whole.
+Dfa compile_whole_regex(Regex regex, Budget& budget);
+
+// A schema's `pattern`.
+struct SchemaRegex {
+  SchemaRegex(std::string_view source, Budget& budget);
+
+  Dfa matches;
+  // Validators agree on whether a text of these characters matches. Another text may be missing
+  // from `matches` although some would take it.
+  CharSet settled;
+};
+
+// Null for a format that JSON Schema does not define.
 std::shared_ptr<const Dfa> compile_format(std::string_view name);
 
 }  // namespace lathe::grammar

@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "base/strings.h"
 #include "text/grammar/regex.h"
 
 namespace lathe::grammar {
@@ -41,6 +42,8 @@ const CharClass& word_class() {
                                      CharSet::of_category("N") | CharSet::of_category("Cn")};
   return word;
 }
+
+CharClass dot_class() { return {~CharSet::of(U"\n\r\u2028\u2029"), ~CharSet::of(U"\n")}; }
 
 CharClass space_class() {
   const CharSet common = CharSet{{'\t', '\r'}, {0x2000, 0x200A}} |
@@ -130,26 +133,39 @@ class RegexParser {
   Regex atom(size_t depth) {
     budget_.spend(4);
     if (quantifier()) refuse("repeats nothing");
-    if (skip(U"^")) return {Regex::Kind::kStart};
-    if (skip(U"$")) return {Regex::Kind::kEnd};
+    if (skip(U"^") || skip(U"\\A")) return {Regex::Kind::kStart};
+    if (skip(U"$") || skip(U"\\Z") || skip(U"\\z")) return {Regex::Kind::kEnd};
     if (skip(U"(")) return group(depth);
-    if (skip(U".")) return {Regex::Kind::kCharacter, ~CharSet::of(U"\n\r\u2028\u2029")};
-    std::optional<CharClass> members = skip(U"[") ? bracket() : named_class();
+    std::optional<CharClass> members = skip(U"[")   ? bracket()
+                                       : skip(U".") ? dot_class()
+                                                    : named_class();
     if (!members) {
       const char32_t only = character();
       members = class_between(only, only);
     }
     budget_.spend(members->size());
-    return {Regex::Kind::kCharacter, members->ecma & members->unicode};
+    return {Regex::Kind::kCharacter,
+            forbids_ ? members->ecma | members->unicode : members->ecma & members->unicode};
   }
 
   Regex group(size_t depth) {
-    if (skip(U"?=") || skip(U"?!") || skip(U"?<=") || skip(U"?<!")) refuse("looks ahead or behind");
+    if (skip(U"?<=") || skip(U"?<!")) refuse("looks behind");
+    if (skip(U"?=")) return {Regex::Kind::kAhead, {}, {rest_of_group(depth)}};
+    if (skip(U"?!")) {
+      forbids_ = !forbids_;
+      Regex forbidden{Regex::Kind::kNotAhead, {}, {rest_of_group(depth)}};
+      forbids_ = !forbids_;
+      return forbidden;
+    }
     if (skip(U"?<") || skip(U"?P<")) {
       while (!skip(U">")) take();
     } else if (skip(U"?") && !skip(U":")) {
       refuse("has flags or a special group");
     }
+    return rest_of_group(depth);
+  }
+
+  Regex rest_of_group(size_t depth) {
     Regex inner = choice(depth + 1);
     if (!skip(U")")) refuse("has a `(` that is not closed");
     return inner;
@@ -237,6 +253,8 @@ class RegexParser {
 
   std::u32string_view rest_;
   Budget& budget_;
+  bool forbids_ =
+      false;  // what is being read must not match, so a class counts under either reading
 };
 
 }  // namespace
@@ -245,6 +263,14 @@ Regex parse_regex(std::string_view source, Budget& budget) {
   budget.spend(source.size());
   const std::u32string characters = characters_of(source);
   return RegexParser(characters, budget).whole();
+}
+
+SchemaRegex::SchemaRegex(std::string_view source, Budget& budget)
+    : matches(compile_regex(parse_regex(source, budget), budget)),
+      settled(all_characters() & dot_class().ecma) {
+  for (const char* name : {"\\d", "\\D", "\\w", "\\W", "\\s", "\\S"}) {
+    if (contains(source, name)) settled = {{' ', '~'}};
+  }
 }
 
 }  // namespace lathe::grammar

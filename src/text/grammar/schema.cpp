@@ -10,10 +10,9 @@
 namespace lathe::grammar {
 namespace {
 
-Counts overlap(Counts a, Counts b) { return {std::max(a.min, b.min), std::min(a.max, b.max)}; }
-
-void append(AllOf& schemas, const AllOf& more) {
-  schemas.insert(schemas.end(), more.begin(), more.end());
+template <class Item>
+void append(std::vector<Item>& list, const std::vector<Item>& more) {
+  list.insert(list.end(), more.begin(), more.end());
 }
 
 bool is_ordered(long double low, long double high, bool exclusive) {
@@ -21,6 +20,26 @@ bool is_ordered(long double low, long double high, bool exclusive) {
 }
 
 }  // namespace
+
+Dfa strings_among(const std::set<Scalar>& values, Budget& budget) {
+  std::vector<std::u32string> words;
+  for (const Scalar& value : values) {
+    if (value.type == kString) words.push_back(characters_of(value.text));
+  }
+  return Dfa::of_words(words, budget);
+}
+
+const Schema* no_value() {
+  static const Json source = false;
+  static const Schema schema = [] {
+    Schema made;
+    made.source = &source;
+    made.has_rules = true;
+    made.rules.types = 0;
+    return made;
+  }();
+  return &schema;
+}
 
 AllOf joined(AllOf a, const AllOf& b) {
   std::set<const Schema*> others(b.begin(), b.end());
@@ -33,6 +52,15 @@ AllOf joined(AllOf a, const AllOf& b) {
 
 AllOf by_address(AllOf schemas) {
   std::ranges::sort(schemas, std::less<>());
+  return schemas;
+}
+
+AllOf KeyPatterns::matched_by(const std::string& name) const {
+  const std::u32string text = characters_of(name);
+  AllOf schemas;
+  for (const auto& [regex, schema] : matching) {
+    if (regex->matches.matches(text)) schemas.push_back(schema);
+  }
   return schemas;
 }
 
@@ -63,21 +91,32 @@ void Rules::intersect(const Rules& other) {
   }
   if (other.minimum) raise_minimum(*other.minimum);
   if (other.maximum) lower_maximum(*other.maximum);
+  divisor = divisor.with(other.divisor);
   length = overlap(length, other.length);
-  patterns.insert(patterns.end(), other.patterns.begin(), other.patterns.end());
+  append(patterns, other.patterns);
+  append(regexes, other.regexes);
   if (other.pattern_source != nullptr) pattern_source = other.pattern_source;
 
   item_count = overlap(item_count, other.item_count);
   first_items.resize(std::max(first_items.size(), other.first_items.size()), other_items);
   for (size_t at = 0; at < first_items.size(); ++at) append(first_items[at], other.item(at));
   append(other_items, other.other_items);
+  if (other.unique_source != nullptr) unique_source = other.unique_source;
 
-  for (const std::string& name : other.property_order) declare(name, other_properties);
+  for (const std::string& name : other.property_order) declare(name, property(name));
   for (auto& [name, schemas] : properties) append(schemas, other.property(name));
   append(other_properties, other.other_properties);
   for (const std::string& name : other.required_order) require(name);
-  tags.insert(other.tags.begin(), other.tags.end());
+  append(key_patterns, other.key_patterns);
+  append(key_names, other.key_names);
+  property_count = overlap(property_count, other.property_count);
+  lists_properties = lists_properties || other.lists_properties;
   mentions_others = mentions_others || other.mentions_others;
+
+  append(excluded, other.excluded);
+  if (other.one_of_source != nullptr) one_of_source = other.one_of_source;
+  is_derived = is_derived || other.is_derived;
+  if (!fault) fault = other.fault;
 }
 
 void Rules::raise_minimum(Bound bound) {
@@ -101,7 +140,8 @@ bool Rules::admits(const Scalar& value) const {
   if (value.type == kString)
     return length.min <= value.characters && value.characters <= length.max;
   if ((value.type & kNumber) == 0) return true;
-  return (!minimum || is_ordered(minimum->value, value.number, minimum->exclusive)) &&
+  return divisor.divides(value.number) &&
+         (!minimum || is_ordered(minimum->value, value.number, minimum->exclusive)) &&
          (!maximum || is_ordered(value.number, maximum->value, maximum->exclusive));
 }
 
@@ -109,13 +149,18 @@ const AllOf& Rules::item(size_t index) const {
   return index < first_items.size() ? first_items[index] : other_items;
 }
 
-const AllOf& Rules::property(const std::string& name) const {
-  const auto found = properties.find(name);
-  return found != properties.end() ? found->second : other_properties;
+AllOf Rules::property(const std::string& name) const {
+  if (const auto found = properties.find(name); found != properties.end()) return found->second;
+  AllOf schemas = other_properties;
+  for (const KeyPatterns* group : key_patterns) {
+    const AllOf matched = group->matched_by(name);
+    append(schemas, matched.empty() ? group->otherwise : matched);
+  }
+  return schemas;
 }
 
 size_t Rules::size() const {
-  size_t total = 16 + 4 * first_items.size();
+  size_t total = 16 + 4 * first_items.size() + excluded.size() + patterns.size();
   if (values) {
     for (const Scalar& value : *values) total += 4 + steps_for(value.json);
   }
@@ -124,9 +169,18 @@ size_t Rules::size() const {
   return total;
 }
 
+size_t Rules::steps_to_find(const std::string& name) const {
+  size_t steps = steps_for(name) + other_properties.size();
+  for (const KeyPatterns* group : key_patterns)
+    steps += group->matching.size() * (1 + name.size() / 4);
+  return steps;
+}
+
 size_t Rules::cost_of_adding(const Rules& other) const {
-  return size() + other.size() + other.properties.size() * other_properties.size() +
-         other.first_items.size() * other_items.size();
+  size_t steps = size() + other.size() + other.first_items.size() * other_items.size();
+  for (const std::string& name : other.property_order) steps += steps_to_find(name);
+  for (const std::string& name : property_order) steps += other.steps_to_find(name);
+  return steps;
 }
 
 }  // namespace lathe::grammar

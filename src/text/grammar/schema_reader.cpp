@@ -14,37 +14,9 @@ namespace {
 
 constexpr size_t kMaxSchemas = 50'000;
 
-// Annotations, and keywords that are read with another or through a `$ref`.
-constexpr auto kPassedOver = std::to_array<std::string_view>({"$anchor",
-                                                              "$comment",
-                                                              "$defs",
-                                                              "$id",
-                                                              "$schema",
-                                                              "$vocabulary",
-                                                              "additionalItems",
-                                                              "contentEncoding",
-                                                              "contentMediaType",
-                                                              "contentSchema",
-                                                              "default",
-                                                              "definitions",
-                                                              "deprecated",
-                                                              "description",
-                                                              "discriminator",
-                                                              "enumDescriptions",
-                                                              "enumNames",
-                                                              "example",
-                                                              "examples",
-                                                              "externalDocs",
-                                                              "id",
-                                                              "markdownDescription",
-                                                              "name",
-                                                              "nullable",
-                                                              "propertyOrdering",
-                                                              "readOnly",
-                                                              "strict",
-                                                              "title",
-                                                              "writeOnly",
-                                                              "xml"});
+// JSON Schema defines these. Any other keyword that is not read means nothing to a validator.
+constexpr std::string_view kUnsupported =
+    "$dynamicRef $recursiveRef maxContains unevaluatedItems unevaluatedProperties";
 
 constexpr std::array<std::pair<std::string_view, unsigned>, 7> kTypeNames = {{{"null", kNull},
                                                                               {"boolean", kBoolean},
@@ -111,12 +83,25 @@ size_t steps_to_read(const Json& value) {
   return steps;
 }
 
-// Generators of schemas write some unsupported keywords with values that ask for nothing.
-bool asks_nothing(std::string_view keyword, const Json& value) {
-  if (keyword == "uniqueItems") return value == false;
-  if (keyword == "minProperties") return value == 0;
-  if (keyword == "propertyNames") return value == Json{{"type", "string"}};
-  return keyword.starts_with("x-") || is_among(keyword, kPassedOver);
+Counts& counts_of(Rules& rules, std::string_view subject) {
+  return subject == "Length"  ? rules.length
+         : subject == "Items" ? rules.item_count
+                              : rules.property_count;
+}
+
+bool read_count(Rules& rules, std::string_view keyword, const Json& value) {
+  if (!is_in_list(keyword, "minLength maxLength minItems maxItems minProperties maxProperties"))
+    return false;
+  Counts& counts = counts_of(rules, keyword.substr(3));
+  (keyword.starts_with("min") ? counts.min : counts.max) = count_of(value);
+  return true;
+}
+
+bool read_divisor(Rules& rules, std::string_view keyword, const Json& value) {
+  if (keyword != "multipleOf") return false;
+  expect(value.is_number(), "a number");
+  rules.divisor = Divisor(value.get<long double>());
+  return true;
 }
 
 }  // namespace
@@ -162,7 +147,7 @@ void SchemaReader::fill(Schema& schema) {
     schema.rules.types = 0;
   }
   if (!json.is_object()) {
-    if (strict_ && !json.is_boolean()) document_.refuse(&json, "", "it must be an object");
+    if (!json.is_boolean()) note_fault(schema, "", "it must be an object");
     return;
   }
   for (auto entry = json.begin(); entry != json.end(); ++entry) {
@@ -170,22 +155,48 @@ void SchemaReader::fill(Schema& schema) {
     const Json& value = entry.value();
     budget_.spend(4);
     try {
-      if (asks_nothing(keyword, value)) continue;
-      budget_.spend(steps_to_read(value));
-      if (read_applicator(schema, keyword, value)) continue;
-      schema.has_rules = true;
-      if (read_type(schema, keyword, value) || read_bound(schema, keyword, value) ||
-          read_string_rule(schema.rules, keyword, value) ||
-          read_array_rule(schema, keyword, value) || read_object_rule(schema, keyword, value)) {
-        continue;
+      if (read_applicator(schema, keyword, value)) {
+        budget_.spend(steps_to_read(value));
+      } else if (read_type(schema, keyword, value) || read_bound(schema, keyword, value) ||
+                 read_count(schema.rules, keyword, value) ||
+                 read_divisor(schema.rules, keyword, value) ||
+                 read_string_rule(schema.rules, keyword, value) ||
+                 read_array_rule(schema, keyword, value) ||
+                 read_object_rule(schema, keyword, value) ||
+                 read_condition(schema, keyword, value)) {
+        budget_.spend(steps_to_read(value));
+        schema.has_rules = true;
+      } else if (is_in_list(keyword, kUnsupported) && value != true) {
+        fail<SchemaError>("this keyword is not supported; remove it");
       }
-      if (strict_) fail<SchemaError>("this keyword is not supported; remove it");
     } catch (const SchemaError& error) {
-      if (strict_) document_.refuse(&json, keyword, error.what());
-      budget_.spend(1000);
+      budget_.spend(1000 + steps_to_read(value));
+      note_fault(schema, keyword, error.what());
     }
   }
+  if (json.contains("patternProperties")) read_key_patterns(schema);
   if (!schema.rules.patterns.empty()) schema.rules.pattern_source = &json;
+}
+
+void SchemaReader::note_fault(Schema& schema, std::string_view keyword,
+                              const std::string& why) const {
+  schema.has_rules = true;
+  if (strict_ && !schema.rules.fault)
+    schema.rules.fault = std::make_shared<Fault>(schema.source, keyword, why);
+}
+
+Schema& SchemaReader::add_rules(const Json& source, unsigned types) {
+  Schema& schema = add(&source);
+  schema.has_rules = true;
+  schema.rules.types = types;
+  return schema;
+}
+
+const std::shared_ptr<const SchemaRegex>& SchemaReader::regex_of(std::string_view source) {
+  std::shared_ptr<const SchemaRegex>& regex = regexes_[source];
+  Budget budget(kMaxRegexSteps, &budget_);
+  if (!regex) regex = std::make_shared<SchemaRegex>(source, budget);
+  return regex;
 }
 
 bool SchemaReader::read_applicator(Schema& schema, std::string_view keyword, const Json& value) {
@@ -209,14 +220,10 @@ bool SchemaReader::read_applicator(Schema& schema, std::string_view keyword, con
 }
 
 bool SchemaReader::read_string_rule(Rules& rules, std::string_view keyword, const Json& value) {
-  if (keyword == "minLength" || keyword == "maxLength") {
-    (keyword == "minLength" ? rules.length.min : rules.length.max) = count_of(value);
-  } else if (keyword == "pattern") {
-    std::shared_ptr<const Dfa>& dfa = patterns_[text_of(value)];
-    Budget budget(kMaxRegexSteps, &budget_);
-    if (!dfa)
-      dfa = std::make_shared<Dfa>(compile_regex(parse_regex(text_of(value), budget), budget));
-    rules.patterns.push_back(dfa);
+  if (keyword == "pattern") {
+    const std::shared_ptr<const SchemaRegex>& regex = regex_of(text_of(value));
+    rules.patterns.emplace_back(regex, &regex->matches);
+    rules.regexes.push_back(regex.get());
   } else if (keyword == "format") {
     if (auto dfa = compile_format(text_of(value))) rules.patterns.push_back(std::move(dfa));
   } else {
@@ -227,8 +234,9 @@ bool SchemaReader::read_string_rule(Rules& rules, std::string_view keyword, cons
 
 bool SchemaReader::read_array_rule(Schema& schema, std::string_view keyword, const Json& value) {
   Rules& rules = schema.rules;
-  if (keyword == "minItems" || keyword == "maxItems") {
-    (keyword == "minItems" ? rules.item_count.min : rules.item_count.max) = count_of(value);
+  if (keyword == "uniqueItems") {
+    expect(value.is_boolean(), "true or false");
+    if (value == true) rules.unique_source = schema.source;
   } else if (keyword == "prefixItems" || (keyword == "items" && value.is_array())) {
     rules.first_items.clear();
     for (const Schema* item : schemas_of(value)) rules.first_items.push_back({item});
@@ -250,6 +258,7 @@ bool SchemaReader::read_object_rule(Schema& schema, std::string_view keyword, co
     expect(value.is_object(), "an object of schemas");
     for (const auto& entry : value.items()) rules.declare(entry.key(), {schema_of(entry.value())});
     schema.all_of_first = !schema.all_of.empty();
+    rules.lists_properties = !value.empty();
   } else if (keyword == "required") {
     expect(value.is_array(), "a list of names");
     for (const Json& name : value) {
@@ -258,14 +267,94 @@ bool SchemaReader::read_object_rule(Schema& schema, std::string_view keyword, co
     }
   } else if (keyword == "additionalProperties") {
     rules.mentions_others = true;
-    // It does not apply to the names that an ignored pattern matches.
     if (!schema.source->contains("patternProperties")) rules.other_properties = {schema_of(value)};
-  } else if (keyword == "patternProperties" && !strict_) {
-    rules.mentions_others = true;
+  } else if (keyword == "propertyNames") {
+    if (value != Json{{"type", "string"}}) rules.key_names = {schema_of(value)};
   } else {
     return false;
   }
   return true;
+}
+
+// It applies to the schema's `properties` too, so it is read after them.
+void SchemaReader::read_key_patterns(Schema& schema) {
+  const Json& json = *schema.source;
+  Rules& rules = schema.rules;
+  KeyPatterns& group = key_patterns_.emplace_back();
+  group.source = &json;
+  try {
+    expect(json["patternProperties"].is_object(), "an object of schemas");
+    for (const auto& [source, value] : json["patternProperties"].get_ref<const Json::object_t&>()) {
+      budget_.spend(4 + steps_for(source));
+      group.matching.emplace_back(regex_of(source).get(), schema_of(value));
+    }
+  } catch (const SchemaError& error) {
+    // Nor is it known then which names `additionalProperties` is for.
+    rules.mentions_others = true;
+    return note_fault(schema, "patternProperties", error.what());
+  }
+  if (json.contains("additionalProperties"))
+    group.otherwise = {schema_of(json["additionalProperties"])};
+  if (group.matching.empty()) {
+    rules.other_properties = group.otherwise;
+  } else {
+    rules.key_patterns = {&group};
+  }
+  for (auto& [name, schemas] : rules.properties) {
+    budget_.spend(rules.steps_to_find(name));
+    schemas = joined(schemas, group.matched_by(name));
+  }
+  schema.has_rules = true;
+}
+
+// Each of these comes down to schemas that the value must not satisfy.
+bool SchemaReader::read_condition(Schema& schema, std::string_view keyword, const Json& value) {
+  const Json& json = *schema.source;
+  AllOf& excluded = schema.rules.excluded;
+  if (keyword == "not") {
+    excluded.push_back(checked_schema_of(value));
+  } else if ((keyword == "then" || keyword == "else") && json.contains("if")) {
+    Schema& breach = add_rules(value, kAnyType);
+    (keyword == "then" ? breach.all_of : breach.rules.excluded) = {checked_schema_of(json["if"])};
+    breach.rules.excluded.push_back(schema_of(value));
+    excluded.push_back(&breach);
+  } else if (is_in_list(keyword, "dependencies dependentRequired dependentSchemas")) {
+    expect(value.is_object(), "an object");
+    for (const auto& entry : value.items())
+      excluded.push_back(broken_dependency(entry.key(), entry.value()));
+  } else if (keyword == "contains") {
+    const uint32_t least = json.contains("minContains") ? count_of(json["minContains"]) : 1;
+    expect(least <= 1, "without a `minContains` above 1");
+    if (least == 0) return true;
+    Schema& other_item = add_rules(value, kAnyType);
+    other_item.rules.excluded = {schema_of(value)};
+    Schema& breach = add_rules(value, kArray);
+    breach.rules.other_items = {&other_item};
+    excluded.push_back(&breach);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+const Schema* SchemaReader::checked_schema_of(const Json& json) {
+  expect(json.is_object() || json.is_boolean(), "a schema");
+  return schema_of(json);
+}
+
+// An object that has the property, but not what it needs.
+const Schema* SchemaReader::broken_dependency(const std::string& name, const Json& needs) {
+  budget_.spend(steps_for(name) + steps_to_read(needs));
+  Schema& breach = add_rules(needs, kObject);
+  breach.rules.require(name);
+  if (needs.is_array()) {
+    Schema& needed = add_rules(needs, kObject);
+    for (const Json& other : needs) needed.rules.require(text_of(other));
+    breach.rules.excluded = {&needed};
+  } else {
+    breach.rules.excluded = {checked_schema_of(needs)};
+  }
+  return &breach;
 }
 
 // One schema for all the scalars, and one for each other value, which may then be laid out freely.
@@ -288,27 +377,21 @@ std::vector<const Schema*> SchemaReader::constants(const std::vector<const Json*
     }
   }
   if (scalars.empty()) return options;
-  Schema& schema = add(values.front());
-  schema.has_rules = true;
-  schema.rules.types = types;
+  Schema& schema = add_rules(*values.front(), types);
   schema.rules.values = std::move(scalars);
   options.push_back(&schema);
   return options;
 }
 
 const Schema* SchemaReader::container_constant(const Json& value) {
-  static const Json nothing = false;
-  Schema& schema = add(&value);
-  schema.has_rules = true;
+  Schema& schema = add_rules(value, value.is_array() ? kArray : kObject);
   Rules& rules = schema.rules;
   if (value.is_array()) {
-    rules.types = kArray;
     rules.item_count.min = rules.item_count.max = value.size();
     for (const Json& item : value) rules.first_items.push_back({constant(item)});
     return &schema;
   }
-  rules.types = kObject;
-  rules.other_properties = {schema_of(nothing)};
+  rules.other_properties = {no_value()};
   for (const auto& entry : value.items()) {
     rules.declare(entry.key(), {constant(entry.value())});
     rules.require(entry.key());

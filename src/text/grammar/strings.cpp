@@ -87,7 +87,9 @@ StringReader::StringReader(const Dfa& pattern, Counts length, Escapes escapes, B
     : dfa_(pattern.intersect(writable_with(escapes), budget)),
       length_(length),
       escapes_(escapes),
-      open_(dfa_.open_to(plain_characters())) {
+      // Without a limit, it is enough that a text can still be finished.
+      open_((length.max == kUnbounded && length.min == 0 ? dfa_.beginnings() : dfa_)
+                .open_to(plain_characters())) {
   if (!is_among(false, open_)) return;
   shortest_ = dfa_.shortest_texts(length.min, budget);
   if (dfa_.states.size() <= kShortToken) return;
@@ -111,6 +113,22 @@ bool StringReader::can_finish(uint32_t state, uint32_t count) const {
 bool StringReader::can_end(const Cursor& cursor) const {
   return cursor.stage == kBetween && cursor.count >= length_.min &&
          dfa_.states[cursor.state].accepts;
+}
+
+// Beginnings of one length lead to different texts.
+bool StringReader::has_texts(uint32_t count, Budget& budget) const {
+  std::vector<Cursor> level(is_satisfiable() ? 1 : 0);
+  size_t ended = 0;
+  while (ended + level.size() < count && !level.empty()) {
+    for (const Cursor& cursor : std::exchange(level, {})) {
+      budget.spend(256);
+      if (can_end(cursor)) ++ended;
+      for (uint32_t byte = 0; byte < 256; ++byte) {
+        if (Cursor next = cursor; step(next, byte)) level.push_back(next);
+      }
+    }
+  }
+  return ended + level.size() >= count;
 }
 
 bool StringReader::step(Cursor& cursor, uint8_t byte) const {

@@ -31,6 +31,9 @@ class StringReader {
   bool is_quoted() const { return escapes_ != Escapes::kNone; }
   bool is_satisfiable() const { return length_.min <= length_.max && can_finish(0, 0); }
   bool can_end(const Cursor& cursor) const;
+  uint32_t label(const Cursor& cursor) const { return dfa_.states[cursor.state].label; }
+  // Whether it takes at least so many spellings.
+  bool has_texts(uint32_t count, Budget& budget) const;
   bool step(Cursor& cursor, uint8_t byte) const;
   std::optional<uint32_t> plain_room(const Cursor& cursor) const;
   void blur(Cursor& cursor, uint32_t horizon) const;

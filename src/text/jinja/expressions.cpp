@@ -18,6 +18,7 @@ Value Interpreter::evaluate(const Expression& expression, const Scope& scope) {
     case Expression::Kind::kComparison:
       return compare(expression, scope);
     case Expression::Kind::kChain: {
+      if (std::optional<Value> result = change_list(expression, scope)) return *std::move(result);
       Value value = evaluate(parts.front(), scope);
       for (size_t i = 1; i < parts.size(); ++i) value = apply(parts[i], value, scope);
       return value;
@@ -38,6 +39,36 @@ Value Interpreter::look_up(const Text& name, const Scope& scope) const {
     fail("'{}' is not supported", word);
   }
   return Undefined{name};
+}
+
+// `space.list.append(item)` and `space.list.pop(0)`, which llama.cpp allows and its copies of some
+// templates use. They give the namespace a new list, so no value changes.
+std::optional<Value> Interpreter::change_list(const Expression& chain, const Scope& scope) {
+  using Kind = Expression::Kind;
+  const std::vector<Expression>& parts = chain.parts;
+  if (parts.size() != 4 || parts[0].kind != Kind::kName || parts[1].kind != Kind::kAttribute ||
+      parts[2].kind != Kind::kAttribute || parts[3].kind != Kind::kCall ||
+      parts[3].parts.size() != 1 || parts[3].parts[0].kind == Kind::kKeyword) {
+    return std::nullopt;
+  }
+  const std::string_view method = parts[2].name.view();
+  if (method != "append" && method != "pop") return std::nullopt;
+  Namespace* space = look_up(parts[0].name, scope).space();
+  if (space == nullptr) return std::nullopt;
+  Value argument = evaluate(parts[3].parts[0], scope);
+  const Value* attribute = space->attributes.find_name(parts[1].name.view());
+  if (attribute == nullptr || attribute->list() == nullptr) return std::nullopt;
+  List list = *attribute->list();
+  if (list.kind() != List::Kind::kList) return std::nullopt;
+  if (method == "append") {
+    list.push_back(std::move(argument));
+    space->attributes.set(parts[1].name, std::move(list));
+    return Value(nullptr);
+  }
+  if (argument.as_integer() != 0) fail("'pop' can take only the first item of a list");
+  if (list.empty()) fail("cannot pop from an empty list");
+  space->attributes.set(parts[1].name, list.slice(1, list.size()));
+  return list[0];
 }
 
 Value Interpreter::collect(const Expression& expression, const Scope& scope) {

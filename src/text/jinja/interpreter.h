@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "text/jinja/budget.h"
@@ -50,6 +51,7 @@ class Interpreter {
 
   Value evaluate(const Expression& expression, const Scope& scope);
   Value look_up(const Text& name, const Scope& scope) const;
+  std::optional<Value> change_list(const Expression& chain, const Scope& scope);
   Value collect(const Expression& expression, const Scope& scope);
   Value compare(const Expression& expression, const Scope& scope);
   Value apply(const Expression& step, const Value& subject, const Scope& scope);

@@ -106,10 +106,6 @@ class BareKeyCallReader {
 }  // namespace
 
 Pattern bare_key_call(Tools tools, std::string_view quote) {
-  for (const Tool& tool : tools) {
-    if (!contains(tool.name, '{')) continue;
-    fail<SchemaError>("this model cannot call {}, since a brace ends a name; rename it", tool.name);
-  }
   return any_tool(tools, [&](const Tool& tool) {
     return Pattern::sequence(
         {literal(tool.name), Pattern::bare_key_json(*tool.parameters, tool.strictness, quote)});

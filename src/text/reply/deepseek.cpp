@@ -41,38 +41,59 @@ Pattern seek_call(Tools tools, const SeekSpelling& spelling) {
                             literal(spelling.after_arguments)});
 }
 
-std::string seek_instructions(const Json& tools, const SeekSpelling& spelling) {
+std::string write_seek_calls(std::span<const PastCall> calls, const SeekSpelling& spelling,
+                             const OwnText& own) {
+  std::string text;
+  for (const PastCall& call : calls) {
+    text +=
+        fmt::format("{}{}{}{}{}{}", text.empty() ? "" : "\n", own(spelling.before_name), call.name,
+                    own(spelling.before_arguments), call.arguments, own(spelling.after_arguments));
+  }
+  return own(kSeekCallsOpen) + text + own(kSeekCallsClose);
+}
+
+std::string seek_instructions(const Json& tools, const SeekSpelling& spelling, const OwnText& own) {
   std::string text = "## Tools\nYou can use these tools, each described by a line of JSON:\n";
   for (const Json& tool : tools) text += dump_json(tool.at("function")) + '\n';
+  const PastCall example{"NAME", R"({"a parameter": "its value"})"};
   return fmt::format(
       "{}\nTo use a tool, write its name and its arguments in exactly this form:\n"
-      "{}{}NAME{}{{\"a parameter\": \"its value\"}}{}{}\nIf you need no tool, answer as usual.",
-      text, kSeekCallsOpen, spelling.before_name, spelling.before_arguments,
-      spelling.after_arguments, kSeekCallsClose);
+      "{}\nIf you need no tool, answer as usual.",
+      text, write_seek_calls({&example, 1}, spelling, own));
 }
 
 template <const SeekSpelling& Spelling>
 constexpr CallFormat seek_format(std::string_view name) {
-  return {.name = name,
-          .recognizes =
-              [](std::string_view prompt) {
-                return contains(prompt, fmt::format("{}probe{}", Spelling.before_name,
-                                                    Spelling.before_arguments));
-              },
-          .markers =
-              [](Tools) {
-                return std::vector{std::string(kSeekCallsOpen), std::string(kSeekCallOpen)};
-              },
-          .call = [](Tools tools) { return seek_call(tools, Spelling); },
-          .reader =
-              [](Tools) {
-                return named_json_reader({Spelling.before_name, "\n<"});
-              },
-          .calls_open = kSeekCallsOpen,
-          .calls_close = kSeekCallsClose,
-          .markup = {.own_markers = kSeekMarkers},
-          .needs_results_in_order = true,
-          .instructions = [](const Json& tools) { return seek_instructions(tools, Spelling); }};
+  return {
+      .name = name,
+      .recognizes =
+          [](std::string_view prompt) {
+            return contains(
+                prompt, fmt::format("{}probe{}", Spelling.before_name, Spelling.before_arguments));
+          },
+      .markers =
+          [](Tools) {
+            return std::vector{std::string(kSeekCallsOpen), std::string(kSeekCallOpen)};
+          },
+      .call = [](Tools tools) { return seek_call(tools, Spelling); },
+      .reader =
+          [](Tools) {
+            return named_json_reader({Spelling.before_name, "\n<"});
+          },
+      .calls_open = kSeekCallsOpen,
+      .calls_close = kSeekCallsClose,
+      .markup = {.own_markers = kSeekMarkers},
+      .needs_results_in_order = true,
+      .instructions = [](const Json& tools,
+                         const OwnText& own) { return seek_instructions(tools, Spelling, own); },
+      // The first templates show a call only if its message's content is none.
+      .suits =
+          [](std::string_view source, const HasMarker& has_marker) {
+            return &Spelling == &kFencedSpelling && contains(source, kSeekCallOpen) &&
+                   has_own_markers({.own_markers = kSeekMarkers}, has_marker);
+          },
+      .write_calls = [](std::span<const PastCall> calls,
+                        const OwnText& own) { return write_seek_calls(calls, Spelling, own); }};
 }
 
 }  // namespace

@@ -12,8 +12,8 @@ constexpr Framing kThinkFraming{.reasoning_open = "<think>",
                                 .markup = {.other_markers = "<think> </think>"}};
 
 std::span<const Framing* const> all_framings() {
-  static constexpr std::array kFramings = {&kThinkFraming, &kGemma4Framing, &kHarmonyFraming,
-                                           &kMuseFraming, &kInklingFraming};
+  static constexpr std::array kFramings = {&kThinkFraming, &kGemma4Framing,  &kHarmonyFraming,
+                                           &kMuseFraming,  &kInklingFraming, &kMistralFraming};
   return kFramings;
 }
 

@@ -31,7 +31,8 @@ struct Framing {
   std::string_view effort_variable = "reasoning_effort";
 };
 
-extern const Framing kThinkFraming, kGemma4Framing, kHarmonyFraming, kMuseFraming, kInklingFraming;
+extern const Framing kThinkFraming, kGemma4Framing, kHarmonyFraming, kMuseFraming, kInklingFraming,
+    kMistralFraming;
 
 std::span<const Framing* const> all_framings();
 // `kThinkFraming` if the template shows the sign of no other.

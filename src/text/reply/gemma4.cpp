@@ -34,6 +34,7 @@ constexpr CallFormat kGemma4Format{
     .reader = [](Tools) { return bare_key_call_reader(kGemmaNameOpen, kGemmaQuote); },
     .markup = {.own_markers = "<|tool_call> <tool_call|> <|\"|>", .endings = "<|tool_response>"},
     .framing = &kGemma4Framing,
-    .may_interrupt_reasoning = true};
+    .may_interrupt_reasoning = true,
+    .reserved_bytes = "{"};
 
 }  // namespace lathe::reply

@@ -3,19 +3,16 @@
 #include <string>
 #include <string_view>
 
-#include "base/json.h"
 #include "text/reply/call_format.h"
 
-// Tools for a model whose template has none that lathe knows, as the text of ordinary turns.
+// The generic format's wording. It was chosen by measurement: see docs/tools.md before changing it.
 namespace lathe::reply {
 
-const CallFormat& generic_format();
+constexpr Advice kGenericAdvice{.after_several = "Now answer in plain text, or call the next tool.",
+                                .most_repeats = 1,
+                                .in_loop = "Now answer my question in a sentence."};
 
-// For the system turn. `tools` are as OpenAI's.
-std::string generic_instructions(const Json& tools);
-// For an assistant's turn. `arguments` may be a string that is not JSON.
-std::string generic_call(const std::string& name, const Json& arguments);
-// For a user's turn.
-std::string generic_result(std::string_view content);
+// Lists the tools, which are as OpenAI's, and ends by asking for the `form`.
+std::string instructions_for_small_models(const Json& tools, std::string_view form);
 
 }  // namespace lathe::reply

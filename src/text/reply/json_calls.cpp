@@ -58,6 +58,19 @@ Pattern json_arguments(const Tool& tool) {
   return Pattern::json(schema, schema, tool.strictness, Pattern::Order::kAny);
 }
 
+std::string dump_spaced_json(const Json& value) {
+  std::string text;
+  bool in_string = false;
+  bool escaped = false;
+  for (const char byte : dump_json(value)) {
+    text += byte;
+    if (byte == '"' && !escaped) in_string = !in_string;
+    escaped = byte == '\\' && !escaped;
+    if (!in_string && (byte == ',' || byte == ':')) text += ' ';
+  }
+  return text;
+}
+
 CallReader named_json_reader(const NamePlace& name) { return JsonCallReader(name); }
 
 Pattern json_call_members(Tools tools, std::string_view arguments_key) {
@@ -65,7 +78,16 @@ Pattern json_call_members(Tools tools, std::string_view arguments_key) {
     return Pattern::sequence(
         {literal(fmt::format(R"({}", "{}": )", tool.name, arguments_key)), json_arguments(tool)});
   };
-  return Pattern::sequence({literal(kNameKey), any_tool(tools, name_and_arguments), literal("}")});
+  return Pattern::sequence({literal(kNameKey), any_tool(tools, name_and_arguments)});
+}
+
+Pattern json_call(Tools tools) {
+  return Pattern::sequence({literal("{"), json_call_members(tools, "arguments"), literal("}")});
+}
+
+std::string json_call_text(const PastCall& call) {
+  return fmt::format(R"({{"name": "{}", "arguments": {}}})", escaped_for_json(call.name),
+                     call.arguments);
 }
 
 CallReader json_call_reader(Tools /*tools*/) { return named_json_reader({kNameKey, "\""}); }

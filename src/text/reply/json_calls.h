@@ -9,6 +9,9 @@ namespace lathe::reply {
 
 Pattern json_arguments(const Tool& tool);
 
+// With a space after each comma and colon, as Python writes it and so as the models have seen it.
+std::string dump_spaced_json(const Json& value);
+
 // Where a call has its name. The arguments begin at the next brace.
 struct NamePlace {
   std::string_view after;
@@ -18,8 +21,11 @@ struct NamePlace {
 CallReader named_json_reader(const NamePlace& name);
 
 // The rest is for calls that are one object, which holds both.
-// From `"name"` to the closing brace, with the arguments under `arguments_key`.
+// From `"name"` to the end of the arguments, which are under `arguments_key`.
 Pattern json_call_members(Tools tools, std::string_view arguments_key);
+// The whole object, with `"arguments"`.
+Pattern json_call(Tools tools);
 CallReader json_call_reader(Tools tools);
+std::string json_call_text(const PastCall& call);
 
 }  // namespace lathe::reply

@@ -15,8 +15,7 @@ constexpr std::string_view kKimiNameOpen = "<|tool_call_begin|>functions.";
 constexpr std::string_view kKimiArgumentsOpen = "<|tool_call_argument_begin|>";
 
 Pattern kimi_call(Tools tools) {
-  const Pattern digit = Pattern::choice(transformed(
-      std::string_view("0123456789"), [](char each) { return literal(std::string(1, each)); }));
+  const Pattern digit = one_of("0123456789");
   const Pattern more = Pattern::optional(digit);
   const Pattern number = Pattern::sequence({literal(":"), digit, more, more, more});
   const auto name_and_arguments = [&](const Tool& tool) {
@@ -50,6 +49,7 @@ constexpr CallFormat kKimiK2Format{
                               "<|tool_call_begin|> <|tool_call_argument_begin|> <|tool_call_end|>",
                .endings = "[EOS] [EOT]"},
     .may_interrupt_reasoning = true,
+    .needs_results_in_order = true,
     .call_id = [](std::string_view name,
                   size_t number) { return fmt::format("functions.{}:{}", name, number); }};
 

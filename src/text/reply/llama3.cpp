@@ -24,7 +24,7 @@ std::vector<std::string> llama3_markers(Tools tools) {
 
 Pattern llama3_call(Tools tools) {
   return Pattern::sequence({literal("{"), Pattern::optional(literal(kTypeMember)),
-                            json_call_members(tools, "parameters")});
+                            json_call_members(tools, "parameters"), literal("}")});
 }
 
 }  // namespace

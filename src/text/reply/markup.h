@@ -12,7 +12,8 @@ struct Markup {
   // A vocabulary that has all of these is this format's. They end no reply, and reach no answer.
   std::string_view own_markers{};
   std::string_view other_markers{};
-  std::string_view endings{};  // of a reply, whether or not the model's files say so
+  std::string_view endings{};        // of a reply, whether or not the model's files say so
+  std::string_view stray_markers{};  // that a model may copy from its prompt, and reach no answer
 };
 
 std::vector<std::string_view> markers_in(std::string_view list);

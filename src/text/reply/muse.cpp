@@ -38,10 +38,6 @@ constexpr CallTags kMuseTags{.name_open = "<atem:invoke name=\"",
 
 Pattern muse_call(Tools tools) {
   static const grammar::TaggedTexts texts(kMuseTags);
-  for (const Tool& tool : tools) {
-    if (tool.name != "self" && tool.name != "user") continue;
-    fail<SchemaError>("this model cannot call a tool named {}; rename it", tool.name);
-  }
   const Pattern space = Pattern::whitespace();
   const auto name_and_arguments = [&](const Tool& tool) {
     return Pattern::sequence({literal(tool.name + "<|message|><atem:function_calls>"), space,
@@ -75,6 +71,7 @@ constexpr CallFormat kMuseFormat{
         },
     .call = muse_call,
     .reader = [](Tools tools) { return tagged_call_reader(tools, kMuseTags); },
-    .framing = &kMuseFraming};
+    .framing = &kMuseFraming,
+    .reserved_names = "self user"};
 
 }  // namespace lathe::reply

@@ -1,6 +1,7 @@
 #include "text/reply/reply_parser.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "base/strings.h"
@@ -60,7 +61,7 @@ ReplyParser::ReplyParser(const reply::Syntax& syntax)
     calls_may_interrupt_ = syntax.calls_may_interrupt_reasoning();
     call_markers_ = syntax.call_markers();
     read_calls_ = syntax.format->reader(syntax.tools);
-    if (answer_is_json_) syntax_ = std::make_shared<const reply::Syntax>(syntax);
+    syntax_ = std::make_shared<const reply::Syntax>(syntax);
   }
   if (syntax.reasoning == Reasoning::kOpened) held_ = framing_->reasoning_open;
   if (syntax.reasoning == Reasoning::kContinued) {
@@ -82,6 +83,7 @@ std::vector<ReplyPiece> ReplyParser::add(std::string_view text) {
 }
 
 std::vector<ReplyPiece> ReplyParser::finish() {
+  is_finished_ = true;
   reply::Pieces pieces = read(utf8::repair(std::exchange(unfinished_, {})));
   if (phase_ == Phase::kAnswerOrCall) {
     if (!is_call(held_, *syntax_)) call_markers_.clear();
@@ -122,6 +124,8 @@ void ReplyParser::read_phase(std::string_view& text, reply::Pieces& pieces) {
       return read_header(text, pieces);
     case Phase::kReasoning:
       return read_reasoning(text, pieces);
+    case Phase::kMentionOrCalls:
+      return read_mention_or_calls(text, pieces);
     case Phase::kAnswerStart:
       return read_answer_start(text);
     case Phase::kAnswerOrCall:
@@ -129,7 +133,7 @@ void ReplyParser::read_phase(std::string_view& text, reply::Pieces& pieces) {
     case Phase::kAnswer:
       return answer_is_json_ ? read_json_answer(text, pieces) : read_answer(text, pieces);
     case Phase::kCalls:
-      return read_calls_(text, pieces);
+      return read_calls(text, pieces);
   }
 }
 
@@ -203,22 +207,74 @@ void ReplyParser::read_reasoning(std::string_view& text, reply::Pieces& pieces) 
   if (text.empty()) return;
   skips_space_ = false;
   const std::string_view close = framing_->reasoning_close;
-  const reply::Found found = find_in_prose(text, close, calls_may_interrupt_);
-  const bool interrupted = calls_may_interrupt_ && is_among(found.marker, call_markers_);
-  const bool ends = interrupted || found.marker == close;
+  const bool may_call = calls_may_interrupt_ || framing_->blocks == nullptr;
+  const reply::Found found = find_in_prose(text, close, may_call);
+  const bool at_call = may_call && is_among(found.marker, call_markers_);
   const auto kind = separates_reasoning_ ? ReplyPiece::Kind::kReasoning : ReplyPiece::Kind::kAnswer;
+  if (at_call && !calls_may_interrupt_) {
+    const std::string_view words =
+        separates_reasoning_ ? without_trailing(found.before) : found.before;
+    reply::emit(pieces, kind, words);
+    text.remove_prefix(words.size());
+    matched_bytes_ = 0;
+    phase_ = Phase::kMentionOrCalls;
+    return;
+  }
+  const bool ends = at_call || found.marker == close;
   if (separates_reasoning_ && (ends || found.marker.empty())) {
     reply::emit(pieces, kind, take_before(text, found));
   } else {
     reply::emit(pieces, kind, found.before);
     text.remove_prefix(found.before.size());
   }
-  if (!interrupted) text.remove_prefix(found.marker.size());
+  if (!at_call) text.remove_prefix(found.marker.size());
   if (!ends) return;
+  end_reasoning(pieces);
+  if (at_call) phase_ = Phase::kCalls;
+}
+
+void ReplyParser::end_reasoning(reply::Pieces& pieces) {
   if (!separates_reasoning_) emit_inline_close(pieces, *framing_);
   skips_space_ = separates_reasoning_;
   phase_ = framing_->blocks != nullptr ? Phase::kHeader : Phase::kAnswerStart;
-  if (interrupted) phase_ = Phase::kCalls;
+}
+
+// Reasoning may speak of a call, or draft one. It makes one only if the reply ends with it.
+void ReplyParser::read_mention_or_calls(std::string_view& text, reply::Pieces& pieces) {
+  // Each match reads the text from its start, so a long one is matched only now and then.
+  constexpr size_t kGrowthDivisor = 16;
+  if (!is_finished_ && text.size() <= matched_bytes_ + matched_bytes_ / kGrowthDivisor) return;
+  matched_bytes_ = text.size();
+  if (!calls_) calls_ = std::make_shared<const Pattern>(reply::pattern_of_calls(*syntax_));
+  const std::string_view calls = without_leading(text);
+  const Pattern::Match match = calls_->match(calls);
+  if (!is_finished_ && match != Pattern::Match::kNone) return;
+  if (match == Pattern::Match::kWhole) {
+    end_reasoning(pieces);
+    phase_ = Phase::kCalls;
+    return;
+  }
+  // It is reasoning, so the search goes on from within this marker.
+  const std::string_view marker = find_in_prose(calls, {}, true).marker;
+  const bool is_hidden = is_among(marker, hidden_markers_);
+  const size_t shown = text.size() - calls.size() + (is_hidden ? 0 : 1);
+  reply::emit(pieces,
+              separates_reasoning_ ? ReplyPiece::Kind::kReasoning : ReplyPiece::Kind::kAnswer,
+              text.substr(0, shown));
+  text.remove_prefix(shown + (is_hidden ? marker.size() : 0));
+  phase_ = Phase::kReasoning;
+}
+
+void ReplyParser::read_calls(std::string_view& text, reply::Pieces& pieces) {
+  const size_t first = pieces.size();
+  read_calls_(text, pieces);
+  for (ReplyPiece& piece : std::span(pieces).subspan(first)) {
+    if (piece.kind != ReplyPiece::Kind::kCallName) continue;
+    const auto tool = std::ranges::find(syntax_->tools, piece.text, &reply::Tool::name);
+    if (tool != syntax_->tools.end() && !tool->declared_name.empty()) {
+      piece.text = tool->declared_name;
+    }
+  }
 }
 
 void ReplyParser::read_answer_start(std::string_view& text) {

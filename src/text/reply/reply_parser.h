@@ -9,6 +9,8 @@
 
 namespace lathe {
 
+class Pattern;
+
 struct ReplyPiece {
   enum class Kind {
     kReasoning,
@@ -48,7 +50,16 @@ class ReplyParser {
   bool hides_markers() const { return !hidden_markers_.empty(); }
 
  private:
-  enum class Phase { kStart, kHeader, kReasoning, kAnswerStart, kAnswerOrCall, kAnswer, kCalls };
+  enum class Phase {
+    kStart,
+    kHeader,
+    kReasoning,
+    kMentionOrCalls,
+    kAnswerStart,
+    kAnswerOrCall,
+    kAnswer,
+    kCalls
+  };
 
   reply::Pieces read(std::string_view characters);
   void read_phase(std::string_view& text, reply::Pieces& pieces);
@@ -56,6 +67,9 @@ class ReplyParser {
   void read_header(std::string_view& text, reply::Pieces& pieces);
   void begin_reasoning(reply::Pieces& pieces);
   void read_reasoning(std::string_view& text, reply::Pieces& pieces);
+  void end_reasoning(reply::Pieces& pieces);
+  void read_mention_or_calls(std::string_view& text, reply::Pieces& pieces);
+  void read_calls(std::string_view& text, reply::Pieces& pieces);
   void read_answer_start(std::string_view& text);
   void read_answer(std::string_view& text, reply::Pieces& pieces);
   void read_json_answer(std::string_view& text, reply::Pieces& pieces);
@@ -72,12 +86,15 @@ class ReplyParser {
   bool calls_may_interrupt_ = false;
   std::vector<std::string> call_markers_;
   reply::CallReader read_calls_;
-  std::shared_ptr<const reply::Syntax> syntax_;  // if the reply may be either JSON or calls
+  std::shared_ptr<const reply::Syntax> syntax_;  // if the reply may hold calls
+  std::shared_ptr<const Pattern> calls_;         // made when reasoning first seems to hold one
 
   Phase phase_ = Phase::kAnswer;
   bool skips_space_ = false;
   bool has_reasoning_block_ = false;
   bool has_answer_block_ = false;
+  bool is_finished_ = false;
+  size_t matched_bytes_ = 0;  // how much of `held_` is known to be the beginning of calls
   std::string held_;
   std::string unfinished_;  // the start of a character
 };

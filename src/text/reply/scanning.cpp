@@ -42,6 +42,7 @@ std::string_view JsonExtent::take(std::string_view& text) {
     if (in_string_) {
       in_string_ = escaped_ || c != '"';
       escaped_ = !escaped_ && c == '\\';
+      ended_ = !begun();
     } else if (c == '"') {
       in_string_ = true;
     } else if (c == '{' || c == '[') {

@@ -39,12 +39,13 @@ Found find_marker(std::string_view text, const Markers& markers) {
 // As `find_marker`, and removes both parts from `text`.
 Found take_through(std::string_view& text, std::initializer_list<std::string_view> markers);
 
-// Finds the end of a JSON object or array.
+// Finds the end of a JSON object, array or string.
 class JsonExtent {
  public:
-  // Removes the value's next bytes from `text`, which at first must start with its bracket.
+  // Removes the value's next bytes from `text`, which at first must start with its bracket or
+  // quote.
   std::string_view take(std::string_view& text);
-  bool begun() const { return depth_ > 0; }
+  bool begun() const { return depth_ > 0 || in_string_; }
   bool ended() const { return ended_; }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include "base/strings.h"
 
@@ -15,25 +16,17 @@ Pattern next_block(const Framing& framing) {
   return literal(fmt::format("{}{}", framing.reasoning_close, framing.blocks->start));
 }
 
-Pattern one_or_more_calls(const Syntax& syntax) {
-  if (syntax.calls == Syntax::Calls::kForbidden) return no_text_at_all();
-  const CallFormat& format = *syntax.format;
-  const Pattern space = Pattern::whitespace();
-  Pattern calls = Pattern::sequence({format.call(syntax.tools), space});
-  if (syntax.several_calls && format.allows_several) {
-    const Pattern another =
-        syntax.calls_are_blocks() ? Pattern::sequence({next_block(*syntax.framing), calls}) : calls;
-    calls = Pattern::sequence({calls, Pattern::repeated(another)});
-  }
-  if (format.calls_open.empty()) return calls;
-  return Pattern::sequence(
-      {literal(format.calls_open), space, calls, literal(format.calls_close), space});
-}
-
 Pattern reasoning_without_calls(const Syntax& syntax) {
   std::vector<std::string> markers = syntax.call_markers();
   markers.emplace_back(syntax.framing->reasoning_close);
   return Pattern::text_without(markers, syntax.reasoning_budget.value_or(SIZE_MAX));
+}
+
+// A model sometimes forgets to close its reasoning, and ends its reply with calls all the same.
+Pattern reasoning_before_calls(const Syntax& syntax) {
+  if (syntax.calls_may_interrupt_reasoning()) return reasoning_without_calls(syntax);
+  return Pattern::text_without({std::string(syntax.framing->reasoning_close)},
+                               syntax.reasoning_budget.value_or(SIZE_MAX));
 }
 
 Pattern through_reasoning(const Syntax& syntax) {
@@ -66,6 +59,26 @@ std::vector<std::string> markers_that_end_text(const Syntax& syntax) {
   return markers;
 }
 
+// A model that has been shown tags as text, and may not call, would misspell them to get past a
+// mask. So it cannot even begin one where it is likeliest to.
+Pattern free_text(const Syntax& syntax, std::vector<std::string> markers) {
+  if (syntax.calls != Syntax::Calls::kForbidden || syntax.format == nullptr ||
+      syntax.format->markup.stray_markers.empty()) {
+    return Pattern::text_without(std::move(markers));
+  }
+  markers.emplace_back("<tool");
+  static const Pattern first = [] {
+    std::string bytes;
+    for (int byte = '!'; byte <= UINT8_MAX; ++byte) {
+      if (byte != '<') bytes += static_cast<char>(byte);
+    }
+    return one_of(bytes);
+  }();
+  return Pattern::sequence(
+      {Pattern::whitespace(),
+       Pattern::optional(Pattern::sequence({first, Pattern::text_without(std::move(markers))}))});
+}
+
 bool is_structured(const Syntax& syntax) {
   return syntax.json_answer || syntax.calls == Syntax::Calls::kRequired;
 }
@@ -78,16 +91,16 @@ Pattern calls_or_json(const Syntax& syntax, const Pattern& calls) {
 Pattern reply_between_tags(const Syntax& syntax, const Pattern& calls) {
   std::vector<std::string> markers = markers_that_end_text(syntax);
   const bool is_free = !is_structured(syntax);
-  const Pattern text = is_free ? Pattern::text_without(markers) : Pattern::whitespace();
+  const Pattern text = is_free ? free_text(syntax, markers) : Pattern::whitespace();
   const Pattern rest = is_free ? Pattern::optional(calls) : calls_or_json(syntax, calls);
   if (syntax.reasoning == Syntax::Reasoning::kAbsent) return Pattern::sequence({text, rest});
 
   // Otherwise reasoning could pass for an answer, and escape its budget.
   markers.emplace_back(syntax.framing->reasoning_open);
-  const Pattern alone = is_free ? Pattern::text_without(markers) : text;
+  const Pattern alone = is_free ? free_text(syntax, markers) : text;
   Pattern whole = Pattern::sequence({up_to_answer(syntax, text, alone), rest});
-  if (!syntax.calls_may_interrupt_reasoning()) return whole;
-  const Pattern interrupted = Pattern::sequence({reasoning_without_calls(syntax), calls});
+  if (syntax.calls == Syntax::Calls::kForbidden) return whole;
+  const Pattern interrupted = Pattern::sequence({reasoning_before_calls(syntax), calls});
   return Pattern::choice({whole, with_reasoning(syntax, interrupted, no_text_at_all())});
 }
 
@@ -135,21 +148,44 @@ std::vector<std::string> Syntax::call_markers() const {
 
 std::vector<std::string_view> Syntax::hidden_markers() const {
   std::vector<std::string_view> markers;
-  const auto add = [&](const Markup& markup) {
-    for (const std::string_view marker : markers_in(markup.own_markers)) {
+  const auto add = [&](std::string_view list) {
+    for (const std::string_view marker : markers_in(list)) {
       if (!is_among(marker, markers)) markers.push_back(marker);
     }
   };
-  add(framing->markup);
-  if (format != nullptr) add(format->markup);
-  for (const Markup& markup : vocabulary_markups) add(markup);
+  add(framing->markup.own_markers);
+  if (format != nullptr) {
+    add(format->markup.own_markers);
+    add(format->markup.stray_markers);
+  }
+  for (const Markup& markup : vocabulary_markups) add(markup.own_markers);
   return markers;
+}
+
+Pattern pattern_of_calls(const Syntax& syntax) {
+  if (syntax.calls == Syntax::Calls::kForbidden) return no_text_at_all();
+  const CallFormat& format = *syntax.format;
+  const Pattern space = Pattern::whitespace();
+  Pattern calls = Pattern::sequence({format.call(syntax.tools), space});
+  if (syntax.several_calls && format.allows_several) {
+    Pattern another = calls;
+    if (format.is_list) another = Pattern::sequence({literal(","), space, calls});
+    if (syntax.calls_are_blocks())
+      another = Pattern::sequence({next_block(*syntax.framing), calls});
+    calls = Pattern::sequence({calls, Pattern::repeated(another)});
+  }
+  if (format.is_list) calls = Pattern::sequence({literal("["), space, calls, literal("]"), space});
+  if (!format.calls_open.empty()) {
+    calls = Pattern::sequence({literal(format.calls_open), space, calls});
+  }
+  if (format.calls_close.empty()) return calls;
+  return Pattern::sequence({calls, literal(format.calls_close), space});
 }
 
 std::optional<Pattern> pattern_of(const Syntax& syntax) {
   const bool limited = syntax.reasoning_budget && syntax.reasoning != Syntax::Reasoning::kAbsent;
   if (!is_structured(syntax) && syntax.format == nullptr && !limited) return std::nullopt;
-  const Pattern calls = one_or_more_calls(syntax);
+  const Pattern calls = pattern_of_calls(syntax);
   return syntax.framing->blocks != nullptr ? reply_of_blocks(syntax, calls)
                                            : reply_between_tags(syntax, calls);
 }

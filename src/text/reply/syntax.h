@@ -42,12 +42,14 @@ struct Syntax {
 
   std::optional<Pattern> json_answer;  // absent for free text
 
-  const CallFormat* format = nullptr;  // null if there are no tools
+  const CallFormat* format = nullptr;  // null if the chat has neither tools nor calls
   std::vector<Tool> tools;
   Calls calls = Calls::kForbidden;
   bool several_calls = true;
 };
 
+// The calls with which a reply may end.
+Pattern pattern_of_calls(const Syntax& syntax);
 // Nothing if any text will do. Throws `SchemaError` for a tool's parameters.
 std::optional<Pattern> pattern_of(const Syntax& syntax);
 

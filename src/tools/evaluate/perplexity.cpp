@@ -4,8 +4,10 @@
 
 #include "base/error.h"
 #include "base/progress.h"
+#include "base/text_file.h"
 #include "engine/run/feeder.h"
 #include "engine/sampling/logits.h"
+#include "tools/evaluate/assets.h"
 
 namespace lathe {
 namespace {
@@ -97,6 +99,11 @@ void record_chunk(std::span<const Prediction> predictions, size_t bytes, TextSco
 }
 
 }  // namespace
+
+void Corpus::read() {
+  text = name.empty() ? evaluation_asset("candle.txt") : read_text_file(name);
+  if (name.empty()) name = "the built-in text";
+}
 
 void TextModel::require_rows(std::span<const Token> tokens) const {
   for (const Token token : tokens) {

@@ -15,6 +15,9 @@ namespace lathe {
 struct Corpus {
   static constexpr size_t kSmallestChunk = 4;
 
+  // Reads the file that `name` gives or, if that is empty, takes the text that is built in.
+  void read();
+
   std::string name;
   std::string text;
   size_t chunk_size = 512;  // tokens

@@ -7,22 +7,10 @@
 
 #include "base/strings.h"
 #include "base/utf8.h"
+#include "tools/evaluate/assets.h"
 
 namespace lathe {
 namespace {
-
-constexpr std::string_view kCommonStyle = R"(
-body { font: 15px/1.45 system-ui, sans-serif; color: #1d2329; background: #fff;
-       max-width: 68rem; margin: 2rem auto; padding: 0 1rem; }
-h2 { margin-top: 2rem; font-size: 1.2rem; }
-.passed { color: #14632f; background: #e6f5ea; }
-.failed { color: #a31621; background: #fdebec; }
-.table { overflow-x: auto; }
-table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
-th, td { padding: .3rem .6rem; border-bottom: 1px solid #dde1e5; text-align: left;
-         vertical-align: top; }
-.texts td { font-size: 13px; white-space: pre-wrap; }
-.texts td + td + td, code { overflow-wrap: anywhere; })";
 
 std::filesystem::path report_path(std::filesystem::path name, std::string_view usual_name,
                                   std::string_view extension) {
@@ -68,18 +56,21 @@ std::string escape_html(std::string_view text) {
   return escaped;
 }
 
-std::string html_head(std::string_view title, std::string_view style) {
+std::string html_head(std::string_view kind, std::string_view headline) {
   return fmt::format(R"(<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy"
       content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
 <meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
 <title>{0}</title>
-<style>{1}{2}</style>
-<h1>{0}</h1>
+<style>{2}{3}</style>
+<p class="kind">{0}</p>
+<h1>{1}</h1>
 )",
-                     escape_html(title), kCommonStyle, style);
+                     escape_html(kind), escape_html(headline), evaluation_asset("theme.css"),
+                     evaluation_asset("report.css"));
 }
 
 std::string html_list(std::span<const std::string> items) {
@@ -88,19 +79,18 @@ std::string html_list(std::span<const std::string> items) {
   return html + "</ul>\n";
 }
 
-std::string html_row(std::span<const std::string> cells, std::string_view tag,
-                     std::string_view style) {
-  std::string html = style.empty() ? "<tr>" : fmt::format(R"(<tr class="{}">)", style);
-  for (const std::string& cell : cells) {
-    html += fmt::format("<{0}>{1}</{0}>", tag, escape_html(cell));
+std::string html_table(std::string_view style, const Cells& headings,
+                       std::span<const HtmlRow> rows) {
+  std::string html = fmt::format("<table class=\"{}\">\n<tr>", style);
+  for (const std::string& heading : headings) html += "<th>" + escape_html(heading) + "</th>";
+  for (const HtmlRow& row : rows) {
+    html += fmt::format("</tr>\n<tr class=\"{}\">", row.style);
+    for (size_t i = 0; i < row.cells.size(); ++i) {
+      html += fmt::format(R"(<td data-heading="{}">{}</td>)", escape_html(headings.at(i)),
+                          escape_html(row.cells[i]));
+    }
   }
-  return html + "</tr>\n";
-}
-
-std::string html_table(std::string_view style, std::span<const std::string> headings,
-                       const std::string& rows) {
-  return fmt::format("<div class=\"table\"><table class=\"{}\">\n{}{}</table></div>\n", style,
-                     html_row(headings, "th"), rows);
+  return html + "</tr>\n</table>\n";
 }
 
 }  // namespace lathe

@@ -30,12 +30,16 @@ std::string text_table(std::span<const Cells> rows, std::string_view alignments)
 
 // Makes any bytes safe as an element's text or as a quoted attribute.
 std::string escape_html(std::string_view text);
-// Starts a page that loads nothing and runs no script. `style` adds to the common style sheet.
-std::string html_head(std::string_view title, std::string_view style);
+// Starts a page that loads nothing and runs no script. Its classes are those of assets/report.css.
+std::string html_head(std::string_view kind, std::string_view headline);
 std::string html_list(std::span<const std::string> items);
-std::string html_row(std::span<const std::string> cells, std::string_view tag = "td",
-                     std::string_view style = "");
-std::string html_table(std::string_view style, std::span<const std::string> headings,
-                       const std::string& rows);
+
+struct HtmlRow {
+  Cells cells;
+  std::string_view style = {};
+};
+
+std::string html_table(std::string_view style, const Cells& headings,
+                       std::span<const HtmlRow> rows);
 
 }  // namespace lathe

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/ascii.h"
 #include "base/shell.h"
 #include "base/strings.h"
 #include "base/units.h"
@@ -45,8 +46,19 @@ std::string front_matter(const Release& release) {
   return text + fmt::format("tags:\n{}- lathe\n---\n", has_gguf ? "- gguf\n" : "");
 }
 
+std::string card_title(const Release& release) {
+  std::vector<std::string> types;
+  for (const Component& component : release.components) {
+    const std::string& type = component.quantization;
+    if (contains(ascii::upper_case(release.name), type) || is_among(type, types)) continue;
+    types.push_back(type);
+  }
+  return types.empty() ? release.name
+                       : fmt::format("{} ({})", release.name, fmt::join(types, ", "));
+}
+
 std::string introduction(const Release& release) {
-  std::string text = fmt::format("\n# {}\n", markdown::text(release.name));
+  std::string text = fmt::format("\n# {}\n", markdown::text(card_title(release)));
   for (std::string_view rest = release.description; !rest.empty();) {
     const size_t end = std::min({rest.find("\n\n"), rest.find("\n\r\n"), rest.size()});
     const std::string paragraph = markdown::text(rest.substr(0, end));
@@ -58,6 +70,30 @@ std::string introduction(const Release& release) {
     text += "\nThis release holds a projector, without the text model that it needs.\n";
   }
   return text;
+}
+
+// For the first model, with the first projector and adapter. What the release lacks is MODEL.
+std::string running_section(const Release& release) {
+  const auto first = [&](std::string_view kind) -> std::string {
+    for (const Component& component : release.components) {
+      if (component.kind != kind) continue;
+      const auto has = [&](const char* file) {
+        return is_among(component.name + file, component.files);
+      };
+      if (kind == "folder" && !has("/config.json")) continue;
+      return (component.name.starts_with('-') ? "./" : "") + component.name;
+    }
+    return "";
+  };
+  Command words{has_kind(release, "model") ? first("model") : first("folder")};
+  if (has_kind(release, "projector")) words.insert(words.end(), {"--mmproj", first("projector")});
+  if (has_kind(release, "adapter")) words.insert(words.end(), {"--lora", first("adapter")});
+  if (words[0].empty() && words.size() == 1) return "";
+  if (words[0].empty()) words[0] = "MODEL";
+  return "\n## How to run it\n\nIn this folder, the first command chats in the terminal, and the "
+         "second serves the APIs and a chat page.\n\n" +
+         markdown::shell_block(
+             fmt::format("lathe run {0}\nlathe serve -m {0}\n", quote_words(words)));
 }
 
 std::string files_section(const Release& release) {
@@ -226,8 +262,9 @@ std::string vision_findings(const Json& json, const Report& report) {
 }
 
 std::string model_card(const Release& release) {
-  return front_matter(release) + introduction(release) + files_section(release) +
-         sources_section(release) + reports_section(release) + commands_section(release);
+  return front_matter(release) + introduction(release) + running_section(release) +
+         files_section(release) + sources_section(release) + reports_section(release) +
+         commands_section(release);
 }
 
 }  // namespace lathe::release

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "base/paths.h"
@@ -12,6 +13,7 @@
 #include "formats/hub_paths.h"
 #include "formats/model_folder.h"
 #include "hub/cache.h"
+#include "hub/selection.h"
 #include "hub/settings.h"
 #include "tools/release/folder.h"
 #include "tools/release/licence_ids.h"
@@ -96,6 +98,23 @@ void read_gguf_keys(const Metadata& keys, Draft& draft) {
   add_recorded_flags(text_key(keys, "lathe.convert.options"), component.conversion);
 }
 
+// The mix that made it or that its name states, and otherwise the type that takes most bytes.
+std::string quantization_of(const Component& component, const std::vector<GgufFile>& parts) {
+  const Command& words = component.conversion;
+  const auto flag = std::ranges::find(words, "--type");
+  if (words.end() - flag > 1) return ascii::upper_case(flag[1]);
+  for (const hub::GgufModel& named : hub::gguf_models({component.name})) {
+    if (!named.quant.empty()) return named.quant;
+  }
+  std::map<std::string_view, size_t> bytes;
+  for (const GgufFile& part : parts) {
+    for (const Tensor& tensor : part.tensors) bytes[block_info(tensor.type).name] += tensor.bytes;
+  }
+  const auto most =
+      std::ranges::max_element(bytes, {}, [](const auto& each) { return each.second; });
+  return most == bytes.end() ? "" : std::string(most->first);
+}
+
 Draft read_folder_component(const fs::path& path, Layout& layout) {
   if (is_present(path / "model.safetensors.index.json")) find_shards(path);
   const std::optional<Source> snapshot = cached_source(path);
@@ -128,6 +147,7 @@ Draft read_file_component(const fs::path& path, Layout& layout) {
   component.kind = "file";
   draft.aliases = component.files;
   if (!parts.empty()) read_gguf_keys(parts.front().metadata, draft);
+  if (component.kind == "model") component.quantization = quantization_of(component, parts);
   return draft;
 }
 

@@ -43,6 +43,7 @@ struct Component {
   std::string name;
   std::string kind;  // model, projector, adapter, folder or file
   std::string architecture;
+  std::string quantization;  // of a GGUF model, such as Q4_K_M
   std::vector<std::string> files;
   std::vector<Source> sources;
   Command conversion;  // empty unless lathe converted it

@@ -65,7 +65,7 @@ const server::Service& tiny_service() {
 
 const server::Route& route_named(std::string_view path) {
   for (const server::Route& route : server::api_routes()) {
-    if (route.path == path) return route;
+    if (route.path == path && std::holds_alternative<server::Answer*>(route.answer)) return route;
   }
   fail("there is no such route");
 }
@@ -77,7 +77,7 @@ void try_request(std::string_view input) {
   const server::Service& service = must_succeed([] { return std::ref(tiny_service()); });
   ImpatientClient client(input);
   try {
-    route.answer(service, client);
+    std::get<server::Answer*>(route.answer)(service, client);
     require(client.answered(), "a request is answered");
   } catch (const server::PeerGone&) {
     return;

@@ -11,9 +11,10 @@ bool validator_reads(const Json& json) {
   for (const auto& entry : json.items()) {
     const std::string& key = entry.key();
     const Json& value = entry.value();
-    const bool is_count =
-        key.ends_with("Length") || key.ends_with("nItems") || key.ends_with("xItems");
-    if (key == "pattern" || key == "nullable" || key.starts_with("x-") ||
+    const bool is_count = key.ends_with("Length") || key.ends_with("nItems") ||
+                          key.ends_with("xItems") || key.ends_with("nProperties") ||
+                          key.ends_with("xProperties");
+    if (key.starts_with("pattern") || key == "nullable" || key.starts_with("x-") ||
         (key == "items" && value.is_array()) ||
         (is_count && value.is_number() && value > INT32_MAX) || !validator_reads(value)) {
       return false;

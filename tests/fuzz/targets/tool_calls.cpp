@@ -51,10 +51,10 @@ void try_tool_calls(std::string_view input) {
   std::string_view text = input;
   const std::string_view words = take_until(text, "\n");
   const reply::Syntax syntax = syntax_of(words, take_until(text, "\n"));
+  const Pattern pattern = reply::pattern_of(syntax).value();  // a parser gets no refused schema
   must_succeed([&] { parse_every_way(syntax, text); });
 
-  const std::optional<std::string> written =
-      improvise(reply::pattern_of(syntax).value(), input, text);
+  const std::optional<std::string> written = improvise(pattern, input, text);
   if (!written) return;
   for (const ReplyPiece& piece : must_succeed([&] { return parse_every_way(syntax, *written); })) {
     if (piece.kind == ReplyPiece::Kind::kCallName) {

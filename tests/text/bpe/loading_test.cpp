@@ -38,7 +38,7 @@ Tokenizer gguf_tokenizer_with(const std::vector<Metadata::Entry>& changes) {
 
 TEST(GgufTokenizer, RefusesInconsistentKeysByName) {
   const std::vector<std::pair<Metadata::Entry, std::string>> cases = {
-      {{"model", std::string("bert")}, "tokenizer.ggml.model \"bert\" is not supported"},
+      {{"model", std::string("rwkv")}, "tokenizer.ggml.model \"rwkv\" is not supported"},
       {{"pre", std::string("novel")}, "tokenizer.ggml.pre \"novel\" is not supported"},
       {{"tokens", Texts{"a", std::string(kMaxTokenBytes + 1, 'b')}}, "token 1 is longer than"},
       {{"tokens", std::vector<int32_t>{1}}, "tokenizer.ggml.tokens"},

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "support/support.h"
+#include "text/grammar/call_tags.h"
 #include "text/grammar/replies.h"
 #include "text/grammar/validator.h"
 
@@ -72,9 +73,55 @@ const std::vector<Example> kExamples = {
     {R"({"type":"object","oneOf":[{"properties":{"op":{"const":"leaf"}}},
                                   {"properties":{"op":{"const":"not"},"of":{"$ref":"#"}}}]})",
      {R"({"op":"not","of":{"op":"leaf"}})"}, {"{}", R"({"of":{"op":"leaf"}})"}},
+    {R"({"type":"integer","unit":"kg","maxlength":{"type":"string"}})", {"7"}, {R"("7")"}},
+    {R"({"type":"integer","multipleOf":5,"minimum":-7,"maximum":103})", {"-5", "0", "15", "100"}, {"1", "-10", "101", "105"}},
+    {R"({"type":"number","multipleOf":0.01,"maximum":20,"minimum":0})", {"0.07", "19.99", "3", "1.50"}, {"0.075", "1e-3", "20.01"}},
+    {R"({"type":"number","allOf":[{"multipleOf":0.4},{"multipleOf":1.5}],"enum":[3,6,6.4,-12]})", {"6", "-12"}, {"3", "6.4"}},
+    {R"({"type":"array","items":{"type":"string"},"uniqueItems":true})", {"[]", R"(["a", "ab","", "é\n"])"},
+     {R"(["a","a"])", R"(["ab","b","ab"])", R"(["a","\u0061"])", R"(["",""])", R"(["a",])"}},
+    {R"({"type":"array","items":{"type":"number"},"uniqueItems":true,"maxItems":4})", {"[1,10,1.05,-1]", "[1.0,0,100]"},
+     {"[1,1]", "[1,1.0]", "[1.50,1.5]", "[0,-0]", "[10,1e1]", "[1,2,3,4,5]"}},
+    {R"({"type":"array","items":{"enum":["a","ab",1,null]},"uniqueItems":true,"minItems":4})", {R"(["ab",1,"a",null])"},
+     {R"(["a","ab",1])", R"(["a","ab",1,1])"}},
+    {R"({"type":"array","items":{"type":["string","boolean"],"pattern":"^[ab]{1,2}$"},"uniqueItems":true,"minItems":8})",
+     {R"(["aa","ab",true,"a","b","ba","bb",false])"}, {R"(["aa","ab",true,"a","b","ba","bb",true])"}},
+    {R"({"type":"object","propertyNames":{"enum":["a","ab"]},"additionalProperties":{"type":"integer"}})",
+     {"{}", R"({"ab":1,"a":2})"}, {R"({"b":1})", R"({"a":null})", R"({"a":1,"a":2})"}},
+    {R"({"type":"object","propertyNames":{"maxLength":2},"properties":{"ab":{},"abc":{}},"additionalProperties":true})",
+     {R"({"ab":1,"z":2})"}, {R"({"abc":1})", R"({"xyz":1})"}},
+    {R"({"type":"object","patternProperties":{"^a":{"type":"integer"},"b$":{"minimum":5}},"properties":{"aa":{"maximum":1}},
+         "additionalProperties":{"type":"null"}})",
+     {R"({"aa":1,"a日":0,"ab":5,"b":"x","c":null})"}, {R"({"aa":null})", R"({"ab":4})", R"({"c":1})", R"({"a":null})"}},
+    {R"({"type":"object","patternProperties":{"^[ab]$":{"const":1}},"minProperties":2})", {R"({"b":1,"a":1})"},
+     {R"({"a":1})", R"({"a":1,"c":1})"}},
+    {R"({"type":"object","properties":{"a":{"const":1},"b":{"const":1},"c":{"const":1},"d":{"const":1}},"required":["c"],
+         "minProperties":2,"maxProperties":3})",
+     {R"({"c":1,"d":1})", R"({"a":1,"b":1,"c":1})"}, {R"({"c":1})", R"({"a":1,"b":1,"d":1})", R"({"a":1,"b":1,"c":1,"d":1})"}},
+    {R"({"type":"string","not":{"enum":["a","ab"]}})", {R"("")", R"("abc")"}, {R"("a")", R"("ab")", R"("\u0061")"}},
+    {R"({"type":["integer","boolean"],"not":{"enum":[0,1,5,true]}})", {"-1", "2", "6", "false"}, {"0", "1", "5", "true"}},
+    {R"({"type":"string","not":{"pattern":"^\\w"},"maxLength":3})", {R"("-a")"}, {R"("a")", R"("é")"}},
+    {R"({"type":"object","properties":{"a":{"const":1},"b":{"const":1},"no":{"not":{}}},"oneOf":[{"required":["a"]},{"required":["b"]}]})",
+     {R"({"a":1})", R"({"b":1})"}, {"{}", R"({"a":1,"b":1})", R"({"a":1,"no":1})"}},
+    {R"({"oneOf":[{"type":"integer","maximum":5},{"type":"integer","minimum":3}]})", {"2", "6"}, {"3", "5"}},
+    {R"({"type":"object","properties":{"k":{"enum":["a","b"]},"n":{"type":"integer"}},"required":["k"],
+         "if":{"properties":{"k":{"const":"a"}}},"then":{"required":["n"]},"else":{"properties":{"n":{"maximum":0}}}})",
+     {R"({"k":"a","n":1})", R"({"k":"b"})", R"({"k":"b","n":0})"}, {R"({"k":"a"})", R"({"k":"b","n":1})"}},
+    {R"({"type":"object","properties":{"a":{"const":1},"b":{"const":1}},"dependentRequired":{"a":["b"]}})",
+     {"{}", R"({"b":1})", R"({"a":1,"b":1})"}, {R"({"a":1})"}},
+    {R"({"type":"array","items":{"type":"integer"},"contains":{"const":7}})", {"[7]", "[7,1]"}, {"[]", "[1]"}},
 };
 
 const std::vector<Example> kDialectExamples = {
+    {R"({"$ref":"#one","items":{"$ref":"two.json"},"$defs":{"a":{"$anchor":"one","type":"array"},"b":{"id":"two.json","const":2}}})",
+     {"[2]"}, {"2", "[1]"}},
+    {R"({"properties":{"a":{},"b":{}},"dependencies":{"a":["b"],"b":{"properties":{"a":{"const":1}}}}})",
+     {R"({"a":1,"b":2})"}, {R"({"a":1})", R"({"a":2,"b":2})"}},
+    {R"({"format":"regex"})", {R"x("^(?:[a-z0-9_-]+|\\d{2,4})\\.txt$")x"}, {R"("(a")", R"("*")", R"("[z-a]")"}},
+    {R"({"format":"uri-template"})", {R"("/users/{id}{?a,b}")"}, {R"("/{")"}},
+    // An option that cannot be enforced is left out, wherever in it the cause lies.
+    {R"({"anyOf":[{"type":"array","items":{"pattern":"(a)\\1"}},{"type":"string","unevaluatedItems":false},{"type":"null"}]})",
+     {"null"}, {"[]", R"("a")"}},
+    {R"({"oneOf":[{"type":"string","pattern":"(a)\\1"},{"type":["string","null"]}]})", {"null"}, {R"("aa")"}},
     {R"({"type":"integer","nullable":true,"title":"N","x-order":1,"format":"int32"})", {"1", "null"}, {"true"}},
     {R"({"type":"integer","minimum":1,"exclusiveMinimum":true})", {"2"}, {"1"}},
     {R"({"type":"array","items":[{"const":1}],"additionalItems":{"const":2},"uniqueItems":false})", {"[1,2,2]"}, {"[1,1]"}},
@@ -122,6 +169,10 @@ const std::vector<Example> kSloppyExamples = {
     {R"({"type":"string","pattern":"^a+$","format":"ipv4"})", {R"("a")"}, {R"("b")"}},
     {R"({"type":"object","unit":1,"oneOf":[{"properties":{"op":{"const":1}}},{"properties":{"op":{"const":2}}}]})",
      {R"({"op":2})"}, {"{}"}},
+    {R"({"oneOf":[{"type":"string"},{"enum":["a"]},{"type":"number"},{"type":"integer"}]})", {R"("a")", R"("b")", "1"}, {"null"}},
+    {R"({"properties":{"a":{},"b":{}},"oneOf":[{"required":["a"]},{"required":["b"]}]})", {R"({"a":1})"}, {R"({"a":1,"b":1})"}},
+    {R"({"items":{"multipleOf":3,"pattern":"(a)\\1","type":"integer"},"uniqueItems":true})", {"[3,6]"}, {"[3,3]", "[4]"}},
+    {R"({"patternProperties":{"(a)\\1":{}},"additionalProperties":false,"maxProperties":1})", {R"({"aa":1})"}, {R"({"aa":1,"b":1})"}},
 };
 // clang-format on
 
@@ -225,10 +276,11 @@ TEST(SchemaGrammar, AsksForARequiredKeyAfterEightOthers) {
 
 TEST(SchemaErrors, StrictNamesTheKeywordThatLooseIgnores) {
   for (const std::string keyword :
-       {R"("multipleOf":2)", R"("not":{})", R"("uniqueItems":true)", R"("maxlength":1)",
+       {R"("multipleOf":0)", R"("not":1)", R"("unevaluatedItems":false)", R"("maxContains":1)",
+        R"("uniqueItems":true,"items":{"type":"object"})", R"("patternProperties":{"(a)\\1":{}})",
         R"("minLength":-1)", R"("type":"int")", R"("required":true)", R"("enum":[])",
-        R"("$ref":"#/nowhere")", R"("$ref":"other.json")", R"("format":"regex")",
-        R"("oneOf":[{"type":"number"},{"type":"integer"}])", R"x("pattern":"(?=a)")x",
+        R"("$ref":"#/nowhere")", R"("$ref":"other.json")",
+        R"("oneOf":[{"type":"number"},{"type":"integer"}])", R"x("pattern":"(?<=a)")x",
         R"("pattern":"(a)\\1")", R"("pattern":"[a")", R"("pattern":"a**")",
         R"("pattern":"a.{40}$")", R"("pattern":"((){9999}){9999}")"}) {
     const std::string schema =
@@ -242,13 +294,17 @@ TEST(SchemaErrors, StrictNamesTheKeywordThatLooseIgnores) {
 }
 
 TEST(SchemaErrors, StrictRefusesWhatNothingSatisfies) {
-  for (const char* schema :
-       {"false", R"({"type":"integer","minimum":1.2,"maximum":1.8})",
-        R"({"type":"string","minLength":2,"maxLength":1})", R"({"type":"string","enum":[1]})",
-        R"({"type":"string","pattern":"^(aa)+$","minLength":3,"maxLength":3})",
-        R"({"type":"array","items":false,"minItems":1})",
-        R"({"type":"object","required":["a"],"additionalProperties":false})",
-        R"({"type":"object","required":["a"],"properties":{"a":{"$ref":"#"}}})"}) {
+  for (
+      const char* schema :
+      {"false", R"({"type":"integer","minimum":1.2,"maximum":1.8})",
+       R"({"type":"string","minLength":2,"maxLength":1})", R"({"type":"string","enum":[1]})",
+       R"({"type":"string","pattern":"^(aa)+$","minLength":3,"maxLength":3})",
+       R"({"type":"array","items":false,"minItems":1})",
+       R"({"type":"integer","minimum":1,"maximum":6,"multipleOf":7})",
+       R"({"type":"array","items":{"type":"integer","minimum":1,"maximum":3},"uniqueItems":true,"minItems":4})",
+       R"({"type":"object","propertyNames":{"enum":["a"]},"minProperties":2})",
+       R"({"type":"object","required":["a"],"additionalProperties":false})",
+       R"({"type":"object","required":["a"],"properties":{"a":{"$ref":"#"}}})"}) {
     EXPECT_THAT(test::error_of([&] { schema_pattern(schema); }), HasSubstr("no value")) << schema;
     if (schema[0] != '{') continue;
     EXPECT_NO_THROW(schema_pattern(schema, Pattern::Strictness::kLoose)) << schema;
@@ -300,6 +356,9 @@ TEST(SchemaErrors, CountsWorkThatMultiplies) {
   for (const std::string& schema : {
            R"({"allOf":[)" + repeat(1000, R"({{"additionalProperties":true}})") +
                R"(,{"properties":{)" + repeat(9000, R"("{0}":true)") + "}}]}",
+           R"({"prefixItems":[)" + repeat(5000, "true") + R"(],"not":{"items":{"type":"null"}}})",
+           R"({"properties":{")" + long_text + R"(":{}},"patternProperties":{)" +
+               repeat(100, R"("{0}":true)") + "}}",
            R"({"oneOf":[{"const":")" + long_text + R"("},)" +
                repeat(400, R"({{"type":"integer","minimum":{0},"maximum":{0}}})") + "]}",
        }) {
@@ -312,11 +371,57 @@ TEST(SchemaGrammar, TakesAOneOfOfThousandsThatConstantsTellApart) {
   const std::string tagged =
       R"({{"type":"object","required":["k"],"properties":{{"k":{{"const":{0}}}}}}})";
   EXPECT_NO_THROW(schema_pattern(R"({"oneOf":[)" + repeat(2000, tagged) + "]}"));
-  EXPECT_THAT(
-      test::error_of([&] {
-        schema_pattern(R"({"oneOf":[)" + repeat(3, tagged) + "," + repeat(1, tagged) + "]}");
-      }),
-      HasSubstr("both option 0 and option 3"));
+  const Pattern twice =
+      schema_pattern(R"({"oneOf":[)" + repeat(3, tagged) + "," + repeat(1, tagged) + "]}");
+  EXPECT_TRUE(takes(twice, R"({"k":1})"));
+  EXPECT_FALSE(takes(twice, R"({"k":0})"));
+}
+
+TEST(SchemaGrammar, ALooseSchemaPastALimitKeepsItsOutline) {
+  const std::string vast =
+      R"({"allOf":[)" + repeat(30, R"({{"anyOf":[{{"minimum":{0}}},{{"maximum":{0}}}]}})") + "]}";
+  const Pattern pattern = schema_pattern(
+      R"({"type":"object","required":["b"],"properties":{"b":{"type":"null"},"a":)" + vast + "}}",
+      Pattern::Strictness::kLoose);
+  EXPECT_TRUE(takes(pattern, R"({"a":1,"b":null})"));
+  EXPECT_FALSE(takes(pattern, R"({"a":1})") || takes(pattern, R"({"b":1})"));
+}
+
+TEST(SchemaGrammar, NeverBeginsAnItemOrKeyThatCouldOnlyRepeat) {
+  Writer items(schema_pattern(R"({"items":{"enum":["ab","ac"]},"uniqueItems":true})"));
+  ASSERT_TRUE(items.write_bytes(R"(["ab","a)"));
+  EXPECT_EQ(items.allowed(), std::vector<Token>{'c'});
+  ASSERT_TRUE(items.write_bytes(R"(c")"));
+  EXPECT_FALSE(items.allows(','));
+
+  Writer strings(schema_pattern(R"({"items":{"pattern":"^[ab]{1,2}$"},"uniqueItems":true})"));
+  ASSERT_TRUE(strings.write_bytes(R"(["a","aa","ab",")"));
+  EXPECT_EQ(strings.allowed(), std::vector<Token>{'b'});
+
+  Writer keys(schema_pattern(R"({"propertyNames":{"pattern":"^a[bc]$"}})"));
+  ASSERT_TRUE(keys.write_bytes(R"({"ab":1,"a)"));
+  EXPECT_EQ(keys.allowed(), std::vector<Token>{'c'});
+  ASSERT_TRUE(keys.write_bytes(R"(c":1)"));
+  EXPECT_FALSE(keys.allows(','));
+}
+
+TEST(SchemaGrammar, EveryNotationOfCallsEnforcesTheSameKeywords) {
+  const Json schema = parse_json(
+      R"({"type":"object","minProperties":2,"patternProperties":{"^x":{"type":"integer","multipleOf":2}},
+      "properties":{"s":{"type":"array","items":{"type":"string"},"uniqueItems":true}}})",
+      "the schema");
+  const Pattern bare = Pattern::bare_key_json(schema, Pattern::Strictness::kStrict, "<q>");
+  EXPECT_TRUE(takes(bare, "{x1:2,s:[<q>a<q>,<q>a<<q>]}"));
+  for (const char* text : {"{x1:2,s:[<q>a<q>,<q>a<q>]}", "{x1:3,s:[]}", "{y:2,s:[]}", "{s:[]}"}) {
+    EXPECT_FALSE(takes(bare, text)) << text;
+  }
+  const TaggedTexts texts({"", "<k>", ">", "", "</p>", "", "</c>"});
+  const Pattern tagged = Pattern::tagged_arguments(schema, Pattern::Strictness::kStrict, texts);
+  EXPECT_TRUE(takes(tagged, R"(<k>x>2</p><k>s>["a","b"]</p>)"));
+  for (const char* text :
+       {R"(<k>x>2</p><k>s>["a","a"]</p>)", "<k>x>3</p><k>s>[]</p>", "<k>x>2</p>"}) {
+    EXPECT_FALSE(takes(tagged, text)) << text;
+  }
 }
 
 }  // namespace

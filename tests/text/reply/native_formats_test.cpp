@@ -3,6 +3,7 @@
 #include "text/grammar/budget.h"
 #include "text/grammar/node.h"
 #include "text/grammar/replies.h"
+#include "text/reply/json_calls.h"
 #include "text/reply/replay.h"
 
 namespace lathe::reply {
@@ -140,11 +141,114 @@ TEST(NativeFormats, Inkling) {
                            {"<|content_text|>So.", kNotTaken}});
 }
 
-TEST(NativeFormats, NamesThatAFormatCannotWriteAreRefused) {
-  for (const auto& [format, name] : {std::pair{&kGemma4Format, "a{"}, {&kMuseFormat, "user"}}) {
+TEST(NativeFormats, Mistral) {
+  const std::string now = R"({"name": "now", "arguments": {})";
+  expect_readings(native_syntax(kMistralListFormat),
+                  {{"So[TOOL_CALLS] [" + now + R"(, "id": "a1B2c3D4e"}, )" + now + "}]",
+                    "A:So|N:now|G:{}|N:now|G:{}"},
+                   {"[TOOL_CALLS][" + now + R"(, "id": "short"}])", kNotTaken},
+                   {"[TOOL_CALLS][]", kNotTaken}});
+  Syntax syntax = native_syntax(kMistralFormat);
+  syntax.framing = &kMistralFraming;
+  expect_readings(
+      syntax,
+      {{R"([THINK]Hm.[/THINK]So[TOOL_CALLS]put[ARGS]{"s": "[ARGS]"}[TOOL_CALLS]now[ARGS]{})",
+        R"(R:Hm.|A:So|N:put|G:{"s": "[ARGS]"}|N:now|G:{})"},
+       {"[TOOL_CALLS]now[CALL_ID]a1B2c3D4e[ARGS]{}", "N:now|G:{}"},
+       {"[THINK]No [TOOL_CALLS] here.[/THINK]Yes.", "R:No  here.|A:Yes."},
+       {"[TOOL_CALLS]other[ARGS]{}", kNotTaken}});
+}
+
+TEST(NativeFormats, SmolLm2) {
+  const std::string now = R"({"name": "now", "arguments": {}})";
+  expect_readings(
+      native_syntax(kSmolLm2Format),
+      {{"<tool_call>[\n" + now + ",\n" + now + "\n]</tool_call>", "N:now|G:{}|N:now|G:{}"},
+       {"<tool_call>[" + now + ",]</tool_call>", kNotTaken},
+       {"<tool_call>[]</tool_call>", kNotTaken}});
+}
+
+std::string lfm_calls(std::string_view list) {
+  return fmt::format("<|tool_call_start|>[{}]<|tool_call_end|>", list);
+}
+
+TEST(NativeFormats, Lfm2WritesPython) {
+  Syntax syntax = native_syntax(kLfm2Format);
+  syntax.tools.push_back(tool_of("set.it", R"({"type": "object", "required": ["b"], "properties": {
+      "a": {"type": "array"}, "b": {"type": ["boolean", "null", "number"]}, "c": {"type": "string"}}})"));
+  expect_readings(
+      syntax,
+      {{"So" + lfm_calls(R"x(set.it(c="\"), x=", b=True,a=[1, ")"]), now(), set.it(b=None))x"),
+        R"x(A:So|N:set.it|G:{"c": "\"), x=", "b": true, "a": [1, ")"]}|N:now|G:{}|N:set.it|G:{"b": null})x"},
+       {lfm_calls("set.it(b=-1.5)"), R"(N:set.it|G:{"b": -1.5})"},
+       {lfm_calls(R"(put(**{"a:b": null, "s": ""}))"), R"(N:put|G:{"a:b": null, "s": ""})"},
+       {lfm_calls("set.it(a=[])"), kNotTaken},
+       {lfm_calls("set.it(b=1, b=1)"), kNotTaken},
+       {lfm_calls("set.it(b=1, c=None)"), kNotTaken},
+       {lfm_calls("put()"), kNotTaken}});
+}
+
+TEST(NativeFormats, ManyPythonArgumentsComeAsDeclared) {
+  Syntax syntax = native_syntax(kLfm2Format);
+  syntax.tools = {tool_of("f", R"({"type": "object", "required": ["c"], "properties": {
+      "a": {}, "b": {}, "c": {}, "d": {}, "e": {}, "f": {}, "g": {}}})")};
+  expect_readings(syntax, {{lfm_calls("f(b=1, c=2, g=3)"), R"(N:f|G:{"b": 1, "c": 2, "g": 3})"},
+                           {lfm_calls("f(c=2, b=1)"), kNotTaken},
+                           {lfm_calls("f(b=1, d=2)"), kNotTaken}});
+}
+
+TEST(NativeFormats, RandomPythonCallsAreValid) {
+  Syntax syntax = native_syntax(kLfm2Format);
+  syntax.calls = Syntax::Calls::kRequired;
+  syntax.reasoning = Syntax::Reasoning::kAbsent;
+  syntax.several_calls = false;
+  syntax.tools = {tool_of("f", R"({"type": "object", "required": ["b", "c"], "properties": {
+      "a": {"type": "array", "maxItems": 2}, "b": {"type": ["boolean", "null", "integer"]},
+      "c": {"type": "string", "maxLength": 9}}})")};
+  const Pattern pattern = pattern_of(syntax).value();
+  const Pattern valid = json_arguments(syntax.tools[0]);
+  std::mt19937 random(2);
+  size_t finished = 0;
+  for (int round = 0; round < 20; ++round) {
+    const std::optional<std::string> text = grammar::Writer(pattern).improvise(random, 200);
+    if (!text) continue;
+    ++finished;
+    read_both_ways(syntax, *text);
+    const std::string json = replay(ReplyParser(syntax), {*text}).at(1).text;
+    EXPECT_EQ(valid.match(dump_json(parse_json(json, *text))), Pattern::Match::kWhole) << *text;
+  }
+  EXPECT_GT(finished, 5);
+}
+
+TEST(NativeFormats, CallsThatEndAReplyEndItsReasoningAndAMentionDoesNot) {
+  const std::string call = "<tool_call>\n<function=now>\n</function>\n</tool_call>";
+  const std::string long_call =
+      replaced(call, "now>\n", "put>\n<parameter=s>\n</think>\n</parameter>\n");
+  Syntax syntax = native_syntax(kQwen3CoderFormat);
+  syntax.reasoning = Syntax::Reasoning::kOpened;
+  expect_readings(
+      syntax, {{"Hm.\n\n" + call, "R:Hm.|N:now|G:{}"},
+               {"A <tool_call> now. " + call + call, "R:A <tool_call> now.|N:now|G:{}|N:now|G:{}"},
+               {long_call, R"(N:put|G:{"s": "</think>"})"},
+               {"Hm. " + call + "\n</think>No.", "R:Hm. " + call + "|A:No."},
+               {call + " or not</think>" + call, "R:" + call + " or not|N:now|G:{}"},
+               {"Hm. <tool_call>", kNotTaken},
+               {call + " or not", kNotTaken}});
+  EXPECT_EQ(read_both_ways(syntax, "Cut <tool_call>\n<fun"), "R:Cut <tool_call>\n<fun");
+  syntax.separates_reasoning = false;
+  expect_readings(syntax, {{"Hm. " + call, "A:<think>Hm. </think>|N:now|G:{}"}});
+  syntax.calls = Syntax::Calls::kForbidden;
+  expect_readings(syntax, {{"Hm. " + call, kNotTaken}});
+}
+
+TEST(NativeFormats, TagsThatLatheTaughtAModelReachNoAnswer) {
+  for (const CallFormat* format : {&kGenericFormat, &kSmolLm2Format, &kSmolLm3Format}) {
     Syntax syntax = native_syntax(*format);
-    syntax.tools[0].name = name;
-    EXPECT_THAT(test::error_of([&] { pattern_of(syntax); }), testing::HasSubstr("rename it"));
+    expect_readings(syntax, {{"<tool_response>17</tool_response>.</tool_call>", "A:17."}});
+    syntax.calls = Syntax::Calls::kForbidden;
+    expect_readings(syntax, {{"So <tool_call ", kNotTaken},
+                             {"\n< tool_call>", kNotTaken},
+                             {"1 < 2 <b>", "A:1 < 2 <b>"}});
   }
 }
 
@@ -259,7 +363,8 @@ INSTANTIATE_TEST_SUITE_P(Reply, EachNativeFormat,
                          testing::Values(&kGemma4Format, &kHarmonyFormat, &kDeepSeekV3Format,
                                          &kDeepSeekV31Format, &kDeepSeekV32Format,
                                          &kDeepSeekV4Format, &kKimiK2Format, &kMuseFormat,
-                                         &kInklingFormat),
+                                         &kInklingFormat, &kMistralListFormat, &kMistralFormat,
+                                         &kLfm2Format),
                          [](const testing::TestParamInfo<const CallFormat*>& format) {
                            return replaced(replaced(format.param->name, "-", ""), ".", "");
                          });

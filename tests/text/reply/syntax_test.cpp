@@ -353,7 +353,7 @@ TEST(ReplySyntax, AsManyTaggedToolsAsARequestMayHaveFitTheLimit) {
   syntax.tools = {tool_of("f", R"({"type": "object", "required": ["a"], "properties": {
       "a": {"type": "string"}, "b": {"type": "string"}, "c": {"type": "integer"},
       "d": {"type": "array", "items": {"type": "string"}}}})")};
-  EXPECT_LT(1024 * pattern_of(syntax)->node().steps, grammar::kMaxToolSteps);
+  EXPECT_LT(1024 * pattern_of_calls(syntax).node().steps, grammar::kMaxToolSteps);
 }
 
 TEST(ReplySyntax, TooManyStepsOverAllToolsAreRefused) {

@@ -211,6 +211,7 @@ struct Kernels {
   void (*layer_norm)(const float* values, const float* gain, const float* bias, size_t count,
                      float epsilon, float* out);
   void (*gelu_tanh)(const float* values, size_t count, float* out);
+  void (*gelu_exact)(const float* values, size_t count, float* out);
   void (*soft_cap)(const float* values, float cap, size_t count, float* out);
   void (*add)(const float* a, const float* b, size_t count, float* out);
   void (*multiply)(const float* a, const float* b, size_t count, float* out);

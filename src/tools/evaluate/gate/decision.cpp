@@ -92,16 +92,12 @@ std::optional<Check> make_check(const Finding& finding, const Policy& policy) {
   return check;
 }
 
-bool is_on_quality(const Check& check) {
-  return check.rule->source == Source::kText || check.rule->source == Source::kTask;
-}
-
 Verdict verdict_on(const std::vector<Check>& checks, DecideOn decide_on) {
   bool checked = false;
   bool shown = false;
   for (const Check& check : checks) {
     if (check.rejects()) return Verdict::kReject;
-    if (!is_on_quality(check)) continue;
+    if (!check.is_on_quality()) continue;
     const bool passed = check.outcome == Outcome::kPassed;
     checked |= passed || check.is_open();
     shown |= passed && (decide_on != DecideOn::kBoth || check.finding.estimate.has_interval());
@@ -132,6 +128,10 @@ std::string Check::name() const {
   return fmt::format("{} ({})", rule->key, finding.task);
 }
 
+std::string Check::title() const {
+  return fmt::format("{}{}{}", rule->title, finding.task.empty() ? "" : " on ", finding.task);
+}
+
 std::string Check::need() const {
   if (outcome == Outcome::kNoEvidence) {
     return fmt::format("a task that the {} can do",
@@ -153,7 +153,7 @@ std::string Decision::summary() const {
     open += check.is_open() ? 1 : 0;
     if (check.rejects()) {
       causes.push_back(fmt::format("{} {}", check.name(), outcome_name(check.outcome)));
-    } else if (check.is_open() && is_on_quality(check)) {
+    } else if (check.is_open() && check.is_on_quality()) {
       needs.push_back(fmt::format("{} needs {}", check.name(), check.need()));
     }
   }

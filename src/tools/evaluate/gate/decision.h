@@ -37,8 +37,13 @@ struct Check {
 
   // "max_accuracy_drop (arithmetic)"
   std::string name() const;
+  // "accuracy lost on arithmetic"
+  std::string title() const;
   // "about 700 items, not 30"; empty if the check is settled.
   std::string need() const;
+  bool is_on_quality() const {
+    return rule->source == Source::kText || rule->source == Source::kTask;
+  }
   bool rejects() const { return outcome == Outcome::kFailed || outcome == Outcome::kNotRun; }
   bool is_open() const { return outcome == Outcome::kUndecided || outcome == Outcome::kNoEvidence; }
 };

@@ -10,19 +10,20 @@
 namespace lathe::gate {
 namespace {
 
-constexpr double kPlotWidth = 480;
-constexpr double kPlotHeight = 230;
-constexpr double kAxisLeft = 58;
+constexpr double kPlotWidth = 360;
+constexpr double kPlotHeight = 200;
+constexpr double kAxisLeft = 50;
 constexpr double kAxisTop = 12;
-constexpr double kAxisBottom = 204;
+constexpr double kAxisBottom = 174;
 constexpr size_t kMostLabels = 10;
-constexpr size_t kLabelLetters = 64;  // that fit side by side
+constexpr size_t kLabelLetters = 48;  // that fit side by side
 
 // A vertical axis that starts and ends on round numbers.
 class Axis {
  public:
-  explicit Axis(const Plot& plot) : logarithmic_(plot.logarithmic) {
-    if (!logarithmic_) cover(0);
+  explicit Axis(const Plot& plot) : logarithmic_(plot.logarithmic), origin_(plot.origin) {
+    if (!logarithmic_) cover(origin_);
+    for (const double limit : plot.limits) cover(limit);
     for (const Plot::Series& series : plot.series) {
       for (const Estimate& point : series.points) {
         for (const double value : {point.value, point.low, point.high}) cover(value);
@@ -47,8 +48,9 @@ class Axis {
     std::string svg;
     for (long tick = std::lround(low_ / step_); tick <= std::lround(high_ / step_); ++tick) {
       const double value = logarithmic_ ? std::pow(10, tick * step_) : tick * step_;
-      svg += fmt::format(R"(<path class="{}" d="M{} {:.1f}H{}"/>)", value == 0 ? "zero" : "grid",
-                         kAxisLeft, y(value), kPlotWidth);
+      svg += fmt::format(R"(<path class="{}" d="M{} {:.1f}H{}"/>)",
+                         std::abs(value - origin_) < 1e-9 * step_ ? "zero" : "grid", kAxisLeft,
+                         y(value), kPlotWidth);
       svg += fmt::format(R"(<text x="{}" y="{:.1f}" text-anchor="end">{:g}</text>)", kAxisLeft - 6,
                          y(value) + 4, value);
     }
@@ -64,6 +66,7 @@ class Axis {
   }
 
   bool logarithmic_;
+  double origin_;
   double low_ = INFINITY;
   double high_ = -INFINITY;
   double step_ = 1;
@@ -103,6 +106,18 @@ std::string Plot::html() const {
     }
     svg += "</g>";
     if (series.size() > 1) legend += fmt::format(R"( <span class="{0}">● {0}</span>)", one.name);
+  }
+  std::string lines;
+  for (size_t i = 0; i < limits.size(); ++i) {
+    if (!axis.shows(limits[i])) continue;
+    const size_t first = i;
+    while (i + 1 < limits.size() && limits[i + 1] == limits[first]) ++i;
+    const double half = x(0) - kAxisLeft;
+    lines += fmt::format("M{:.1f} {:.1f}H{:.1f}", x(first) - half, axis.y(limits[i]), x(i) + half);
+  }
+  if (!lines.empty()) {
+    svg += fmt::format(R"(<g class="limit"><path d="{}"/></g>)", lines);
+    legend += R"( <span class="limit">- - limit</span>)";
   }
   return fmt::format(R"(<figure><figcaption>{0}{1}</figcaption>)"
                      R"(<svg viewBox="0 0 {2} {3}" role="img" aria-label="{0}">{4}</svg></figure>)",

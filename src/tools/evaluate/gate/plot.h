@@ -17,7 +17,9 @@ struct Plot {
   std::string title;
   std::vector<std::string> labels;
   std::vector<Series> series;
-  bool logarithmic = false;  // otherwise the axis includes zero
+  std::vector<double> limits = {};  // for each label; NaN for none
+  double origin = 0;                // a linear axis includes it
+  bool logarithmic = false;
 
   // A <figure> with an inline SVG.
   std::string html() const;

@@ -32,6 +32,7 @@ enum class Source { kText, kTask, kTrainingData, kCost };
 struct Rule {
   Metric metric;
   std::string_view key;
+  std::string_view title;  // of its figure, within a sentence
   Source source;
   std::optional<double> default_limit;
   double most;   // the largest limit that makes sense

@@ -18,6 +18,9 @@ struct Report {
   Decision decision;
 };
 
+// "The candidate is 61% smaller and 2.7 times as fast; perplexity is 4.8% worse, which is ..."
+std::string headline(const Decision& decision);
+std::string format_figure(const Rule& rule, double value);
 // The table of checks, which the terminal and the page share.
 extern const Cells kTableHeadings;
 Cells table_row(const Check& check);

@@ -12,13 +12,6 @@
 namespace lathe::gate {
 namespace {
 
-std::string format_figure(const Rule& rule, double value) {
-  if (rule.most == 1) return fmt::format("{:.1f}%", 100 * value);
-  if (rule.source == Source::kTrainingData) return fmt::format("{:.0f}", value);
-  if (rule.source == Source::kCost) return fmt::format("{:.3g}", value);
-  return value >= 0.1 && value < 10 ? fmt::format("{:.4f}", value) : fmt::format("{:.4g}", value);
-}
-
 std::string format_side(const Rule& rule, double value) {
   if (rule.source != Source::kCost) return format_figure(rule, value);
   if (rule.sampled) return fmt::format("{:.1f} t/s", value);
@@ -31,7 +24,7 @@ void add_reasons(const std::vector<Check>& checks, std::vector<std::string>& not
   for (const Check& check : checks) {
     if (check.finding.reason.empty()) continue;
     std::string& list = names[check.finding.reason];
-    list += (list.empty() ? "" : ", ") + check.name();
+    list += (list.empty() ? "" : ", ") + check.title();
   }
   for (const auto& [reason, list] : names) notes.push_back(fmt::format("{}: {}", list, reason));
 }
@@ -40,13 +33,13 @@ void add_doubts(const Check& check, bool is_accepted, std::vector<std::string>& 
   const Finding& finding = check.finding;
   if (check.outcome == Outcome::kUndecided) {
     if (!is_accepted) return;  // the summary says what is needed, or it no longer matters
-    notes.push_back(fmt::format("{}: settling it needs {}", check.name(), check.need()));
+    notes.push_back(fmt::format("{}: settling it needs {}", check.title(), check.need()));
   } else if (check.outcome == Outcome::kNoEvidence) {
     if (finding.metric != Metric::kAccuracyDrop || finding.estimate.high >= 0) return;
     notes.push_back(finding.task + ": to count the candidate's gain, set min_accuracy_gain");
   } else if (check.limit && finding.estimate.low < *check.limit &&
              *check.limit < finding.estimate.high) {
-    notes.push_back(check.name() + ": the interval spans the limit; more data would settle it");
+    notes.push_back(check.title() + ": the interval spans the limit; more data would settle it");
   }
 }
 
@@ -90,17 +83,25 @@ void add_task_notes(const Task& task, const TaskEvidence& evidence,
 
 }  // namespace
 
+std::string format_figure(const Rule& rule, double value) {
+  if (rule.most == 1) return fmt::format("{:.1f}%", 100 * value);
+  if (rule.source == Source::kTrainingData) return fmt::format("{:.0f}", value);
+  if (rule.source == Source::kCost) return fmt::format("{:.3g}", value);
+  return value >= 0.1 && value < 10 ? fmt::format("{:.4f}", value) : fmt::format("{:.4g}", value);
+}
+
 const Cells kTableHeadings{"check",        "base",  "candidate", "figure",
                            "95% interval", "limit", "result"};
 
 Cells table_row(const Check& check) {
   const Rule& rule = *check.rule;
   const Finding& finding = check.finding;
-  Cells row{check.name(), "", "", "", "", "", std::string(outcome_name(check.outcome))};
+  const bool is_ratio = rule.key.ends_with("_ratio");
+  Cells row{check.title() + (is_ratio ? ", as a ratio" : ""), "", "", "", "", "",
+            std::string(outcome_name(check.outcome))};
   if (check.limit) {
-    row[5] = fmt::format("{} {:.4g}{}",
-                         rule.is_maximum() ? "<=" : ">=", *check.limit * (rule.most == 1 ? 100 : 1),
-                         rule.most == 1 ? "%" : "");
+    row[5] = fmt::format("{} {:.4g}{}", rule.is_maximum() ? "at most" : "at least",
+                         *check.limit * (rule.most == 1 ? 100 : 1), rule.most == 1 ? "%" : "");
   }
   if (finding.state != Finding::State::kMeasured) return row;
   if (finding.sides) {
@@ -138,8 +139,14 @@ std::vector<std::string> report_notes(const Report& report) {
 
 std::string text_report(const Report& report) {
   std::vector<Cells> rows{kTableHeadings};
-  for (const Check& check : report.decision.checks) rows.push_back(table_row(check));
-  std::string text = text_table(rows, "lrrrrrl") + '\n';
+  size_t folded = 0;
+  for (const Check& check : report.decision.checks) {
+    if (check.limit) rows.push_back(table_row(check));
+    folded += check.limit ? 0 : 1;
+  }
+  std::string text = utf8::printable(headline(report.decision)) + "\n\n";
+  if (rows.size() > 1) text += text_table(rows, "lrrrrrl") + '\n';
+  if (folded > 0) text += fmt::format("figures with no limit are in the report: {} more\n", folded);
   for (const std::string& note : report_notes(report)) text += utf8::printable(note) + '\n';
   return text + utf8::printable(report.decision.summary()) + '\n';
 }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <nlohmann/json.hpp>
 #include <span>
 
 #include "tools/evaluate/vision/summary.h"
@@ -8,32 +9,69 @@
 namespace lathe::vision_suite {
 namespace {
 
-constexpr std::string_view kSuiteStyle = R"(
-h3 { font-size: 1rem; margin: 0 0 .4rem; }
-.overall { font-weight: 600; }
-.item { display: flex; flex-wrap: wrap; gap: 1.5rem; padding: 1.2rem 0; border-top: 1px solid #dde1e5; }
-figure { margin: 0; flex: 0 1 28rem; }
-figcaption { font-size: 13px; color: #59636e; }
-img { max-width: 100%; outline: 1px solid #dde1e5; }
-.attempts { flex: 1 1 24rem; min-width: 0; }
-.fields td { font: 12px/1.4 ui-monospace, monospace; white-space: pre-wrap; }
-.fields td:nth-child(3) { overflow-wrap: anywhere; }
-pre { font-size: 13px; white-space: pre-wrap; overflow-wrap: anywhere; max-height: 20rem;
-      overflow-y: auto; padding: .6rem; background: #f4f6f8; }
-)";
+std::string path_title(const PathInfo& path) {
+  return fmt::format("{} through the {}", path.model.empty() ? "The model" : path.model, path.name);
+}
+
+std::string suite_headline(const Report& report) {
+  const Json summaries = summarize(report);
+  std::vector<std::string> scores;
+  for (const PathInfo& path : report.paths) {
+    for (const Json& row : summaries) {
+      if (row["path"] != path.name || row["case"] != kOverall) continue;
+      const Json& mean = row["mean"];
+      scores.push_back(path_title(path) + (mean.is_null()
+                                               ? " has no score"
+                                               : " scores " + percent(mean.get<double>())));
+    }
+  }
+  return fmt::to_string(fmt::join(scores, "; "));
+}
+
+std::string score_bar(const Json& row) {
+  const std::string name = escape_html(row["case"].get<std::string>());
+  const char* style = row["case"] == kOverall ? "overall" : "";
+  std::string bar;
+  std::optional<double> mean;
+  if (!row["mean"].is_null()) {
+    mean = row["mean"].get<double>();
+    bar = fmt::format(R"(<i class="mean" style="right:{}"></i>)"
+                      R"(<i class="spread" style="left:{};right:{}"></i>)",
+                      percent(1 - *mean), percent(row["min"].get<double>()),
+                      percent(1 - row["max"].get<double>()));
+  }
+  return fmt::format(R"(<span class="{0}">{1}</span><span class="track">{2}</span>)"
+                     "<span class=\"{0}\">{3}</span>\n",
+                     style, name, bar, percent(mean));
+}
+
+std::string charts_html(const Report& report) {
+  const Json summaries = summarize(report);
+  std::string html;
+  for (const PathInfo& path : report.paths) {
+    if (report.paths.size() > 1) html += "<h3>" + escape_html(path_title(path)) + "</h3>\n";
+    html += "<div class=\"scores\">\n";
+    for (const Json& row : summaries) html += row["path"] == path.name ? score_bar(row) : "";
+    html += "</div>\n";
+  }
+  return html +
+         "<p class=\"kind\">A bar is a case's mean score, and its line reaches from the worst run "
+         "to the best.</p>\n";
+}
 
 std::string summary_html(const Report& report) {
   const std::vector<Cells> table = summary_table(report);
-  std::string rows;
-  for (const Cells& row : std::span(table).subspan(1))
-    rows += html_row(row, "td", row[1] == kOverall ? "overall" : "");
-  return html_table("summary", table[0], rows) + html_list(summary_notes(report));
+  std::vector<HtmlRow> rows;
+  for (const Cells& row : std::span(table).subspan(1)) {
+    rows.push_back({row, row[1] == kOverall ? "overall" : ""});
+  }
+  return html_list(summary_notes(report)) + "<details><summary>All figures</summary>\n" +
+         html_table("summary", table[0], rows) + "</details>\n";
 }
 
 std::string setup_html(const Report& report) {
-  std::string rows;
-  for (const PathInfo& path : report.paths)
-    rows += html_row(Cells{path.name, path.model, path.target});
+  std::vector<HtmlRow> rows;
+  for (const PathInfo& path : report.paths) rows.push_back({{path.name, path.model, path.target}});
   const Settings& settings = report.settings;
   return html_table("texts", Cells{"path", "model", "URL or command"}, rows) +
          fmt::format("<p>{}: <code>--seed {} --runs {} --timeout {} -n {} --temp {}</code></p>\n",
@@ -42,20 +80,20 @@ std::string setup_html(const Report& report) {
 }
 
 std::string fields_html(const Item& item, const Attempt& attempt) {
-  std::string rows;
+  std::vector<HtmlRow> rows;
   for (size_t i = 0; i < item.truth.size(); ++i) {
     const Field& field = item.truth[i];
     Cells cells{field.label,
                 field.value + (field.tolerance > 0 ? fmt::format(" ± {}", field.tolerance) : ""),
                 "", ""};
     if (attempt.fields.empty()) {
-      rows += html_row(cells);
+      rows.push_back({cells});
       continue;
     }
     const FieldScore& score = attempt.fields[i];
     cells[2] = fmt::format("{}", fmt::join(score.read, "\n"));
     cells[3] = verdict_name(score.verdict);
-    rows += html_row(cells, "td", score.verdict == Verdict::kRight ? "passed" : "failed");
+    rows.push_back({cells, score.verdict == Verdict::kRight ? "passed" : "failed"});
   }
   return html_table("fields", Cells{"field", "truth", "read as", "verdict"}, rows);
 }
@@ -91,8 +129,8 @@ std::string item_html(const Item& item) {
 }  // namespace
 
 std::string html_report(const Report& report) {
-  std::string html =
-      html_head("lathe vision suite", kSuiteStyle) + summary_html(report) + setup_html(report);
+  std::string html = html_head("lathe vision suite", suite_headline(report)) + charts_html(report) +
+                     summary_html(report) + setup_html(report);
   for (const std::string& name : case_names(report)) {
     if (name == kOverall) continue;
     html += fmt::format("<h2>{}</h2>\n", escape_html(name));

@@ -86,6 +86,24 @@ LATHE_INLINE void for_slices(size_t count, const Body& body) {
   });
 }
 
+// x times the normal distribution is max(x, 0) less |x| times the tail beyond |x|. The polynomial
+// is a minimax fit to that tail's logarithm, and moves the result by 5e-8 at most.
+[[gnu::flatten]] inline void gelu_exact(const float* values, size_t count, float* out) {
+  constexpr float kReach = 6;  // the tail is 1e-9 there
+  constexpr float kFit[] = {-1.42277677e-5F, -3.77374177e-4F, 5.2742972e-3F, -3.66594903e-2F,
+                            -0.318202943F,   -0.797898531F,   -0.693146825F};
+  for_slices(count, [&](Slice at) {
+    const Floats x = at.read(values);
+    const Floats size =
+        smaller(splat<Floats>(kReach), cast_bits<Floats>(cast_bits<Words>(x) & 0x7FFFFFFF));
+    auto logarithm = splat<Floats>(3.47337073e-6F);
+    LATHE_UNROLL
+    for (const float coefficient : kFit)
+      logarithm = fused(logarithm, size, splat<Floats>(coefficient));
+    at.write(out, fused(-size, exponential(logarithm), larger(Floats{}, x)));
+  });
+}
+
 // cap * tanh(x / cap), to within a rounding error of the cap.
 [[gnu::flatten]] inline void soft_cap(const float* values, float cap, size_t count, float* out) {
   for_slices(count, [&](Slice at) {

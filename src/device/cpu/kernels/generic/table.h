@@ -113,6 +113,7 @@ constexpr Kernels make_table(const char* name) {
           .rms_norm = rms_norm,
           .layer_norm = layer_norm,
           .gelu_tanh = gelu_tanh,
+          .gelu_exact = gelu_exact,
           .soft_cap = soft_cap,
           .add = add,
           .multiply = multiply,

@@ -1,4 +1,4 @@
-// How one message looks. A view has `message`, `element` and `update`.
+// How a reply looks. Like `QuestionView`, it has `message`, `element` and `update`.
 
 import { hasOutput } from "./chat.js";
 import { copy } from "./clipboard.js";
@@ -11,9 +11,9 @@ const ENDINGS = {
   cut: "Cut short by the token limit or a full context.",
 };
 
-const speaker = (name) => element("h2", { class: "unseen" }, name);
+export const speaker = (name) => element("h2", { class: "unseen" }, name);
 
-function speed(timings) {
+function speed({ timings, model }) {
   if (!timings) return "";
   const rate = (perSecond) => `${perSecond.toFixed(perSecond < 100 ? 1 : 0)} tokens/s`;
   const count = timings.predicted_n;
@@ -21,11 +21,12 @@ function speed(timings) {
   if (timings.predicted_per_second) figures.unshift(rate(timings.predicted_per_second));
   if (timings.prompt_per_second) figures.push(`prompt ${rate(timings.prompt_per_second)}`);
   if (timings.mean_loops) figures.push(`depth ${Number(timings.mean_loops.toFixed(1))}`);
-  return dotted(figures);
+  return dotted(model ? [model, ...figures] : figures);
 }
 
-function progress(reply, seconds) {
+function progress(reply, { seconds, isWaitingForModel }) {
   if (reply.text) return "Writing…";
+  if (isWaitingForModel && seconds >= 1) return `Loading the model… ${seconds} s`;
   return (
     (reply.reasoning ? "Thinking…" : "Reading the prompt…") + (seconds >= 2 ? ` ${seconds} s` : "")
   );
@@ -37,22 +38,6 @@ export function ending(reply) {
     ENDINGS[reply.state] ??
     (reply.state === "done" && !reply.text.trim() ? "The model gave no answer." : "")
   );
-}
-
-export class QuestionView {
-  constructor(message) {
-    const images = message.images.map(({ name, uri }) => element("img", { src: uri, alt: name }));
-    this.message = message;
-    this.element = element(
-      "article",
-      { class: "message user" },
-      speaker("You"),
-      element("div", { class: "images" }, ...images),
-      element("p", { class: "bubble", dir: "auto" }, message.text),
-    );
-  }
-
-  update() {}
 }
 
 export class ReplyView {
@@ -97,10 +82,10 @@ export class ReplyView {
     this.#fold.hidden = !reply.reasoning.trim();
     this.#drawReasoning();
     this.#answer.show(reply.text);
-    setText(this.#progress, generation ? progress(reply, generation.seconds) : "");
+    setText(this.#progress, generation ? progress(reply, generation) : "");
     setText(this.#ending, generation ? "" : ending(reply));
     setText(this.#failure, reply.error ?? "");
-    setText(this.#speed, speed(reply.timings));
+    setText(this.#speed, speed(reply));
     this.#footer.hidden = Boolean(generation);
     this.#copy.hidden = !reply.text;
     this.#retry.hidden = !isLast;

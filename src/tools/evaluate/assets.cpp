@@ -1,0 +1,23 @@
+#include "tools/evaluate/assets.h"
+
+#include <array>
+
+#include "base/error.h"
+
+namespace lathe {
+
+std::string_view evaluation_asset(std::string_view name) {
+  struct EmbeddedFile {
+    std::string_view path;
+    std::string_view bytes;
+  };
+  static constexpr std::array kAssets{
+#include "evaluation_assets.inc"
+  };
+  for (const EmbeddedFile& asset : kAssets) {
+    if (asset.path.substr(1) == name) return asset.bytes;
+  }
+  fail("{} is not built into lathe", name);
+}
+
+}  // namespace lathe
