@@ -14,6 +14,11 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+# The program and liblathe.so are linked from the same objects. Hidden symbols are called directly.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
 # A contracted multiply-add rounds once, and the compiler contracts a loop's body and its tail
 # differently. A row's result would then depend on its place in the batch.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow)

@@ -105,6 +105,8 @@ class MpiTransport : public Transport {
 
 }  // namespace
 
-extern "C" Transport* lathe_open_transport_1() { return new MpiTransport(); }
+extern "C" [[gnu::visibility("default")]] Transport* lathe_open_transport_1() {
+  return new MpiTransport();
+}
 
 }  // namespace lathe::cluster
