@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/modules.h"
+#include "base/strings.h"
 
 namespace lathe::cluster {
 namespace {
@@ -33,8 +34,7 @@ bool user_chose_binding() {
   const std::string_view mapping = launcher_variable("OMPI_MCA_rmaps_base_mapping_policy");
   return std::any_of(kChoices.begin(), kChoices.end(),
                      [](const char* name) { return !launcher_variable(name).empty(); }) ||
-         mapping.find("PE=") != std::string_view::npos ||
-         mapping.find("pe=") != std::string_view::npos;
+         contains(mapping, "PE=") || contains(mapping, "pe=");
 }
 
 // Open MPI 5 tells a rank nothing of its options, but they are in its own command line.
@@ -43,7 +43,7 @@ bool command_chose_binding(pid_t launcher) {
                                 ":PE=",     "PE-LIST=", "_CPU_LIST", "BINDING_POLICY"};
   for (const std::string& argument : os::arguments_of(launcher)) {
     const std::string word = ascii::upper_case(argument);
-    const auto is_in = [&](const char* choice) { return word.find(choice) != std::string::npos; };
+    const auto is_in = [&](const char* choice) { return contains(word, choice); };
     if (std::any_of(kChoices.begin(), kChoices.end(), is_in)) return true;
   }
   return false;
@@ -96,10 +96,8 @@ void undo_default_binding() {
 // mpirun ignores one SIGTERM by then, and crashes on a second.
 void limit_launchers_wait() {
   const pid_t launcher = launcher_process();
-  const std::string program = os::program_name(launcher);
-  if (program == "orterun" || program == "orted" || program == "prte" || program == "prted") {
+  if (is_among(os::program_name(launcher), {"orterun", "orted", "prte", "prted"}))
     os::kill_later(launcher, 3);
-  }
 }
 
 std::unique_ptr<Transport> open_mpi() {

@@ -53,7 +53,8 @@ Plan Leader::share_out(const Architecture& architecture, const EngineOptions& op
     foreign_kernels_ +=
         fmt::format("{} {} {} ", share.layers.begin, share.layers.end, offers[rank].isa);
     log::warning(
-        "{} runs {} and rank 0 runs {}, so answers will differ a little from one machine's",
+        "{} uses the {} kernels and rank 0 the {} kernels, so the output will differ slightly from "
+        "a run on one machine",
         link_.name(rank), offers[rank].isa, offers[0].isa);
   }
   return plan;

@@ -58,8 +58,9 @@ void follow_to_the_end(Link& link, const Roster& roster, const EngineOptions& op
   } catch (const JobOver&) {
     return;
   } catch (const std::bad_alloc&) {
-    link.fail(fmt::format("{} is out of memory; lower -c or -b, or give it fewer layers",
-                          link.name(link.rank())));
+    link.fail(fmt::format(
+        "{} is out of memory; lower --ctx-size or --batch-size, or give it fewer layers",
+        link.name(link.rank())));
   } catch (const std::exception& error) {
     const std::string name = link.name(link.rank());
     const std::string problem = error.what();

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/os.h"
+#include "base/paths.h"
 #include "convert/privacy.h"
 
 namespace lathe::convert {
@@ -61,11 +62,7 @@ class FolderLock {
   int descriptor_ = -1;
 };
 
-std::string short_hash(std::string_view text) {
-  Digest digest = Digest::sha256();
-  digest.update(text);
-  return digest.hex().substr(0, 32);
-}
+std::string short_hash(std::string_view text) { return sha256_of(text).substr(0, 32); }
 
 std::vector<fs::path> files_in(const fs::path& folder) {
   std::error_code absent;
@@ -108,8 +105,7 @@ fs::path Cache::get(const std::string& source, const fs::path& path, const KeyOv
   const fs::path folder = folder_ / short_hash(source);
   fs::path file =
       folder / fmt::format("{}-{}.gguf", options.mix.name, stamp_of(Checkpoint(path, overrides)));
-  std::error_code unreadable;
-  if (fs::exists(file, unreadable)) return file;
+  if (path_exists(file)) return file;
   const FolderLock lock(folder);
   if (fs::exists(file)) return file;
 

@@ -37,9 +37,7 @@ std::vector<float> relative_to_mean(const std::vector<double>& sums, const std::
 CalibrationText::CalibrationText(const std::filesystem::path& path, const Checkpoint& checkpoint,
                                  size_t max_chunks) {
   const std::string text = read_text_file(path);
-  Digest digest = Digest::sha256();
-  digest.update(text);
-  sha256_ = digest.hex();
+  sha256_ = sha256_of(text);
 
   const Tokenizer tokenizer(checkpoint);
   const std::vector<Token> tokens = tokenizer.encode(text, Tokenizer::Specials::kParse);

@@ -96,7 +96,7 @@ std::vector<TensorDescription> describe_output(const Mix& mix, const MixContext&
     descriptions.push_back({tensor.name, choice.type, tensor.shape});
     if (choice.type == choice.wanted) continue;
     const BlockInfo& wanted = block_info(choice.wanted);
-    ++fallbacks[fmt::format("{} falls back to {} where rows of {} are no multiple of {}",
+    ++fallbacks[fmt::format("{} falls back to {} where the row length, {}, is not a multiple of {}",
                             wanted.name, block_info(choice.type).name, tensor.columns(),
                             wanted.weights)][role_of(tensor.name)];
   }

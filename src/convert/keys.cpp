@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/paths.h"
 #include "base/utf8.h"
 #include "formats/model_card.h"
 #include "formats/rotated_files.h"
@@ -38,8 +39,7 @@ Metadata keys_of_gguf(const Checkpoint& checkpoint) {
 }
 
 void copy_licence(const std::filesystem::path& card, Metadata& keys) {
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(card, ignored)) return;
+  if (!is_file(card)) return;
   for (const auto& [field, key] : {std::pair{"license", "general.license"},
                                    {"license_name", "general.license.name"},
                                    {"license_link", "general.license.link"}}) {

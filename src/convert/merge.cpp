@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "base/utf8.h"
 #include "formats/adapter.h"
+#include "formats/hub_paths.h"
 
 namespace lathe::convert {
 namespace {
@@ -17,8 +18,7 @@ void append_text(Metadata& keys, const std::string& key, std::string text) {
 }  // namespace
 
 std::string adapter_name(const Adapter& adapter) {
-  const std::filesystem::path path = std::filesystem::absolute(adapter.path()).lexically_normal();
-  return utf8::repair((path.has_filename() ? path : path.parent_path()).filename().string());
+  return utf8::repair(plain_path(adapter.path()).filename().string());
 }
 
 void record_merge(const Adapter& adapter, Metadata& keys) {

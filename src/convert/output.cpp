@@ -51,7 +51,7 @@ std::vector<Descriptions> divide_into_parts(const Metadata& keys, Descriptions t
   }
   parts.push_back(tensors.subspan(first));
   if (parts.size() > AtomicFile::kMaxOpen) {
-    fail<UsageError>("that makes {} parts, and the limit is {}; raise --split-max-size",
+    fail<UsageError>("the output would have {} parts, and the limit is {}; raise --split-max-size",
                      parts.size(), AtomicFile::kMaxOpen);
   }
   return parts;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/paths.h"
 #include "formats/adapter.h"
 #include "formats/model_folder.h"
 
@@ -43,8 +44,7 @@ std::set<fs::path> input_files(const Checkpoint& checkpoint) {
 
 // A group's right counts for nothing, since the new file may belong to another group.
 bool is_public(const fs::path& path) {
-  std::error_code absent;
-  const fs::file_status status = fs::status(path, absent);
+  const fs::file_status status = status_of(path);
   const fs::perms right =
       fs::is_directory(status) ? fs::perms::others_exec : fs::perms::others_read;
   return !fs::exists(status) || (status.permissions() & right) != fs::perms::none;

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/machine.h"
 #include "base/progress.h"
+#include "base/strings.h"
 #include "base/units.h"
 #include "convert/output.h"
 #include "convert/privacy.h"
@@ -21,7 +22,7 @@ namespace {
 std::string projector_label(const vision::Encoder& encoder, const std::string& wanted) {
   const std::vector<std::string_view>& types = encoder.projector_types;
   if (wanted.empty()) return std::string(types.front());
-  if (std::find(types.begin(), types.end(), wanted) == types.end()) {
+  if (!is_among(wanted, types)) {
     fail<UsageError>("this encoder is {}, whose --projector-type is {}", encoder.name,
                      fmt::join(types, " or "));
   }
@@ -73,9 +74,7 @@ const Mix& projector_mix(std::string_view name) {
 std::vector<std::string> projector_types() {
   std::vector<std::string> types;
   for (const vision::EncoderFamily& family : vision::kEncoderFamilies) {
-    if (std::find(types.begin(), types.end(), family.projector_type) == types.end()) {
-      types.emplace_back(family.projector_type);
-    }
+    if (!is_among(family.projector_type, types)) types.emplace_back(family.projector_type);
   }
   return types;
 }

@@ -33,8 +33,8 @@ float group_scale(const SourceTensor& tensor, const float* weights) {
          tensor.subject());
   }
   fail(
-      "{} is not ternary, and rounding it would ruin the model; only training gets a model there, "
-      "so distil it first, or use --type q4_k_m",
+      "{} is not ternary, and rounding it would ruin the model; a model must be trained to be "
+      "ternary, so distil it first, or use --type q4_k_m",
       tensor.subject());
 }
 

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "formats/gguf.h"
 #include "formats/gguf_reader.h"
 #include "formats/halves.h"
@@ -50,10 +51,12 @@ constexpr std::array kAdapterNamings{
     AdapterNaming{"", "", AdapterRole::kReplacement},
 };
 
+[[noreturn]] void refuse_as_adapter(std::string_view path) {
+  fail("{} is not an adapter; give --lora a PEFT folder or a GGUF adapter", path);
+}
+
 void require_lora_gguf(const Metadata& keys) {
-  if (keys.text("general.type") != "adapter") {
-    fail("{} is not an adapter; give --lora a PEFT folder or a GGUF adapter", keys.source());
-  }
+  if (keys.text("general.type") != "adapter") refuse_as_adapter(keys.source());
   if (const std::string type = keys.text("adapter.type").value_or(""); type != "lora") {
     fail("{}: adapter.type is \"{:.40}\", but lathe applies only lora", keys.source(), type);
   }
@@ -69,8 +72,7 @@ Adapter::Adapter(const std::filesystem::path& path, const KeyOverrides& override
   Metadata given(path.string());
   overrides.apply(given);
   is_partial_ = given.flag(kPartialKey).value_or(false);
-  std::error_code ignored;  // opening the path as a file reports it
-  if (std::filesystem::is_directory(path, ignored)) {
+  if (is_folder(path)) {
     open_folder(path);
   } else if (const auto file = std::make_shared<const MappedFile>(path);
              file->text().starts_with(gguf::kMagic)) {
@@ -78,7 +80,7 @@ Adapter::Adapter(const std::filesystem::path& path, const KeyOverrides& override
   } else if (path.stem() == "adapter_model" || path.filename() == kAdapterConfig) {
     open_folder(path.has_parent_path() ? path.parent_path() : ".");
   } else {
-    fail("{} is not an adapter; give --lora a PEFT folder or a GGUF adapter", path.string());
+    refuse_as_adapter(path.string());
   }
   for (const auto& [key, value] : given.entries()) {
     if (key == kPartialKey || (key == kAlphaKey && container_ == Container::kGguf)) continue;
@@ -90,8 +92,8 @@ Adapter::Adapter(const std::filesystem::path& path, const KeyOverrides& override
 void Adapter::require_known_scales(const Metadata& keys) const {
   const auto refuse = [&](std::string_view doubt) {
     fail(
-        "{} {}, so its strength is not known; give --lora the PEFT folder, or state the alpha with "
-        "--override-kv {}=float:X",
+        "{} {}, so its LoRA scale is not known; give --lora the PEFT folder, or state the alpha "
+        "with --override-kv {}=float:X",
         path_.string(), doubt, kAlphaKey);
   };
   std::set<size_t> ranks;

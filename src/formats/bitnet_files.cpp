@@ -109,7 +109,8 @@ std::vector<std::string> repair_bitnet_keys(Metadata& keys) {
   if (keys.text("tokenizer.chat_template").value_or("").find("BITNETAssistant") !=
       std::string::npos) {
     keys.set("tokenizer.chat_template", std::string(kBitnetTemplate));
-    repairs.emplace_back("its chat template is not the one that it was trained on, which is used");
+    repairs.emplace_back(
+        "its chat template is wrong, so the one that the model was trained on is used");
   }
   return repairs;
 }

@@ -3,6 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/json_members.h"
+#include "base/paths.h"
 #include "formats/bitnet_files.h"
 #include "formats/embedding_modules.h"
 #include "formats/gguf.h"
@@ -55,11 +57,7 @@ Checkpoint Checkpoint::vision_half(const std::filesystem::path& path) {
 }
 
 void Checkpoint::open(const std::filesystem::path& path, Half half) {
-  std::error_code ignored;  // opening the path as a file reports it
-  if (std::filesystem::is_directory(path, ignored)) {
-    open_folder(path, half);
-    return;
-  }
+  if (is_folder(path)) return open_folder(path, half);
   const auto file = std::make_shared<const MappedFile>(path);
   if (stands_for_its_folder(*file)) {
     open_folder(path.has_parent_path() ? path.parent_path() : ".", half);
@@ -107,8 +105,7 @@ void Checkpoint::adopt_config(const std::filesystem::path& folder, const Json& w
   Json config = half == Half::kText ? text_half_config(whole) : whole;
   overrides_.for_model().apply(config, folder.string());
   config_ = std::make_shared<const Json>(std::move(config));
-  const auto type = config_->find("model_type");
-  if (type != config_->end() && type->is_string()) architecture_ = type->get<std::string>();
+  architecture_ = text_in(*config_, "model_type");
   if (architecture_.empty()) fail("{} has no 'model_type'", (folder / "config.json").string());
 }
 

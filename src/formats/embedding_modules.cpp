@@ -95,7 +95,7 @@ void add_module(const Checkpoint& folder, const Json& module, EmbeddingModules& 
   const std::filesystem::path source = folder.path() / name / "config.json";
   const Json config = folder.side_file(name + "/config.json");
   if (!config.is_object())
-    fail("{} is missing or no JSON object; fetch it, as `lathe pull` does", source.string());
+    fail("{} is missing or is not a JSON object; fetch it, as `lathe pull` does", source.string());
   if (kind == "Dense") {
     modules.dense.push_back({name, has_tanh(config, source)});
   } else if (kind == "Pooling") {

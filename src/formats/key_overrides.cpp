@@ -125,8 +125,8 @@ void KeyOverrides::add(std::string_view text) {
     }
     std::optional<Value> value = read_override_value(*parts);
     if (!value) {
-      fail<UsageError>("--override-kv: '{:.80}' is no {} for {:.80}", parts->value, parts->type,
-                       parts->key);
+      fail<UsageError>("--override-kv: '{:.80}' is not a valid {} for {:.80}", parts->value,
+                       parts->type, parts->key);
     }
     values_[std::string(parts->key)] = std::move(*value);
   } while (!text.empty());

@@ -1,10 +1,10 @@
 #include "formats/model_folder.h"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "formats/checkpoint.h"
 
@@ -73,9 +73,7 @@ std::vector<Shard> shards_in_index(const std::filesystem::path& index_path,
 }  // namespace
 
 bool has_extension(const std::filesystem::path& path, std::string_view extension) {
-  const std::string own = path.extension().string();
-  return std::equal(own.begin(), own.end(), extension.begin(), extension.end(),
-                    [](unsigned char a, char b) { return std::tolower(a) == b; });
+  return ascii::lower_case(path.extension().string()) == extension;
 }
 
 bool is_present(const std::filesystem::path& path) {

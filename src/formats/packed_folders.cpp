@@ -36,9 +36,8 @@ struct ScaledSet {
 
 [[noreturn]] void refuse_unmatched(const Tensor& tensor) {
   fail(
-      "{}: tensor {:.200} holds bytes, but is no part of a matching set in NVFP4 or MXFP8; fetch "
-      "or "
-      "save the model again",
+      "{}: tensor {:.200} holds bytes, but is not part of a matching set of NVFP4 or MXFP8 weights "
+      "and scales; fetch or save the model again",
       tensor.file->path().string(), tensor.name);
 }
 

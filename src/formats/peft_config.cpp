@@ -6,7 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "formats/name_pattern.h"
+#include "base/json_members.h"
+#include "base/strings.h"
 
 namespace lathe {
 namespace {
@@ -47,9 +48,9 @@ void refuse_lora_variants(const Json& config, const std::string& path) {
     if (!peft_sets(config, key)) continue;
     fail("{}: {} asks for {}, which lathe does not apply; {}", path, key, variant, kMergeInPeft);
   }
-  const Json start = config.value("init_lora_weights", Json());
+  const std::string start = text_in(config, "init_lora_weights");
   for (const char* altering : kBaseAlteringStarts) {
-    if (!start.is_string() || !start.get<std::string>().starts_with(altering)) continue;
+    if (!start.starts_with(altering)) continue;
     fail("{}: init_lora_weights is {:.40}, which alters the base's weights; {}", path,
          dump_json(start), kMergeInPeft);
   }
@@ -61,8 +62,8 @@ NameMatcher module_matcher(const std::string& pattern, const std::string& subjec
 }
 
 // As PEFT has it, a string is a regular expression, and a list holds the ends of names.
-std::function<bool(const std::string&)> module_picker(const Json& config, const char* key,
-                                                      bool if_absent, const std::string& path) {
+NameMatcher module_picker(const Json& config, const char* key, bool if_absent,
+                          const std::string& path) {
   const Json picks = config.value(key, Json());
   if (picks.empty() || picks == "all-linear") {
     return [picked = if_absent || !picks.empty()](const std::string& /*module*/) { return picked; };
@@ -83,10 +84,7 @@ PeftConfig::PeftConfig(const std::filesystem::path& path) : path_(path) {
   const Json config = read_json_file(path);
   if (!config.is_object()) fail("{} must hold an object", path_);
   refuse_lora_variants(config, path_);
-  const Json mapping = config.value("auto_mapping", Json());
-  if (mapping.contains("base_model_class") && mapping["base_model_class"].is_string()) {
-    base_class_ = mapping["base_model_class"].get<std::string>();
-  }
+  base_class_ = text_in(member_of(config, "auto_mapping"), "base_model_class");
   is_target_ = module_picker(config, "target_modules", true, path_);
   is_excluded_ = module_picker(config, "exclude_modules", false, path_);
   for (const Json& layer : config.value("layers_to_transform", Json())) {
@@ -130,7 +128,7 @@ double PeftConfig::PerModule::of(const std::string& module) const {
 
 bool PeftConfig::targets(const std::string& module, size_t layer) const {
   return is_target_(module) && !is_excluded_(module) &&
-         (layers_.empty() || std::find(layers_.begin(), layers_.end(), layer) != layers_.end());
+         (layers_.empty() || is_among(layer, layers_));
 }
 
 float PeftConfig::scale(const std::string& module, size_t rank) const {

@@ -2,11 +2,11 @@
 
 #include <cstddef>
 #include <filesystem>
-#include <functional>
 #include <string>
 #include <vector>
 
 #include "base/json.h"
+#include "formats/name_pattern.h"
 
 namespace lathe {
 
@@ -29,12 +29,10 @@ class PeftConfig {
   float scale(const std::string& module, size_t rank) const;
 
  private:
-  using Matcher = std::function<bool(const std::string& module)>;
-
   // A number for all modules, but for those whose names end in one of some regular expressions.
   struct PerModule {
     struct Pattern {
-      Matcher matches;
+      NameMatcher matches;
       double value;
     };
 
@@ -48,8 +46,8 @@ class PeftConfig {
 
   std::string path_;
   std::string base_class_;
-  Matcher is_target_;
-  Matcher is_excluded_;
+  NameMatcher is_target_;
+  NameMatcher is_excluded_;
   std::vector<size_t> layers_;  // empty for all
   bool rank_stabilized_ = false;
   PerModule ranks_;

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "formats/rotation.h"
 
 namespace lathe {
@@ -24,7 +25,7 @@ class StatedRotation {
     for (const Metadata::Entry& entry : keys.entries()) {
       if (!entry.first.starts_with(kRotationKeys)) continue;
       const std::string name = entry.first.substr(kRotationKeys.size());
-      if (std::find(kKnown.begin(), kKnown.end(), name) == kKnown.end()) refuse(name, "is set");
+      if (!is_among(name, kKnown)) refuse(name, "is set");
     }
     const int64_t version = required("version", &Metadata::integer);
     if (version != 1 && version != 2) refuse("version", fmt::format("is {}", version));
@@ -49,7 +50,8 @@ class StatedRotation {
       for (const std::string& name : *names) {
         Tensor* tensor = by_name[name];
         if (tensor == nullptr || tensor->shape.size() < 2 || tensor->bytes == 0) {
-          damaged(list, fmt::format("lists '{:.80}', which is no matrix of the model", name));
+          damaged(list,
+                  fmt::format("lists '{:.80}', which is not one of the model's matrices", name));
         }
         tensor->rotation = rotation_of(*tensor);
       }
@@ -79,9 +81,7 @@ class StatedRotation {
 
   std::string choice(std::string_view name, std::initializer_list<std::string_view> known) const {
     std::string value = required(name, &Metadata::text);
-    if (std::find(known.begin(), known.end(), value) == known.end()) {
-      refuse(name, fmt::format("is \"{:.60}\"", value));
-    }
+    if (!is_among(value, known)) refuse(name, fmt::format("is \"{:.60}\"", value));
     return value;
   }
 

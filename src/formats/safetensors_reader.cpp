@@ -133,7 +133,7 @@ std::map<std::string, std::vector<int64_t>> read_integer_vectors(const MappedFil
   const Json header = parse_json(text, "the header of " + source);
   std::map<std::string, std::vector<int64_t>> vectors;
   for (const auto& [name, entry] : header.get_ref<const Json::object_t&>()) {
-    if (name == "__metadata__" || !entry.contains("dtype") || entry["dtype"] != "I64") continue;
+    if (name == "__metadata__" || text_in(entry, "dtype") != "I64") continue;
     const std::vector<size_t> range = sizes_in(entry, "data_offsets", source);
     if (range.size() != 2 || range[1] - range[0] > kMostBytes) continue;
     std::vector<int64_t>& values = vectors[name];

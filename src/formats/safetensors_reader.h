@@ -17,7 +17,7 @@ namespace lathe {
 constexpr size_t kMaxSafetensorsHeaderBytes = 100'000'000;  // the format's own limit
 
 // Reads and checks the header of one file, which must name every `expected` tensor. Leaves out
-// I64 and BOOL tensors other than `integer_tables.h`: they are position ids, masks and constants.
+// I64 and BOOL tensors, which are position ids, masks and constants, but not tables of experts.
 // U8 tensors are refused without a `type_of_bytes`. Trits get the shape that they have once
 // unpacked, and other bytes are left to packed_folders.h. `kUnjoinedFloat8` also allows F8_E4M3.
 std::vector<Tensor> read_safetensors(const std::shared_ptr<const MappedFile>& file,

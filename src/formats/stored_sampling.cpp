@@ -51,7 +51,7 @@ struct StoredValue {
   std::string place;
 
   void leave_out(std::string_view wanted) const {
-    log::warning("{} is not used, since {:.40} is no {}", place, dump_json(value), wanted);
+    log::warning("{} is ignored, because {:.40} is not a {}", place, dump_json(value), wanted);
   }
 };
 

@@ -58,7 +58,7 @@ std::shared_ptr<const PredictionHead> describe_head(const Checkpoint& file,
   try {
     alone = family_of(file).describe(file);
   } catch (const MissingTensor&) {
-    fail("{}: lathe does not run the prediction heads of {} models; leave out -md",
+    fail("{}: lathe does not run the prediction heads of {} models; leave out --model-draft",
          file.path().string(), family);
   }
   for (const auto& [what, size] : {std::pair{"width", &Dimensions::width},
@@ -74,8 +74,10 @@ std::shared_ptr<const PredictionHead> describe_head(const Checkpoint& file,
 std::unique_ptr<Architecture> describe(const Checkpoint& checkpoint,
                                        std::optional<BlockType> head_type) {
   if (holds_only_a_head(checkpoint)) {
-    fail("{} is a prediction head, not a whole model; give its model as MODEL, and this as -md",
-         checkpoint.path().string());
+    fail(
+        "{} is a prediction head, not a whole model; give its model as MODEL, and this as "
+        "--model-draft",
+        checkpoint.path().string());
   }
   const Family& family = family_of(checkpoint);
   for (const std::string& repair : checkpoint.repairs()) {

@@ -55,7 +55,7 @@ void Batch::resume(const Pass& pass, const Activations& activations) {
   select(pass, activations.rows);
   if (activations.residual.size() != x.count * x.width ||
       activations.hidden_states.size() != hidden_states.count * width_) {
-    fail("a stage handed over rows of another size");
+    fail("a pipeline stage passed on activations of the wrong size");
   }
   device.upload(activations.residual, x);
   device.upload(activations.hidden_states, hidden_states);

@@ -14,8 +14,8 @@ CachedHeads find_cached_heads(const GroupedAttention& part, const PartLoader& lo
   const auto found = loader.streams.find(part.kv_from ? part.kv_from.get() : &part);
   if (found == loader.streams.end()) {
     fail(
-        "layers that share their keys and values must be on one device; change --layer-split, -ts "
-        "or -ngl");
+        "layers that share a KV cache must be on one device; change --layer-split, --tensor-split "
+        "or --n-gpu-layers");
   }
   return {part.shape, found->second.at(0), found->second.at(1)};
 }

@@ -27,10 +27,10 @@ struct LatentAttention : Part {
   std::optional<Sparsity> sparsity;
 
   LinearWeights query_down, query;
-  LinearWeights down;  // to the cached row
-  NormWeights query_norm,
-      norm;            // after `query_down`, and of the cached row's first `rank` channels
-  WeightStack key_up;  // by head, from a query's plain channels to the latent
+  LinearWeights down;      // to the cached row
+  NormWeights query_norm;  // after `query_down`
+  NormWeights norm;        // of the cached row's first `rank` channels
+  WeightStack key_up;      // by head, from a query's plain channels to the latent
   WeightStack value_up;
   LinearWeights output;
 

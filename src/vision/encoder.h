@@ -73,6 +73,10 @@ struct Encoder {
   };
   std::map<std::string, Rearranged> rearranged;
 
+  // Adds to `own_keys`.
+  void keep_count(const Name& key, size_t count) {
+    own_keys.set("clip." + key.gguf, static_cast<uint32_t>(count));
+  }
   // All `clip.` keys of its GGUF, with the usual label.
   Metadata gguf_keys() const;
 };

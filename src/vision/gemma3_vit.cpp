@@ -40,7 +40,7 @@ TowerShape read_shape(const Settings& settings) {
   if (shape.merge == 0 || tile % shape.group_side() != 0 || tile > kLargestTile) {
     settings.refuse(
         kTileSideKey,
-        fmt::format("must be at most {}, and divide evenly among an image's rows", kLargestTile));
+        fmt::format("must be at most {}, and divide evenly among an image's tokens", kLargestTile));
   }
   return shape;
 }
@@ -63,11 +63,9 @@ void declare_pooler(const Checkpoint& checkpoint, Encoder& encoder) {
 void declare_cutter(const ImageSettings& images, Encoder& encoder) {
   const TowerShape& shape = encoder.tower.shape;
   const size_t tile = shape.table_rows * shape.patch;
-  for (const char* step : {"/do_resize", "/do_rescale", "/do_normalize"})
-    images.expect(step, "true");
+  images.expect_usual_steps(Filter::kBilinear);
   for (const char* side : {"/size/width", "/size/height"})
     images.expect(side, std::to_string(tile));
-  images.expect("/resample", "2");  // bilinear
   images.expect("/do_pan_and_scan", "false");
   const size_t groups = tile / shape.group_side();
   const size_t rows = groups * groups;

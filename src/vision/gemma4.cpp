@@ -61,8 +61,7 @@ size_t read_budget(const ImageSettings& images, Encoder& encoder) {
   const Name key{"vision.max_soft_tokens", "/max_soft_tokens"};
   const size_t budget = images.count(key).value_or(kDefaultBudget);
   if (budget > kLargestBudget) images.refuse(key, fmt::format("may be {} at most", kLargestBudget));
-  if (budget != kDefaultBudget)
-    encoder.own_keys.set("clip." + key.gguf, static_cast<uint32_t>(budget));
+  if (budget != kDefaultBudget) encoder.keep_count(key, budget);
   return budget;
 }
 
@@ -80,10 +79,9 @@ PixelScale read_pixel_scale(const ImageSettings& images, Encoder& encoder) {
 }  // namespace
 
 Sides read_sides(const Settings& settings) {
-  const Sides sides{read_size(settings, kPatchKey.gguf.c_str(), {kPatchKey.folder.c_str()}, 16),
-                    settings.count(kPoolingKey).value_or(3)};
+  const Sides sides{read_size(settings, kPatchKey, 16), settings.count(kPoolingKey).value_or(3)};
   if (sides.patch * sides.pooling > kLargestRowSide) {
-    settings.refuse(kPatchKey, fmt::format("times the {} patches on a row's side may be {} at most",
+    settings.refuse(kPatchKey, fmt::format("times the pooling kernel size of {} may be {} at most",
                                            sides.pooling, kLargestRowSide));
   }
   return sides;
@@ -96,7 +94,7 @@ Encoder begin_encoder(const Checkpoint& checkpoint) {
   encoder.delimiters = {{"<|image>", "<|image|>", "<image|>"}};
   for (const char* sound : {"a.", "mm.a."}) encoder.manifest.spare({sound, ""});
   // llama.cpp wants this key, and does not use it.
-  encoder.own_keys.set("clip.vision.image_size", uint32_t{224});
+  encoder.keep_count({"vision.image_size", ""}, 224);
   return encoder;
 }
 

@@ -5,7 +5,6 @@
 // What Gemma 4's two encoders share.
 namespace lathe::vision::gemma4 {
 
-inline const Name kPatchKey{"vision.patch_size", "vision_config.patch_size"};
 inline const Name kPoolingKey{"vision.projector.scale_factor", "vision_config.pooling_kernel_size"};
 inline const Name kEpsilonKey{"vision.attention.layer_norm_epsilon", "vision_config.rms_norm_eps"};
 

@@ -23,7 +23,7 @@ Projector load_projection(const NormWeights& norm_weights, const Affine& weights
 TowerShape read_shape(const Settings& settings, const gemma4::Sides& sides) {
   TowerShape shape;
   shape.width =
-      read_size(settings, "vision.embedding_length", {"vision_config.mm_embed_dim"}, 3840);
+      read_size(settings, {"vision.embedding_length", "vision_config.mm_embed_dim"}, 3840);
   shape.patch = sides.patch * sides.pooling;
   shape.merge = 1;
   shape.epsilon = kLayerNormEpsilon;
@@ -83,8 +83,8 @@ Encoder describe_gemma4_embedder(const Checkpoint& checkpoint) {
                                            fixed_norm(shape.width, epsilon), projection);
   shape.pixels = gemma4::declare_cutter(sides, encoder);
   // A GGUF states the publisher's settings, and not the tower's.
-  encoder.own_keys.set("clip." + gemma4::kPatchKey.gguf, static_cast<uint32_t>(sides.patch));
-  encoder.own_keys.set("clip." + gemma4::kPoolingKey.gguf, static_cast<uint32_t>(sides.pooling));
+  encoder.keep_count(kPatchKey, sides.patch);
+  encoder.keep_count(gemma4::kPoolingKey, sides.pooling);
   encoder.own_keys.set("clip." + gemma4::kEpsilonKey.gguf, epsilon);
   return encoder;
 }

@@ -44,14 +44,8 @@ Projector load_pooler(const PoolerWeights& weights, Device& owner) {
 }
 
 TowerShape read_shape(const Settings& settings, const gemma4::Sides& sides) {
-  TowerShape shape;
-  shape.width = read_size(settings, "vision.embedding_length", {"vision_config.hidden_size"}, 768);
-  shape.hidden =
-      read_size(settings, "vision.feed_forward_length", {"vision_config.intermediate_size"}, 3072);
-  shape.heads =
-      read_size(settings, "vision.attention.head_count", {"vision_config.num_attention_heads"}, 12);
-  shape.blocks = read_size(settings, "vision.block_count", {"vision_config.num_hidden_layers"}, 16);
-  shape.patch = sides.patch;
+  TowerShape shape = read_sizes(
+      settings, {.width = 768, .hidden = 3072, .heads = 12, .blocks = 16, .patch = sides.patch});
   shape.merge = sides.pooling;
   shape.epsilon = settings.positive(gemma4::kEpsilonKey).value_or(1e-6);
   shape.rotation = Rotation::kQuarters;
@@ -64,8 +58,7 @@ TowerShape read_shape(const Settings& settings, const gemma4::Sides& sides) {
        {std::pair{"num_key_value_heads", shape.heads}, {"head_dim", shape.head_size()}}) {
     const Name key{"", fmt::format("vision_config.{}", name)};
     if (settings.count(key).value_or(wanted) != wanted)
-      settings.refuse(key,
-                      fmt::format("must be {}: lathe runs only heads that fill the width", wanted));
+      settings.refuse(key, fmt::format("must be {}, the only one that lathe runs here", wanted));
   }
   return shape;
 }

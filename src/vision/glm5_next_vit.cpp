@@ -21,7 +21,6 @@ constexpr size_t kLargestCanvas = 2 * kMaxImagePixels;
 constexpr PixelScale kClipScale{{0.48145466F, 0.4578275F, 0.40821073F},
                                 {0.26862954F, 0.26130258F, 0.27577711F}};
 
-const Name kMergeKey{"vision.spatial_merge_size", "vision_config.spatial_merge_size"};
 const Name kLimitKey{"vision.swiglu_clamp", "vision_config.swiglu_limit"};
 
 // Lays an image on a black canvas of whole groups, and scales it only to keep within the limits.
@@ -104,14 +103,10 @@ Projector load_gated_merger(const GatedMergerWeights& weights, Device& owner) {
 }
 
 TowerShape read_shape(const Settings& settings) {
-  TowerShape shape;
-  shape.width = read_size(settings, "vision.embedding_length", {"vision_config.hidden_size"}, 1024);
-  shape.hidden =
-      read_size(settings, "vision.feed_forward_length", {"vision_config.intermediate_size"}, 4096);
-  shape.heads = read_size(settings, "vision.attention.head_count", {"vision_config.num_heads"}, 16);
-  shape.blocks = read_size(settings, "vision.block_count", {"vision_config.depth"}, 24);
-  shape.patch = read_size(settings, "vision.patch_size", {"vision_config.patch_size"}, 14);
-  shape.merge = settings.count(kMergeKey).value_or(2);
+  TowerShape shape =
+      read_sizes(settings, {.width = 1024, .hidden = 4096, .heads = 16, .blocks = 24, .patch = 14},
+                 "num_heads", "depth");
+  shape.merge = settings.count(kSpatialMergeKey).value_or(2);
   shape.epsilon =
       settings.positive({"vision.attention.layer_norm_epsilon", "vision_config.rms_norm_eps"})
           .value_or(1e-5);
@@ -177,9 +172,7 @@ void declare_merger(const std::string& folder_root, Encoder& encoder) {
 
 void declare_cutter(const ImageSettings& images, Encoder& encoder) {
   const TowerShape& shape = encoder.tower.shape;
-  for (const char* step : {"/do_resize", "/do_rescale", "/do_normalize"})
-    images.expect(step, "true");
-  images.expect("/resample", "3");  // bicubic
+  images.expect_usual_steps(Filter::kBicubic);
   images.expect("/patch_size", std::to_string(shape.patch));
   images.expect("/merge_size", std::to_string(shape.merge));
   images.expect("/patch_expand_factor", "1");
@@ -189,7 +182,7 @@ void declare_cutter(const ImageSettings& images, Encoder& encoder) {
   const auto read_rows = [&](const Name& key, size_t usual) {
     const size_t rows = std::max<size_t>(images.count(key).value_or(usual * unit) / unit, 1);
     if (rows > kLargestCanvas / area) images.refuse(key, "allows more pixels than lathe takes");
-    encoder.own_keys.set("clip." + key.gguf, static_cast<uint32_t>(rows * area));
+    encoder.keep_count(key, rows * area);
     return rows;
   };
   const Cutter cutter{shape.group_side(),
@@ -220,13 +213,11 @@ Encoder describe_glm5_next_vit(const Checkpoint& checkpoint) {
   const ImageSettings images(checkpoint);
   shape.pixels = images.pixel_scale(glm5_next_vit::kClipScale);
   glm5_next_vit::declare_cutter(images, encoder);
-  Metadata& keys = encoder.own_keys;
-  keys.set("clip." + glm5_next_vit::kMergeKey.gguf, static_cast<uint32_t>(shape.merge));
-  keys.set("clip." + glm5_next_vit::kLimitKey.gguf, shape.activation.limit);
+  encoder.keep_count(kSpatialMergeKey, shape.merge);
+  encoder.own_keys.set("clip." + glm5_next_vit::kLimitKey.gguf, shape.activation.limit);
   // llama.cpp wants this key, and does not use it.
   const Name unused{"vision.image_size", "vision_config.image_size"};
-  keys.set("clip." + unused.gguf,
-           static_cast<uint32_t>(Settings(checkpoint).count(unused).value_or(336)));
+  encoder.keep_count(unused, Settings(checkpoint).count(unused).value_or(336));
   return encoder;
 }
 

@@ -113,7 +113,7 @@ Projector load_connector(const Affine& weights, Device& owner) {
 TowerShape read_shape(const Settings& settings) {
   TowerShape shape = read_siglip_shape(
       settings, {.width = 1152, .hidden = 3072, .heads = 16, .blocks = 12, .patch = 32});
-  shape.merge = read_size(settings, "vision.projector.scale_factor", {"scale_factor"}, 2);
+  shape.merge = read_size(settings, {"vision.projector.scale_factor", "scale_factor"}, 2);
   if (shape.table_rows == 0 || shape.table_rows % shape.merge != 0 ||
       read_tile_side(settings) > kLongestEdge) {
     settings.refuse(
@@ -135,9 +135,7 @@ void declare_connector(const Checkpoint& checkpoint, Encoder& encoder) {
 void declare_cutter(const Checkpoint& checkpoint, const ImageSettings& images, Encoder& encoder) {
   const TowerShape& shape = encoder.tower.shape;
   const size_t tile = read_tile_side(Settings(checkpoint));
-  for (const char* step : {"/do_resize", "/do_rescale", "/do_normalize"})
-    images.expect(step, "true");
-  images.expect("/resample", "1");  // Lanczos
+  images.expect_usual_steps(Filter::kLanczos);
   images.expect("/max_image_size/longest_edge", std::to_string(tile));
   const Name edge{"vision.preproc_image_size", "/size/longest_edge"};
   const Name splits{"vision.image_splitting", "/do_image_splitting"};
@@ -152,8 +150,8 @@ void declare_cutter(const Checkpoint& checkpoint, const ImageSettings& images, E
     return cutter.rows_of(cutter.grid_of(cutter.size_for(image, max_rows)));
   };
   encoder.least_rows = cutter.tile_rows;
-  encoder.own_keys.set("clip." + kTileSideKey.gguf, static_cast<uint32_t>(tile));
-  encoder.own_keys.set("clip." + edge.gguf, static_cast<uint32_t>(cutter.longest_edge));
+  encoder.keep_count(kTileSideKey, tile);
+  encoder.keep_count(edge, cutter.longest_edge);
   if (!cutter.splits) encoder.own_keys.set("clip." + splits.gguf, false);
 }
 

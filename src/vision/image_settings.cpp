@@ -80,4 +80,10 @@ void ImageSettings::expect(const std::string& folder_key, std::string_view wante
                           wanted));
 }
 
+void ImageSettings::expect_usual_steps(Filter filter) const {
+  for (const char* step : {"/do_resize", "/do_rescale", "/do_normalize"}) expect(step, "true");
+  // As Pillow numbers them.
+  expect("/resample", filter == Filter::kLanczos ? "1" : filter == Filter::kBilinear ? "2" : "3");
+}
+
 }  // namespace lathe::vision

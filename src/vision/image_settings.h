@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "models/declare/settings.h"
+#include "vision/resize.h"
 #include "vision/tower_weights.h"
 
 namespace lathe::vision {
@@ -21,6 +22,8 @@ class ImageSettings {
   PixelScale pixel_scale(PixelScale usual = {}) const;
   // Throws if a folder gives the key another value than this JSON text.
   void expect(const std::string& folder_key, std::string_view wanted) const;
+  // The same for resizing with that filter, rescaling and normalising.
+  void expect_usual_steps(Filter filter) const;
   [[noreturn]] void refuse(const Name& key, std::string_view problem) const;
 
  private:

@@ -80,19 +80,15 @@ size_t read_merge(const Settings& settings) {
 }
 
 TowerShape read_shape(const Settings& settings) {
-  TowerShape shape;
-  shape.width = read_size(settings, "vision.embedding_length",
-                          {"vision_config.vt_hidden_size", "vision_config.hidden_size"}, 1152);
-  shape.hidden =
-      read_size(settings, "vision.feed_forward_length",
-                {"vision_config.vt_intermediate_size", "vision_config.intermediate_size"}, 4304);
-  shape.heads =
-      read_size(settings, "vision.attention.head_count",
-                {"vision_config.vt_num_attention_heads", "vision_config.num_attention_heads"}, 16);
-  shape.blocks =
-      read_size(settings, "vision.block_count",
-                {"vision_config.vt_num_hidden_layers", "vision_config.num_hidden_layers"}, 27);
-  shape.patch = read_size(settings, "vision.patch_size", {"vision_config.patch_size"}, 14);
+  TowerShape shape =
+      read_sizes(settings, {.width = 1152, .hidden = 4304, .heads = 16, .blocks = 27, .patch = 14});
+  // Kimi's config has these under keys of its own.
+  for (const auto& [key, size] : {std::pair{"vision_config.vt_hidden_size", &shape.width},
+                                  {"vision_config.vt_intermediate_size", &shape.hidden},
+                                  {"vision_config.vt_num_attention_heads", &shape.heads},
+                                  {"vision_config.vt_num_hidden_layers", &shape.blocks}}) {
+    *size = settings.count({"", key}).value_or(*size);
+  }
   shape.merge = read_merge(settings);
   shape.epsilon = settings.positive({"vision.attention.layer_norm_epsilon", ""}).value_or(kEpsilon);
   shape.rotation = settings.from_gguf() ? Rotation::kByAxis : Rotation::kAlternating;
@@ -155,13 +151,11 @@ void declare_cutter(const ImageSettings& images, Encoder& encoder) {
     return cutter.rows_at(image, cutter.scale_for(image, max_rows));
   };
   // llama.cpp takes its limits only as a pair. The publisher has no lower one, nor has lathe.
-  encoder.own_keys.set("clip.vision.image_min_pixels", static_cast<uint32_t>(8 * area));
-  encoder.own_keys.set(
-      "clip.vision.image_max_pixels",
-      static_cast<uint32_t>(std::min(cutter.max_patches * area, Settings::kMaxCount)));
-  if (cutter.max_side_patches != kUsualSidePatches) {
-    encoder.own_keys.set("clip." + side_limit.gguf, static_cast<uint32_t>(cutter.max_side_patches));
-  }
+  encoder.keep_count({"vision.image_min_pixels", ""}, 8 * area);
+  encoder.keep_count({"vision.image_max_pixels", ""},
+                     std::min(cutter.max_patches * area, Settings::kMaxCount));
+  if (cutter.max_side_patches != kUsualSidePatches)
+    encoder.keep_count(side_limit, cutter.max_side_patches);
 }
 
 // From the checkpoint's alternating pairs of queries and keys to a GGUF's, which are by axis.

@@ -75,17 +75,11 @@ struct Cutter {
   }
 };
 
-const Name kMergeKey{"vision.spatial_merge_size", "vision_config.spatial_merge_size"};
-
 TowerShape read_shape(const Settings& settings) {
-  TowerShape shape;
-  shape.width = read_size(settings, "vision.embedding_length", {"vision_config.hidden_size"}, 1152);
-  shape.hidden =
-      read_size(settings, "vision.feed_forward_length", {"vision_config.intermediate_size"}, 4304);
-  shape.heads = read_size(settings, "vision.attention.head_count", {"vision_config.num_heads"}, 16);
-  shape.blocks = read_size(settings, "vision.block_count", {"vision_config.depth"}, 27);
-  shape.patch = read_size(settings, "vision.patch_size", {"vision_config.patch_size"}, 16);
-  shape.merge = settings.count(kMergeKey).value_or(2);
+  TowerShape shape =
+      read_sizes(settings, {.width = 1152, .hidden = 4304, .heads = 16, .blocks = 27, .patch = 16},
+                 "num_heads", "depth");
+  shape.merge = settings.count(kSpatialMergeKey).value_or(2);
   shape.epsilon = settings.positive({"vision.attention.layer_norm_epsilon", ""}).value_or(1e-6);
   shape.rotation = Rotation::kHalves;
   shape.resampling = Resampling::kAlignedBilinear;
@@ -129,16 +123,14 @@ void declare_merger(const Name& root, Encoder& encoder) {
 
 void declare_cutter(const ImageSettings& images, Encoder& encoder) {
   const TowerShape& shape = encoder.tower.shape;
-  for (const char* step : {"/do_resize", "/do_rescale", "/do_normalize"})
-    images.expect(step, "true");
-  images.expect("/resample", "3");  // bicubic
+  images.expect_usual_steps(Filter::kBicubic);
   images.expect("/patch_size", std::to_string(shape.patch));
   images.expect("/merge_size", std::to_string(shape.merge));
   const auto read_limit = [&](const Name& key, const char* later_key, size_t usual_rows) {
     const size_t usual =
         std::min(usual_rows * shape.group_side() * shape.group_side(), kMaxImagePixels);
     const size_t pixels = images.count(key).value_or(images.count({"", later_key}).value_or(usual));
-    encoder.own_keys.set("clip." + key.gguf, static_cast<uint32_t>(pixels));
+    encoder.keep_count(key, pixels);
     return pixels;
   };
   const Cutter cutter{
@@ -150,7 +142,7 @@ void declare_cutter(const ImageSettings& images, Encoder& encoder) {
   encoder.count_rows = [cutter](const Image& image, size_t max_rows) {
     return cutter.grid_for(image, max_rows).rows();
   };
-  encoder.own_keys.set("clip." + kMergeKey.gguf, static_cast<uint32_t>(shape.merge));
+  encoder.keep_count(kSpatialMergeKey, shape.merge);
 }
 
 }  // namespace

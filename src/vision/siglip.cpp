@@ -4,21 +4,10 @@
 
 namespace lathe::vision {
 
-size_t read_tile_side(const Settings& settings) {
-  return read_size(settings, kTileSideKey.gguf.c_str(), {kTileSideKey.folder.c_str()}, 224);
-}
+size_t read_tile_side(const Settings& settings) { return read_size(settings, kTileSideKey, 224); }
 
 TowerShape read_siglip_shape(const Settings& settings, const TowerShape& usual) {
-  TowerShape shape;
-  shape.width =
-      read_size(settings, "vision.embedding_length", {"vision_config.hidden_size"}, usual.width);
-  shape.hidden = read_size(settings, "vision.feed_forward_length",
-                           {"vision_config.intermediate_size"}, usual.hidden);
-  shape.heads = read_size(settings, "vision.attention.head_count",
-                          {"vision_config.num_attention_heads"}, usual.heads);
-  shape.blocks =
-      read_size(settings, "vision.block_count", {"vision_config.num_hidden_layers"}, usual.blocks);
-  shape.patch = read_size(settings, "vision.patch_size", {"vision_config.patch_size"}, usual.patch);
+  TowerShape shape = read_sizes(settings, usual);
   shape.epsilon =
       settings.positive({"vision.attention.layer_norm_epsilon", "vision_config.layer_norm_eps"})
           .value_or(1e-6);

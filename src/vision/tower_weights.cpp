@@ -26,22 +26,30 @@ Tensor outputs_of(const Tensor& tensor, const Affine& affine) {
 
 }  // namespace
 
-size_t read_size(const Settings& settings, const char* gguf_key,
-                 std::initializer_list<const char*> folder_keys, size_t usual) {
-  if (settings.from_gguf()) return settings.required_count({gguf_key, ""});
-  for (const char* key : folder_keys) {
-    if (const std::optional<size_t> size = settings.count({"", key})) return *size;
-  }
-  return usual;
+size_t read_size(const Settings& settings, const Name& key, size_t usual) {
+  return settings.from_gguf() ? settings.required_count(key) : settings.count(key).value_or(usual);
+}
+
+TowerShape read_sizes(const Settings& settings, const TowerShape& usual,
+                      const std::string& heads_key, const std::string& blocks_key) {
+  const auto read = [&](const Name& key, size_t size) {
+    return read_size(settings, Name{"vision.", "vision_config."} + key, size);
+  };
+  return {.width = read({"embedding_length", "hidden_size"}, usual.width),
+          .hidden = read({"feed_forward_length", "intermediate_size"}, usual.hidden),
+          .heads = read({"attention.head_count", heads_key}, usual.heads),
+          .blocks = read({"block_count", blocks_key}, usual.blocks),
+          .patch = read_size(settings, kPatchKey, usual.patch)};
 }
 
 void check_shape(const Checkpoint& checkpoint, const TowerShape& shape) {
   const size_t multiple = shape.rotation == Rotation::kNone ? 1 : 4;
-  if (shape.blocks != 0 &&
-      (shape.width % (shape.heads * multiple) != 0 || shape.head_size() > kMaxHeadSize)) {
-    fail("{}: the vision encoder's width of {} does not make {} heads of at most {} channels{}",
-         checkpoint.path().string(), shape.width, shape.heads, kMaxHeadSize,
-         multiple == 1 ? "" : ", in fours");
+  if (shape.width % (shape.heads * multiple) != 0 || shape.head_size() > kMaxHeadSize) {
+    fail(
+        "{}: the vision encoder's width of {} does not divide into {} heads of at most {} "
+        "channels{}",
+        checkpoint.path().string(), shape.width, shape.heads, kMaxHeadSize,
+        multiple == 1 ? "" : " and a multiple of 4");
   }
   if (shape.merge > TowerShape::kMaxMerge) {
     fail("{}: the projector merges {} patches on a side, and the limit is {}",

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstddef>
-#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -95,9 +94,15 @@ struct TowerWeights {
   Affine final_norm;
 };
 
-// A size that a GGUF must state. A folder's is the first of its keys that is there, or `usual`.
-size_t read_size(const Settings& settings, const char* gguf_key,
-                 std::initializer_list<const char*> folder_keys, size_t usual);
+inline const Name kPatchKey{"vision.patch_size", "vision_config.patch_size"};
+inline const Name kSpatialMergeKey{"vision.spatial_merge_size", "vision_config.spatial_merge_size"};
+
+// A size that a GGUF must state, and that a folder may leave out if it is `usual`.
+size_t read_size(const Settings& settings, const Name& key, size_t usual);
+// The width, hidden size, heads, blocks and patch. Folders differ in the keys for two of those.
+TowerShape read_sizes(const Settings& settings, const TowerShape& usual,
+                      const std::string& heads_key = "num_attention_heads",
+                      const std::string& blocks_key = "num_hidden_layers");
 // Throws if the tower cannot run these sizes.
 void check_shape(const Checkpoint& checkpoint, const TowerShape& shape);
 // One dimension of a tensor, where no setting gives it. If there is none, `Manifest` will say so.

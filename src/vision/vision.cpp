@@ -133,8 +133,9 @@ FoundVision find_vision(const Checkpoint& text_model, const Tokenizer& tokenizer
   }
   const Encoder& encoder = paired->encoder;
   if (options.max_tokens != 0 && options.max_tokens < encoder.least_rows) {
-    fail<UsageError>("--image-max-tokens {} is too few: this encoder gives an image at least {}",
-                     options.max_tokens, encoder.least_rows);
+    fail<UsageError>(
+        "--image-max-tokens {} is too few: this encoder needs at least {} for an image",
+        options.max_tokens, encoder.least_rows);
   }
   const Token placeholder = tokenizer.single_token(paired->delimiters.placeholder).value();
   size_t bytes = 0;
@@ -143,8 +144,8 @@ FoundVision find_vision(const Checkpoint& text_model, const Tokenizer& tokenizer
   const size_t whole_rows =
       text.sees_whole_images && encoder.most_rows ? encoder.most_rows(row_limit(options)) : 0;
   const auto load = [paired, placeholder, options, bytes, whole_rows](Device& device) {
-    log::info("images go through {}: {} of weights{}", paired->encoder.name, format_bytes(bytes),
-              options.int8 ? ", run as int8" : "");
+    log::info("the vision encoder is {}: {} of weights{}", paired->encoder.name,
+              format_bytes(bytes), options.int8 ? ", run as int8" : "");
     return std::make_unique<LoadedVision>(device, paired->encoder, paired->delimiters, placeholder,
                                           options, whole_rows != 0);
   };

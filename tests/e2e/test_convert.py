@@ -252,7 +252,8 @@ def test_a_sentencepiece_tokenizer_keeps_its_ids(convert, run, model, out):
 
 def test_fallbacks_are_named(convert, tmp_path, out):
     log = convert(make_model(tmp_path / "narrow", width=96), "q4_k_m").stderr
-    assert "Q4_K falls back to Q5_0 where rows of 96 are no multiple of 256: 2 attn_k" in log
+    assert "Q4_K falls back to Q5_0 where the row length, 96, is not a multiple" in log
+    assert "not a multiple of 256: 2 attn_k" in log
     assert tensors_of(out)["output.weight"].tensor_type.name == "Q8_0"
 
 

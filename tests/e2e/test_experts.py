@@ -204,11 +204,11 @@ def test_older_and_fused_layouts(serving, edited, expected):
     ("keys", "message"),
     [
         ({"expert_used_count": 9}, "more than the 8 experts"),
-        ({"expert_group_count": 3}, "equal groups of experts"),
+        ({"expert_group_count": 3}, "into equal groups"),
         ({"expert_group_count": 4, "expert_gating_func": 1}, "as in DeepSeek-V2"),
         ({"expert_gating_func": 3}, "1 for softmax or 2 for sigmoid"),
         ({"attention.temperature_scale": 0.1}, "without a temperature"),
-        ({"attention.indexer.types": [False, True, True, True]}, "the first layer that attends"),
+        ({"attention.indexer.types": [False, True, True, True]}, "the first attention layer"),
         ({"attention.indexer.types": [True, True, True, True]}, "blk.1.indexer.attn_q_b.weight"),
         ({"attention.kv_lora_rank": 2048}, "1024 at most"),
         ({"nextn_predict_layers": 4}, "leaves no layer"),

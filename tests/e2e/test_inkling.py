@@ -56,4 +56,4 @@ def test_an_incomplete_set_of_packed_tensors_is_refused(run, oracles, tmp_path, 
     del tensors[DOWN + lost]
     write_tensors(folder / "model.safetensors", tensors)
     done = run("inspect", folder, status=1)
-    assert "w2_weight" in done.stderr and "no part of a matching set" in done.stderr
+    assert "w2_weight" in done.stderr and "not part of a matching set" in done.stderr

@@ -421,7 +421,7 @@ class TestRefusals:
             ("projector_type", "glm5v", "mm.input_norm", "tensors of neither MoonViT nor GLM-5.3"),
             ("projector_type", "kimik25", "v.post_ln", "v.post_ln.weight is missing"),
             ("vision.block_count", 1, "-", "v.blk.1.ffn_up.bias has no place"),
-            ("vision.attention.head_count", 8, "-", "does not make 8 heads"),
+            ("vision.attention.head_count", 8, "-", "does not divide into 8 heads"),
             ("vision.patch_size", 0, "-", "must be a whole number"),
             ("vision.projector.scale_factor", 17, "-", "the limit is 16"),
             ("vision.image_std", [0.5, 0.0, 0.5], "-", "must be three numbers"),

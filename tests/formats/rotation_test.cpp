@@ -65,8 +65,8 @@ TEST(Rotation, KeysThatAreUnknownOrDoNotFitAreRefusedByName) {
            {"sign_widths", Numbers{2, 2}, "sign_widths does not fit"},
            {"sign_widths", Numbers{-4}, "sign_widths does not fit"},
            {"sign_widths", Numbers{1, 3}, "sign_widths lacks the rows of 4"},
-           {"weight_names", Names{"norm"}, "lists 'norm', which is no matrix"},
-           {"inverse_weight_names", Names{"table"}, "lists 'table', which is no matrix"},
+           {"weight_names", Names{"norm"}, "lists 'norm', which is not one of"},
+           {"inverse_weight_names", Names{"table"}, "lists 'table', which is not one of"},
            {"gdn_v_grouped", true, "gdn_v_grouped does not fit the heads"},
        }) {
     Metadata keys = model_metadata();

@@ -14,14 +14,14 @@ TEST(ExpertFamilies, RefuseVariantsBeforeTheirWeightsAreThere) {
       {"inkling", R"({"scoring_func": "softmax"})", "scoring_func must be"},
       {"inkling", R"({"loop_config": {"core_start": 3}})", "multiple of 2"},
       {"inkling", R"({"loop_config": {"core_end": 2}})", "core_end must be"},
-      {"deepseek-v3", R"({"scoring_func": "softmax"})", "scoring_func must be sigmoid"},
-      {"deepseek-v3", R"({"topk_method": "greedy"})", "topk_method must be noaux_tc"},
+      {"deepseek-v3", R"({"scoring_func": "softmax"})", "scoring_func must be \"sigmoid\""},
+      {"deepseek-v3", R"({"topk_method": "greedy"})", "topk_method must be \"noaux_tc\""},
       {"deepseek-v3", R"({"moe_layer_freq": 2})", "moe_layer_freq must be 1"},
       {"deepseek-v3", R"({"rope_interleave": false})", "rope_interleave is false"},
       {"deepseek-v3", R"({"rope_parameters": {"llama_4_scaling_beta": 0.1}})", "temperature"},
-      {"deepseek-v3", R"({"n_group": 5})", "equal groups of experts"},
+      {"deepseek-v3", R"({"n_group": 5})", "into equal groups"},
       {"deepseek-v3", R"({"n_group": 16, "topk_group": 8})", "of two or more"},
-      {"deepseek-v32", R"({"n_group": 8, "topk_group": 1})", "leave a token 4 to choose"}};
+      {"deepseek-v32", R"({"n_group": 8, "topk_group": 1})", "must hold its 4 experts"}};
   for (const auto& [oracle, patch, message] : cases)
     EXPECT_THAT(early_verdict(oracle, patch), testing::HasSubstr(message)) << patch;
 }

@@ -11,8 +11,8 @@ TEST(Gemma4, RefusesVariantsBeforeItsWeightsAreThere) {
   const std::vector<std::array<std::string, 3>> cases{
       {"gemma4", R"({"use_bidirectional_attention": "all"})", "marks an embedding model"},
       {"gemma4", R"({"hidden_activation": "gelu"})", "runs with gelu_pytorch_tanh"},
-      {"gemma4", R"({"num_kv_shared_layers": 6})", "leaves layer 1 no earlier cache"},
-      {"gemma4", R"({"num_kv_shared_layers": 99})", "leaves layer 0 no earlier cache"},
+      {"gemma4", R"({"num_kv_shared_layers": 6})", "makes layer 1 share a KV cache"},
+      {"gemma4", R"({"num_kv_shared_layers": 99})", "makes layer 0 share a KV cache"},
       {"gemma4", R"({"vocab_size_per_layer_input": 300})", "must equal vocab_size"},
       {"gemma4", R"({"hidden_size_per_layer_input": 513})", "512 at most"},
       {"gemma4", R"({"pad_token_id": 400})", "must be a token of the vocabulary"},

@@ -6,17 +6,17 @@ namespace {
 
 TEST(Glm5Next, RefusesVariantsBeforeItsWeightsAreThere) {
   const std::vector<std::array<std::string, 2>> cases{
-      {R"({"mhc": false})", "mhc is false"},
+      {R"({"mhc": false})", "mhc must be true"},
       {R"({"qk_rope_head_dim": 16})", "has no RoPE"},
       {R"({"index_kpool": 3})", "index_kpool is 3"},
       {R"({"index_kpool_always_select_tail": false})", "the incomplete group"},
-      {R"({"indexer_types": ["full", "shared", "F", "F", "F", "F"]})", "first layer that attends"},
+      {R"({"indexer_types": ["full", "shared", "F", "F", "F", "F"]})", "first attention layer"},
       {R"({"layer_types": ["linear_attention"]})", "linear or indexed"},
       {R"({"linear_attn_config": {"gate_lower_bound": 1}})", "must be a negative number"},
       {R"({"linear_attn_config": {"head_dim": 513}})", "may be 512 at most"},
       {R"({"hc_sinkhorn_iters": 1001})", "may be 1000 at most"},
       {R"({"swiglu_limit": 0})", "one positive number"},
-      {R"({"n_group": 7})", "groups of experts"}};
+      {R"({"n_group": 7})", "into equal groups"}};
   for (const auto& [patch, message] : cases) {
     EXPECT_THAT(early_verdict("glm5-next", patch), testing::HasSubstr(message)) << patch;
   }

@@ -26,7 +26,8 @@ class MpiTransport : public Transport {
   MpiTransport() {
     int provided = 0;
     check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided));
-    if (provided < MPI_THREAD_SERIALIZED) throw std::runtime_error("this MPI allows no threads");
+    if (provided < MPI_THREAD_SERIALIZED)
+      throw std::runtime_error("this MPI library was built without thread support");
     check_mpi(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
     check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &rank_));
     check_mpi(MPI_Comm_size(MPI_COMM_WORLD, &ranks_));
@@ -37,7 +38,8 @@ class MpiTransport : public Transport {
 
   void send(Message message) override {
     if (message.bytes.size() > INT_MAX) {
-      throw std::runtime_error("a pass is over MPI's limit of 2 GiB; lower -b");
+      throw std::runtime_error(
+          "a batch is over MPI's limit of 2 GiB for one message; lower --batch-size");
     }
     Transfer& transfer = outgoing_.emplace_back(Transfer{std::move(message)});
     const auto& [peer, tag, bytes] = transfer.message;

@@ -76,8 +76,10 @@ void MatrixSource::recode(size_t first, std::span<std::byte> rows) const {
   }
   const BlockType type = loaded_type(matrix_);
   if (const size_t at = find_unencodable(type, weights); at != weights.size()) {
-    fail("{}: tensor {} holds {}, which {} cannot store; run the model as it is",
-         tensor.file->path().string(), tensor.name, weights[at], block_info(type).name);
+    fail(
+        "{}: tensor {} holds {}, which {} cannot store; load it as it is stored, without "
+        "--head-type or --mmproj-int8",
+        tensor.file->path().string(), tensor.name, weights[at], block_info(type).name);
   }
   encode_blocks(type, weights, {}, rows);
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "device/cpu/largest.h"
+#include "device/cpu/on_host.h"
 
 namespace lathe {
 namespace {
@@ -30,7 +31,7 @@ void keep_best_groups(const RouterSettings& settings, std::span<float> ranks) {
 
 float score_of_logit(RouterSettings::Gating gating, float logit, float normaliser) {
   if (gating == RouterSettings::Gating::kSoftmax) return std::exp(logit - normaliser);
-  if (gating == RouterSettings::Gating::kSigmoid) return 1 / (1 + std::exp(-logit));
+  if (gating == RouterSettings::Gating::kSigmoid) return sigmoid(logit);
   return std::sqrt(std::max(logit, 0.0F) + std::log1p(std::exp(-std::abs(logit))));
 }
 

@@ -4,10 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cctype>
 #include <optional>
 #include <unordered_set>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "formats/adapter.h"
 #include "formats/peft_config.h"
@@ -32,8 +32,8 @@ const Adapter::Change* find_change(const Checkpoint& checkpoint, const Name& nam
 }
 
 // "qwen2" for "Qwen2ForCausalLM", and nothing for the class of a family that lathe lacks.
-std::string_view family_of_class(std::string name) {
-  for (char& letter : name) letter = std::tolower(static_cast<unsigned char>(letter));
+std::string_view family_of_class(std::string_view class_name) {
+  std::string name = ascii::lower_case(class_name);
   std::erase(name, '_');
   for (const Family& family : kFamilies) {
     std::string prefix =
@@ -148,8 +148,7 @@ void check_adapter_coverage(const Checkpoint& checkpoint, const Architecture& ar
   }
   fail(
       "{} is truncated, or an adapter for another base than {}: it has {} layers, and the model "
-      "{}; "
-      "if that is meant, add --override-kv adapter.lora.partial=bool:true",
+      "{}; if that is intended, add --override-kv adapter.lora.partial=bool:true",
       adapter->path().string(), checkpoint.path().string(), adapted, layers);
 }
 

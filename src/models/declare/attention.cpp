@@ -19,7 +19,7 @@ size_t read_kv_heads(const Settings& stated, size_t heads) {
   const Json most = list.empty() ? Json() : *std::max_element(list.begin(), list.end());
   const auto agrees = [&](const Json& count) { return count == 0 || count == most; };
   if (!most.is_number_integer() || !std::all_of(list.begin(), list.end(), agrees)) {
-    stated.refuse(kKvHeadsKey, "must be the same count in each layer that attends");
+    stated.refuse(kKvHeadsKey, "must be the same count in every attention layer");
   }
   return std::max<size_t>(most.get<size_t>(), 1);
 }

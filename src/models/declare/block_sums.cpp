@@ -36,7 +36,8 @@ SumsSettings::SumsSettings(Declaration& model)
                               stated.required_count(count, Looping::kMaxLoops)};
   for (const Name& key : {start, end}) {
     if (stated.required_count(key) % span_layers_ != 0)
-      stated.refuse(key, fmt::format("must be a multiple of {}, a block's layers", span_layers_));
+      stated.refuse(key, fmt::format("must be a multiple of {}, the number of layers in a block",
+                                     span_layers_));
   }
   rank_ = stated.required_count(rank);
   usual_.width = model.dimensions().width;
@@ -44,7 +45,8 @@ SumsSettings::SumsSettings(Declaration& model)
   usual_.first_repeated = 1 + first / span_layers_;
   usual_.repeated = (repetition.layers.end - first) / span_layers_;
   if (usual_.spans > kMostStreams)
-    stated.refuse(kSpanKey, fmt::format("may make {} blocks at most", kMostStreams - 1));
+    stated.refuse(kSpanKey,
+                  fmt::format("is too small: lathe runs {} blocks at most", kMostStreams - 1));
   model.dimensions().repetition = repetition;
 
   const Name varying{"loop.varying", "loop_config.is_varloop"};

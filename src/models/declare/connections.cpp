@@ -49,28 +49,20 @@ std::shared_ptr<const Connection> declare_balanced(const Layer& layer,
 }  // namespace
 
 GatedConnection read_gated_streams(Declaration& model) {
-  const Name rank_key{"hyper_connection.low_rank", "hc_lowrank"};
   GatedConnection connection;
   connection.streams = read_stream_count(model, "hc_count");
-  connection.rank = model.stated.required_count(rank_key);
-  model.keep_in_gguf(
-      [rank_key, rank = connection.rank](GgufSettings& gguf) { gguf.set_count(rank_key, rank); });
+  connection.rank = model.keep_count({"hyper_connection.low_rank", "hc_lowrank"});
   return connection;
 }
 
 BalancedConnection read_balanced_streams(Declaration& model) {
   constexpr size_t kMostRounds = 1000;
-  const Name rounds_key{"hyper_connection.sinkhorn_iterations", "hc_sinkhorn_iters"};
-  const Name epsilon_key{"hyper_connection.epsilon", "hc_eps"};
   BalancedConnection connection;
   connection.streams = read_stream_count(model, "hc_mult");
   connection.norm_epsilon = model.epsilon;
-  connection.balancing.rounds = model.stated.required_count(rounds_key, kMostRounds);
-  connection.balancing.epsilon = model.stated.required_positive(epsilon_key);
-  model.keep_in_gguf([=, balancing = connection.balancing](GgufSettings& gguf) {
-    gguf.set_count(rounds_key, balancing.rounds);
-    gguf.set_number(epsilon_key, balancing.epsilon);
-  });
+  connection.balancing = {
+      model.keep_count({"hyper_connection.sinkhorn_iterations", "hc_sinkhorn_iters"}, kMostRounds),
+      model.keep_positive({"hyper_connection.epsilon", "hc_eps"})};
   return connection;
 }
 

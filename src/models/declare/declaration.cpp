@@ -1,9 +1,11 @@
 #include "models/declare/declaration.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/strings.h"
 #include "models/declare/pooled_head.h"
 
 namespace lathe {
@@ -48,9 +50,8 @@ bool is_assistant(const Checkpoint& checkpoint) {
 
 bool holds_only_a_head(const Checkpoint& checkpoint) {
   const auto has = [&](std::string_view piece) {
-    return std::ranges::any_of(checkpoint.tensors(), [&](const Tensor& tensor) {
-      return tensor.name.find(piece) != std::string::npos;
-    });
+    return std::ranges::any_of(checkpoint.tensors(),
+                               [&](const Tensor& tensor) { return contains(tensor.name, piece); });
   };
   return is_assistant(checkpoint) ||
          (checkpoint.container() == Container::kGguf && has(".nextn.") && !has("blk.0."));
@@ -120,10 +121,33 @@ void Declaration::read_layers() {
   if (stated.from_gguf()) layers -= prediction_layers_;
 }
 
+size_t Declaration::keep_count(const Name& key, size_t most) {
+  const size_t count = stated.required_count(key, most);
+  keep_in_gguf([=](GgufSettings& gguf) { gguf.set_count(key, count); });
+  return count;
+}
+
+float Declaration::keep_positive(const Name& key) {
+  const float value = stated.required_positive(key);
+  keep_in_gguf([=](GgufSettings& gguf) { gguf.set_number(key, value); });
+  return value;
+}
+
+void Declaration::mark_unread_elsewhere(const char* folder_key) {
+  keep_in_gguf([=](GgufSettings& gguf) { gguf.unread_elsewhere.emplace_back(folder_key); });
+}
+
+void Declaration::require_values(const Json& usual, std::string_view where) const {
+  for (const auto& setting : usual.items()) {
+    const Name key{"", setting.key()};
+    if (const Json value = stated.value(key); !value.is_null() && value != setting.value())
+      stated.refuse(key, fmt::format("must be {} {}", setting.value().dump(), where));
+  }
+}
+
 void Declaration::make_encoder() {
-  if (stated.flag(stated.first_stated(kCausalKey, {"", "is_decoder"})).value_or(false))
-    stated.refuse(stated.first_stated(kCausalKey, {"", "is_decoder"}),
-                  "is set, but this is an encoder");
+  const Name key = stated.first_stated(kCausalKey, {"", "is_decoder"});
+  if (stated.flag(key).value_or(false)) stated.refuse(key, "is set, but this is an encoder");
   dimensions().is_encoder = true;
   if (!dimensions().pooling) dimensions().pooling = StoredPooling::kMean;
   keep_in_gguf([](GgufSettings& gguf) { gguf.set_flag(kCausalKey, false); });
@@ -172,7 +196,7 @@ std::unique_ptr<Architecture> Declaration::finish(std::optional<size_t> real_tok
     manifest().spare({"output.weight", "lm_head."});
     declare_pooled_head(*this);
     if (!read_stored_pooling(manifest().checkpoint()))
-      log::warning("this encoder's files do not say how to pool it, so the mean is taken");
+      log::warning("this encoder's files do not say how to pool it, so mean pooling is used");
   } else {
     declare_output(real_tokens);
   }

@@ -91,12 +91,13 @@ class Declaration {
   void keep_in_gguf(std::function<void(GgufSettings& gguf)> write) {
     architecture_->gguf_writers_.push_back(std::move(write));
   }
-  // Reads a setting that both containers must have, and keeps it so.
-  float keep_positive(const Name& key) {
-    const float value = stated.required_positive(key);
-    keep_in_gguf([=](GgufSettings& gguf) { gguf.set_number(key, value); });
-    return value;
-  }
+  // These two read a setting that both containers must have, and keep it so.
+  size_t keep_count(const Name& key, size_t most = Settings::kMaxCount);
+  float keep_positive(const Name& key);
+  // Says that llama.cpp would ignore this setting of a folder, which changes the answers.
+  void mark_unread_elsewhere(const char* folder_key);
+  // Throws if a folder gives any of these keys another value than the object does.
+  void require_values(const Json& usual, std::string_view where = "in this family") const;
 
   // For a family whose attention `is_two_way`. Unless its files say otherwise, it pools by the
   // mean.

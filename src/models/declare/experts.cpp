@@ -32,7 +32,7 @@ Gating read_gating(const Settings& stated, Gating usual) {
   if (code == 0) return usual;
   const auto* found = std::find(kGatingCodes.begin(), kGatingCodes.end(), code);
   if (found == kGatingCodes.end())
-    stated.refuse(kGatingKey, "must be 1 for softmax or 2 for sigmoid, or 4 for a softplus's root");
+    stated.refuse(kGatingKey, "must be 1 for softmax or 2 for sigmoid, or 4 for sqrt(softplus)");
   return static_cast<Gating>(found - kGatingCodes.begin());
 }
 
@@ -71,8 +71,8 @@ void read_groups(const Settings& stated, RouterSettings& router) {
   const size_t size = router.experts / groups;
   if (router.experts % groups != 0 || size < 2 || chosen * size < router.chosen) {
     stated.refuse(kGroupsKey,
-                  fmt::format("must make equal groups of experts, of two or more, out of {}, and "
-                              "leave a token {} to choose",
+                  fmt::format("must divide the {} experts into equal groups of two or more, and "
+                              "the groups that a token uses must hold its {} experts",
                               router.experts, router.chosen));
   }
   router.groups = groups;

@@ -99,7 +99,10 @@ size_t find_source(const Settings& stated, const std::vector<size_t>& windows, s
   for (size_t source = storing; source-- > 0;) {
     if (windows[source] == windows[layer]) return source;
   }
-  stated.refuse(kSharingKey, fmt::format("leaves layer {} no earlier cache of its kind", layer));
+  stated.refuse(
+      kSharingKey,
+      fmt::format("makes layer {} share a KV cache, but no earlier layer of its kind has one",
+                  layer));
 }
 
 void write_layers(const std::vector<LayerSettings>& layers, size_t storing, GgufSettings& gguf) {

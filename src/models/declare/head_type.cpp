@@ -10,7 +10,7 @@ BlockType head_type_for(const Tensor& head, BlockType wanted, bool may_stay) {
   if (columns % block_info(type).weights != 0) type = BlockType::Q8_0;
   if (columns % block_info(type).weights != 0) type = head.type;
   if (type != wanted) {
-    log::warning("{} falls back to {} for {}, whose rows of {} are no multiple of {}",
+    log::warning("{} falls back to {} for {}, whose row length, {}, is not a multiple of {}",
                  block_info(wanted).name, block_info(type).name, head.name, columns,
                  block_info(wanted).weights);
   }

@@ -20,7 +20,7 @@ size_t read_compression_ratio(const Settings& stated, const std::vector<bool>& a
     if (!attends[layer]) continue;
     if (layer >= ratios.size() || !ratios[layer].is_number_integer() ||
         (!ratio.is_null() && ratios[layer] != ratio)) {
-      stated.refuse(kRatiosKey, "must have the same whole number for every layer that attends");
+      stated.refuse(kRatiosKey, "must have the same whole number for every attention layer");
     }
     ratio = ratios[layer];
   }
@@ -31,21 +31,13 @@ size_t read_compression_ratio(const Settings& stated, const std::vector<bool>& a
 
 Index read_index_sizes(Declaration& model, const IndexKeys& keys, size_t rotary,
                        size_t most_width) {
-  const Name heads{"attention.indexer.head_count", keys.heads};
   const Name width{"attention.indexer.key_length", keys.width};
-  const Name budget{"attention.indexer.top_k", keys.budget};
-  const Settings& stated = model.stated;
-  Index index{stated.required_count(heads), stated.required_count(width),
-              stated.required_count(budget)};
+  Index index{model.keep_count({"attention.indexer.head_count", keys.heads}),
+              model.keep_count(width), model.keep_count({"attention.indexer.top_k", keys.budget})};
   if (index.width < rotary || index.width > most_width) {
-    stated.refuse(width,
-                  fmt::format("must be from {} to {}", std::max<size_t>(rotary, 1), most_width));
+    model.stated.refuse(
+        width, fmt::format("must be from {} to {}", std::max<size_t>(rotary, 1), most_width));
   }
-  model.keep_in_gguf([=](GgufSettings& gguf) {
-    gguf.set_count(heads, index.heads);
-    gguf.set_count(width, index.width);
-    gguf.set_count(budget, index.budget);
-  });
   return index;
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "models/declare/attention.h"
 #include "models/declare/index.h"
 #include "models/declare/rope.h"
 
@@ -15,7 +16,6 @@ namespace {
 // Of the norms within attention, whatever the config says of the others.
 constexpr float kInnerEpsilon = 1e-6F;
 
-const Name kLatentHeadsKey{"attention.head_count", "num_attention_heads"};
 const Name kQueryRankKey{"attention.q_lora_rank", "q_lora_rank"};
 const Name kRankKey{"attention.kv_lora_rank", "kv_lora_rank"};
 const Name kRotaryKey{"rope.dimension_count", "qk_rope_head_dim"};
@@ -102,7 +102,7 @@ std::optional<std::vector<bool>> stated_indexes(const Settings& stated, size_t l
 void make_sparse(Declaration& model, LatentAttention& attention, const std::vector<bool>& has_index,
                  size_t first_attending) {
   if (first_attending < has_index.size() && !has_index[first_attending])
-    model.stated.refuse(kIndexTypesKey, "must give the first layer that attends its own index");
+    model.stated.refuse(kIndexTypesKey, "must give the first attention layer its own indexer");
   attention.query_rank = model.stated.required_count(kQueryRankKey);
   attention.index = read_index_sizes(model, {"index_n_heads", "index_head_dim", "index_topk"},
                                      attention.rope.channels, kMaxRowWidth);
@@ -160,8 +160,8 @@ void declare_up_projections(const Name& block, Manifest& manifest, LatentAttenti
 }
 
 void write_latent_attention(const LatentAttention& attention, GgufSettings& gguf) {
-  gguf.set_count(kLatentHeadsKey, attention.heads);
-  gguf.set_count({"attention.head_count_kv", ""}, 1);
+  gguf.set_count(kHeadsKey, attention.heads);
+  gguf.set_count(kKvHeadsKey, 1);
   gguf.set_count(kQueryRankKey, attention.query_rank);
   gguf.set_count(kRankKey, attention.rank);
   gguf.set_count(kCachedKeySize, attention.cached_width());
@@ -172,7 +172,7 @@ void write_latent_attention(const LatentAttention& attention, GgufSettings& gguf
 
 void require_neighbouring_pairs(const Settings& stated, const Name& key) {
   if (!stated.flag(key).value_or(true))
-    stated.refuse(key, "is false, but in this family lathe rotates neighbouring channels");
+    stated.refuse(key, "is false, but lathe runs this family only with interleaved RoPE");
 }
 
 LatentAttention read_latent_sizes(Declaration& model, size_t rotary, float inner_epsilon) {
@@ -180,7 +180,7 @@ LatentAttention read_latent_sizes(Declaration& model, size_t rotary, float inner
   LatentAttention attention;
   attention.query_norm.epsilon = attention.norm.epsilon = inner_epsilon;
   attention.rope.channels = rotary;
-  attention.heads = stated.required_count(kLatentHeadsKey);
+  attention.heads = stated.required_count(kHeadsKey);
   attention.query_rank = stated.count(kQueryRankKey, 0).value_or(0);
   attention.rank = stated.required_count(kRankKey);
   const bool is_newer = stated.count(kHeadKeySize).has_value();

@@ -76,7 +76,7 @@ class Manifest {
   // of the "{}" in the name if that has one.
   WeightStack require_stack(const Name& name, size_t count, size_t rows, size_t columns,
                             float share = 1);
-  // A tensor that holds two stacks by turns: `first_rows` of one, then `second_rows` of the other.
+  // A tensor that holds two stacks by turns: the first part's `rows`, and then the second's.
   // Those of a folder go into a GGUF apart, under the two names.
   struct StackPart {
     std::string gguf_name;

@@ -12,12 +12,6 @@ namespace {
 
 constexpr size_t kMostDistances = 1 << 16;
 
-size_t read_kept_count(Declaration& model, const Name& key, size_t most = Settings::kMaxCount) {
-  const size_t count = model.stated.required_count(key, most);
-  model.keep_in_gguf([=](GgufSettings& gguf) { gguf.set_count(key, count); });
-  return count;
-}
-
 std::vector<size_t> read_relative_windows(Declaration& model) {
   const size_t size =
       model.stated.required_count({kWindowSizeKey.gguf, "sliding_window_size"}, kMostDistances);
@@ -91,15 +85,15 @@ RelativeSettings read_relative_attention(Declaration& model) {
   usual.value_epsilon = model.epsilon;
   usual.query.limit = model.keep_positive({"attention.qk_clip", "qk_l2_clip_threshold"});
   usual.relation.limit = model.keep_positive({"attention.relative_clip", "rel_l2_clip_threshold"});
-  usual.growth_start = read_kept_count(model, {"attention.log_scale_floor", "log_scaling_n_floor"});
+  usual.growth_start = model.keep_count({"attention.log_scale_floor", "log_scaling_n_floor"});
   const Name growth_key{"attention.log_scale_alpha", "log_scaling_alpha"};
   const float growth = stated.positive_unless_zero(growth_key).value_or(0);
   const Name taps_key =
       stated.first_stated({"shortconv.l_cache", "sconv_kernel_size"}, {"", "conv_kernel_size"});
   RelativeSettings settings{
       {},
-      read_kept_count(model, {"attention.relative_length", "d_rel"}, kMaxHeadSize),
-      read_kept_count(model, {"attention.relative_extent", "rel_extent"}, kMostDistances),
+      model.keep_count({"attention.relative_length", "d_rel"}, kMaxHeadSize),
+      model.keep_count({"attention.relative_extent", "rel_extent"}, kMostDistances),
       stated.count_within(taps_key, 2, kMostTaps)};
   for (const size_t window : read_relative_windows(model)) {
     usual.shape = read_layer_shape(stated, settings.layers.size(), window != 0);

@@ -90,23 +90,17 @@ std::pair<RopeSettings, RopeSettings> read_two_ropes(Declaration& model, size_t 
 }
 
 SummarisedAttention read_summarised_sizes(Declaration& model) {
-  const Settings& stated = model.stated;
-  const auto kept = [&](const Name& key, size_t most = Settings::kMaxCount) {
-    const size_t count = stated.required_count(key, most);
-    model.keep_in_gguf([=](GgufSettings& gguf) { gguf.set_count(key, count); });
-    return count;
-  };
   const Name groups_key{"attention.output_group_count", "o_groups"};
   SummarisedAttention attention;
-  attention.heads = kept({"attention.head_count", "num_attention_heads"});
-  attention.head_size = kept({"attention.key_length", "head_dim"}, kMaxHeadSize);
-  attention.query_rank = kept({"attention.q_lora_rank", "q_lora_rank"});
-  attention.window = kept({"attention.sliding_window", "sliding_window"});
-  attention.output_groups = kept(groups_key);
-  attention.output_rank = kept({"attention.output_lora_rank", "o_lora_rank"});
-  kept({"attention.head_count_kv", "num_key_value_heads"}, 1);
+  attention.heads = model.keep_count({"attention.head_count", "num_attention_heads"});
+  attention.head_size = model.keep_count({"attention.key_length", "head_dim"}, kMaxHeadSize);
+  attention.query_rank = model.keep_count({"attention.q_lora_rank", "q_lora_rank"});
+  attention.window = model.keep_count({"attention.sliding_window", "sliding_window"});
+  attention.output_groups = model.keep_count(groups_key);
+  attention.output_rank = model.keep_count({"attention.output_lora_rank", "o_lora_rank"});
+  model.keep_count({"attention.head_count_kv", "num_key_value_heads"}, 1);
   if (attention.heads % attention.output_groups != 0)
-    stated.refuse(groups_key, fmt::format("must divide the {} heads", attention.heads));
+    model.stated.refuse(groups_key, fmt::format("must divide the {} heads", attention.heads));
   model.keep_in_gguf([size = attention.head_size](GgufSettings& gguf) {
     gguf.set_count({"attention.value_length", ""}, size);
   });

@@ -29,12 +29,9 @@ PlainFeedForward read_plain_feed_forward(Declaration& model) {
   if (!is_among(name, {"gelu", "gelu_new", "gelu_fast", "gelu_pytorch_tanh"}))
     model.stated.refuse(key, fmt::format("is \"{:.40}\", but this family runs with a GELU", name));
   PlainFeedForward part;
-  part.hidden = model.stated.required_count(kFeedForwardKey);
+  part.hidden = model.keep_count(kFeedForwardKey);
   part.form = name == "gelu" ? Gelu::kExact : Gelu::kTanh;
-  model.keep_in_gguf([=](GgufSettings& gguf) {
-    gguf.set_count(kFeedForwardKey, part.hidden);
-    if (part.form != Gelu::kExact) gguf.set_text(key, name);
-  });
+  if (name != "gelu") model.keep_in_gguf([=](GgufSettings& gguf) { gguf.set_text(key, name); });
   return part;
 }
 

@@ -2,6 +2,7 @@
 // attention and routed experts. In V3.2 and GLM-5 an index picks the positions that attention sees,
 // and most of GLM's layers reuse an earlier one's picks.
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "models/declare/experts.h"
 #include "models/declare/latent_attention.h"
@@ -19,17 +20,6 @@ struct Member {
   size_t chosen_groups = 1;
   std::vector<bool> (*read_index)(Declaration& model, LatentAttention& attention) = nullptr;
 };
-
-// transformers ignores these, but the publishers' own code does not.
-void refuse_other_routers(const Settings& stated) {
-  for (const auto& [key, usual] :
-       {std::pair{"scoring_func", "sigmoid"}, {"topk_method", "noaux_tc"}}) {
-    if (stated.text({"", key}).value_or(usual) != usual)
-      stated.refuse({"", key}, fmt::format("must be {} in this family", usual));
-  }
-  if (const Name key{"", "moe_layer_freq"}; stated.count(key).value_or(1) != 1)
-    stated.refuse(key, "must be 1: lathe runs no dense layer after one with experts");
-}
 
 // For what the early GGUFs of a model leave out.
 RouterSettings usual_gguf_router(Declaration& model) {
@@ -63,7 +53,9 @@ ExpertSettings usual_experts(Declaration& model, const Member& member) {
 
 std::unique_ptr<Architecture> describe_member(const Checkpoint& checkpoint, const Member& member) {
   Declaration model(checkpoint);
-  refuse_other_routers(model.stated);
+  // transformers ignores these, but the publishers' own code does not.
+  model.require_values(
+      {{"scoring_func", "sigmoid"}, {"topk_method", "noaux_tc"}, {"moe_layer_freq", 1}});
   LatentAttention attention = read_latent_attention(model);
   const std::vector<bool> has_index = member.read_index != nullptr
                                           ? member.read_index(model, attention)

@@ -2,6 +2,7 @@
 // residual streams. Every layer has experts, which the first few take from a table by token.
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "models/declare/connections.h"
 #include "models/declare/experts.h"
@@ -30,13 +31,8 @@ constexpr std::array kDeepSeek4Spellings{Respelling{"input_layernorm", "attn_nor
                                          Respelling{"up_proj", "w3"}};
 
 ExpertSettings read_softplus_experts(Declaration& model) {
-  const Settings& stated = model.stated;
-  check_activation(stated, Activation::kSilu);
-  if (const Name key{"", "scoring_func"};
-      stated.text(key).value_or("sqrtsoftplus") != "sqrtsoftplus")
-    stated.refuse(key, "must be \"sqrtsoftplus\" in this family");
-  if (const Name key{"", "norm_topk_prob"}; !stated.flag(key).value_or(true))
-    stated.refuse(key, "is false, but lathe runs this family only with it");
+  check_activation(model.stated, Activation::kSilu);
+  model.require_values({{"scoring_func", "sqrtsoftplus"}, {"norm_topk_prob", true}});
   return read_experts(
       model, {.router = {.gating = RouterSettings::Gating::kRootOfSoftplus, .normalises = true},
               .activation = {.limit = read_swiglu_limit(model)}});

@@ -82,7 +82,7 @@ std::unique_ptr<Architecture> describe_gemma3(const Checkpoint& checkpoint) {
   for (const Layer& layer : model.layers()) {
     local.window = windows[layer.index];
     model.add_block({
-        {layer.norm({"attn_norm", "input_layernorm"}),
+        {layer.norm(kAttentionNorm),
          declare(layer, local.window == 0 ? global : local, {.head_norms = true}),
          layer.norm({"post_attention_norm", "post_attention_layernorm"})},
         {layer.norm({"ffn_norm", "pre_feedforward_layernorm"}),  //

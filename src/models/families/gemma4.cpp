@@ -36,7 +36,8 @@ constexpr std::array kSpellings{Respelling{"mlp.gate.", "router.proj."},
 void refuse_relatives(const Settings& stated) {
   const Name key{"attention.causal", "use_bidirectional_attention"};
   if (stated.from_gguf() ? stated.flag(key) == false : stated.text(key) == "all")
-    stated.refuse(key, "marks an embedding model, but lathe's attention sees no later token");
+    stated.refuse(
+        key, "marks an embedding model, but lathe runs this family only with causal attention");
 }
 
 void spare_other_senses(Manifest& manifest) {
@@ -92,14 +93,12 @@ std::optional<ExpertSettings> read_routing(Declaration& model) {
                          : !stated.flag({"", "enable_moe_block"}).value_or(false))
     return std::nullopt;
   ExpertSettings experts;
-  experts.router.experts = stated.required_count(count_key);
-  experts.router.chosen = stated.required_count(chosen_key, experts.router.experts);
+  experts.router.experts = model.keep_count(count_key);
+  experts.router.chosen = model.keep_count(chosen_key, experts.router.experts);
   experts.router.normalises = true;
   experts.activation.function = Activation::kGeluTanh;
   experts.hidden = stated.required_count(hidden_key);
   model.keep_in_gguf([=](GgufSettings& gguf) {
-    gguf.set_count(count_key, experts.router.experts);
-    gguf.set_count(chosen_key, experts.router.chosen);
     gguf.set_count({"expert_feed_forward_length", ""}, experts.hidden);
   });
   return experts;

@@ -23,14 +23,6 @@ constexpr std::string_view kGlm5NextDefaults = R"({
   "n_shared_experts": 1, "first_k_dense_replace": 3, "routed_scaling_factor": 2.5,
   "norm_topk_prob": true})";
 
-// Transformers ignores these, but other engines take them to turn a part of the model off.
-void refuse_other_blocks(const Settings& stated) {
-  for (const char* key : {"mhc", "mla_use_nope", "index_kpool_compress"}) {
-    if (!stated.flag({"", key}).value_or(true))
-      stated.refuse({"", key}, "is false, but lathe runs this family only with it");
-  }
-}
-
 // A GGUF gives the other layers no KV heads.
 std::vector<bool> read_latent_layers(Declaration& model) {
   const Name key{"attention.head_count_kv", "layer_types"};
@@ -57,7 +49,8 @@ std::vector<bool> read_latent_layers(Declaration& model) {
 
 std::unique_ptr<Architecture> describe_glm5_next(const Checkpoint& checkpoint) {
   Declaration model(checkpoint, {.folder_defaults = kGlm5NextDefaults});
-  refuse_other_blocks(model.stated);
+  // transformers ignores these, but other engines take them to turn a part of the model off.
+  model.require_values({{"mhc", true}, {"mla_use_nope", true}, {"index_kpool_compress", true}});
   const BalancedConnection streams = read_balanced_streams(model);
   LatentAttention attention = read_unrotated_latent_attention(model);
   const std::vector<bool> attends = read_latent_layers(model);

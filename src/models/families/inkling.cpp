@@ -25,21 +25,6 @@ constexpr std::string_view kFolderDefaults = R"({
     "loop_num_passes": 3, "loop_gate_rank": 64})";
 constexpr std::array kSpellings{Respelling{"gate.e_score_correction_bias", "gate.bias"}};
 
-// The publisher's config has switches for what transformers computes in only one way.
-void check_switches(const Settings& stated) {
-  const Json usual{{"q_bias", false},
-                   {"o_bias", false},
-                   {"n_shared_experts", 0},
-                   {"use_value_norm_no_gamma", true},
-                   {"attn_res_normalize_values", true},
-                   {"scoring_func", "sigmoid"}};
-  for (const auto& item : usual.items()) {
-    const Name key{"", item.key()};
-    if (const Json value = stated.value(key); !value.is_null() && value != item.value())
-      stated.refuse(key, fmt::format("must be {} in this family", item.value().dump()));
-  }
-}
-
 ExpertSettings read_capped_experts(Declaration& model) {
   const Settings& stated = model.stated;
   const Name hidden = stated.first_stated({"expert_feed_forward_length", "moe_intermediate_size"},
@@ -86,22 +71,22 @@ std::vector<NormWeights> declare_attention_norms(const Layer& layer, bool has_th
           layer.norm({"attn_v_inp_norm", "v_input_norm"})};
 }
 
-size_t read_real_tokens(Declaration& model) {
-  const Name key{"vocab_size_unpadded", "unpadded_vocab_size"};
-  const size_t count = model.stated.required_count(key, model.dimensions().vocabulary);
-  model.keep_in_gguf([=](GgufSettings& gguf) { gguf.set_count(key, count); });
-  return count;
-}
-
 }  // namespace
 }  // namespace inkling
 
 std::unique_ptr<Architecture> describe_inkling(const Checkpoint& checkpoint) {
   Declaration model(checkpoint, {.folder_defaults = inkling::kFolderDefaults,
                                  .folder_spellings = inkling::kSpellings});
-  inkling::check_switches(model.stated);
+  // The publisher's config has switches for what transformers computes in only one way.
+  model.require_values({{"q_bias", false},
+                        {"o_bias", false},
+                        {"n_shared_experts", 0},
+                        {"use_value_norm_no_gamma", true},
+                        {"attn_res_normalize_values", true},
+                        {"scoring_func", "sigmoid"}});
   read_logit_cap(model);
-  const size_t real_tokens = inkling::read_real_tokens(model);
+  const size_t real_tokens = model.keep_count({"vocab_size_unpadded", "unpadded_vocab_size"},
+                                              model.dimensions().vocabulary);
   const SumsSettings sums(model);
   const RelativeSettings relative = read_relative_attention(model);
   const ExpertSettings routed = inkling::read_capped_experts(model);

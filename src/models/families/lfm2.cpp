@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "models/declare/attention.h"
 #include "models/declare/experts.h"
 #include "models/families.h"
@@ -38,13 +39,11 @@ const Conventions kConventions{
     .folder_spellings = kFolderSpellings};
 
 void refuse_variants(const Settings& stated) {
-  const auto is_two_way = [](const std::string& name) {
-    return name.find("Bidirectional") != std::string::npos;
-  };
+  const auto is_two_way = [](const std::string& name) { return contains(name, "Bidirectional"); };
   if (const Name key{"attention.causal", "architectures"};
       stated.from_gguf() ? !stated.flag(key).value_or(true)
                          : std::ranges::any_of(stated.texts(key), is_two_way)) {
-    stated.refuse(key, "marks an encoder, but lathe's layers see no later token");
+    stated.refuse(key, "marks an encoder, but lathe runs this family only with causal attention");
   }
   if (const Name key{"embedding_length_out", ""}; stated.count(key))
     stated.refuse(key, "marks a last projection of embeddings, which lathe does not run");
@@ -133,10 +132,8 @@ ExpertSettings read_biased_experts(Declaration& model) {
   const ExpertSettings experts = read_experts(
       model, {.router = {.gating = RouterSettings::Gating::kSigmoid, .normalises = true},
               .dense_layers = dense_layers});
-  model.keep_in_gguf([router = experts.router](GgufSettings& gguf) {
-    if (!router.normalises) gguf.unread_elsewhere.emplace_back("norm_topk_prob");
-    if (router.scale != 1) gguf.unread_elsewhere.emplace_back("routed_scaling_factor");
-  });
+  if (!experts.router.normalises) model.mark_unread_elsewhere("norm_topk_prob");
+  if (experts.router.scale != 1) model.mark_unread_elsewhere("routed_scaling_factor");
   return experts;
 }
 

@@ -16,27 +16,12 @@ constexpr std::string_view kFolderDefaults = R"({
     "num_attention_heads": 32, "num_key_value_heads": 8, "head_dim": 128,
     "max_position_embeddings": 262144, "rms_norm_eps": 1e-5})";
 
-void refuse_relatives(const Settings& stated) {
-  if (const Name key{"attention.causal", "is_causal"}; !stated.flag(key).value_or(true)) {
-    stated.refuse(key, "marks an embedding model, but lathe's attention sees no later token");
-  }
-  if (const Name key{"expert_count", ""}; stated.count(key, 0).value_or(0) > 0) {
-    stated.refuse(key, "marks a model with experts, which lathe does not run in this family");
-  }
-}
-
 std::optional<GroupedAttention::Temperature> read_temperature(Declaration& model) {
   const Name key{"attention.temperature_scale", "rope_parameters.llama_4_scaling_beta"};
   const Name period_key{"rope.scaling.original_context_length",
                         "rope_parameters.original_max_position_embeddings"};
-  const std::optional<float> strength = model.stated.positive_unless_zero(key);
-  if (!strength) return std::nullopt;
-  const size_t period = model.stated.required_count(period_key);
-  model.keep_in_gguf([=](GgufSettings& gguf) {
-    gguf.set_number(key, *strength);
-    gguf.set_count(period_key, period);
-  });
-  return GroupedAttention::Temperature{*strength, period};
+  if (!model.stated.positive_unless_zero(key)) return std::nullopt;
+  return GroupedAttention::Temperature{model.keep_positive(key), model.keep_count(period_key)};
 }
 
 }  // namespace
@@ -46,7 +31,8 @@ std::unique_ptr<Architecture> describe_mistral3(const Checkpoint& checkpoint) {
   Declaration model(checkpoint,
                     {.folder_defaults = mistral3::kFolderDefaults, .gguf_pairs_rotary_rows = true});
   const Settings& stated = model.stated;
-  mistral3::refuse_relatives(stated);
+  if (const Name key{"expert_count", ""}; stated.count(key, 0).value_or(0) > 0)
+    stated.refuse(key, "marks a model with experts, which lathe does not run in this family");
   stated.required_positive({"rope.freq_base", "rope_parameters.rope_theta"});
 
   GroupedAttention attention = read_attention(model);

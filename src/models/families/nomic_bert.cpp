@@ -38,24 +38,6 @@ std::string folder_defaults(const Json& config) {
   return dump_json(defaults);
 }
 
-void refuse_relatives(const Settings& stated) {
-  const Json published = {{"activation_function", "swiglu"},
-                          {"prenorm", false},
-                          {"parallel_block", false},
-                          {"use_rms_norm", false},
-                          {"causal", false},
-                          {"rotary_emb_fraction", 1},
-                          {"rotary_emb_interleaved", false},
-                          {"rotary_emb_scale_base", nullptr},
-                          {"moe_every_n_layers", 0}};
-  for (const auto& setting : published.items()) {
-    const Name key{"", setting.key()};
-    if (const Json value = stated.value(key); !value.is_null() && value != setting.value())
-      stated.refuse(key, fmt::format("must be {}, as in nomic-embed-text v1 and v1.5",
-                                     setting.value().dump()));
-  }
-}
-
 GroupedAttention declare_fused(const Layer& layer, GroupedAttention attention) {
   const size_t width = layer.model.dimensions().width;
   const size_t queries = attention.shape.query_width();
@@ -79,7 +61,16 @@ std::unique_ptr<Architecture> describe_nomic_bert(const Checkpoint& checkpoint) 
   conventions.rope_base = 1000;
   Declaration model(checkpoint, conventions);
   model.make_encoder();
-  nomic_bert::refuse_relatives(model.stated);
+  model.require_values({{"activation_function", "swiglu"},
+                        {"prenorm", false},
+                        {"parallel_block", false},
+                        {"use_rms_norm", false},
+                        {"causal", false},
+                        {"rotary_emb_fraction", 1},
+                        {"rotary_emb_interleaved", false},
+                        {"rotary_emb_scale_base", nullptr},
+                        {"moe_every_n_layers", 0}},
+                       "as it is in nomic-embed-text v1 and v1.5");
   const GroupedAttention attention = read_attention(model);
   const GatedFeedForward feed_forward = read_feed_forward(model);
 

@@ -60,8 +60,8 @@ struct Reenter final : Loop, LoadedLoop {
 
 struct BlendedAttention : GroupedAttention {
   size_t loop_window = 0;  // a row's own position included
-  NormWeights gate_norm;
-  LinearWeights gate;
+  NormWeights blend_norm;
+  LinearWeights blend;  // gives each head a logit for its share of the first loop
 
   std::unique_ptr<LoadedPart> load(PartLoader& loader) const override;
 };
@@ -71,8 +71,8 @@ class LoadedBlendedAttention final : public LoadedAttention {
   LoadedBlendedAttention(const BlendedAttention& part, PartLoader& loader)
       : LoadedAttention(part, loader),
         loop_window_(part.loop_window),
-        gate_norm_(loader.norm(part.gate_norm)),
-        gate_(loader.linear(part.gate)) {}
+        blend_norm_(loader.norm(part.blend_norm)),
+        blend_(loader.linear(part.blend)) {}
 
  private:
   void attend(Branch& branch, Rows queries) override {
@@ -81,7 +81,7 @@ class LoadedBlendedAttention final : public LoadedAttention {
     const RowSubset later = batch.rows_of_later_loops();
     const Rows local = batch.gather(queries, later);
     const Rows logits = batch.scratch(local.count, cached_.shape.heads);
-    device.project({batch.gather(batch.x, later), gate_norm_.get()}, {{*gate_, logits}});
+    device.project({batch.gather(batch.x, later), blend_norm_.get()}, {{*blend_, logits}});
 
     std::vector<Row> first_loop(batch.rows().begin(), batch.rows().end());
     for (Row& row : first_loop) row.loop = 0;
@@ -94,8 +94,8 @@ class LoadedBlendedAttention final : public LoadedAttention {
   }
 
   size_t loop_window_;
-  std::unique_ptr<Norm> gate_norm_;
-  std::unique_ptr<Linear> gate_;
+  std::unique_ptr<Norm> blend_norm_;
+  std::unique_ptr<Linear> blend_;
 };
 
 std::unique_ptr<LoadedPart> BlendedAttention::load(PartLoader& loader) const {
@@ -107,11 +107,11 @@ BlendedAttention declare_blended(const Layer& layer, const GroupedAttention& att
   BlendedAttention blended;
   static_cast<GroupedAttention&>(blended) = declare(layer, attention);
   blended.loop_window = window;
-  blended.gate_norm = layer.norm({"plt_gate_norm", "self_attn.plt_gate.gate_norm"});
+  blended.blend_norm = layer.norm({"plt_gate_norm", "self_attn.plt_gate.gate_norm"});
   Manifest& manifest = layer.model.manifest();
   const Name name = layer.prefix + Name{"plt_gate", "self_attn.plt_gate"};
-  blended.gate.bias = manifest.require(name.bias(), {attention.shape.heads});
-  blended.gate.matrix = manifest.require_floats(
+  blended.blend.bias = manifest.require(name.bias(), {attention.shape.heads});
+  blended.blend.matrix = manifest.require_floats(
       name.weight(), {attention.shape.heads, layer.model.dimensions().width});
   return blended;
 }

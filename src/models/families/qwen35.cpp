@@ -80,10 +80,7 @@ std::unique_ptr<Architecture> describe_qwen35_moe(const Checkpoint& checkpoint) 
 std::unique_ptr<Architecture> describe_qwen3_next(const Checkpoint& checkpoint) {
   Declaration model(checkpoint, kQwen35Conventions);
   const ExpertSettings experts = read_hybrid_qwen_experts(model);
-  if (!experts.router.normalises) {
-    model.keep_in_gguf(
-        [](GgufSettings& gguf) { gguf.unread_elsewhere.emplace_back("norm_topk_prob"); });
-  }
+  if (!experts.router.normalises) model.mark_unread_elsewhere("norm_topk_prob");
   return describe_hybrid_qwen(model, DeltaTensors::kByKeyHead, experts);
 }
 

@@ -85,10 +85,7 @@ std::unique_ptr<Architecture> describe_qwen4_moe(const Checkpoint& checkpoint) {
   check_activation(model.stated, Activation::kSilu);
   const ExpertSettings experts =
       read_experts(model, {.router = {.normalises = true}, .gates_shared = true});
-  if (!experts.router.normalises) {
-    model.keep_in_gguf(
-        [](GgufSettings& gguf) { gguf.unread_elsewhere.emplace_back("norm_topk_prob"); });
-  }
+  if (!experts.router.normalises) model.mark_unread_elsewhere("norm_topk_prob");
   return describe_qwen4_with(model, experts);
 }
 
