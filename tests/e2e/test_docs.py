@@ -34,7 +34,7 @@ def links_of(page):
     ]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_leads_somewhere(page):
     broken = [
         f"{target.name}#{anchor}"
@@ -46,6 +46,12 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_lists_every_page():
     assert set(PAGES[1:]) - {target for target, _ in links_of(PAGES[0])} == set()
+
+
+def test_every_guide_has_a_test_that_follows_it():
+    followed = re.findall(r'follow\("(.+?)"', (ROOT / "tests/guides/test_guides.py").read_text())
+    guides = [f"guides/{page.name}" for page in (ROOT / "docs/guides").iterdir()]
+    assert sorted(followed) == sorted(["getting-started.md", *guides])
 
 
 def test_the_manual_names_every_flag(run):
