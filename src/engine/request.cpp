@@ -14,8 +14,9 @@ void require_range(const char* field, float value, float least, float most) {
 
 void require_token(const char* field, Token token, size_t vocabulary_size) {
   if (token >= 0 && static_cast<size_t>(token) < vocabulary_size) return;
-  throw RequestError(field, fmt::format("{} has the token id {}, but the model's run from 0 to {}",
-                                        field, token, vocabulary_size - 1));
+  throw RequestError(
+      field, fmt::format("{} has the token id {}, but this model's ids run from 0 to {}", field,
+                         token, vocabulary_size - 1));
 }
 
 void validate_dry(const DryOptions& dry) {
@@ -48,7 +49,7 @@ void validate_stops(const std::vector<std::string>& stops) {
 ContextOverflow::ContextOverflow(size_t prompt_tokens, size_t context_size)
     : RequestError("prompt",
                    fmt::format("the request ({} tokens, and one for the reply) exceeds the "
-                               "available context size ({} tokens); shorten it or raise -c",
+                               "available context size ({} tokens); shorten it or raise --ctx-size",
                                prompt_tokens, context_size)),
       prompt_tokens_(prompt_tokens),
       context_size_(context_size) {}

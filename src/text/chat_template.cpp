@@ -10,8 +10,8 @@
 #include "base/utf8.h"
 #include "formats/checkpoint.h"
 #include "formats/model_folder.h"
-#include "text/bpe/spec.h"
 #include "text/built_in_templates.h"
+#include "text/excerpt.h"
 #include "text/jinja/strings.h"
 #include "text/jinja/template.h"
 #include "text/jinja/unicode.h"
@@ -47,9 +47,8 @@ void require_use_of_messages(const TemplateSource& source) {
   if (contains(source.text, "messages")) return;
   fail(
       "{}: the chat template {} never uses `messages`, so the model would not see the "
-      "conversation; "
-      "give a Jinja template that does with --chat-template-file",
-      source.origin, bpe::excerpt(source.text));
+      "conversation; give a Jinja template that does with --chat-template-file",
+      source.origin, excerpt(source.text));
 }
 
 // As transformers does, drops null fields and offers reasoning under both names that templates use.

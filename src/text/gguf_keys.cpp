@@ -13,20 +13,14 @@
 namespace lathe {
 namespace {
 
-// Templates may use these by name.
 void write_named_tokens(const ChatTemplate::SpecialTokens& named, const bpe::Spec& spec,
                         size_t vocabulary, Metadata& keys) {
-  for (const auto& [name, key] : {std::pair{"unk_token", "unknown"},
-                                  {"sep_token", "seperator"},
-                                  {"pad_token", "padding"},
-                                  {"cls_token", "cls"},
-                                  {"mask_token", "mask"}}) {
-    const std::string full_key = fmt::format("tokenizer.ggml.{}_token_id", key);
+  for (const auto& [name, key] : kTemplateTokenKeys) {
     const auto text = named.find(name);
-    if (text == named.end() || keys.find(full_key) != nullptr) continue;
+    if (text == named.end() || keys.find(key) != nullptr) continue;
     const std::optional<Token> token = bpe::token_spelled(text->second, spec);
     if (token && static_cast<size_t>(*token) < vocabulary)
-      keys.set(full_key, static_cast<uint32_t>(*token));
+      keys.set(key, static_cast<uint32_t>(*token));
   }
 }
 

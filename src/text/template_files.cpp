@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/json_members.h"
 #include "base/mapped_file.h"
+#include "base/placeholder.h"
 #include "base/strings.h"
 #include "formats/adapter.h"
 #include "formats/checkpoint.h"
@@ -34,13 +35,9 @@ TemplateSources templates_in_own_files(const std::filesystem::path& folder) {
                                        {"default", "additional_chat_templates/default.jinja"},
                                        {"tool_use", "additional_chat_templates/tool_use.jinja"}}) {
     const std::filesystem::path path = folder / relative;
-    std::error_code ignored;
-    // A dangling link is a broken download, and must not pass for a model without the file.
-    if (!std::filesystem::exists(std::filesystem::symlink_status(path, ignored))) continue;
+    if (!is_present(path)) continue;
     const MappedFile file(path);
-    if (file.text().starts_with("version https://git-lfs")) {
-      fail("{} is a Git LFS pointer, not a template; run `git lfs pull`", path.string());
-    }
+    if (file.text().starts_with("version https://git-lfs")) refuse_placeholder(file);
     // One byte past the limit is enough for the parser to refuse it.
     found[name] = {std::string(file.text().substr(0, jinja::kMaxSourceBytes + 1)), path.string()};
   }
@@ -86,18 +83,15 @@ ChatTemplate::SpecialTokens special_tokens_in_gguf(const Checkpoint& checkpoint,
   ChatTemplate::SpecialTokens tokens;
   if (const auto bos = tokenizer.bos()) tokens["bos_token"] = tokenizer.piece(*bos);
   if (const auto eos = tokenizer.eos()) tokens["eos_token"] = tokenizer.piece(*eos);
-  for (const auto& [name, key] : {std::pair{"bos_token", "bos"},
-                                  {"eos_token", "eos"},
-                                  {"unk_token", "unknown"},
-                                  {"sep_token", "seperator"},  // so spelt in GGUF
-                                  {"pad_token", "padding"},
-                                  {"cls_token", "cls"},
-                                  {"mask_token", "mask"}}) {
-    const auto id = checkpoint.metadata().integer(fmt::format("tokenizer.ggml.{}_token_id", key));
+  const auto read = [&](const char* name, const char* key) {
+    const auto id = checkpoint.metadata().integer(key);
     if (id && *id >= 0 && static_cast<size_t>(*id) < tokenizer.size()) {
       tokens[name] = tokenizer.piece(static_cast<Token>(*id));
     }
-  }
+  };
+  read("bos_token", "tokenizer.ggml.bos_token_id");
+  read("eos_token", "tokenizer.ggml.eos_token_id");
+  for (const auto& [name, key] : kTemplateTokenKeys) read(name, key);
   return tokens;
 }
 

@@ -1,11 +1,21 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
+#include <utility>
 
 namespace lathe {
 
 class Checkpoint;
+
+// The tokens other than BOS and EOS that templates may use by name, and their keys in a GGUF.
+constexpr std::array kTemplateTokenKeys{
+    std::pair{"unk_token", "tokenizer.ggml.unknown_token_id"},
+    std::pair{"sep_token", "tokenizer.ggml.seperator_token_id"},  // so spelt in GGUF
+    std::pair{"pad_token", "tokenizer.ggml.padding_token_id"},
+    std::pair{"cls_token", "tokenizer.ggml.cls_token_id"},
+    std::pair{"mask_token", "tokenizer.ggml.mask_token_id"}};
 
 struct TemplateSource {
   std::string text;

@@ -39,7 +39,7 @@ TEST(Split, KeepsLayersThatShareACacheTogether) {
   EXPECT_EQ(layer_counts(Sizes(35, 1), {1, 1, 1}, 13).back(), 22);
   EXPECT_EQ(layer_counts(Sizes(35, 1), {5, 30}, 13), Sizes({5, 30}));
   EXPECT_THAT(error_of([] { layer_counts(Sizes(7, 1), Sizes(4, 1), 2); }),
-              testing::HasSubstr("layers 2 to 6 share a cache"));
+              testing::HasSubstr("layers 2 to 6 share a KV cache"));
 }
 
 TEST(Split, TakesCountsThatAddUpToTheLayersExactly) {

@@ -160,14 +160,14 @@ TEST_F(CardPlans, NameRemediesAndCutOnlyAContextThatNearlyFits) {
   const CardPlanner tight = planner({need()});
   EXPECT_FALSE(find_shortage(tight, tight.plan(options), options));
   options.context_size = 100 * kContextStep;
-  EXPECT_THAT(
-      find_shortage(tight, tight.plan(options), options).value().message,
-      testing::AllOf(testing::StartsWith("CUDA0 would need"),
-                     testing::EndsWith("use -ctk q8_0 -ctv q8_0, or -c 101376, or -ngl 4")));
+  EXPECT_THAT(find_shortage(tight, tight.plan(options), options).value().message,
+              testing::AllOf(testing::StartsWith("CUDA0 would need"),
+                             testing::EndsWith("use --cache-type-k q8_0 --cache-type-v q8_0, or "
+                                               "--ctx-size 101376, or --n-gpu-layers 4")));
   options.context_size = 132 * kContextStep;
   EXPECT_EQ(settle_card_plan(tight, options).context_size, 99 * kContextStep);
   ++options.context_size;
-  EXPECT_THAT(error_of([&] { settle_card_plan(tight, options); }), HasSubstr("-c 101376"));
+  EXPECT_THAT(error_of([&] { settle_card_plan(tight, options); }), HasSubstr("--ctx-size 101376"));
 }
 
 }  // namespace

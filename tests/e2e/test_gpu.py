@@ -87,7 +87,11 @@ def test_an_override_of_other_tensors_gets_a_warning(run, oracles):
         ("-ot exps", 2, "PATTERN=DEVICE"),
         ("-ot (=CPU", 1, "not a regular expression"),
         ("--device CUDA3", 1, "no card CUDA3"),
-        ("-ngl 99 -sm none -c 10000000", 1, "but has 4 GB free; use -ctk q8_0 -ctv q8_0, or -c "),
+        (
+            "-ngl 99 -sm none -c 10000000",
+            1,
+            "but has 4 GB free; use --cache-type-k q8_0 --cache-type-v q8_0, or --ctx-size ",
+        ),
     ],
 )
 def test_what_cannot_be_done_is_refused(run, oracles, flags, status, words):

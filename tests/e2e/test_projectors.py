@@ -120,7 +120,10 @@ class TestReferences:
         edit_json(folder / "preprocessor_config.json", max_soft_tokens=1120)
         flags = ["--mmproj", convert(folder, "--mmproj"), "--image", oracles / "glm5v/330x250.png"]
         run("run", folder, "hi", "-n", 1, *flags, errors="replace")
-        assert "-b 1102 or more" in run("run", folder, "hi", *flags, "-b", 512, status=1).stderr
+        assert (
+            "--batch-size 1102 or more"
+            in run("run", folder, "hi", *flags, "-b", 512, status=1).stderr
+        )
 
     def test_small_gemmas_read_an_image_in_any_number_of_passes(self, check):
         check("gemma4-vision", "-b", "16")
@@ -412,7 +415,8 @@ class TestRefusals:
     def test_a_batch_that_cannot_hold_a_whole_image(self, run, oracles):
         flags = ["--image", oracles / "glm5v/84x56.png", "-b", 35]
         assert (
-            "-b 36 or more" in run("run", oracles / "gemma3-vision", "hi", *flags, status=1).stderr
+            "--batch-size 36 or more"
+            in run("run", oracles / "gemma3-vision", "hi", *flags, status=1).stderr
         )
 
     @pytest.mark.parametrize(

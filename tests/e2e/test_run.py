@@ -190,7 +190,7 @@ def test_input_that_cannot_be_answered(run, model):
     assert "over the limit" in run(model, piped=b"a" * 17_000_000, status=1)[1]
     assert "raise -c" in run(model, "word " * 100, "-c", "64", status=1)[1]
     for flags in ([], ["--raw"]):
-        assert "raise -c" in run(model, *flags, piped=b"word " * 3_000_000, status=1)[1]
+        assert "raise --ctx-size" in run(model, *flags, piped=b"word " * 3_000_000, status=1)[1]
 
 
 def test_remembers_until_cleared(chat, size_of):

@@ -117,7 +117,8 @@ TEST_F(Images, AreRefusedWithoutAProjectorOrOnePlaceholderForEachRow) {
   EXPECT_EQ(blind.vision(), nullptr);
   EXPECT_THAT(error_of([&] { blind.submit(request); }), HasSubstr("--mmproj"));
   request.prompt.push_back(TokenVision::kPlaceholder);
-  EXPECT_THAT(error_of([&] { engine.submit(request); }), HasSubstr("3 rows, but the prompt has 4"));
+  EXPECT_THAT(error_of([&] { engine.submit(request); }),
+              HasSubstr("3 tokens, but the prompt has 4"));
 }
 
 }  // namespace

@@ -116,7 +116,7 @@ TEST_F(Recurrent, AStateThatDoesNotFitFailsOnlyItsOwnRequestAndSnapshotsGiveWay)
   const Plan& plan = engine.plan();
   room = plan.memory_margin() + plan.cache.slot_bytes() / 2;
   EXPECT_THAT(error_of([&] { collect(engine.submit(request)); }),
-              testing::HasSubstr("of recurrent state"));
+              testing::HasSubstr("two recurrent states"));
   // Each pass may take one more slot, and so none of its snapshots.
   const size_t page = plan.cache.loop_bytes() + kPagePositions * plan.draft.cache_bytes_per_token;
   room = plan.memory_margin() + plan.cache.slot_bytes() + 5 * page;

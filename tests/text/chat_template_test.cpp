@@ -140,6 +140,12 @@ TEST_F(ChatTemplateFolder, PrefersItsOwnFileThenTheProcessorsThenTheConfig) {
   EXPECT_EQ(greeting(*load()), "own\nfile");
 }
 
+TEST_F(ChatTemplateFolder, ATemplateThatCannotBeLookedAtIsNotTakenForAbsent) {
+  const std::filesystem::path loop = folder.path() / "additional_chat_templates";
+  std::filesystem::create_symlink(loop, loop);
+  EXPECT_THAT(error_of([&] { load(); }), testing::HasSubstr(loop.string()));
+}
+
 TEST_F(ChatTemplateFolder, ABadTemplateIsAnErrorThatNamesItsFile) {
   const auto error_with = [&](const char* name, std::string_view contents) {
     folder.write(name, contents);

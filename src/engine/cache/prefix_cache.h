@@ -41,8 +41,8 @@ class PrefixCache {
  public:
   // Sequences may use `pages` nodes at once. There are `further` more, so that unused ones last
   // longer.
-  explicit PrefixCache(size_t pages, size_t further = 0, std::span<const WindowLimit> windows = {},
-                       const StateLimit& states = {});
+  PrefixCache(size_t pages, size_t further, std::span<const WindowLimit> windows,
+              const StateLimit& states);
 
   struct Prompt {
     std::span<const Token> reusable;
@@ -74,7 +74,7 @@ class PrefixCache {
   // The states along these tokens that are still wanted, the most valuable first.
   std::vector<KeptState> snapshots_along(std::span<const Token> tokens, const std::string& owner);
   Snapshots& snapshots() { return snapshots_; }
-  // If it is `outgrown`, another page goes on from all that its last one holds.
+  // If it `is_outgrown`, another page goes on from all that its last one holds.
   void release(Lease& lease, bool is_outgrown = false);
   // Forgets something unused, and returns the pages that this frees: none if all are in use.
   std::vector<GroupPage> evict();

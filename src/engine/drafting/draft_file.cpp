@@ -19,7 +19,7 @@ namespace {
 constexpr size_t kMostFurtherTokens = 256;
 
 void require_same_tokens(const Tokenizer& target, const Tokenizer& draft, const std::string& name) {
-  constexpr std::string_view kRemedy = "a draft model needs the model's own vocabulary";
+  constexpr std::string_view kRemedy = "give --model-draft a model with the same vocabulary";
   const size_t shared = std::min(target.size(), draft.size());
   if (std::max(target.size(), draft.size()) - shared > kMostFurtherTokens) {
     fail("{} has {} tokens and the model has {}; {}", name, draft.size(), target.size(), kRemedy);
@@ -106,8 +106,8 @@ DraftFootprint head_footprint(const EngineOptions& options, const Architecture& 
 }
 
 std::string_view head_obstacle(const PredictionHead& head) {
-  return head.is_assistant ? "it needs room on one device with all of the model's layers"
-                           : "there is no room for it";
+  return head.is_assistant ? "it must fit on one device with all of the model's layers"
+                           : "there is not enough free memory for it";
 }
 
 DraftFootprint draft_footprint(const EngineOptions& options, size_t available_bytes) {
@@ -133,7 +133,10 @@ void require_fitting_draft(const Checkpoint& target, const EngineOptions& option
   const Checkpoint draft(options.draft_model, any_rules);
   const std::string name = options.draft_model.string();
   if (describe(draft)->dimensions().looping) {
-    fail("{} is a looped model, which is too slow to draft; use one without loops", name);
+    fail(
+        "{} is a looped model, which is too slow for speculative decoding; give --model-draft a "
+        "model without loops",
+        name);
   }
   require_same_tokens(Tokenizer(target), Tokenizer(draft), name);
 }

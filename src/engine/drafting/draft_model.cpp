@@ -96,7 +96,7 @@ void DraftModel::follow(const Task& task) {
                                sequence.frontier().complete() + gained + kCatchUpRows}));
 }
 
-// Returns whether there was one.
+// Returns false if there was no pass to run.
 bool DraftModel::run_pass(std::span<const Task> tasks, const Chooser& choose) {
   ScheduledPass next = scheduler_.schedule();
   runner_.copy_pages(std::exchange(next.pass.copies, {}));

@@ -1,7 +1,6 @@
 #include "engine/drafting/drafter.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 
 #include "base/log.h"
@@ -44,7 +43,7 @@ Drafter::Drafter(Resources& resources, Runner& target, const EngineOptions& opti
              static_cast<double>(plan_.draft.read_bytes) / plan_.weights.read_bytes) {
   if (plan_.draft.is_head) head_.emplace(target);
   if (options.draft_model.empty()) return;
-  log::info("the draft model adds {} of weights, and {} a token",
+  log::info("the draft model adds {} of weights, and {} of KV cache a token",
             format_bytes(plan_.draft.resident_bytes),
             format_bytes(plan_.draft.cache_bytes_per_token));
   const Checkpoint checkpoint(options.draft_model);
@@ -167,13 +166,13 @@ void Drafter::ask_model(std::vector<DraftModel::Task> tasks, Scheduler& schedule
                           std::span<const Token> history) {
     return add_guess(tasks[task], logits, history);
   };
-  const Job::Clock::time_point start = Job::Clock::now();
+  const Instant start = instant_now();
   const size_t passes = head_ ? ask_head(tasks, scheduler) : model_->run(tasks, choose);
-  const std::chrono::duration<double> time = Job::Clock::now() - start;
+  const double seconds = seconds_since(start);
   const auto got_guesses = [&](const DraftModel::Task& task) {
     return wants_guesses(task) && !replies_.at(task.job).guesses.empty();
   };
-  if (std::ranges::all_of(tasks, got_guesses)) costs_.note_guess(company, time.count() / passes);
+  if (std::ranges::all_of(tasks, got_guesses)) costs_.note_guess(company, seconds / passes);
   for (const DraftModel::Task& task : tasks) {
     if (!got_guesses(task)) continue;
     const Reply& reply = replies_.at(task.job);

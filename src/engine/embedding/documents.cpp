@@ -47,10 +47,12 @@ std::vector<Token> DocumentReader::tokens_of(std::string_view text) const {
 
 size_t DocumentReader::room_beside(size_t tokens) const {
   if (tokens < longest_) return longest_ - tokens;
-  throw RequestError("query",
-                     fmt::format("the model reads {} tokens at most, but its prompt and any "
-                                 "query take {}; shorten the query, or raise -c",
-                                 longest_, tokens));
+  throw RequestError(
+      "query",
+      fmt::format(
+          "an input may have {} tokens at most, but the model's own prompt and the query already "
+          "take {}; shorten the query, or raise --ctx-size if the model allows more",
+          longest_, tokens));
 }
 
 Document DocumentReader::read(std::string_view prompt, std::string_view text) const {

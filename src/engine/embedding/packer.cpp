@@ -1,9 +1,9 @@
 #include "engine/embedding/packer.h"
 
-#include <chrono>
 #include <utility>
 
 #include "engine/jobs/pooled_states.h"
+#include "engine/timing.h"
 
 namespace lathe {
 namespace {
@@ -137,10 +137,9 @@ void Packer::deliver(const std::vector<Text>& texts, std::vector<Event> results,
 
 void Packer::serve() {
   for (std::vector<Text> texts; !(texts = take_texts()).empty();) {
-    const auto start = std::chrono::steady_clock::now();
+    const Instant start = instant_now();
     std::vector<Event> results = encode(texts);
-    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-    deliver(texts, std::move(results), taken.count());
+    deliver(texts, std::move(results), seconds_since(start));
   }
 }
 

@@ -18,7 +18,8 @@ ImageCache::Entry& ImageCache::touch(const std::string& name) {
     entries_.splice(entries_.end(), entries_, found->second);
     return entries_.back();
   }
-  if (last_key_ == std::numeric_limits<Token>::min()) fail("too many images; restart the server");
+  if (last_key_ == std::numeric_limits<Token>::min())
+    fail("the ids for distinct images have run out; restart the server");
   if (entries_.size() == kMostImageKeys) {
     drop_rows(entries_.front());
     by_name_.erase(entries_.front().name);

@@ -68,9 +68,8 @@ void Job::report_progress(size_t processed) {
   if (!request_.reports_progress || processed <= reported_) return;
   Usage so_far = usage();
   so_far.prompt_tokens = std::max(processed, so_far.cached_tokens);
-  if (reported_ && start_time_ && !first_token_time_) {
-    so_far.prompt_seconds = std::chrono::duration<double>(Clock::now() - *start_time_).count();
-  }
+  if (reported_ && start_time_ && !first_token_time_)
+    so_far.prompt_seconds = seconds_since(*start_time_);
   reported_ = so_far.prompt_tokens;
   channel_->send(Progressed{so_far, request_.prompt.size()});
 }
@@ -86,7 +85,7 @@ void Job::accept(const Row& row, std::span<const float> logits, size_t loops) {
                                                 request_.top_logprobs.value_or(0)));
     return;
   }
-  last_token_time_ = Clock::now();
+  last_token_time_ = instant_now();
   if (!first_token_time_) {
     first_token_time_ = last_token_time_;
     report_progress(request_.prompt.size());
@@ -100,7 +99,7 @@ void Job::accept(const Row& row, std::span<const float> logits, size_t loops) {
 void Job::accept_state(const Row& row, std::span<const float> state) {
   states_->add(state);
   if (row.position + size_t{1} < sequence_.tokens().size()) return;
-  first_token_time_ = last_token_time_ = Clock::now();
+  first_token_time_ = last_token_time_ = instant_now();
   channel_->send(states_->take());
   finish(FinishReason::kMaxTokens);
 }
@@ -181,8 +180,8 @@ void Job::generate(std::span<const float> logits) {
   if (reason) event.text += text_.finish();
   channel_->send(std::move(event));
   if (!reason) return;
-  sequence_.read_out_from(sequence_.committed() -
-                          1);  // so that as much stays cached as without drafts
+  // So that as much stays cached as without drafts.
+  sequence_.read_out_from(sequence_.committed() - 1);
   finish(*reason);
 }
 
@@ -208,9 +207,8 @@ Usage Job::usage() const {
   usage.cached_tokens = sequence_.cached();
   usage.generated_tokens = generated();
   if (start_time_ && first_token_time_) {
-    using Seconds = std::chrono::duration<double>;
-    usage.prompt_seconds = Seconds(*first_token_time_ - *start_time_).count();
-    usage.generation_seconds = Seconds(last_token_time_ - *first_token_time_).count();
+    usage.prompt_seconds = seconds_between(*start_time_, *first_token_time_);
+    usage.generation_seconds = seconds_between(*first_token_time_, last_token_time_);
   }
   return usage;
 }

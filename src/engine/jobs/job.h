@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <optional>
 #include <span>
@@ -15,6 +14,7 @@
 #include "engine/sampling/constraint.h"
 #include "engine/sampling/sampler.h"
 #include "engine/schedule/sequence.h"
+#include "engine/timing.h"
 #include "text/tokenizer.h"
 
 namespace lathe {
@@ -22,8 +22,6 @@ namespace lathe {
 // A request under way: the sequence that the scheduler runs, and what becomes of its logits.
 class Job {
  public:
-  using Clock = std::chrono::steady_clock;
-
   // A state query's layer must be set.
   Job(uint64_t id, Request request, PromptImages images, std::shared_ptr<Channel> channel,
       const Tokenizer& tokenizer, const Plan& plan, size_t vocabulary);
@@ -35,7 +33,7 @@ class Job {
   const Sequence& sequence() const { return sequence_; }
 
   // Call while the scheduler runs it.
-  void note_running(Clock::time_point now) { start_time_ = start_time_.value_or(now); }
+  void note_running(Instant now) { start_time_ = start_time_.value_or(now); }
   void note_encoded_image() { ++usage_.encoded_images; }
   // Call before each pass that has a row of it; see `WavefrontGovernor::note_pass`.
   void note_pass(size_t rows, size_t plain_rows);
@@ -94,8 +92,8 @@ class Job {
   bool has_draft_ = false;
   std::optional<size_t> reported_;  // the most progress so far
   std::optional<Event> last_event_;
-  std::optional<Clock::time_point> start_time_, first_token_time_;
-  Clock::time_point last_token_time_;
+  std::optional<Instant> start_time_, first_token_time_;
+  Instant last_token_time_;
 };
 
 }  // namespace lathe

@@ -25,11 +25,10 @@ bool JobPass::submit(Runner& runner, std::chrono::milliseconds grace,
     activations.insert(activations.end(), values.begin(), values.end());
   }
 
-  const Job::Clock::time_point deadline = Job::Clock::now() + grace;
+  const Instant deadline = instant_now() + grace;
   const auto is_cancelled = [](const Row& /*row*/, const Job& job) { return job.cancelled(); };
   const bool submitted = runner.submit(scheduled.pass, [&] {
-    return Job::Clock::now() >= deadline &&
-           (stopping() || 2 * count_rows(is_cancelled) > rows.size());
+    return instant_now() >= deadline && (stopping() || 2 * count_rows(is_cancelled) > rows.size());
   });
   if (submitted) Scheduler::send(scheduled);
   return submitted;

@@ -9,14 +9,14 @@ void require_one_pass(const vision::PreparedImage& image, const Request& request
                       size_t batch_size) {
   if (image.rows > batch_size) {
     throw RequestError("messages",
-                       fmt::format("this model reads the {0} rows of an image in one pass, but a "
-                                   "pass has at most {1}; start it with -b {0} or more",
+                       fmt::format("this model needs all {0} tokens of an image in one batch, but "
+                                   "the batch size is {1}; start it with --batch-size {0} or more",
                                    image.rows, batch_size));
   }
   if (request.score_prompt) {
-    throw RequestError(
-        "messages",
-        "this model cannot score a prompt with images, since their rows see later ones");
+    throw RequestError("messages",
+                       "this model cannot give log-probabilities for a prompt with images, because "
+                       "its attention within an image is not causal");
   }
 }
 
@@ -41,10 +41,11 @@ PromptImages::PromptImages(const Request& request, const vision::Vision* vision,
     rows += image->rows;
   }
   if (rows != places.size()) {
-    throw RequestError("messages", fmt::format("the images have {} rows, but the prompt has {} "
-                                               "placeholders for them; the chat template may have "
-                                               "dropped or repeated an image",
-                                               rows, places.size()));
+    throw RequestError("messages",
+                       fmt::format("the images take {} tokens, but the prompt has {} placeholder "
+                                   "tokens for them; the chat template may have "
+                                   "dropped or repeated an image",
+                                   rows, places.size()));
   }
   const uint32_t* next = places.data();
   for (const ImagePointer& image : request.images) {

@@ -15,12 +15,8 @@ namespace {
 // With no pass to share time with, chores pause this often to look for new requests.
 constexpr double kChoreSliceSeconds = 0.02;
 constexpr std::chrono::milliseconds kSavingInterval{2};
-// While it waits for later ranks, it looks this often for new requests.
+// While it waits for later stages, it looks this often for new requests.
 constexpr std::chrono::milliseconds kArrivalInterval{5};
-
-double seconds_since(Job::Clock::time_point start) {
-  return std::chrono::duration<double>(Job::Clock::now() - start).count();
-}
 
 }  // namespace
 
@@ -127,7 +123,8 @@ void Worker::recover(const std::string& problem) {
     suspects.clear();
     message = error.what();
   }
-  if (suspects.size() > 1) log::warning("trying requests one by one after this: {}", message);
+  if (suspects.size() > 1)
+    log::warning("a batch failed, so its requests are retried one at a time: {}", message);
   abandon_passes();
   runner_.abandon();
   scheduler_.start_afresh();
@@ -191,7 +188,7 @@ bool Worker::do_chores(double pass_seconds) {
       pass_seconds > 0 ? std::min(chore_seconds_, 0.0) + pass_seconds : kChoreSliceSeconds;
   bool did_any = false;
   while (chore_seconds_ > 0 && !stopping_) {
-    const Job::Clock::time_point start = Job::Clock::now();
+    const Instant start = instant_now();
     if (!do_chore()) break;
     did_any = true;
     chore_seconds_ -= seconds_since(start);
@@ -218,7 +215,7 @@ double Worker::start_pass() {
   JobPass next{scheduler_.schedule(pace_.prompt_rows()), {}};
   next.jobs = jobs_of(next.scheduled.sequences);
   publish_load();
-  const Job::Clock::time_point start = Job::Clock::now();
+  const Instant start = instant_now();
   for (Job* job : jobs_of(scheduler_.running())) {
     job->note_running(start);
     if (saved_) saved_->note_progress(*job, scheduler_, /*is_urgent=*/false);
@@ -239,11 +236,11 @@ double Worker::start_pass() {
 }
 
 // Finishes those that are back within `patience`, and returns how long that took. A pass costs
-// what the ranks computed on it; its waits behind other passes say nothing of its rows.
+// what the stages computed on it; its waits behind other passes say nothing of its rows.
 double Worker::finish_passes(std::chrono::milliseconds patience) {
   double own_seconds = 0;
   while (!passes_.empty() && runner_.can_collect(std::exchange(patience, {}))) {
-    const Job::Clock::time_point start = Job::Clock::now();
+    const Instant start = instant_now();
     const JobPass& oldest = passes_.front();
     drafter_.follow(oldest.scheduled, oldest.deliver(runner_));
     const double finishing = seconds_since(start);
@@ -270,9 +267,10 @@ void Worker::relieve_memory() {
   }
   Job& job = job_of(running.front());
   const std::string state =
-      fmt::format(" and twice {} of recurrent state", format_bytes(runner_.state_bytes()));
+      fmt::format(", beside two recurrent states of {} each", format_bytes(runner_.state_bytes()));
   const std::string message = fmt::format(
-      "memory ran out after {} tokens of this request, at {} a token{}; shorten it, free some "
+      "memory ran out after {} tokens of this request, whose KV cache takes {} a token{}; shorten "
+      "it, free some "
       "memory, or use --cache-type-k q8_0 --cache-type-v q8_0",
       job.sequence().frontier().complete(), format_bytes(runner_.plan().cache_bytes_per_token),
       runner_.plan().is_recurrent ? state : "");

@@ -19,8 +19,9 @@ std::vector<ChosenCard> choose_among(const GpuOptions& options, size_t count,
   numbers = options.cards.value_or(numbers);
   const std::string_view plural = numbers.size() == 1 ? "" : "s";
   if (options.main_card >= numbers.size()) {
-    fail<UsageError>("--main-gpu {} counts from 0 among {} card{}; see --list-devices",
-                     options.main_card, numbers.size(), plural);
+    fail<UsageError>(
+        "--main-gpu {} is out of range for {} card{}, counting from 0; see --list-devices",
+        options.main_card, numbers.size(), plural);
   }
   std::vector<float> shares = options.uses_only_main ? std::vector<float>() : options.split;
   while (!shares.empty() && shares.back() == 0) shares.pop_back();
@@ -49,7 +50,7 @@ std::vector<ChosenCard> choose_among(const GpuOptions& options, size_t count,
 
 size_t count_cards(const EngineOptions& options) {
   if (options.ranks != nullptr)
-    fail("ranks run on CPUs; one process, without mpirun, can use several cards");
+    fail("MPI ranks run only on CPUs; to use several GPUs, start one process without mpirun");
   return cuda::count_cards();
 }
 

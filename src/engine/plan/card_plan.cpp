@@ -92,8 +92,8 @@ void CardPlanner::warn_of_overrides(const GpuOptions& options) const {
                         : cards_.size() == 1)
       continue;
     log::warning(
-        "--override-tensor '{}' only decides which experts stay in RAM; all else goes with its "
-        "layer",
+        "--override-tensor '{}' only decides which experts stay in RAM; other tensors go to the "
+        "device that has their layer",
         rule.pattern);
   }
 }

@@ -54,17 +54,18 @@ std::optional<CardShortage> find_shortage(const CardPlanner& planner, const Plan
       most_with(layers, [](EngineOptions& own, size_t count) { own.gpu.layers = count + 1; });
 
   std::vector<std::string> flags;
-  if (fits_in_q8_0) flags.emplace_back("-ctk q8_0 -ctv q8_0");
-  if (context > 0) flags.push_back(fmt::format("-c {}", context));
+  if (fits_in_q8_0) flags.emplace_back("--cache-type-k q8_0 --cache-type-v q8_0");
+  if (context > 0) flags.push_back(fmt::format("--ctx-size {}", context));
   if (with_experts > 0) flags.push_back(fmt::format("--n-cpu-moe {}", layers + 1 - with_experts));
-  if (fewer > 0) flags.push_back(fmt::format("-ngl {}", fewer + 1));
+  if (fewer > 0) flags.push_back(fmt::format("--n-gpu-layers {}", fewer + 1));
   if (!options.gpu.split.empty()) flags.emplace_back("another --tensor-split");
   const CardShare& fullest = fullest_card(plan);
   CardShortage shortage{
       fmt::format("{} would need {}, but has {} free; {}", fullest.card.name(),
                   format_bytes(fullest.bytes()), format_bytes(fullest.card.free_bytes),
-                  flags.empty() ? "lower -c or -b, free the card, or run without it"
-                                : fmt::format("use {}", fmt::join(flags, ", or "))),
+                  flags.empty()
+                      ? "lower --ctx-size or --batch-size, free the card, or run without it"
+                      : fmt::format("use {}", fmt::join(flags, ", or "))),
       std::nullopt};
   options.context_size = context;
   if (context >= kLeastKeptContext * plan.context_size) shortage.shorter = planner.plan(options);
@@ -77,8 +78,8 @@ Plan settle_card_plan(const CardPlanner& planner, const EngineOptions& options) 
   std::optional<CardShortage> shortage = find_shortage(planner, plan, options);
   if (!shortage) return plan;
   if (!shortage->shorter) fail("{}", shortage->message);
-  log::warning("the context is cut to {} tokens, since for {} {}", shortage->shorter->context_size,
-               plan.context_size, shortage->message);
+  log::warning("the context is cut to {} tokens, because with {} tokens {}",
+               shortage->shorter->context_size, plan.context_size, shortage->message);
   return std::move(*shortage->shorter);
 }
 

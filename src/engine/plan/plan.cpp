@@ -17,6 +17,15 @@ namespace {
 constexpr size_t kLogitBytes = size_t{64} << 20;
 constexpr size_t kUsualBatch = 512;
 
+std::string layers_in_words(LayerRange layers) {
+  return fmt::format("layers {} to {}", layers.begin, layers.end - 1);
+}
+
+std::string threads_in_words(const Plan& plan) {
+  return fmt::format("{} on {} thread{}", plan.kernels->name, plan.threads,
+                     plan.threads == 1 ? "" : "s");
+}
+
 // A whole image leaves room for a row of each reply, so that it need not wait for them to end.
 size_t usual_batch(size_t whole_image_rows, size_t parallel) {
   if (whole_image_rows == 0) return kUsualBatch;
@@ -73,9 +82,8 @@ Plan make_plan(const Architecture& architecture, const EngineOptions& options,
 }
 
 void announce(const Plan& plan, const EngineOptions& options, std::string_view holder) {
-  const std::string subject = holder.empty() ? ""
-                                             : fmt::format("{}, layers {} to {}: ", holder,
-                                                           plan.layers.begin, plan.layers.end - 1);
+  const std::string subject =
+      holder.empty() ? "" : fmt::format("{}, {}: ", holder, layers_in_words(plan.layers));
   if (plan.weights.resident_bytes > plan.available_bytes) {
     fail("{}the resident weights would take {}, but {} of memory is free; {}", subject,
          format_bytes(plan.weights.resident_bytes), format_bytes(plan.available_bytes),
@@ -86,13 +94,16 @@ void announce(const Plan& plan, const EngineOptions& options, std::string_view h
   for (const CardShare& share : plan.cards) log::info("{}: {}", share.card.name(), share.summary());
   if (!plan.cards.empty()) log::info("CPU: {}", plan.work_of_cpu());
   if (plan.reads_disk()) {
-    log::warning("{}the model is larger than memory, so a token may wait for up to {} from disk",
-                 subject, format_bytes(plan.weights.read_mapped_bytes));
+    log::warning(
+        "{}the model is larger than memory, so each token may have to read up to {} from disk",
+        subject, format_bytes(plan.weights.read_mapped_bytes));
   }
   const size_t fits = plan.tokens_within(plan.spare_bytes());
   if (plan.context_size > fits) {
-    log::warning("{}free memory holds only about {} tokens of this context; lower -c", subject,
-                 fits);
+    log::warning(
+        "{}free memory holds the KV cache of only about {} tokens, fewer than the context; lower "
+        "--ctx-size",
+        subject, fits);
   }
 }
 
@@ -111,17 +122,16 @@ std::string Plan::placement() const {
 std::string CardShare::summary() const {
   const std::string guests =
       guest_bytes == 0 ? "" : fmt::format(", projector and draft {}", format_bytes(guest_bytes));
-  return fmt::format(
-      "layers {} to {}{} on {}: {} of {} free (weights {}, cache {}{}, working memory {})",
-      layers.begin, layers.end - 1, layers.has_ends() ? " and the head" : "", card.model,
-      format_bytes(bytes()), format_bytes(card.free_bytes), format_bytes(weight_bytes),
-      format_bytes(cache_bytes), guests, format_bytes(working_bytes));
+  return fmt::format("{}{} on {}: {} of {} free (weights {}, KV cache {}{}, working memory {})",
+                     layers_in_words(layers), layers.has_ends() ? " and the head" : "", card.model,
+                     format_bytes(bytes()), format_bytes(card.free_bytes),
+                     format_bytes(weight_bytes), format_bytes(cache_bytes), guests,
+                     format_bytes(working_bytes));
 }
 
 std::string Plan::work_of_cpu() const {
   std::vector<std::string> parts;
-  if (layers.begin < layers.end)
-    parts.push_back(fmt::format("layers {} to {}", layers.begin, layers.end - 1));
+  if (layers.begin < layers.end) parts.push_back(layers_in_words(layers));
   if (!host_experts.empty()) {
     parts.push_back(streamed_rows == SIZE_MAX
                         ? "experts, which are never streamed"
@@ -129,9 +139,9 @@ std::string Plan::work_of_cpu() const {
                                       streamed_rows, batch_size));
   }
   if (parts.empty()) return "only embeds and samples";
-  return fmt::format("{}: {} of weights ({}), {} on {} thread{}", fmt::join(parts, " and "),
+  return fmt::format("{}: {} of weights ({}), {}", fmt::join(parts, " and "),
                      format_bytes(weights.resident_bytes + weights.mapped_bytes), placement(),
-                     kernels->name, threads, threads == 1 ? "" : "s");
+                     threads_in_words(*this));
 }
 
 std::string Plan::summary() const {
@@ -139,22 +149,19 @@ std::string Plan::summary() const {
   const std::string size = fmt::format("{} of weights{}", format_bytes(weights.total_bytes),
                                        loops > 1 ? fmt::format(" in {} loops", loops) : "");
   if (!cards.empty()) {
-    return fmt::format("{}, context {} ({} a token), {} GPU{}", size, context_size,
+    return fmt::format("{}, context {} (KV cache: {} a token), {} GPU{}", size, context_size,
                        format_bytes(cache_bytes_per_token), cards.size(),
                        cards.size() == 1 ? "" : "s");
   }
-  if (cache.streams().empty() && !is_recurrent) {
-    return fmt::format("{} ({}), context {}, no GPU, {} on {} thread{}", size, placement(),
-                       context_size, kernels->name, threads, threads == 1 ? "" : "s");
-  }
   const std::string states =
-      fmt::format(" and {} for each request's state and each of {} snapshots",
+      fmt::format(" and {} for each request's recurrent state and each of {} snapshots",
                   format_bytes(cache.state_bytes()), snapshots);
-  return fmt::format(
-      "{} ({}), context {} ({} a token{}, committed as used), no GPU, "
-      "{} on {} thread{}",
-      size, placement(), context_size, format_bytes(cache_bytes_per_token),
-      is_recurrent ? states : "", kernels->name, threads, threads == 1 ? "" : "s");
+  const std::string memory =
+      fmt::format(" (KV cache: {} a token{}, allocated as used)",
+                  format_bytes(cache_bytes_per_token), is_recurrent ? states : "");
+  const bool has_cache = !cache.streams().empty() || is_recurrent;
+  return fmt::format("{} ({}), context {}{}, no GPU, {}", size, placement(), context_size,
+                     has_cache ? memory : "", threads_in_words(*this));
 }
 
 }  // namespace lathe

@@ -29,7 +29,7 @@ std::vector<LayerRange> split_layers(std::span<const size_t> sizes,
   }
   if (ranks - 1 > last_cut) {
     fail<UsageError>(
-        "layers {} to {} share a cache or a loop and must stay together, so the model has {} "
+        "layers {} to {} share a KV cache or a loop and must stay on one rank, so the model has {} "
         "parts, too few for {} ranks; lower mpirun's -np",
         last_cut, layers - 1, last_cut + 1, ranks);
   }

@@ -1,4 +1,5 @@
 #include "engine/run/chain.h"
+#include "engine/timing.h"
 
 #include <cmath>
 #include <condition_variable>
@@ -40,11 +41,10 @@ class Chain final : public Stage {
   void start(const Pass& pass, const Activations& earlier) override {
     const auto result = std::make_shared<StageResult>(StageResult{earlier});
     const auto run = [pass, result](Stage& stage) {
-      const auto start = std::chrono::steady_clock::now();
+      const Instant start = instant_now();
       stage.start(pass, result->activations);
       result->activations = std::move(stage.take_result({})->activations);
-      result->remote_seconds +=
-          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      result->remote_seconds += seconds_since(start);
     };
     send({run, [this, result] { results_.push_back(std::move(*result)); }});
   }

@@ -90,7 +90,7 @@ void Feeder::compute(size_t first, const LogitsHandler& handle) {
         if (!runner_.can_collect()) continue;
       }
     }
-    if (scheduler_.running().empty()) fail("the text is longer than the context; raise -c");
+    if (scheduler_.running().empty()) fail("the text is longer than the context; raise --ctx-size");
     if (under_way.empty()) continue;
     const HostRows logits = runner_.collect().logits;
     Scheduler::advance(under_way.front());

@@ -40,7 +40,9 @@ Plan settle_plan(const Resources& resources, const Architecture& architecture,
   }
   const size_t trained = architecture.dimensions().trained_context;
   if (plan.context_size > trained) {
-    log::warning("the model was trained on {} tokens, and answers degrade past that", trained);
+    log::warning(
+        "the model was trained on a context of {} tokens, and answers degrade past that length",
+        trained);
   }
   plan.depths.warn_beyond_training(plan.depths.usual());
   return plan;

@@ -43,7 +43,7 @@ class Runner {
   bool can_collect(std::chrono::milliseconds timeout = {});
   // Of the oldest pass that is under way. They are valid until the next of these calls.
   Readouts collect();
-  // How long other processes computed on the pass that was collected last.
+  // How long other ranks or cards computed on the pass that was collected last.
   double remote_seconds() const { return remote_seconds_; }
   // Forgets the passes and the requests for pages that are under way.
   void abandon();

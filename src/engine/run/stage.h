@@ -12,7 +12,7 @@ namespace lathe {
 
 struct StageResult {
   Activations activations;
-  double remote_seconds = 0;  // that other processes computed on it
+  double remote_seconds = 0;  // that other ranks or cards computed on it
 };
 
 // A range of a model's layers and their part of every page, wherever they are. Calls take effect in

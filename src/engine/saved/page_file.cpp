@@ -133,7 +133,7 @@ PageFile::PageFile(const std::filesystem::path& path) : file_(path) {
   if (file_.size() < sizeof preamble) refuse("is cut short");
   file_.read(0, std::as_writable_bytes(std::span(&preamble, 1)));
   if (std::string_view(preamble.magic.data(), kMagic.size()) != kMagic)
-    refuse("is no saved prefix");
+    refuse("is not a file of the prompt cache");
   inputs_.is_snapshot = preamble.version == kSnapshotVersion;
   if (preamble.version != kPageVersion && !inputs_.is_snapshot)
     refuse("has a version that this lathe does not know");

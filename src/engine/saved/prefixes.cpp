@@ -26,8 +26,10 @@ Prefixes::Prefixes(Runner& runner, Identity identity, const EngineOptions& optio
       folder_(options.cache_folder, options.cache_folder_bytes, identity_.arithmetic),
       writer_(folder_) {
   if (runner.state_bytes() <= folder_.most_bytes() / 2) return;
-  log::warning("no prefix can be saved, since one snapshot takes {}; raise --cache-dir-size",
-               format_bytes(runner.state_bytes()));
+  log::warning(
+      "no prefix can be saved, since one snapshot of the recurrent state takes {}; raise "
+      "--cache-dir-size",
+      format_bytes(runner.state_bytes()));
 }
 
 Trail Prefixes::trail_of(const Weights& weights, Job& job, size_t length) {

@@ -9,7 +9,8 @@
 
 namespace lathe {
 
-// The ranks that a pass goes through, each of which can work on another pass meanwhile.
+// Pipeline parallelism: the ranks or cards that a pass goes through, each of which can work on
+// another pass meanwhile.
 struct Pipeline {
   size_t stages = 1;
   double fixed_rows = 0;  // the cost of reading the weights for a pass, as a number of rows

@@ -67,6 +67,11 @@ void Scheduler::suspend(Sequence& sequence) {
   std::erase(running_, &sequence);
 }
 
+void Scheduler::requeue(Sequence& sequence) {
+  waiting_.push_front(&sequence);
+  suspend(sequence);
+}
+
 void Scheduler::remove(Sequence& sequence) {
   suspend(sequence);
   std::erase(waiting_, &sequence);
@@ -74,8 +79,7 @@ void Scheduler::remove(Sequence& sequence) {
 }
 
 void Scheduler::shed_youngest() {
-  waiting_.push_front(running_.back());
-  suspend(*running_.back());
+  requeue(*running_.back());
   most_running_ = running_.size();
 }
 
@@ -112,8 +116,7 @@ bool Scheduler::make_room() {
     } else if (running_.back()->frontier_.in_flight()) {
       return false;
     } else {
-      waiting_.push_front(running_.back());
-      suspend(*running_.back());
+      requeue(*running_.back());
     }
   }
   return true;
@@ -143,9 +146,7 @@ void Scheduler::catch_up() {
       continue;
     }
     cache_.release(sequence.lease_, /*is_outgrown=*/true);
-    if (claim_pages(sequence)) continue;
-    waiting_.push_front(&sequence);
-    suspend(sequence);
+    if (!claim_pages(sequence)) requeue(sequence);
   }
 }
 

@@ -79,6 +79,7 @@ class Scheduler {
   void catch_up();
   void admit();
   void suspend(Sequence& sequence);
+  void requeue(Sequence& sequence);
   Sequence* computing_for(Sequence& sequence, const ScheduledPass& next) const;
   void note_forks(Sequence& sequence, size_t begin, size_t end);
   bool add_state_path(Sequence& sequence, size_t first, size_t end, ScheduledPass& next,

@@ -9,6 +9,7 @@
 #include "formats/checkpoint.h"
 #include "formats/model_folder.h"
 #include "text/bpe/folder_files.h"
+#include "text/excerpt.h"
 
 namespace lathe::bpe {
 namespace {

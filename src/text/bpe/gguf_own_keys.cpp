@@ -4,6 +4,7 @@
 
 #include "formats/metadata.h"
 #include "text/bpe/spec.h"
+#include "text/excerpt.h"
 
 namespace lathe::bpe {
 namespace {

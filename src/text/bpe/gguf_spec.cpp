@@ -5,6 +5,7 @@
 #include "formats/metadata.h"
 #include "text/bpe/pre_tokenizers.h"
 #include "text/bpe/spec.h"
+#include "text/excerpt.h"
 
 namespace lathe::bpe {
 namespace {
@@ -51,7 +52,7 @@ void make_gemma_markers_control(Spec& spec) {
       std::to_array<std::string_view>({"<start_of_turn>", "<end_of_turn>", "<start_of_image>",
                                        "<end_of_image>", "<image_soft_token>"});
   for (size_t id = 0; id < std::min(spec.tokens.size(), spec.types.size()); ++id) {
-    if (std::ranges::count(kMarkers, spec.tokens[id]) > 0) spec.types[id] = TokenType::kControl;
+    if (is_among(spec.tokens[id], kMarkers)) spec.types[id] = TokenType::kControl;
   }
 }
 

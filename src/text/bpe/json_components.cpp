@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "text/bpe/folder_files.h"
 #include "text/bpe/pre_tokenizers.h"
+#include "text/excerpt.h"
 
 namespace lathe::bpe {
 namespace {

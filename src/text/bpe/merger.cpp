@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "base/utf8.h"
+#include "text/excerpt.h"
 
 namespace lathe::bpe {
 namespace {
@@ -22,7 +23,8 @@ void check_work_of_cutting(const Vocabulary& vocabulary) {
   for (Token token = 0; token < static_cast<Token>(vocabulary.size()); ++token) {
     hashed_bytes += vocabulary.spelling(token).size() * vocabulary.spelling(token).size();
   }
-  if (hashed_bytes > kMostHashedBytes) fail("too many tokens are too long to find their merges");
+  if (hashed_bytes > kMostHashedBytes)
+    fail("the vocabulary has too many long tokens for its merges to be derived from its scores");
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "text/bpe/pre_tokenizers.h"
 #include "base/strings.h"
+#include "text/excerpt.h"
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "text/bpe/folder_files.h"
+#include "text/excerpt.h"
 
 namespace lathe::bpe {
 namespace {

@@ -1,9 +1,8 @@
 #include "text/bpe/spec.h"
+#include "text/excerpt.h"
 
 #include <algorithm>
 #include <cmath>
-
-#include "base/utf8.h"
 
 namespace lathe::bpe {
 namespace {
@@ -49,7 +48,8 @@ void validate(const Spec& spec) {
   for (const Token token : spec.trailing) checked_token(token, size, "a token to append");
   for (const Token token : spec.between) checked_token(token, size, "a token between two texts");
   if (spec.algorithm != Algorithm::kBpe && !spec.unknown) fail("there is no unknown token");
-  if (spec.algorithm == Algorithm::kUnigram && spec.scores.empty()) fail("there are no scores");
+  if (spec.algorithm == Algorithm::kUnigram && spec.scores.empty())
+    fail("the Unigram vocabulary has no scores");
   for (const AddedToken& added : spec.added) checked_token(added.token, size, "an added token");
 }
 
@@ -89,12 +89,6 @@ void make_bos_and_eos_control(Spec& spec) {
   validate(spec);
   if (spec.bos) make_control_if_marker(*spec.bos, spec);
   for (const Token token : spec.eos) make_control_if_marker(token, spec);
-}
-
-std::string excerpt(std::string_view text) {
-  constexpr size_t kLongest = 80;
-  return fmt::format("\"{}{}\"", utf8::printable(text.substr(0, kLongest)),
-                     text.size() > kLongest ? "..." : "");
 }
 
 }  // namespace lathe::bpe

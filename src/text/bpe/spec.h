@@ -142,7 +142,4 @@ auto naming_source(std::string_view source, Action action) {
   }
 }
 
-// Text from a file, short and safe enough for a message.
-std::string excerpt(std::string_view text);
-
 }  // namespace lathe::bpe

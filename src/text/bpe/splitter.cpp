@@ -12,6 +12,7 @@
 #include "base/strings.h"
 #include "base/utf8.h"
 #include "text/bpe/spec.h"
+#include "text/excerpt.h"
 
 namespace lathe::bpe {
 namespace {

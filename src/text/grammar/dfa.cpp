@@ -73,7 +73,9 @@ Dfa Dfa::avoiding(const std::vector<std::u32string>& markers, const CharSet& alp
   size_t characters = 0;
   for (const std::u32string& marker : markers) characters += marker.size();
   if (characters > kMaxMarkerCharacters) {
-    fail<SchemaError>("the names have more than {} characters in all", kMaxMarkerCharacters);
+    fail<SchemaError>(
+        "the tools' names and markers have more than {} characters in all; send fewer tools",
+        kMaxMarkerCharacters);
   }
   const std::vector<Prefix> trie = trie_of(markers);
   const Dfa any = over(alphabet);

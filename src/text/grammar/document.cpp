@@ -8,23 +8,18 @@
 #include "base/numbers.h"
 #include "base/percent.h"
 #include "base/strings.h"
-#include "base/utf8.h"
+#include "text/excerpt.h"
 #include "text/grammar/pattern.h"
 
 namespace lathe::grammar {
 namespace {
-
-std::string shortened(std::string_view text) {
-  constexpr size_t kLongest = 80;
-  return utf8::printable(text.substr(0, kLongest)) + (text.size() > kLongest ? "..." : "");
-}
 
 std::optional<std::string> path_within(const Json& parent, const Json* target) {
   if (&parent == target) return "";
   if (!parent.is_structured()) return std::nullopt;
   for (const auto& entry : parent.items()) {
     if (const std::optional<std::string> rest = path_within(entry.value(), target)) {
-      return fmt::format("/{}{}", shortened(entry.key()), *rest);
+      return fmt::format("/{}{}", bare_excerpt(entry.key()), *rest);
     }
   }
   return std::nullopt;
@@ -41,7 +36,7 @@ const Json& Document::resolve(std::string_view reference) {
     const auto found = anchors_->find(std::string(reference));
     if (found != anchors_->end()) return *found->second;
     fail<SchemaError>("nothing in the schema is named {}, and no other document is read",
-                      shortened(reference));
+                      bare_excerpt(reference));
   }
   const std::string pointer = percent_decoded(reference.substr(1));
   const Json* target = &root_;
@@ -49,7 +44,7 @@ const Json& Document::resolve(std::string_view reference) {
     const size_t end = std::min(pointer.find('/', slash + 1), pointer.size());
     const std::string step = pointer.substr(slash + 1, end - slash - 1);
     target = child(*target, replaced(replaced(step, "~1", "/"), "~0", "~"));
-    if (target == nullptr) fail<SchemaError>("there is nothing at {}", shortened(reference));
+    if (target == nullptr) fail<SchemaError>("there is nothing at {}", bare_excerpt(reference));
     slash = end;
   }
   return *target;
@@ -85,7 +80,7 @@ const Json* Document::child(const Json& parent, const std::string& name) {
 void Document::refuse(const Json* schema, std::string_view keyword, std::string_view why) const {
   std::optional<std::string> path = path_within(root_, schema);
   if (!path) path = path_within(schema_, schema);
-  const std::string subject = keyword.empty() ? "the schema" : "`" + shortened(keyword) + "`";
+  const std::string subject = keyword.empty() ? "the schema" : "`" + bare_excerpt(keyword) + "`";
   fail<SchemaError>("cannot enforce {} at #{}: {}", subject, path.value_or(""), why);
 }
 

@@ -29,7 +29,9 @@ class Compiler {
       nodes_[rule]->parts = {node_of(rules_[rule].body)};
     }
     graph_.measure();
-    if (!graph_.root().fits(0)) fail<SchemaError>("no text of `root` ever ends");
+    if (!graph_.root().fits(0))
+      fail<SchemaError>(
+          "`root` matches no finite text; give each recursive rule an alternative that ends");
     return graph_.finish();
   }
 

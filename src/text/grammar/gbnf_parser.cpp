@@ -212,7 +212,7 @@ class Parser {
       return '\b' + at;
     if (const size_t at = std::string_view("xuU").find(letter); at != std::string_view::npos)
       return hexadecimal(2U << at);
-    refuse(fmt::format("`\\{}` is no escape of GBNF", letter));
+    refuse(fmt::format("`\\{}` is not a GBNF escape", letter));
   }
 
   char32_t hexadecimal(size_t digits) {

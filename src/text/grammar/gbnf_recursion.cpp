@@ -43,8 +43,10 @@ class Beginnings {
       if (awaited_.empty()) path.pop_back();
       for (const uint32_t other : awaited_) {
         if (is_open_[other]) {
-          fail<SchemaError>("the rule `{}` reaches itself before any text; use `*` or `+` instead",
-                            rules_[other].name);
+          fail<SchemaError>(
+              "the rule `{}` is left-recursive: it reaches itself before any text; use `*` or `+` "
+              "instead",
+              rules_[other].name);
         }
         path.push_back(other);
       }

@@ -11,7 +11,7 @@ Grammar::Grammar(const Pattern& pattern, const Tokenizer& tokenizer, bool drops_
     : pattern_(pattern),
       index_(tokenizer.token_index()),
       drops_first_space_(drops_first_space && tokenizer.adds_space_prefix()) {
-  if (!pattern.node().fits(0)) fail<SchemaError>("no reply has the form that is asked for");
+  if (!pattern.node().fits(0)) fail<SchemaError>("no reply can satisfy the schema or grammar");
   if (index_->endings.empty()) {
     fail<SchemaError>("the model has no token that ends a reply, so no format can be enforced");
   }

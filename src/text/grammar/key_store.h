@@ -8,8 +8,7 @@
 namespace lathe::grammar {
 
 // Numbers the keys and distinct items of a reply, and sets of numbers, so that a frame of fixed
-// size can tell one that its object or array already has. The empty key and the empty set are both
-// 0.
+// size can tell one that its object or array already has. The empty key and set are 0.
 class KeyStore {
  public:
   // A key that is none of those written so far.

@@ -132,7 +132,7 @@ class RegexParser {
 
   Regex atom(size_t depth) {
     budget_.spend(4);
-    if (quantifier()) refuse("repeats nothing");
+    if (quantifier()) refuse("has a quantifier with nothing to repeat");
     if (skip(U"^") || skip(U"\\A")) return {Regex::Kind::kStart};
     if (skip(U"$") || skip(U"\\Z") || skip(U"\\z")) return {Regex::Kind::kEnd};
     if (skip(U"(")) return group(depth);
@@ -149,7 +149,7 @@ class RegexParser {
   }
 
   Regex group(size_t depth) {
-    if (skip(U"?<=") || skip(U"?<!")) refuse("looks behind");
+    if (skip(U"?<=") || skip(U"?<!")) refuse("has a look-behind, which is not supported");
     if (skip(U"?=")) return {Regex::Kind::kAhead, {}, {rest_of_group(depth)}};
     if (skip(U"?!")) {
       forbids_ = !forbids_;
@@ -210,7 +210,8 @@ class RegexParser {
     while (!skip(U"}")) name += static_cast<char>(std::min<char32_t>(take(), 0x7F));
     budget_.spend(1000);
     const CharSet set = CharSet::of_category(name);
-    if (name.empty() || set.ranges().empty()) refuse("has a `\\p` that is no general category");
+    if (name.empty() || set.ranges().empty())
+      refuse("has a `\\p` that is not a Unicode general category");
     return {set, set};
   }
 
@@ -253,8 +254,8 @@ class RegexParser {
 
   std::u32string_view rest_;
   Budget& budget_;
-  bool forbids_ =
-      false;  // what is being read must not match, so a class counts under either reading
+  // What is being read must not match, so a class counts under either reading.
+  bool forbids_ = false;
 };
 
 }  // namespace

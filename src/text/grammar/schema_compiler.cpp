@@ -84,7 +84,7 @@ class SchemaCompiler {
     if (!graph_.root().fits(0)) {
       document_.refuse(
           &schema_, "",
-          fmt::format("no value that can be written in {} levels satisfies it", kMaxNesting));
+          fmt::format("no value that is nested at most {} deep satisfies it", kMaxNesting));
     }
     return graph_.finish();
   }

@@ -73,8 +73,7 @@ Dfa writable_with(StringReader::Escapes escapes) {
 
 bool follow_hex(StringReader::Cursor& cursor, uint8_t byte) {
   for (const HexRule& rule : kHexRules) {
-    if (rule.from != cursor.stage) continue;
-    if (rule.bytes.find(static_cast<char>(byte)) == std::string_view::npos) continue;
+    if (rule.from != cursor.stage || !contains(rule.bytes, static_cast<char>(byte))) continue;
     cursor.stage = rule.to;
     return true;
   }

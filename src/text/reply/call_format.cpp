@@ -45,7 +45,7 @@ Pattern one_of(std::string_view bytes) {
 Pattern counted(Pattern pattern, size_t& total) {
   total += pattern.node().steps;
   if (total > grammar::kMaxToolSteps) {
-    fail<SchemaError>("with those before them, they are too complex to enforce; send fewer");
+    fail<SchemaError>("the tools' schemas together are too complex to enforce; send fewer tools");
   }
   return pattern;
 }

@@ -27,11 +27,7 @@ constexpr std::string_view kDsmlToolCalls = "<｜DSML｜tool_calls>";
 
 Pattern dsml_call(Tools tools) {
   static const grammar::TaggedTexts texts(kDsmlTags);
-  const auto name_and_arguments = [](const Tool& tool) {
-    return Pattern::sequence({literal(tool.name + "\">"), Pattern::whitespace(),
-                              Pattern::tagged_arguments(*tool.parameters, tool.strictness, texts)});
-  };
-  return Pattern::sequence({literal(kDsmlTags.name_open), any_tool(tools, name_and_arguments),
+  return Pattern::sequence({literal(kDsmlTags.name_open), tagged_call(tools, "\">", texts),
                             literal(kDsmlTags.call_close)});
 }
 

@@ -5,7 +5,7 @@
 
 #include "text/reply/call_format.h"
 
-// The generic format's wording. It was chosen by measurement: see docs/tools.md before changing it.
+// The generic format's wording. Small models are sensitive to it, so try any change on real ones.
 namespace lathe::reply {
 
 constexpr Advice kGenericAdvice{.after_several = "Now answer in plain text, or call the next tool.",

@@ -18,12 +18,8 @@ constexpr CallTags kGlmTags{.name_open = kCallOpen,
 
 Pattern glm_call(Tools tools) {
   static const grammar::TaggedTexts texts(kGlmTags);
-  const auto name_and_arguments = [](const Tool& tool) {
-    return Pattern::sequence({literal(tool.name), Pattern::whitespace(),
-                              Pattern::tagged_arguments(*tool.parameters, tool.strictness, texts)});
-  };
   return Pattern::sequence(
-      {literal(kCallOpen), any_tool(tools, name_and_arguments), literal(kCallClose)});
+      {literal(kCallOpen), tagged_call(tools, "", texts), literal(kCallClose)});
 }
 
 }  // namespace

@@ -29,13 +29,9 @@ std::vector<std::string> coder_markers(Tools /*tools*/) {
 
 Pattern coder_call(Tools tools) {
   static const grammar::TaggedTexts texts(kCoderTags);
-  const auto name_and_arguments = [](const Tool& tool) {
-    return Pattern::sequence({literal(tool.name + ">"), Pattern::whitespace(),
-                              Pattern::tagged_arguments(*tool.parameters, tool.strictness, texts)});
-  };
   return Pattern::sequence(
       {Pattern::optional(Pattern::sequence({literal(kCallOpen), Pattern::whitespace()})),
-       literal(kCoderTags.name_open), any_tool(tools, name_and_arguments),
+       literal(kCoderTags.name_open), tagged_call(tools, ">", texts),
        literal(kCoderTags.arguments_close), Pattern::whitespace(), literal(kCallClose)});
 }
 

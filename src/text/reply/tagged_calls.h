@@ -7,6 +7,9 @@ namespace lathe::reply {
 
 using grammar::CallTags;
 
+// One tool's name, then `name_close`, then its arguments.
+Pattern tagged_call(Tools tools, std::string_view name_close, const grammar::TaggedTexts& texts);
+
 CallReader tagged_call_reader(Tools tools, const CallTags& tags);
 
 }  // namespace lathe::reply

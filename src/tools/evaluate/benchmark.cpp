@@ -1,13 +1,13 @@
 #include "tools/evaluate/benchmark.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <numeric>
 #include <random>
 
 #include "base/arithmetic.h"
 #include "engine/run/feeder.h"
+#include "engine/timing.h"
 
 namespace lathe {
 namespace {
@@ -85,14 +85,13 @@ SpeedResult measure_speed(Runner& runner, const SpeedTest& test, size_t repetiti
   const Attachment attachment(runner.cpu().compute, profile);
   for (size_t repetition = 0; repetition < repetitions; ++repetition) {
     feeder.keep(test.depth);
-    const auto start = std::chrono::steady_clock::now();
+    const Instant start = instant_now();
     feeder.feed(text.next(test.prompt), 1);
     for (size_t done = 0; done < test.generated; done += test.rows) {
       const size_t rows = std::min(test.rows, test.generated - done);
       feeder.feed(text.next(rows), rows);
     }
-    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-    result.rates.push_back((test.prompt + test.generated) / took.count());
+    result.rates.push_back((test.prompt + test.generated) / seconds_since(start));
   }
   result.operations = profile.finish();
   return result;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cstdint>
 #include <cstring>
 #include <iterator>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "base/machine.h"
+#include "engine/timing.h"
 
 namespace lathe {
 namespace {
@@ -19,9 +19,9 @@ constexpr size_t kMostReadBytes = size_t{1} << 30;
 
 template <class Body>
 double seconds_taken(const Body& body) {
-  const auto start = std::chrono::steady_clock::now();
+  const Instant start = instant_now();
   body();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return seconds_since(start);
 }
 
 // Which of these is fastest depends on the CPU, and on how many of its cores are reading.

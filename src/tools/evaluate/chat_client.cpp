@@ -126,7 +126,7 @@ std::string api_root(const std::string& url) {
   if (url.find_first_of("@?#") != std::string::npos) {
     fail<UsageError>("a server's URL may hold no password or query; pass keys with --api-key-env");
   }
-  std::string root = url.substr(0, url.find_last_not_of('/') + 1);
+  std::string root(without_trailing(url, "/"));
   for (const std::string_view route : {"/completions", "/chat"}) {
     if (root.ends_with(route)) root.resize(root.size() - route.size());
   }

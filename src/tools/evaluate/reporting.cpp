@@ -7,6 +7,7 @@
 
 #include "base/strings.h"
 #include "base/utf8.h"
+#include "tools/common/report_formats.h"
 #include "tools/evaluate/assets.h"
 
 namespace lathe {
@@ -48,12 +49,7 @@ std::string text_table(std::span<const Cells> rows, std::string_view alignments)
 }
 
 std::string escape_html(std::string_view text) {
-  std::string escaped;
-  for (const char letter : utf8::printable(text)) {
-    const bool markup = contains("&<>\"'", letter);
-    escaped += markup ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
-  }
-  return escaped;
+  return with_html_references(utf8::printable(text));
 }
 
 std::string html_head(std::string_view kind, std::string_view headline) {

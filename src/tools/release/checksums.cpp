@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/ascii.h"
+#include "base/strings.h"
 
 namespace lathe::release {
 namespace {
@@ -32,7 +33,7 @@ std::optional<Checksum> split_checksum_line(std::string_view line) {
   constexpr std::string_view kTag = "SHA256 (";
   constexpr std::string_view kTagEnd = ") = ";
   if (const size_t end = line.rfind(kTagEnd); line.starts_with(kTag) && end != std::string::npos) {
-    line = line.substr(0, line.find_last_not_of(" \t") + 1);
+    line = without_trailing(line, " \t");
     return Checksum{ascii::lower_case(line.substr(std::min(end + kTagEnd.size(), line.size()))),
                     std::string(line.substr(kTag.size(), end - kTag.size()))};
   }
@@ -58,7 +59,7 @@ std::string checksum_line(const Checksum& checksum) {
 }
 
 std::optional<Checksum> parse_checksum_line(std::string_view line) {
-  line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+  line = without_leading(line, " \t");
   const bool escaped = line.starts_with('\\');
   std::optional<Checksum> checksum = split_checksum_line(line.substr(escaped ? 1 : 0));
   if (!checksum || checksum->sha256.size() != kHexDigits ||

@@ -23,6 +23,11 @@ bool Layout::is_free(const std::string& name) const {
   return !owners_.contains(ascii::lower_case(name));
 }
 
+void Layout::require_free(const std::string& name, const std::filesystem::path& from) const {
+  if (is_free(name)) return;
+  fail("{} would have the same name as {}", from.string(), owners_.at(ascii::lower_case(name)));
+}
+
 std::string Layout::free_stem(const std::string& stem,
                               const std::vector<std::string>& suffixes) const {
   for (size_t number = 1;; ++number) {
@@ -38,9 +43,7 @@ void Layout::add(const std::string& name, const std::filesystem::path& from) {
   if (!utf8::is_well_formed(name)) {
     fail("the name of {} is not UTF-8; rename it", utf8::printable(from.string()));
   }
-  if (!is_free(name)) {
-    fail("{} would have the same name as {}", from.string(), owners_.at(ascii::lower_case(name)));
-  }
+  require_free(name, from);
   const std::string owner = fmt::format("{}; rename one of them", from.string());
   size_t depth = 0;
   for (std::filesystem::path at = ascii::lower_case(name); !at.empty();
@@ -60,9 +63,7 @@ void Layout::add(const std::string& name, const std::filesystem::path& from) {
 
 std::vector<std::string> Layout::add_folder(const std::string& name,
                                             const std::filesystem::path& from) {
-  if (!is_free(name)) {
-    fail("{} would have the same name as {}", from.string(), owners_.at(ascii::lower_case(name)));
-  }
+  require_free(name, from);
   const auto is_hidden = [](const std::string& inner) {
     return std::filesystem::path(inner).filename().native().starts_with('.');
   };

@@ -15,7 +15,6 @@ class Layout {
   // Reserves the names of the files that `pack` writes itself.
   Layout();
 
-  bool is_free(const std::string& name) const;
   // `stem`, or `stem-2` and so on, under which `stem + suffix` is free for every suffix.
   std::string free_stem(const std::string& stem, const std::vector<std::string>& suffixes) const;
 
@@ -33,6 +32,9 @@ class Layout {
   size_t bytes() const { return bytes_; }
 
  private:
+  bool is_free(const std::string& name) const;
+  void require_free(const std::string& name, const std::filesystem::path& from) const;
+
   std::map<std::string, std::filesystem::path> copies_;
   std::map<std::string, std::string> rewritten_;
   std::map<std::string, std::string> owners_;  // by lower-case name, of files and their folders

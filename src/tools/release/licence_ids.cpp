@@ -19,10 +19,7 @@ constexpr std::string_view kHubLicences =
     " llama3 llama3.1 llama3.2 llama3.3 llama4 lppl-1.3c mit mpl-2.0 ms-pl ncsa odbl odc-by"
     " ofl-1.1 openmdw-1.0 openrail openrail++ osl-3.0 pddl postgresql unlicense wtfpl zlib";
 
-}  // namespace
-
-bool is_hub_licence(std::string_view id) { return is_in_list(id, kHubLicences); }
-
+// What the hub accepts as `license_name`: "Modified MIT" becomes "modified-mit".
 std::string licence_slug(std::string_view text) {
   std::string slug;
   for (const char c : ascii::lower_case(text)) {
@@ -35,6 +32,10 @@ std::string licence_slug(std::string_view text) {
   if (slug.ends_with('-')) slug.pop_back();
   return slug;
 }
+
+}  // namespace
+
+bool is_hub_licence(std::string_view id) { return is_in_list(id, kHubLicences); }
 
 void add_declared_id(std::string_view id, std::string_view name, std::set<std::string>& ids) {
   const std::string slug =

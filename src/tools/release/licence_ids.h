@@ -12,9 +12,6 @@ constexpr std::string_view kOtherLicence = "other";
 // Whether the hub accepts it as a card's `license`.
 bool is_hub_licence(std::string_view id);
 
-// What the hub accepts as `license_name`: "Modified MIT" becomes "modified-mit".
-std::string licence_slug(std::string_view text);
-
 // Takes a card's or a GGUF's pair of values. `name` counts where `id` is "other".
 void add_declared_id(std::string_view id, std::string_view name, std::set<std::string>& ids);
 

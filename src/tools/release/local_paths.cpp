@@ -12,6 +12,7 @@
 #include "base/paths.h"
 #include "base/strings.h"
 #include "formats/hub_paths.h"
+#include "tools/common/report_formats.h"
 
 namespace lathe::release {
 namespace {
@@ -87,16 +88,6 @@ std::string_view path_at(std::string_view text, size_t at) {
 
 std::string as_in_single_quotes(std::string_view text) { return replaced(text, "'", R"('\'')"); }
 
-// As lathe's pages write it.
-std::string as_in_page(std::string_view text) {
-  std::string escaped;
-  for (const char letter : text) {
-    const bool markup = contains("&<>\"'", letter);
-    escaped += markup ? fmt::format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
-  }
-  return escaped;
-}
-
 }  // namespace
 
 std::string public_name(const std::string& path) {
@@ -121,10 +112,12 @@ LocalPaths LocalPaths::in_report(const Json& report) {
 void LocalPaths::add(const std::string& path) {
   const std::string name = path.empty() ? "" : public_name(path);
   if (name.empty()) return;
-  public_names_[path] = name;
-  public_names_[as_in_page(path)] = as_in_page(name);
-  public_names_[as_in_single_quotes(path)] = as_in_single_quotes(name);
-  public_names_[as_in_page(as_in_single_quotes(path))] = as_in_page(as_in_single_quotes(name));
+  const auto add_spelling = [&](const std::string& from, const std::string& to) {
+    public_names_[from] = to;
+    public_names_[with_html_references(from)] = with_html_references(to);
+  };
+  add_spelling(path, name);
+  add_spelling(as_in_single_quotes(path), as_in_single_quotes(name));
 }
 
 void LocalPaths::add_from_text(std::string_view text) {

@@ -13,6 +13,7 @@
 #include "base/utf8.h"
 #include "formats/hub_paths.h"
 #include "formats/model_folder.h"
+#include "tools/common/report_formats.h"
 #include "tools/release/card.h"
 #include "tools/release/folder.h"
 #include "tools/release/local_paths.h"
@@ -21,12 +22,6 @@ namespace lathe::release {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view kGateFormat = "lathe-gate-report";
-constexpr std::string_view kVisionFormat = "lathe-vision-eval";
-constexpr std::string_view kPerplexityFormat = "lathe-perplexity";
-constexpr int kNewestGateVersion = 2;
-constexpr int kNewestVisionVersion = 1;
 
 // Null for any other file. Other tools' results are not parsed: many are not strict JSON.
 Json report_of_format(const MappedFile& file, std::string_view format) {
@@ -57,8 +52,7 @@ void read_results(const fs::path& path, Report& report) {
   const bool is_gate = is_gate_report(file);
   Json json = report_of_format(file, is_gate ? kGateFormat : kVisionFormat);
   if (json.is_null()) return;
-  if (!json["version"].is_number() ||
-      json["version"] > (is_gate ? kNewestGateVersion : kNewestVisionVersion)) {
+  if (!json["version"].is_number() || json["version"] > (is_gate ? kGateVersion : kVisionVersion)) {
     return log::warning(
         "{} is from a later lathe; it is attached, but the card cannot say what it found",
         path.string());
@@ -142,7 +136,7 @@ Json any_own_report(const MappedFile& file) {
 bool is_own_page(const MappedFile& file) {
   constexpr size_t kHead = 1024;
   return has_extension(file.path(), ".html") &&
-         file.text().substr(0, kHead).find("<title>lathe ") != std::string_view::npos;
+         contains(file.text().substr(0, kHead), "<title>lathe ");
 }
 
 }  // namespace
@@ -153,7 +147,7 @@ Verdict read_verdict(std::string_view name) {
                                 {"reject", "rejected"}}) {
     if (verdict.name == name) return verdict;
   }
-  fail("'{}' is no verdict", utf8::printable(name));
+  fail("'{}' is not a verdict of the gate", utf8::printable(name));
 }
 
 std::string_view verdict_of_report(const fs::path& path) {

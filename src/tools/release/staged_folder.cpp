@@ -20,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 [[noreturn]] void refuse_existing(const fs::path& target) {
-  fail("{} already exists; give -o a new folder, or remove that one first", target.string());
+  fail("{} already exists; give --output a new folder, or remove that one first", target.string());
 }
 
 void require_vacant(const fs::path& target) {
@@ -33,7 +33,7 @@ void require_vacant(const fs::path& target) {
   struct stat parent {};
   if (stat(target.c_str(), &own) != 0 || stat(target.parent_path().c_str(), &parent) != 0 ||
       own.st_dev != parent.st_dev || fs::equivalent(target, ".", error)) {
-    fail("{} is the current folder or a mount point; give -o a new folder inside it",
+    fail("{} is the current folder or a mount point; give --output a new folder inside it",
          target.string());
   }
 }

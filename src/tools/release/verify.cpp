@@ -26,7 +26,7 @@ bool comes_with_download(const std::string& name) {
 }
 
 bool leads_outside(const std::string& name) {
-  return name.starts_with('/') || fmt::format("/{}/", name).find("/../") != std::string::npos;
+  return name.starts_with('/') || contains(fmt::format("/{}/", name), "/../");
 }
 
 class Verifier {

@@ -2,6 +2,7 @@
 
 #include "support/support.h"
 #include "text/bpe/specs.h"
+#include "text/excerpt.h"
 
 namespace lathe::bpe {
 namespace {

@@ -246,7 +246,7 @@ TEST(SentencePieceMerges, AreNotSoughtInManyLongTokens) {
   Spec spec = sentencepiece_spec();
   for (int i = 0; i < 33; ++i) add_token(spec, fmt::format("{:8192}", i));
   spec.scores.resize(spec.tokens.size());
-  EXPECT_THAT(test::error_of([&] { return Tokenizer(spec); }), HasSubstr("too long to find"));
+  EXPECT_THAT(test::error_of([&] { return Tokenizer(spec); }), HasSubstr("too many long tokens"));
 }
 
 }  // namespace

@@ -71,7 +71,7 @@ TEST(Gbnf, ErrorsNameTheLineAndTheCause) {
       {"root ::= [a", "`[` is not closed"},
       {"root ::= (\"a\"", "`(` is not closed"},
       {"root ::= \"a\")", "closes nothing"},
-      {"root ::= [\\d]", "`\\d` is no escape"},
+      {"root ::= [\\d]", "`\\d` is not a GBNF escape"},
       {"root ::= \"\\u12\"", "4 hexadecimal digits"},
       {"root ::= [b-a]", "backwards"},
       {"root ::= \"a\"{2,1}", "a repeat must be"},
@@ -79,8 +79,8 @@ TEST(Gbnf, ErrorsNameTheLineAndTheCause) {
       {"root ::= <think>", "tokens are not supported"},
       {"root ::= \"\xFF\"", "not UTF-8"},
       {"root ::= " + std::string(100, '('), "more than 64 groups"},
-      {"root ::= \"a\"? b\nb ::= root \"b\" | \"c\"", "`root` reaches itself before any text"},
-      {"root ::= \"a\" root", "no text of `root` ever ends"},
+      {"root ::= \"a\"? b\nb ::= root \"b\" | \"c\"", "`root` is left-recursive"},
+      {"root ::= \"a\" root", "`root` matches no finite text"},
       {"root ::= \"" + std::string(5'000'000, 'a') + '"', "grammar is too complex"}};
   for (const auto& entry : cases) {
     EXPECT_THAT(test::error_of([&] { text_pattern(entry.first); }),

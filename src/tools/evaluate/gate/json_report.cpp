@@ -1,6 +1,7 @@
 #include "base/json_members.h"
 #include "base/machine.h"
 #include "base/strings.h"
+#include "tools/common/report_formats.h"
 #include "tools/evaluate/gate/report.h"
 
 namespace lathe::gate {
@@ -103,8 +104,8 @@ Json task_json(const Task& task, const TaskEvidence& evidence) {
 
 std::string json_report(const Report& report) {
   const Trial& trial = report.trial;
-  Json result{{"format", "lathe-gate-report"},
-              {"version", 2},
+  Json result{{"format", kGateFormat},
+              {"version", kGateVersion},
               {"build", "lathe " LATHE_VERSION},
               {"verdict", verdict_name(report.decision.verdict)},
               {"summary", report.decision.summary()},

@@ -71,7 +71,7 @@ class LocalRespondent {
     return std::async(std::launch::deferred, [running = engine_.submit(request)]() mutable {
       Transcript transcript = wait_for(running);
       if (transcript.reason == FinishReason::kContextFull) {
-        fail("the context filled up during the reply; raise -c");
+        fail("the context filled up during the reply; raise --ctx-size");
       }
       return Response{
           std::move(transcript.text), transcript.reason == FinishReason::kMaxTokens, {}};

@@ -56,10 +56,10 @@ void append_json_words(const Json& value, std::vector<Fingerprint>& words) {
 
 // In JSON, escapes would hide words. A line that only looks like JSON is plain text.
 void append_line_words(std::string_view line, std::vector<Fingerprint>& words) {
-  line.remove_prefix(line.find_first_not_of(" \t"));
+  line = without_leading(line, " \t");
   if (line.starts_with('{') || line.starts_with('[') || line.starts_with('"')) {
     // A pretty-printed file has a member or an element on each line.
-    const std::string_view value = line.substr(0, line.find_last_not_of(", \t") + 1);
+    const std::string_view value = without_trailing(line, ", \t");
     for (const std::string& text : {std::string(value), fmt::format("{{{}}}", value)}) {
       if (!Json::accept(text)) continue;
       return append_json_words(parse_json(text, "a line of the training data"), words);

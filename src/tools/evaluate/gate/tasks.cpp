@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/strings.h"
 #include "base/text_file.h"
 #include "tools/evaluate/gate/answers.h"
 
@@ -174,7 +175,7 @@ Task read_task(const std::filesystem::path& path) {
   Task task{path.stem().string(), path, {}};
   for_each_line(path, [&](std::string_view line, size_t number) {
     try {
-      if (line.substr(line.find_first_not_of(" \t")).starts_with('[')) {
+      if (without_leading(line, " \t").starts_with('[')) {
         fail("each line must be one JSON object; turn a list into lines with `jq -c '.[]'`");
       }
       task.items.push_back(read_item(parse_json(line, "the line"), task.items.size() + 1));

@@ -46,7 +46,7 @@ class Quoting {
       return 2;
     } else if (letter == '#' && begins_word && inside != '"') {
       return std::min(text.find('\n'), text.size());
-    } else if (std::string_view(inside == '"' ? "`" : "`'\"(").find(letter) != std::string::npos) {
+    } else if (contains(inside == '"' ? "`" : "`'\"(", letter)) {
       open_ += letter;
     }
     return 1;

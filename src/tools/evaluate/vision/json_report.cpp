@@ -5,13 +5,12 @@
 #include "base/json.h"
 #include "base/json_members.h"
 #include "base/strings.h"
+#include "tools/common/report_formats.h"
 #include "tools/evaluate/vision/summary.h"
 
 namespace lathe::vision_suite {
 namespace {
 
-constexpr std::string_view kFormat = "lathe-vision-eval";
-constexpr int kVersion = 1;
 constexpr std::array<std::string_view, 3> kOutcomeNames{"answered", "timeout", "error"};
 constexpr std::array<std::string_view, 6> kKindNames{"number", "count",     "switch",
                                                      "choice", "code-line", "bug-line"};
@@ -112,8 +111,8 @@ std::string_view outcome_name(Outcome outcome) {
 
 std::string json_report(const Report& report) {
   const Settings& settings = report.settings;
-  Json json{{"format", kFormat},
-            {"version", kVersion},
+  Json json{{"format", kVisionFormat},
+            {"version", kVisionVersion},
             {"build", report.build},
             {"scorer", kScorerVersion},
             {"old_scorer", or_null(report.old_scorer)},
@@ -136,13 +135,13 @@ Report read_and_rescore(const std::filesystem::path& path) {
   if (path.extension() == ".html")
     fail("{} is a report's page; give the JSON file beside it", path.string());
   Json json = read_json_file(path);
-  if (!json.is_object() || json["format"] != kFormat) {
+  if (!json.is_object() || json["format"] != kVisionFormat) {
     fail("{} is not a report of `lathe eval vision`; give the JSON file that it wrote",
          path.string());
   }
-  if (json["version"] != kVersion) {
+  if (json["version"] != kVisionVersion) {
     fail("{} has version {}, and this lathe reads version {}; use a newer lathe", path.string(),
-         dump_json(json["version"]), kVersion);
+         dump_json(json["version"]), kVisionVersion);
   }
   try {
     return read_report(json);

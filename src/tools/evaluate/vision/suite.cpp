@@ -1,21 +1,20 @@
 #include "tools/evaluate/vision/suite.h"
 
-#include <chrono>
 #include <cmath>
 
 #include "base/base64.h"
 #include "base/log.h"
 #include "base/utf8.h"
+#include "engine/timing.h"
 #include "tools/evaluate/vision/summary.h"
 
 namespace lathe::vision_suite {
 namespace {
 
 Attempt make_attempt(const Path& path, const Question& question, const Item& item) {
-  const auto start = std::chrono::steady_clock::now();
+  const Instant start = instant_now();
   Attempt attempt = path.ask(question);
-  const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
-  attempt.seconds = std::round(taken.count()) / 1000;
+  attempt.seconds = std::round(1000 * seconds_since(start)) / 1000;
   attempt.path = path.info.name;
   score_attempt(attempt, item);
   return attempt;

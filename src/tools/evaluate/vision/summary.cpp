@@ -112,7 +112,8 @@ std::vector<std::string> summary_notes(const Report& report) {
     return std::ranges::any_of(rows, [&](const Json& row) { return row[key] > 0; });
   };
   if (has_any("cut_short"))
-    notes.emplace_back("a reply that was cut short is scored as it stands; -n raises the limit");
+    notes.emplace_back(
+        "a reply that was cut short is scored as it stands; --n-predict raises the limit");
   if (has_any("timeouts")) notes.emplace_back("a timeout scores zero; --timeout raises the limit");
   if (has_any("errors")) notes.emplace_back("an error has no score, and is left out of the means");
   return notes;

@@ -51,7 +51,7 @@ std::string without_json(std::string_view reply) {
 std::string_view bare_code(std::string_view line) {
   line = trimmed(line, " \t|>-*");
   if (line.starts_with("Line ") || line.starts_with("line ")) line.remove_prefix(5);
-  line.remove_prefix(std::min(line.find_first_not_of("0123456789.:)|* \t"), line.size()));
+  line = without_leading(line, "0123456789.:)|* \t");
   return trimmed(line.substr(0, line.find_first_of("#|")), " \t");
 }
 
@@ -59,8 +59,7 @@ std::string_view bare_code(std::string_view line) {
 std::vector<std::string_view> code_in(std::string_view line) {
   line = trimmed(line, " \t");
   const std::vector<std::string_view> parts = split_at(line, '`');
-  if (parts.size() < 3 || line.substr(0, line.find('`')).find('#') != kNowhere)
-    return {bare_code(line)};
+  if (parts.size() < 3 || contains(parts[0], '#')) return {bare_code(line)};
   std::vector<std::string_view> spans;
   for (size_t i = 1; i + 1 < parts.size(); i += 2) spans.push_back(bare_code(parts[i]));
   // In a row or a numbered line, further spans are remarks.

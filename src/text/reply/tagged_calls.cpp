@@ -219,6 +219,13 @@ class TaggedCallReader {
 
 }  // namespace
 
+Pattern tagged_call(Tools tools, std::string_view name_close, const grammar::TaggedTexts& texts) {
+  return any_tool(tools, [&](const Tool& tool) {
+    return Pattern::sequence({literal(tool.name + std::string(name_close)), Pattern::whitespace(),
+                              Pattern::tagged_arguments(*tool.parameters, tool.strictness, texts)});
+  });
+}
+
 CallReader tagged_call_reader(Tools tools, const CallTags& tags) {
   return TaggedCallReader(tools, tags);
 }
