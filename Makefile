@@ -1,14 +1,17 @@
 # A thin front for the presets in CMakePresets.json.
 #
 #   make run        build, download MODEL and chat with it
-#   make build      leave the program in build/lathe
+#   make build      leave the program in build/lathe, and the library in build/liblathe.so
 #   make dist       leave Debian packages and a tarball in build/packages
-#   make test       run the C++ and the end-to-end tests, then these, which also run alone:
+#   make wheel      leave a self-contained Python wheel in build/packages
+#   make test       run the C++, end-to-end and library tests, then these, which also run alone:
 #     test-real       small published models, downloaded by name, against stored references
 #     test-distill    lathe-distill, from training to serving
 #   make test-full  as test, then these, which also run alone:
 #     test-real-large as test-real, for a model of 3.4 GB
 #     test-clients    Claude Code, Codex, aider, pydantic-ai, LangChain and ollama; waits twenty minutes
+#     test-guides     the commands of getting started and of the guides
+#     test-harness    the adapter for lm-evaluation-harness, against its transformers back end
 #     test-card-identity  every family's identity test on emulated cards
 #     test-browser    the chat page in headless Chromium
 #     test-network    two ranks over TCP between network namespaces
@@ -45,11 +48,13 @@ DISTILL_TOOLS := .venv-distill/bin
 DISTILL_VENV := .venv-distill/installed
 # So are the real clients, which are large, and aider, which pins versions of its own.
 CLIENT_VENVS := .venv-clients/installed .venv-aider/installed
+WITH_OLLAMA = PATH="$(CURDIR)/.venv-ollama/bin:$$PATH"
+WHEEL_VENV := .venv-wheel/installed
 PYTEST := $(TOOLS)/python -m pytest -rs
 # A file stays on one worker, so that the models and servers that its tests share are made once.
 PARALLEL_PYTEST = $(PYTEST) -n $(JOBS) --maxprocesses 8 --dist loadfile
-CXX_FILES = $(shell find $(wildcard src tests bench) -name '*.cpp' -o -name '*.h' -o -name '*.c[cu]*')
-THREADED_TESTS := base_tests device_tests engine_tests cluster_tests server_tests
+CXX_FILES = $(shell find src tests bench examples -name '*.cpp' -o -name '*.[ch]' -o -name '*.c[cu]*')
+THREADED_TESTS := base_tests device_tests engine_tests cluster_tests server_tests api_tests
 # These repeat the same threading for each family, at minutes apiece under ThreadSanitizer.
 SLOW_UNDER_TSAN := Identity.*
 # Emulated cards take ten seconds for each family's identity test. These four span the kinds of cache.
@@ -57,7 +62,7 @@ QUICK_ON_CARDS := llama|gemma4|glm_dsa|qwen35moe
 
 .PHONY: build run test-programs test test-full test-browser test-network test-soak test-asan \
   test-emulated test-install test-tsan dist lint format test-distill test-real test-real-large test-gpu \
-  test-card-identity test-clients \
+  test-card-identity test-clients test-guides test-harness wheel \
   build-packages dist-packages test-packages lint-packages full-packages
 # The tools below are parallel themselves, and two apt-get runs would collide.
 .NOTPARALLEL:
@@ -74,6 +79,9 @@ dist: dist-packages build
 	cd build && cpack
 	packaging/tarball/make-tarball build
 
+wheel: test-packages build $(WHEEL_VENV)
+	PATH="$(CURDIR)/.venv-wheel/bin:$$PATH" packaging/wheel/make-wheel build
+
 test-programs: test-packages
 	cmake --preset release --log-level=WARNING -DLATHE_TESTS=ON
 	cmake --build --preset release -j $(JOBS)
@@ -81,11 +89,12 @@ test-programs: test-packages
 test: test-programs $(VENV)
 	ctest --preset release -j $(JOBS) -E '^CardIdentity'
 	ctest --preset release -j $(JOBS) -R '^CardIdentity.*/($(QUICK_ON_CARDS))_[0-9]'
-	LATHE_BIN=build/lathe $(PARALLEL_PYTEST) tests/e2e
+	LATHE_BIN=build/lathe $(PARALLEL_PYTEST) tests/e2e tests/library
 	$(MAKE) --no-print-directory test-real test-distill
 
 test-real: build $(VENV)
-	LATHE_BIN=build/lathe $(PYTEST) tests/real/test_small.py tests/real/test_embeddings.py
+	LATHE_BIN=build/lathe $(PYTEST) tests/real/test_small.py tests/real/test_embeddings.py \
+	  tests/real/test_library_docs.py
 
 test-real-large: build $(VENV)
 	LATHE_BIN=build/lathe $(PYTEST) tests/real/test_large.py
@@ -96,15 +105,19 @@ test-distill: build $(DISTILL_VENV)
 	  $(DISTILL_TOOLS)/python -m pytest -rs -n $(JOBS) --maxprocesses 4 --dist loadfile tests/distill
 
 test-full: full-packages test test-browser test-network test-install test-emulated test-soak \
-  test-card-identity test-real-large test-clients test-asan test-tsan
+  test-card-identity test-real-large test-clients test-guides test-harness test-asan test-tsan
 
-test-clients: build $(VENV) $(CLIENT_VENVS)
+test-guides: full-packages build $(VENV) $(DISTILL_VENV) .venv-ollama
+	LATHE_BIN=build/lathe $(WITH_OLLAMA) $(PYTEST) tests/guides
+
+test-harness: build .venv-harness/installed
+	LATHE_BIN=build/lathe .venv-harness/bin/python -m pytest -rs tests/harness
+
+test-clients: build $(VENV) $(CLIENT_VENVS) .venv-ollama
 	$(TOOLS)/mypy --strict --python-executable .venv-clients/bin/python bench/agents.py \
 	  examples/ask_the_docs.py
 	LATHE_BIN=build/lathe $(PYTEST) -n 2 --dist loadfile tests/clients
-	if [ ! -d .venv-ollama ] && command -v micromamba >/dev/null; then \
-	  micromamba create --yes --quiet -p ./.venv-ollama -c conda-forge 'ollama=0.24.0=cpu*'; fi
-	LATHE_BIN=build/lathe PATH="$(CURDIR)/.venv-ollama/bin:$$PATH" $(PYTEST) tests/e2e/test_ollama_program.py
+	LATHE_BIN=build/lathe $(WITH_OLLAMA) $(PYTEST) tests/e2e/test_ollama_program.py
 
 test-card-identity: test-programs
 	ctest --preset release -j $(JOBS) -R '^CardIdentity'
@@ -119,7 +132,7 @@ test-browser: full-packages build $(VENV)
 test-network: full-packages build $(VENV)
 	LATHE_BIN=build/lathe $(PYTEST) -s tests/network
 
-test-install: full-packages build $(VENV) $(DISTILL_VENV)
+test-install: full-packages build $(VENV) $(DISTILL_VENV) $(WHEEL_VENV)
 	$(PYTEST) tests/install
 
 # Only the kernels are optimised, which is enough for the tiny models and halves the build.
@@ -156,9 +169,11 @@ lint: lint-packages $(VENV) $(DISTILL_VENV)
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	$(TOOLS)/mypy --strict
+	MYPYPATH=python $(TOOLS)/mypy --strict tests/library/typed_use.py
 	cd distill && ../$(DISTILL_TOOLS)/mypy --strict
 	cmake --preset release -B build-lint --log-level=WARNING -DLATHE_TESTS=ON
 	$(TOOLS)/python scripts/tidy.py build-lint -j $(JOBS)
+	clang-tidy --quiet examples/c/chat.c -- -Isrc/api
 
 format: lint-packages $(VENV)
 	@echo clang-format -i && clang-format -i $(CXX_FILES)
@@ -183,9 +198,16 @@ $(DISTILL_VENV): tests/distill/requirements.txt
 	$(DISTILL_TOOLS)/uv pip install --quiet --no-cache --no-deps --python .venv-distill -r $<
 	touch $@
 
+# Without micromamba, the tests that need ollama skip.
+.venv-ollama:
+	if command -v micromamba >/dev/null; then \
+	  micromamba create --yes --quiet -p ./$@ -c conda-forge 'ollama=0.24.0=cpu*'; fi
+
 .venv-clients/installed: tests/clients/requirements.txt
 .venv-aider/installed: tests/clients/aider-requirements.txt
-$(CLIENT_VENVS):
+.venv-harness/installed: tests/harness/requirements.txt
+$(WHEEL_VENV): packaging/wheel/requirements.txt
+$(CLIENT_VENVS) .venv-harness/installed $(WHEEL_VENV):
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r $^
 	touch $@

@@ -25,7 +25,9 @@ KEY = SecretStr("unused")
 
 
 def index(url: str, model: str) -> InMemoryVectorStore:
-    pages = [Document(page.read_text(), metadata={"page": page.name}) for page in DOCS.glob("*.md")]
+    pages = [
+        Document(page.read_text(), metadata={"page": page.name}) for page in DOCS.rglob("*.md")
+    ]
     passages = MarkdownTextSplitter(chunk_size=500, chunk_overlap=0).split_documents(pages)
     embedder = OpenAIEmbeddings(
         model=model,

@@ -40,6 +40,8 @@ lathe_layer(host lathe_chat lathe_hub lathe_convert)
 lathe_layer(server lathe_host Boost::headers)
 lathe_embed_folder(lathe_server ${PROJECT_SOURCE_DIR}/web page_files.inc
                    lib/markdown-it.js "${markdown_it}" lib/highlight.js "${highlight_js}")
+lathe_layer(flags lathe_server CLI11::CLI11)
+lathe_layer(api lathe_flags)
 add_library(lathe_common INTERFACE)  # tools/common/ has only headers
 lathe_layer(tools/evaluate lathe_common lathe_chat lathe_net PkgConfig::freetype)
 target_link_libraries(lathe_evaluate PRIVATE Boost::headers)
@@ -51,14 +53,30 @@ target_compile_definitions(lathe_base PUBLIC LATHE_VERSION="${PROJECT_VERSION}")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(lathe ${cli_sources})
-target_link_libraries(lathe PRIVATE lathe_cluster lathe_server lathe_host
-                                    lathe_evaluate lathe_release CLI11::CLI11 PkgConfig::libedit)
+target_link_libraries(lathe PRIVATE lathe_cluster lathe_flags lathe_evaluate lathe_release
+                                    PkgConfig::libedit)
 lathe_embed_folder(lathe ${PROJECT_SOURCE_DIR}/packaging/completion completion_scripts.inc)
 set_target_properties(lathe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_library(lathe_library SHARED $<TARGET_OBJECTS:lathe_api>)
+target_link_libraries(lathe_library PRIVATE lathe_flags)
+target_include_directories(lathe_library INTERFACE $<INSTALL_INTERFACE:include>)
+set_target_properties(lathe_library PROPERTIES OUTPUT_NAME lathe EXPORT_NAME lathe
+                                               LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+                                               VERSION ${PROJECT_VERSION} SOVERSION 0)
+# Templates of the standard library would be exported too. Its threads may outlive a dlclose.
+if(APPLE)
+  target_link_options(lathe_library PRIVATE "LINKER:-exported_symbol,_lathe_*")
+else()
+  target_link_options(lathe_library PRIVATE
+                      "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map,-z,nodelete")
+endif()
+add_dependencies(lathe lathe_library)
 
 add_subdirectory(device/cuda/module)
 
 # No time goes into these when they run, and much when they are built.
-foreach(target lathe lathe_cluster lathe_server lathe_net lathe_hub lathe_host lathe_release)
+foreach(target lathe lathe_api lathe_flags lathe_cluster lathe_server lathe_net lathe_hub lathe_host
+               lathe_release)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()

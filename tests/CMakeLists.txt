@@ -3,7 +3,7 @@ include(GoogleTest)
 
 # One program per layer, from the folder that mirrors it.
 foreach(layer base formats kernels device parts text models vision engine chat cluster server hub convert
-              evaluate release)
+              api evaluate release)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   if(NOT sources)
     continue()

@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/held_signals.h"
 
 namespace lathe {
 namespace {
@@ -24,6 +25,7 @@ struct UnfinishedFile {
   std::array<char, PATH_MAX> path;
 };
 std::array<UnfinishedFile, AtomicFile::kMaxOpen> unfinished_files;
+bool cleans_up_on_signals = false;
 
 void remove_unfinished_files(int number) {
   AtomicFile::remove_unfinished();
@@ -50,7 +52,7 @@ size_t register_unfinished_file(const std::string& path) {
   if (path.size() >= PATH_MAX) fail("cannot create {}: the path is too long", path);
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  watch_fatal_signals();
+  if (cleans_up_on_signals) watch_fatal_signals();
   for (size_t slot = 0; slot < unfinished_files.size(); ++slot) {
     UnfinishedFile& file = unfinished_files[slot];
     if (file.active) continue;
@@ -60,19 +62,6 @@ size_t register_unfinished_file(const std::string& path) {
   }
   fail("cannot write more than {} files at once", AtomicFile::kMaxOpen);
 }
-
-class HeldSignals {
- public:
-  HeldSignals() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before_);
-  }
-  ~HeldSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 }  // namespace
 
@@ -122,6 +111,8 @@ void AtomicFile::commit_together(std::span<AtomicFile* const> files) {
   const HeldSignals held;
   for (AtomicFile* file : files) file->commit();
 }
+
+void AtomicFile::clean_up_on_signals() { cleans_up_on_signals = true; }
 
 void AtomicFile::remove_unfinished() {
   bool removed = false;

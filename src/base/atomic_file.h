@@ -9,8 +9,7 @@ namespace lathe {
 
 // A file that appears whole or not at all. It is written under a temporary name beside the target
 // and renamed by `commit`. Without a commit the target is untouched and the temporary file is
-// removed, also when SIGINT, SIGTERM or SIGHUP ends the process. A program that has its own
-// handler for one of these keeps it, and must unwind.
+// removed.
 class AtomicFile {
  public:
   static constexpr size_t kMaxOpen = 256;  // in one process
@@ -31,6 +30,10 @@ class AtomicFile {
   // no signal ends the process between the renames.
   static void commit_together(std::span<AtomicFile* const> files);
 
+  // Has temporary files removed when SIGINT, SIGTERM or SIGHUP ends the process, too. A command
+  // that has its own handler for one of these keeps it, and must unwind. The library never calls
+  // this.
+  static void clean_up_on_signals();
   // For a signal handler that ends the process.
   static void remove_unfinished();
 

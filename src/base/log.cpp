@@ -3,10 +3,14 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <atomic>
+
 #include "base/utf8.h"
 
 namespace lathe::log {
 namespace {
+
+std::atomic<Sink*> diverted_to = nullptr;
 
 spdlog::logger& logger() {
   static spdlog::logger instance = [] {
@@ -29,7 +33,10 @@ void set_level(Level lowest) { logger().set_level(to_spdlog(lowest)); }
 
 void show_timestamps() { logger().set_pattern("%Y-%m-%d %H:%M:%S.%e %v"); }
 
+void divert(Sink* sink) { diverted_to = sink; }
+
 void write(Level level, std::string_view message) {
+  if (Sink* sink = diverted_to) return sink(level, utf8::printable(message));
   constexpr std::array kLabels{"", "", "warning: ", "error: "};
   logger().log(to_spdlog(level), "{}{}", kLabels.at(static_cast<size_t>(level)),
                utf8::printable(message));

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-// Logs go to standard error, a line at a time, from any thread.
+// Logs go to standard error unless they are diverted, a line at a time, from any thread.
 namespace lathe::log {
 
 enum class Level { kDebug, kInfo, kWarning, kError };
@@ -14,6 +14,9 @@ enum class Level { kDebug, kInfo, kWarning, kError };
 void set_level(Level lowest);
 // Starts each line with the time, as a server's log should.
 void show_timestamps();
+// Hands every message to `sink` from now on, whatever its level.
+using Sink = void(Level level, std::string_view message);
+void divert(Sink* sink);
 void write(Level level, std::string_view message);
 
 template <class... Args>

@@ -5,7 +5,8 @@
 
 namespace lathe {
 
-// The program keeps the C locale for numbers, so the decimal mark is a point.
+// The program and the library's threads keep the C locale for numbers, so the decimal mark is a
+// point.
 std::optional<double> read_real(std::string_view text) {
   // strtod would also take leading blanks, hexadecimal and "nan(...)".
   if (text.empty() || text.find_first_of(" \t\n\v\f\rxX(") != std::string_view::npos) {

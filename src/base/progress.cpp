@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <thread>
+#include <utility>
 
 #include "base/log.h"
 #include "base/units.h"
@@ -15,6 +17,8 @@ namespace {
 constexpr std::chrono::milliseconds kBarInterval{100};
 constexpr std::chrono::milliseconds kLineInterval{10'000};
 constexpr size_t kBarCells = 20;
+
+thread_local ProgressWatch* current_watch = nullptr;
 
 std::string clock_time(double seconds) {
   const auto whole = static_cast<size_t>(std::min(seconds + 0.5, 1e9));
@@ -62,11 +66,32 @@ std::string ProgressState::bar(size_t columns) const {
   return text.size() < columns ? text : line().substr(0, std::max<size_t>(columns, 1) - 1);
 }
 
+ProgressWatch::ProgressWatch(std::function<void(const ProgressState&)> hear)
+    : hear_(std::move(hear)), outer_(std::exchange(current_watch, this)) {}
+
+ProgressWatch::~ProgressWatch() { current_watch = outer_; }
+
+void ProgressWatch::report(const ProgressState& state) {
+  if (current_watch != nullptr) current_watch->hear_(current_watch->last_ = state);
+}
+
+void ProgressWatch::poll() {
+  if (current_watch != nullptr) current_watch->hear_(current_watch->last_);
+}
+
+void ProgressWatch::sleep(std::chrono::milliseconds time) {
+  for (; time.count() > 0; time -= kBarInterval) {
+    poll();
+    std::this_thread::sleep_for(std::min(time, kBarInterval));
+  }
+}
+
 Progress::Progress(std::string label, size_t total, ProgressState::Unit unit)
     : state_{std::move(label), unit, total}, on_terminal_(takes_escapes(stderr)) {}
 
 void Progress::advance(size_t amount) {
   state_.done += amount;
+  if (current_watch != nullptr) return ProgressWatch::report(state_);
   worked_ += amount;
   const Clock::time_point now = Clock::now();
   const bool due = now - last_report_ >= (on_terminal_ ? kBarInterval : kLineInterval);
@@ -81,7 +106,10 @@ void Progress::advance(size_t amount) {
   }
 }
 
-void Progress::jump_to(size_t done) { state_.done = done; }
+void Progress::jump_to(size_t done) {
+  state_.done = done;
+  ProgressWatch::report(state_);
+}
 
 void Progress::clear() {
   if (drawn_) std::fputs("\r\x1b[K", stderr);

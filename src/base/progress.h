@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdio>
+#include <functional>
 #include <string>
 
 namespace lathe {
@@ -24,6 +25,28 @@ struct ProgressState {
   std::string line() const;
   // The same figures around a bar, in fewer than `columns` characters.
   std::string bar(size_t columns) const;
+};
+
+// While it lives, it hears of this thread's long jobs in place of standard error. Its function may
+// throw to stop the job.
+class ProgressWatch {
+ public:
+  explicit ProgressWatch(std::function<void(const ProgressState&)> hear);
+  ProgressWatch(const ProgressWatch&) = delete;
+  ProgressWatch& operator=(const ProgressWatch&) = delete;
+  ~ProgressWatch();
+
+  // These do nothing on a thread without one. `poll` repeats the last state, so that a job that is
+  // waiting can be stopped too.
+  static void report(const ProgressState& state);
+  static void poll();
+  // Sleeps, and polls meanwhile.
+  static void sleep(std::chrono::milliseconds time);
+
+ private:
+  std::function<void(const ProgressState&)> hear_;
+  ProgressState last_;
+  ProgressWatch* outer_;
 };
 
 // Reports a long job on standard error: a bar on a terminal, and elsewhere a line now and then.

@@ -3,7 +3,6 @@
 #include <hwloc.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <memory>
 #include <set>
 #include <string_view>
@@ -15,10 +14,6 @@ namespace lathe::machine {
 namespace {
 
 using Hwloc = std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)>;
-
-// hwloc's plugins bring in X11, OpenCL and more, and only this variable keeps them out. It is set
-// before main, while no other thread can be reading the environment.
-[[gnu::constructor]] void keep_hwloc_plugins_out() { setenv("HWLOC_PLUGINS_PATH", "", 1); }
 
 Hwloc load_hwloc(unsigned long flags) {
   hwloc_topology_t made = nullptr;

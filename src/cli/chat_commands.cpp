@@ -13,7 +13,7 @@
 #include "cli/reply_flags.h"
 #include "cli/reply_view.h"
 #include "cli/saved_chat.h"
-#include "cli/spelling.h"
+#include "flags/spelling.h"
 #include "host/local_models.h"
 #include "hub/short_names.h"
 

@@ -5,16 +5,12 @@
 #include <memory>
 #include <string_view>
 
+#include "base/embedded_file.h"
 #include "cli/commands.h"
 #include "cli/help.h"
 
 namespace lathe::cli {
 namespace {
-
-struct EmbeddedFile {
-  std::string_view path;
-  std::string_view bytes;
-};
 
 constexpr std::array kCompletionScripts{
 #include "completion_scripts.inc"

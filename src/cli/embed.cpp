@@ -14,10 +14,10 @@
 #include "base/text_file.h"
 #include "base/units.h"
 #include "cli/commands.h"
-#include "cli/engine_flags.h"
 #include "cli/help.h"
 #include "cli/model_argument.h"
-#include "cli/value_flags.h"
+#include "flags/engine_flags.h"
+#include "flags/value_flags.h"
 #include "formats/stored_pooling.h"
 #include "host/host.h"
 

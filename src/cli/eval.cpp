@@ -7,7 +7,7 @@
 #include "cli/commands.h"
 #include "cli/help.h"
 #include "cli/process.h"
-#include "cli/value_flags.h"
+#include "flags/value_flags.h"
 #include "tools/evaluate/reporting.h"
 #include "tools/evaluate/vision/suite.h"
 

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "base/text_file.h"
-#include "cli/value_flags.h"
+#include "flags/value_flags.h"
 
 namespace lathe::cli {
 namespace {

@@ -9,11 +9,11 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "cli/commands.h"
-#include "cli/flag_aliases.h"
 #include "cli/help.h"
 #include "cli/process.h"
 #include "cli/suggestions.h"
 #include "cluster/launch.h"
+#include "flags/flag_aliases.h"
 
 namespace lathe::cli {
 namespace {

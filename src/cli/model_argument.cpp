@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "cli/value_flags.h"
+#include "flags/value_flags.h"
 #include "host/local_models.h"
 
 namespace lathe::cli {

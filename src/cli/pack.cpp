@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/help.h"
-#include "cli/value_flags.h"
+#include "flags/value_flags.h"
 
 namespace lathe::cli {
 

@@ -4,14 +4,15 @@
 #include <nlohmann/json.hpp>
 
 #include "chat/chat_engine.h"
-#include "cli/cluster_flags.h"
 #include "cli/commands.h"
-#include "cli/engine_flags.h"
-#include "cli/gpu_flags.h"
 #include "cli/help.h"
 #include "cli/model_argument.h"
+#include "cli/on_ranks.h"
 #include "cli/side_flags.h"
-#include "cli/value_flags.h"
+#include "flags/cluster_flags.h"
+#include "flags/engine_flags.h"
+#include "flags/gpu_flags.h"
+#include "flags/value_flags.h"
 #include "host/model_paths.h"
 
 namespace lathe::cli {

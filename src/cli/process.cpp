@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 
 #include "base/atomic_file.h"
 #include "base/error.h"
@@ -35,6 +36,9 @@ void on_bus_error(int /*number*/, siginfo_t* details, void* /*context*/) {
 
 void prepare_process() {
   occupy_closed_streams();
+  // hwloc's plugins bring in X11, OpenCL and more, and only this variable keeps them out.
+  setenv("HWLOC_PLUGINS_PATH", "", 1);
+  AtomicFile::clean_up_on_signals();
   // The write then fails. Unlike ignoring the signal, a handler does not pass to other programs.
   std::signal(SIGXFSZ, [](int) {});
   struct sigaction action {};

@@ -2,9 +2,9 @@
 #include <memory>
 
 #include "cli/commands.h"
-#include "cli/engine_flags.h"
 #include "cli/help.h"
 #include "cli/model_argument.h"
+#include "flags/engine_flags.h"
 #include "host/model_paths.h"
 
 namespace lathe::cli {

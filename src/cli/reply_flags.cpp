@@ -1,10 +1,10 @@
 #include "cli/reply_flags.h"
 
 #include "base/strings.h"
-#include "cli/flag_aliases.h"
-#include "cli/sampling_flags.h"
-#include "cli/spelling.h"
-#include "cli/value_flags.h"
+#include "flags/flag_aliases.h"
+#include "flags/sampling_flags.h"
+#include "flags/spelling.h"
+#include "flags/value_flags.h"
 #include "text/grammar/pattern.h"
 
 namespace lathe::cli {

@@ -9,15 +9,15 @@
 #include "base/utf8.h"
 #include "chat/chat_engine.h"
 #include "cli/chat_commands.h"
-#include "cli/cluster_flags.h"
 #include "cli/commands.h"
-#include "cli/engine_flags.h"
 #include "cli/help.h"
 #include "cli/model_argument.h"
+#include "cli/on_ranks.h"
 #include "cli/reply_flags.h"
-#include "cli/sampling_flags.h"
 #include "cli/terminal_mode.h"
-#include "cli/value_flags.h"
+#include "flags/engine_flags.h"
+#include "flags/sampling_flags.h"
+#include "flags/value_flags.h"
 #include "host/host.h"
 
 namespace lathe::cli {
@@ -81,7 +81,8 @@ OpenedModel open_for_chat(Host& host, const CLI::App& command, RunOptions option
                           const std::string& name) {
   if (name != options.model) keep_what_fits_any_model(options);
   std::unique_ptr<ChatEngine> engine = host.open(name, options.quantize, options.engine);
-  adopt_stored_sampling(command, engine->stored_sampling(), options.reply.request.sampling);
+  adopt_stored_sampling(names_of_given_flags(command), engine->stored_sampling(),
+                        options.reply.request.sampling);
   return {name, std::move(engine), std::move(options.reply)};
 }
 

@@ -3,18 +3,15 @@
 
 #include "base/log.h"
 #include "base/paths.h"
-#include "cli/cluster_flags.h"
 #include "cli/commands.h"
-#include "cli/engine_flags.h"
 #include "cli/guard_flags.h"
 #include "cli/help.h"
 #include "cli/model_argument.h"
-#include "cli/sampling_flags.h"
-#include "cli/serve_model_flags.h"
-#include "cli/value_flags.h"
+#include "cli/on_ranks.h"
 #include "cluster/launch.h"
-#include "formats/hub_paths.h"
-#include "host/model_paths.h"
+#include "flags/engine_flags.h"
+#include "flags/serve_model_flags.h"
+#include "flags/value_flags.h"
 #include "server/models.h"
 #include "server/server.h"
 
@@ -34,11 +31,6 @@ struct ServeArguments {
   LoadLimits limits;
 };
 
-// A hub name as it is, and of a path only the last part: clients need not learn where files are.
-std::string default_alias(const std::string& model) {
-  return path_exists(model) ? plain_path(model).filename().string() : model;
-}
-
 void settle_server_flags(ServeArguments& arguments) {
   arguments.guards.apply(arguments.server, arguments.flags.engine);
   if (arguments.server.host.empty()) fail<UsageError>("--host needs an address, such as 127.0.0.1");
@@ -46,21 +38,10 @@ void settle_server_flags(ServeArguments& arguments) {
   check_draft_flags(arguments.flags.engine);
 }
 
-void serve_one_model(const CLI::App& command, ServeArguments& arguments) {
+void serve_one_model(ServeArguments& arguments) {
   settle_server_flags(arguments);
-  server::ServiceOptions& service = arguments.flags.service;
-  service.model_file = default_alias(arguments.model);
-  if (service.model_name.empty()) service.model_name = service.model_file;
   Host host;
-  server::serve(arguments.server, [&] {
-    EngineOptions options = arguments.flags.engine;
-    const auto path = resolve_for_chat(arguments.model, arguments.flags.quantize, options);
-    auto engine = std::make_unique<ChatEngine>(host.resources(), path, options);
-    server::check_request_defaults(service.defaults, engine->vocabulary_size());
-    adopt_stored_sampling(command, engine->stored_sampling(), service.defaults.sampling);
-    ModelFacts facts = facts_of(Checkpoint(path, options.overrides), engine->dimensions());
-    return std::make_unique<server::Models>(service, std::move(engine), std::move(facts));
-  });
+  server::serve(arguments.server, [&] { return arguments.flags.open(host, arguments.model); });
 }
 
 void check_flags_without_model(const CLI::App& command, const ServeArguments& arguments) {
@@ -113,7 +94,7 @@ void start_serving(CLI::App& command, ServeArguments& arguments) {
               option->get_name());
   }
   run_on_ranks(arguments.model, arguments.flags.quantize, arguments.flags.engine,
-               [&] { serve_one_model(command, arguments); });
+               [&] { serve_one_model(arguments); });
 }
 
 void add_several_models_flags(CLI::App& command, ServeArguments& arguments) {

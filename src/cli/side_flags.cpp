@@ -4,7 +4,7 @@
 #include <cctype>
 
 #include "base/error.h"
-#include "cli/flag_aliases.h"
+#include "flags/flag_aliases.h"
 
 namespace lathe::cli {
 

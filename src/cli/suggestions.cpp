@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/strings.h"
-#include "cli/flag_aliases.h"
 #include "cli/help.h"
+#include "flags/flag_aliases.h"
 #include "host/model_paths.h"
 
 namespace lathe::cli {

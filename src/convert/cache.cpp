@@ -1,7 +1,6 @@
 #include "convert/cache.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include "base/atomic_file.h"
 #include "base/digest.h"
 #include "base/error.h"
+#include "base/file_lock.h"
 #include "base/log.h"
 #include "base/os.h"
 #include "base/paths.h"
@@ -27,7 +27,8 @@ constexpr const char* kSourceFile = "source";
 
 class FolderLock {
  public:
-  explicit FolderLock(const fs::path& folder) {
+  // It delegates, so that the destructor runs if the wait is stopped.
+  explicit FolderLock(const fs::path& folder) : FolderLock() {
     // Whoever held the lock may have removed the folder.
     do {
       release();
@@ -45,12 +46,12 @@ class FolderLock {
   ~FolderLock() { release(); }
 
  private:
+  FolderLock() = default;
+
   // Where the file system has no locks the work may be done twice, but files still appear whole.
   bool acquire() const {
-    if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      log::info("waiting for another process that is converting this model");
-      flock(descriptor_, LOCK_EX);
-    }
+    lock_file(descriptor_,
+              [] { log::info("waiting for another process that is converting this model"); });
     struct stat status {};
     return fstat(descriptor_, &status) != 0 || status.st_nlink > 0;
   }

@@ -201,7 +201,6 @@ EngineLoad Engine::load(const std::string& owner) const {
   return core_->packer ? core_->packer->load(owner) : core_->worker->load(owner);
 }
 size_t Engine::context_size() const { return core_->runner.plan().context_size; }
-size_t Engine::trained_context_size() const { return core_->runner.dimensions().trained_context; }
 size_t Engine::vocabulary_size() const { return core_->runner.dimensions().vocabulary; }
 
 Generation::~Generation() {

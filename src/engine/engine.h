@@ -88,7 +88,6 @@ class Engine {
   const Dimensions& dimensions() const;
   EngineLoad load(const std::string& owner = {}) const;
   size_t context_size() const;
-  size_t trained_context_size() const;
   size_t vocabulary_size() const;
 
  protected:

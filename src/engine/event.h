@@ -47,7 +47,7 @@ struct Progressed {
   size_t total = 0;
 };
 
-// `scores[i]` is for `prompt[i + 1]`.
+// `scores[i]` is for `prompt[first_scored + i]`.
 struct PromptScored {
   std::vector<TokenScore> scores;
 };

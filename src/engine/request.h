@@ -108,6 +108,7 @@ struct Request {
   std::optional<size_t> top_logprobs;
   bool scores_after_sampling = false;  // those are of the distribution that was drawn from
   bool score_prompt = false;           // sends `PromptScored` first
+  size_t first_scored = 1;             // the index in the prompt at which that begins
   bool reports_progress = false;       // sends `Progressed` while the prompt is computed
   bool reuse_prefix = true;
   bool saves_prefix = true;  // to the cache's folder, if there is one and it may `reuse_prefix`

@@ -98,9 +98,7 @@ std::vector<LocalModel> models_in_folder(const std::filesystem::path& folder) {
 std::string full_model_name(std::string_view model) {
   if (path_exists(model)) return std::string(model);
   std::string name = hub::without_site(model);
-  if (contains(name.substr(0, name.find(':')), '/')) {
-    return name.ends_with(":latest") ? name.substr(0, name.rfind(':')) : name;
-  }
+  if (contains(name.substr(0, name.find(':')), '/')) return hub::without_latest(name);
   const std::vector<std::string> found =
       hub::names_meant(transformed(downloaded_models(), &LocalModel::name), name);
   if (found.size() > 1) {

@@ -26,6 +26,10 @@ struct ModelFacts {
   size_t width = 0;
   size_t layers = 0;
   size_t trained_context = 0;
+
+  const char* kind_name() const {
+    return kind == Kind::kChat ? "chat" : kind == Kind::kEmbedding ? "embedding" : "rerank";
+  }
 };
 
 ModelFacts facts_of(const Checkpoint& checkpoint, const Dimensions& dimensions);

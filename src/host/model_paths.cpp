@@ -95,11 +95,8 @@ std::filesystem::path resolve(std::string_view model, const KeyOverrides& overri
   return hub::resolve_model(model, early_checks(overrides));
 }
 
-std::filesystem::path pull(std::string_view model, const KeyOverrides& overrides,
-                           const hub::DownloadWatcher& watcher) {
-  hub::EarlyChecks checks = early_checks(overrides);
-  checks.watcher = watcher;
-  return hub::pull(model, checks);
+std::filesystem::path pull(std::string_view model, const KeyOverrides& overrides) {
+  return hub::pull(model, early_checks(overrides));
 }
 
 Checkpoint open_model(std::string_view model, const KeyOverrides& overrides) {

@@ -18,8 +18,7 @@ namespace lathe {
 std::filesystem::path resolve(std::string_view model, const KeyOverrides& overrides = {});
 // Brings a hub name's copy in the cache up to date. Like `resolve`, it refuses a model that could
 // not run before its weights are downloaded.
-std::filesystem::path pull(std::string_view model, const KeyOverrides& overrides,
-                           const hub::DownloadWatcher& watcher = {});
+std::filesystem::path pull(std::string_view model, const KeyOverrides& overrides);
 Checkpoint open_model(std::string_view model, const KeyOverrides& overrides);
 
 // As `resolve`, but with a `type` it gives the cache's converted copy, made first if need be.

@@ -1,13 +1,13 @@
 #include "hub/download.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <utility>
 #include <vector>
 
+#include "base/file_lock.h"
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/units.h"
@@ -46,15 +46,13 @@ bool has_size(const fs::path& path, size_t size) {
 // A blob on its way, with the checksum of what it holds so far.
 class PartialBlob {
  public:
-  PartialBlob(const RemoteFile& file, const fs::path& blob, Progress& progress,
-              const std::function<void()>& report)
+  PartialBlob(const RemoteFile& file, const fs::path& blob, Progress& progress)
       : file_(file),
         blob_(blob),
         path_(partial_path(blob)),
         output_(path_),
         digest_(file.new_digest()),
         progress_(progress),
-        report_(report),
         progress_before_(progress.done()) {
     if (fs::file_size(path_) > file.size) restart();
     std::vector<char> buffer(1 << 20);
@@ -82,7 +80,6 @@ class PartialBlob {
     digest_.update(bytes);
     size_ += bytes.size();
     progress_.advance(bytes.size());
-    report_();
   }
 
   void restart() {
@@ -107,7 +104,6 @@ class PartialBlob {
   Digest digest_;
   size_t size_ = 0;
   Progress& progress_;
-  const std::function<void()>& report_;
   size_t progress_before_;
 };
 
@@ -143,8 +139,8 @@ void fill_blob(RemoteRepo& remote, const RemoteFile& file, PartialBlob& blob, Pr
 }
 
 void fetch_blob(RemoteRepo& remote, const RemoteFile& file, const fs::path& path,
-                Progress& progress, const std::function<void()>& report) {
-  PartialBlob blob(file, path, progress, report);
+                Progress& progress) {
+  PartialBlob blob(file, path, progress);
   const bool resumed = blob.size() > 0;
   fill_blob(remote, file, blob, progress);
   if (resumed && !blob.is_intact()) {
@@ -158,14 +154,6 @@ void fetch_blob(RemoteRepo& remote, const RemoteFile& file, const fs::path& path
     fail("{}: the checksum is wrong, so the download was discarded; try again", file.path);
   }
   blob.publish();
-}
-
-// Some network file systems have no locks. The checksum still guards the result there.
-void wait_for_lock(const OpenFile& lock, const RemoteFile& file, Progress& progress) {
-  if (flock(lock.descriptor(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
-  progress.clear();
-  log::info("waiting for another download of {}", file.path);
-  if (flock(lock.descriptor(), LOCK_EX) != 0) fail_system("cannot lock {}", file.path);
 }
 
 size_t bytes_to_fetch(const std::vector<RemoteFile>& missing, const CachedRepo& cache) {
@@ -205,7 +193,7 @@ void require_space(const RemoteRepo& remote, std::span<const RemoteFile> files,
 }
 
 void download(RemoteRepo& remote, std::span<const RemoteFile> files, const CachedRepo& cache,
-              std::string_view name, const DownloadWatcher& watcher) {
+              std::string_view name) {
   const std::vector<RemoteFile> missing = missing_files(remote, files, cache);
   size_t total = 0;
   for (const RemoteFile& file : missing) total += file.size;
@@ -214,18 +202,18 @@ void download(RemoteRepo& remote, std::span<const RemoteFile> files, const Cache
   log::info("pulling {}: {} to download", name, format_bytes(bytes_to_fetch(missing, cache)));
 
   Progress progress("pulling", total, ProgressState::Unit::kBytes);
-  const std::function<void()> report = [&] {
-    if (watcher) watcher(progress.done(), total);
-  };
   for (const RemoteFile& file : missing) {
     const size_t done = progress.done() + file.size;
     const OpenFile lock(cache.lock_file(file.checksum));
-    wait_for_lock(lock, file, progress);
+    // Where the file system has no locks, the checksum still guards the result.
+    lock_file(lock.descriptor(), [&] {
+      progress.clear();
+      log::info("waiting for another download of {}", file.path);
+    });
     const fs::path blob = cache.blob(file.checksum);
-    if (!has_size(blob, file.size)) fetch_blob(remote, file, blob, progress, report);
+    if (!has_size(blob, file.size)) fetch_blob(remote, file, blob, progress);
     cache.link(remote.commit(), file.path, file.checksum);
     progress.jump_to(done);
-    report();
   }
 }
 

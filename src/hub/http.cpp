@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
-#include <thread>
 #include <utility>
 
 #include "base/ascii.h"
 #include "base/log.h"
+#include "base/progress.h"
 
 namespace lathe::hub {
 namespace {
@@ -92,7 +92,7 @@ void Backoff::wait(const TransientError& cause) {
   } else if (http_.has_been_answered()) {
     log::warning("{}; trying again", cause.what());
   }
-  std::this_thread::sleep_for(
+  ProgressWatch::sleep(
       std::max<std::chrono::milliseconds>(kFirstPause * (1 << failures_++), cause.retry_after));
 }
 

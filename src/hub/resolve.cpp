@@ -156,7 +156,7 @@ fs::path carry_out(const Plan& plan, RemoteRepo& remote, const CachedRepo& cache
                    const EarlyChecks& checks) {
   require_space(remote, plan.files, cache, plan.name.text());
   check_headers(plan, remote, cache, checks);
-  download(remote, plan.files, cache, plan.name.text(), checks.watcher);
+  download(remote, plan.files, cache, plan.name.text());
   if (plan.entry.empty()) cache.note_absences(remote.commit(), remote.names());
   cache.set_main(remote.commit());
   const fs::path snapshot = cache.snapshot_folder(remote.commit());

@@ -9,14 +9,10 @@
 
 namespace lathe::hub {
 
-// Hears how many of a download's bytes are there, and may throw to end it.
-using DownloadWatcher = std::function<void(size_t done, size_t total)>;
-
 // What sees a model before anything of it is stored, and throws to refuse it.
 struct EarlyChecks {
   std::function<void(const Json& config, std::string_view repo)> config;
   std::function<void(Metadata keys)> gguf_keys;
-  DownloadWatcher watcher = {};
 };
 
 // Turns a MODEL argument into what `Checkpoint` opens: an existing path as it is, or a hub name

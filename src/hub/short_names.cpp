@@ -23,7 +23,7 @@ std::string without_ending(std::string text, std::string_view ending) {
 // `[org/]model[:tag]`, in lower case.
 struct Spelling {
   explicit Spelling(std::string_view name)
-      : whole(without_ending(ascii::lower_case(without_site(name)), ":latest")) {
+      : whole(without_latest(ascii::lower_case(without_site(name)))) {
     const size_t colon = std::min(whole.find(':'), whole.size());
     const size_t start = whole.rfind('/', colon) + 1;  // npos wraps to 0
     org = whole.substr(0, start);
@@ -90,6 +90,8 @@ std::vector<std::string> names_meant(std::span<const std::string> names, std::st
   }
   return found;
 }
+
+std::string without_latest(std::string name) { return without_ending(std::move(name), ":latest"); }
 
 std::string plain_name(std::string_view name) { return Spelling(name).whole; }
 

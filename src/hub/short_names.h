@@ -11,6 +11,8 @@ namespace lathe::hub {
 // `org/repo` for `hf.co/org/repo` or the address of its page, and `org/repo:FILE` for that of a
 // GGUF in it. Any other text stays as it is.
 std::string without_site(std::string_view text);
+// Ollama's clients add that tag to a name that has none.
+std::string without_latest(std::string name);
 
 // Those of `names` that `wanted` stands for. The site, letter case and Ollama's tag `latest` do not
 // count. The first of these rules that fits any name decides:

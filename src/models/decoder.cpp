@@ -1,5 +1,7 @@
 #include "models/decoder.h"
 
+#include "base/progress.h"
+
 namespace lathe {
 namespace {
 
@@ -31,6 +33,7 @@ Decoder::Decoder(const Architecture& architecture, Device& device, const Setup& 
   for (size_t layer = first_layer_; layer < std::min(setup.layers.end, all_layers_); ++layer) {
     if (setup.before_block) setup.before_block();
     blocks_.emplace_back(architecture.blocks()[layer], loader, stores_last);
+    ProgressWatch::report({"loading", ProgressState::Unit::kItems, all_layers_, layer + 1});
   }
 }
 

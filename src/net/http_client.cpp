@@ -8,6 +8,8 @@
 #include <exception>
 
 #include "base/error.h"
+#include "base/modules.h"
+#include "base/progress.h"
 
 namespace lathe::net {
 namespace {
@@ -29,6 +31,37 @@ size_t receive_body(char* data, size_t /*unit*/, size_t size, void* context) {
     receiver.failure = std::current_exception();
   }
   return 0;
+}
+
+// libcurl calls it about once a second while nothing arrives.
+int poll_transfer(void* context, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
+                  curl_off_t /*sent*/) {
+  auto& receiver = *static_cast<Receiver*>(context);
+  try {
+    ProgressWatch::poll();
+    return 0;
+  } catch (...) {
+    receiver.failure = std::current_exception();
+    return 1;
+  }
+}
+
+// Empty if libcurl knows where they are. The wheel and the tarball bring a libcurl that knows only
+// Debian's place, and certificates for a system that has none.
+std::string trusted_certificates() {
+  for (const char* variable : {"CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
+    const char* bundle = std::getenv(variable);
+    if (bundle != nullptr && *bundle != '\0') return bundle;
+  }
+  const std::filesystem::path own = bundled_path("ca-certificates.crt");
+  if (!path_exists(own)) return "";
+  for (const char* place :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/ca-bundle.pem",
+        "/etc/ssl/cert.pem"}) {
+    if (path_exists(place)) return place;
+  }
+  return own;
 }
 
 Failure transfer_failure(CURL* curl, CURLcode code, std::string_view detail) {
@@ -59,10 +92,12 @@ HttpClient::HttpClient(Timeouts timeouts) : curl_(curl_easy_init(), curl_easy_cl
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, timeouts.stall_seconds);
   }
-  for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {  // the latter wins
-    const char* bundle = std::getenv(variable);
-    if (bundle != nullptr && *bundle != '\0') curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
-  }
+  // It ignores SIGPIPE for the whole process meanwhile. The library's threads block that instead.
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, library_path != nullptr ? 1L : 0L);
+  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, poll_transfer);
+  const std::string certificates = trusted_certificates();
+  if (!certificates.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, certificates.c_str());
 }
 
 std::optional<Failure> HttpClient::send(const Request& request, const Sink& sink) {
@@ -84,6 +119,7 @@ std::optional<Failure> HttpClient::send(const Request& request, const Sink& sink
     curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
   }
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &receiver);
+  curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &receiver);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
   const CURLcode code = curl_easy_perform(curl);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);

@@ -12,9 +12,6 @@
 namespace lathe::server {
 namespace {
 
-// Each takes some tens of bytes to write out.
-constexpr size_t kMaxEmbeddingValues = size_t{1} << 23;
-
 StateQuery::Pooling read_pooling(const Field& pooling) {
   if (pooling.equals("mean")) return StateQuery::Pooling::kMean;
   if (pooling.equals("cls")) return StateQuery::Pooling::kFirst;
@@ -159,25 +156,19 @@ EmbeddingRequest read_embedding_request(const Field& body, const Field& input,
         one.is_string() ? read_text(one, prompt, truncates, service) : read_ids(one, service);
     if (!truncates) require_whole(document, one, service);
     vectors += asked.is_pooled() ? 1 : document.tokens.size();
-    if (vectors * width > kMaxEmbeddingValues) {
-      input.reject(
-          fmt::format("would give over {} numbers; send less at once", kMaxEmbeddingValues));
+    if (vectors * width > service.options.most_embedding_values) {
+      input.reject(fmt::format("would give over {} numbers; send less at once",
+                               service.options.most_embedding_values));
     }
     asked.documents[index] = std::move(document);
   }
   return asked;
 }
 
-std::function<void()> watch_over(Exchange& exchange) {
-  return [&exchange] {
-    if (exchange.server_stopping()) throw HttpError(503, "the server is stopping");
-    if (exchange.peer_gone()) throw PeerGone();
-  };
-}
-
 std::vector<Embedded> embed(const EmbeddingRequest& asked, const Service& service,
                             Exchange& exchange) {
-  std::vector<Embedded> results = lathe::embed(service.engine, asked, watch_over(exchange));
+  std::vector<Embedded> results =
+      lathe::embed(service.engine, asked, [&] { require_client(exchange); });
   log::info("embedded {} tokens in {} texts", asked.tokens(), results.size());
   return results;
 }

@@ -18,9 +18,6 @@ EmbeddingRequest read_embedding_request(const Field& body, const Field& input,
 // Rejects `input` if its document lost tokens.
 void require_whole(const Document& document, const Field& input, const Service& service);
 
-// Throws if the client leaves or the server stops.
-std::function<void()> watch_over(Exchange& exchange);
-
 // One for each document.
 std::vector<Embedded> embed(const EmbeddingRequest& asked, const Service& service,
                             Exchange& exchange);

@@ -84,6 +84,14 @@ class Exchange {
   std::shared_ptr<const Json> parsed_body;  // between `peek_body` and `read_body`
 };
 
+inline HttpError stopping_error() { return {503, "the server is stopping"}; }
+
+// For a handler that takes long. Throws if the client has left or the server is stopping.
+inline void require_client(Exchange& exchange) {
+  if (exchange.server_stopping()) throw stopping_error();
+  if (exchange.peer_gone()) throw PeerGone();
+}
+
 // Called from many threads at once.
 class HttpHandler {
  public:

@@ -37,8 +37,7 @@ Loan lend_with_heartbeats(const ServedModel& model, ModelUse use, const Field& b
   const bool streams = wants_stream(use, body);
   auto heard_at = std::chrono::steady_clock::now();
   return models.lend(model, read_keep_alive_field(body["keep_alive"]), [&] {
-    if (exchange.server_stopping()) throw HttpError(503, "the server is stopping");
-    if (exchange.peer_gone()) throw PeerGone();
+    require_client(exchange);
     if (!streams || std::chrono::steady_clock::now() - heard_at < model.service.heartbeat) return;
     send_loading_heartbeat(use, model, exchange);
     heard_at = std::chrono::steady_clock::now();

@@ -5,17 +5,13 @@
 #include <string_view>
 #include <utility>
 
+#include "base/embedded_file.h"
 #include "base/strings.h"
 #include "server/route.h"
 #include "server/server.h"
 
 namespace lathe::server::page {
 namespace {
-
-struct EmbeddedFile {
-  std::string_view path;
-  std::string_view bytes;
-};
 
 constexpr std::array kFiles{
 #include "page_files.inc"

@@ -15,8 +15,6 @@ constexpr std::chrono::milliseconds kWatchInterval{50};
 
 enum class Delivery { kSilent, kHeard, kLast };
 
-HttpError stopping_error() { return {503, "the server is stopping"}; }
-
 Delivery deliver(size_t index, Event event, EventSink& sink) {
   if (const auto* failed = std::get_if<Failed>(&event)) throw Error(failed->message);
   if (const auto* progressed = std::get_if<Progressed>(&event)) {
@@ -50,8 +48,7 @@ void relay(std::vector<Generation> generations, Exchange& exchange,
   bool idle = true;
 
   while (!running.empty()) {
-    if (exchange.server_stopping()) throw stopping_error();
-    if (exchange.peer_gone()) throw PeerGone();
+    require_client(exchange);
     if (Clock::now() - heard_at >= heartbeat) {
       sink.on_silence(running.front());
       heard_at = Clock::now();

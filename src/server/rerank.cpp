@@ -57,7 +57,8 @@ void answer_rerank(const Service& service, Exchange& exchange) {
     if (!truncates) require_whole(asked.documents[i], list.at(i), service);
   }
   const size_t tokens = asked.tokens();
-  const std::vector<float> logits = rank(service.engine, std::move(asked), watch_over(exchange));
+  const std::vector<float> logits =
+      rank(service.engine, std::move(asked), [&] { require_client(exchange); });
   log::info("ranked {} tokens in {} texts", tokens, texts.size());
 
   Json results = Json::array();

@@ -31,6 +31,7 @@ struct ServiceOptions {
   std::optional<StateQuery::Pooling>
       pooling;                       // for embeddings; absent: the model's own, or the mean
   bool embeds_for_any_name = false;  // even if the model was not trained to embed
+  size_t most_embedding_values = size_t{1} << 23;  // each takes some tens of bytes to write out
   bool shows_slots = true;
   // The longest that a stream stays silent, so that clients outlast a long queue or prefill.
   std::chrono::milliseconds heartbeat = std::chrono::seconds(10);

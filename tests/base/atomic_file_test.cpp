@@ -22,6 +22,7 @@ class AtomicFileTest : public testing::Test {
 
   void write_until(int signal) const {
     std::signal(signal, SIG_DFL);  // a background job starts with SIGINT ignored
+    AtomicFile::clean_up_on_signals();
     AtomicFile file(target);
     file.write("new");
     std::raise(signal);

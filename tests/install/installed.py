@@ -55,6 +55,23 @@ def inside(root, user=65534):
     ]
 
 
+def check_c_example(prefix):
+    """Builds it against what is installed under `prefix`, in both ways, in the current folder."""
+    example = ROOT / "examples/c"
+    call("cmake", "-S", example, "-B", "by-cmake", f"-DCMAKE_PREFIX_PATH={prefix}")
+    call("cmake", "--build", "by-cmake")
+    variables = {**os.environ, "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
+    flags = shlex.split(call("pkg-config", "--cflags", "--libs", "lathe", env=variables))
+    strict = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-Wl,-rpath,{prefix}/lib"]
+    call("cc", example / "chat.c", *strict, *flags, "-o", "by-pkg-config")
+    model, question = ROOT / "tests/data/oracles/llama", 'Say "hi"\\\n'
+    wanted = call(prefix / "bin/lathe", "run", model, question, "--temp", 0, "-n", 200, "-c", 1024)
+    for program in ("by-cmake/chat", "./by-pkg-config"):
+        answer = call(program, model, question).strip()
+        assert answer and answer in wanted
+        assert "error: " in call(program, "no-such.gguf", question, status=1)
+
+
 def check_page_and_vision_suite(lathe, root=Path("/")):
     """`lathe` is the start of a command that sees `root` as /. The model has random weights."""
     with tempfile.TemporaryDirectory(dir=root / "tmp") as name:

@@ -3,7 +3,15 @@
 import shutil
 
 import pytest
-from installed import call, check_page_and_vision_suite, inside, installing, make_debian, needs_root
+from installed import (
+    call,
+    check_c_example,
+    check_page_and_vision_suite,
+    inside,
+    installing,
+    make_debian,
+    needs_root,
+)
 
 
 def related(package, field):
@@ -28,6 +36,11 @@ def test_it_carries_the_cuda_module_and_needs_nothing_for_it(packages, build):
     contents = call("dpkg-deb", "--contents", packages["lathe"])
     assert "./usr/lib/lathe/lathe-cuda.so" in contents and "emulated" not in contents
     assert not [name for name in related(packages["lathe"], "Depends") if "cuda" in name]
+
+
+def test_the_c_example_builds_against_it(packages, tmp_path):
+    call("dpkg-deb", "--extract", packages["lathe"], "unpacked")
+    check_c_example(tmp_path / "unpacked/usr")
 
 
 @needs_root

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 from e2e.conftest import Server
-from installed import call, check_page_and_vision_suite, require
+from installed import call, check_c_example, check_page_and_vision_suite, require
 
 UNIT = "lib/systemd/system/lathe.service"
 
@@ -21,6 +21,10 @@ def prefix(build, tmp_path_factory):
 
 def test_it_serves_the_page_and_runs_the_vision_suite(prefix):
     check_page_and_vision_suite([prefix / "bin/lathe"])
+
+
+def test_the_c_example_builds_against_it(prefix):
+    check_c_example(prefix)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ auto Card::guarded(const Call& call) {
     const std::lock_guard lock(failure_mutex_);
     failure_ = fmt::format(
         "{} has failed: {}; start lathe again, and if it recurs, check the card "
-        "with nvidia-smi or run without -ngl",
+        "with nvidia-smi or run without --n-gpu-layers",
         name_, error.what());
     throw DeviceLost(failure_);
   }
@@ -40,8 +40,10 @@ Memory Card::allocate(size_t bytes) {
   if (bytes == 0) return {};
   Memory memory(guarded([&] { return connection_->allocate(bytes); }), {connection_.get()});
   if (!memory) {
-    fail("{} has no room for {} more; stop what else uses the card, or lower -c or -b", name_,
-         format_bytes(bytes));
+    fail(
+        "{} has no room for {} more; stop what else uses the card, or lower --ctx-size or "
+        "--batch-size",
+        name_, format_bytes(bytes));
   }
   return memory;
 }

@@ -20,7 +20,7 @@ SamplingOptions sampling_of(const Request& request, const Tokenizer& tokenizer, 
 size_t first_readout_of(const Request& request) {
   const std::optional<StateQuery>& query = request.state_query;
   if (query && query->pooling != StateQuery::Pooling::kLast) return query->first_pooled;
-  return request.score_prompt && !query ? 0 : request.prompt.size() - 1;
+  return (request.score_prompt && !query ? request.first_scored : request.prompt.size()) - 1;
 }
 
 }  // namespace

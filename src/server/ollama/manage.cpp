@@ -7,6 +7,7 @@
 #include "base/digest.h"
 #include "base/log.h"
 #include "base/paths.h"
+#include "base/progress.h"
 #include "base/strings.h"
 #include "host/model_paths.h"
 #include "hub/names.h"
@@ -61,10 +62,6 @@ void report_success(bool streams, Exchange& exchange) {
   streams ? report_status(line, true, exchange) : exchange.reply(json_reply(line));
 }
 
-std::string without_latest(const std::string& name) {
-  return name.ends_with(":latest") ? name.substr(0, name.rfind(':')) : name;
-}
-
 std::filesystem::path upload_path(const Catalog& catalog, std::string_view digest) {
   constexpr size_t kPrefix = std::string_view("sha256:").size();
   if (!(digest.starts_with("sha256:") || digest.starts_with("sha256-")) ||
@@ -98,7 +95,7 @@ std::string read_licence(const Field& field) {
 }
 
 void store_as(const Field& name, CreatedModel model, Catalog& catalog) {
-  model.preset.name = without_latest(hub::without_site(name.string()));
+  model.preset.name = hub::without_latest(hub::without_site(name.string()));
   try {
     check_model_name(model.preset.name);
   } catch (const Error& error) {
@@ -135,7 +132,7 @@ void remove_unless_needed(const ServedModel& download, const std::vector<ModelPo
 
 // `ollama run` pulls whatever name was not found, so this is where its user learns the names.
 std::string hub_name_to_pull(const std::string& name, Catalog& catalog) {
-  std::string plain = without_latest(hub::without_site(name));
+  std::string plain = hub::without_latest(hub::without_site(name));
   if (hub::try_parse_name(plain)) return plain;
   const std::vector<ModelPointer> found = catalog.meant_by(name);
   if (found.size() == 1 && found[0]->recipe.files.is_download) return found[0]->recipe.files.name;
@@ -157,19 +154,19 @@ void answer_pull(const Site& site, Exchange& exchange) {
   // Clients show one bar for each digest.
   const std::string digest = sha256_of(name);
   std::chrono::steady_clock::time_point reported_at;
-  const auto watch = [&](size_t done, size_t total) {
+  const ProgressWatch watch([&](const ProgressState& state) {
+    require_client(exchange);
     const auto now = std::chrono::steady_clock::now();
-    if (done < total && now - reported_at < kProgressInterval) return;
+    if (state.total == 0 || (state.done < state.total && now - reported_at < kProgressInterval))
+      return;
     reported_at = now;
-    if (exchange.server_stopping()) throw HttpError(503, "the server is stopping");
-    if (exchange.peer_gone()) throw PeerGone();
     report_status({{"status", "pulling " + digest.substr(0, 12)},
                    {"digest", "sha256:" + digest},
-                   {"total", total},
-                   {"completed", done}},
+                   {"total", state.total},
+                   {"completed", state.done}},
                   streams, exchange);
-  };
-  pull(name, {}, watch);
+  });
+  pull(name, {});
   catalog.scan();
   report_success(streams, exchange);
 }

@@ -17,11 +17,6 @@ const char* error_type(const ApiError& error) {
   return error.status < 500 ? "invalid_request_error" : "server_error";
 }
 
-const char* kind_name(ModelFacts::Kind kind) {
-  if (kind == ModelFacts::Kind::kChat) return "chat";
-  return kind == ModelFacts::Kind::kEmbedding ? "embedding" : "rerank";
-}
-
 // Anthropic's clients use the same routes, so it has their fields too. `status` and `architecture`
 // are as llama-server's.
 Json model_entry(const ServedModel& model, Models& models) {
@@ -40,7 +35,7 @@ Json model_entry(const ServedModel& model, Models& models) {
           {"object", "model"},
           {"created", model.modified_at},
           {"owned_by", "lathe"},
-          {"kind", kind_name(facts.kind)},
+          {"kind", facts.kind_name()},
           {"status", {{"value", loan.engine ? "loaded" : status}}},
           {"architecture", {{"input_modalities", modalities}}},
           {"max_model_len", context},

@@ -2,15 +2,12 @@
 
 #include <array>
 
+#include "base/embedded_file.h"
 #include "base/error.h"
 
 namespace lathe {
 
 std::string_view evaluation_asset(std::string_view name) {
-  struct EmbeddedFile {
-    std::string_view path;
-    std::string_view bytes;
-  };
   static constexpr std::array kAssets{
 #include "evaluation_assets.inc"
   };

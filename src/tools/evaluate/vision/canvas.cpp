@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/modules.h"
 #include "base/strings.h"
 
 namespace lathe::vision_suite {
@@ -20,7 +21,7 @@ namespace fs = std::filesystem;
 constexpr std::array kFontFiles{"DejaVuSans.ttf", "DejaVuSans-Bold.ttf", "DejaVuSansMono.ttf"};
 
 std::vector<fs::path> usual_font_folders() {
-  std::vector<fs::path> folders;
+  std::vector<fs::path> folders{bundled_path("fonts")};
   const char* data_folders = std::getenv("XDG_DATA_DIRS");
   for (const std::string_view data : split_at(data_folders == nullptr ? "" : data_folders, ':')) {
     if (data.starts_with('/')) folders.push_back(fs::path(data) / "fonts");
