@@ -25,6 +25,7 @@ bundle_fonts() {
 
 # The package's own, since /etc/ssl also holds whatever this machine's owner has added.
 bundle_certificates() {
+  mkdir -p "$root/share/lathe"
   dpkg-query --listfiles ca-certificates | grep '/mozilla/.*\.crt$' | xargs -d '\n' awk 1 \
     >"$root/share/lathe/ca-certificates.crt"
   echo ca-certificates >>"$stage/packages"
@@ -35,8 +36,8 @@ bundle_licences() {
   mkdir -p "$licences"
   cp -RL /usr/share/common-licenses "$licences/"
   {
-    echo "These Debian packages are bundled in part. Each has its terms in the file of"
-    echo "its name, which may refer to common-licenses/, and its source code at the address given."
+    echo "These Debian packages are bundled in part. Each has its terms in the file of its name,"
+    echo "which may refer to common-licenses/, and its source code at the address given."
     echo
     sort -u "$stage/packages" | while read -r package; do
       cp "/usr/share/doc/${package%:*}/copyright" "$licences/${package%:*}"

@@ -8,6 +8,7 @@ from comparison.results import PHASES, Figure, Run
 WIDTH, LEFT, TOP, BOTTOM = 900, 240, 62, 32
 PANEL, LABEL = 330, 60  # a phase's width, and the part of it that is kept for the numbers
 PITCH, BAR = 20, 12
+LONGEST = 5  # a few large ratios would squeeze all the other bars
 INK, FAINT, GRID = "#1f2328", "#59636e", "#d8dee4"
 AHEAD, BEHIND, OWN = "#2f6fb7", "#e0913a", "#8db8e6"
 
@@ -29,9 +30,9 @@ def box(x: float, y: float, width: float, height: float, colour: str) -> str:
 def bar(figure: Figure, left: float, middle: float, scale: float) -> list[str]:
     is_own = figure.best_rival.engine.startswith("lathe")
     colour = OWN if is_own else AHEAD if figure.ratio >= 1 else BEHIND
-    low, high = (left + scale * pick(figure.round_ratios) for pick in (min, max))
+    low, high = (left + scale * min(pick(figure.round_ratios), LONGEST) for pick in (min, max))
     return [
-        box(left, middle - BAR / 2, scale * figure.ratio, BAR, colour),
+        box(left, middle - BAR / 2, scale * min(figure.ratio, LONGEST), BAR, colour),
         line(low, middle, high, middle),
         text(left + PANEL - 16, middle + 4, f"{figure.ratio:.2f}×", "end"),
     ]
@@ -40,6 +41,7 @@ def bar(figure: Figure, left: float, middle: float, scale: float) -> list[str]:
 def chart(runs: list[Run]) -> str:
     rows = [row for run in runs for row in run.rows.values()]
     most = math.ceil(max(max(figure.round_ratios) for row in rows for figure in row.figures))
+    most = min(most, LONGEST)
     scale = (PANEL - LABEL) / most
     lefts = {phase: LEFT + PANEL * index for index, phase in enumerate(PHASES)}
     base = TOP + PITCH * (len(runs) + len(rows))
@@ -58,9 +60,10 @@ def chart(runs: list[Run]) -> str:
     ]
     for phase, left in lefts.items():
         parts.append(text(left, TOP - 8, phase.capitalize()))
-        for ratio in sorted({1, *range(0, most + 1, math.ceil(most / 6))}):
+        for ratio in range(most + 1):
             x = left + scale * ratio
-            parts += [line(x, TOP, x, base, GRID), text(x, base + 18, f"{ratio}×", "middle")]
+            label = f"{ratio}×+" if ratio == LONGEST else f"{ratio}×"
+            parts += [line(x, TOP, x, base, GRID), text(x, base + 18, label, "middle")]
     middle = TOP + PITCH / 2
     for run in runs:
         parts.append(text(20, middle + 4, f"{run}. {run.note}".strip(), style=faint))

@@ -116,11 +116,11 @@ class LatheLM(TemplateLM):
         return _in_steps(requests, run, kwargs.get("disable_tqdm", False))
 
     def loglikelihood_rolling(self, requests: list[Any], disable_tqdm: bool = False) -> list[float]:
-        totals = []
+        totals: list[float] = []
         for request in tqdm(requests, desc="Running lathe", disable=disable_tqdm):
             tokens = self.tok_encode(request.args[0])
             windows = get_rolling_token_windows(tokens, self.prefix_token_id, self.max_length, 1)
-            pairs = [(None, *make_disjoint_window(window)) for window in windows]
+            pairs: list[Any] = [(None, *make_disjoint_window(window)) for window in windows]
             totals.append(
                 sum(own for own, _ in self._loglikelihood_tokens(pairs, disable_tqdm=True))
             )

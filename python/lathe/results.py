@@ -4,14 +4,19 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lathe.errors import Error, InvalidError
 
-Parsed = TypeVar("Parsed")
+if TYPE_CHECKING:
+    import typing_extensions
+
+    Parsed = typing_extensions.TypeVar("Parsed", default=Any)
+else:
+    Parsed = TypeVar("Parsed")
 
 
 @dataclass(frozen=True)

@@ -85,10 +85,7 @@ std::vector<Token> tokens_of(const Tokenizer& tokenizer, std::string_view text, 
   std::vector<Token> tokens =
       tokenizer.encode(text, is_as_text ? Specials::kAsText : Specials::kParse);
   if ((flags & LATHE_TOKENS_BARE) != 0) return tokens;
-  tokens = tokenizer.with_bos(std::move(tokens));
-  tokens.insert(tokens.end(), tokenizer.trailing_tokens().begin(),
-                tokenizer.trailing_tokens().end());
-  return tokens;
+  return tokenizer.with_added_tokens(std::move(tokens));
 }
 
 std::string text_of_tokens(const Engine& engine, std::span<const Token> tokens) {

@@ -21,6 +21,8 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+constexpr const char* kMemoryRemedy = "use a smaller model, --ctx-size or --batch-size";
+
 template <class Kind = Error, class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) {
   throw Kind(fmt::format(message, std::forward<Args>(args)...));

@@ -20,7 +20,7 @@ LazyMemory::LazyMemory(size_t bytes, Size size) : size_(bytes) {
   void* start = mmap(nullptr, length, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == MAP_FAILED) {
-    fail_system("cannot reserve {} of memory; use a smaller model, -c or -b", format_bytes(bytes));
+    fail_system("cannot reserve {} of memory; {}", format_bytes(bytes), kMemoryRemedy);
   }
   mapping_ = {static_cast<std::byte*>(start), length};
   const auto address = reinterpret_cast<uintptr_t>(start);

@@ -77,7 +77,7 @@ ThreadPool::ThreadPool(size_t threads, std::vector<machine::Node> nodes)
     }
   } catch (const std::system_error& error) {
     stop();
-    fail("cannot start {} threads ({}); use a smaller -t", threads_, error.what());
+    fail("cannot start {} threads ({}); use a smaller --threads", threads_, error.what());
   }
 }
 

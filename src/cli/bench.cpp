@@ -134,7 +134,7 @@ void add_bench(CLI::App& app) {
   constexpr int kMostTokens = 1 << 24;
   add_list("-p,--n-prompt", flags->prompts, "Prompt lengths; 0 skips prefill", kMostTokens);
   add_list("-n,--n-gen", flags->generations, "Tokens to generate; 0 skips decode", kMostTokens);
-  add_list("-d,--n-depth", flags->depths, "Tokens already in the cache", kMostTokens);
+  add_list("-d,--n-depth", flags->depths, "Tokens already in the KV cache", kMostTokens);
   add_list("-t,--threads", flags->threads, "Thread counts; 0 is the usable cores", kMostThreads);
   add_count_flag(command, "-r,--repetitions", flags->repetitions, 1, 1 << 20,
                  "Timed runs of each test");
@@ -144,10 +144,10 @@ void add_bench(CLI::App& app) {
   add_count_flag(command, "--rows", flags->rows, 1, 64,
                  "Generate that many tokens in each pass, as when a draft is checked");
   command.add_flag("--random-cache", flags->random_cache,
-                   "Fill the cache to its depth with random values, and compute none of it");
+                   "Fill the KV cache to its depth with random values, in place of a prefill");
   command.add_flag("--profile", flags->profile, "Show where the time goes, by operation");
   command.add_flag("--no-ceiling", flags->no_ceiling,
-                   "Do not measure this machine's ceilings, which takes time and memory");
+                   "Do not measure peak bandwidth and arithmetic, which takes time and memory");
   command
       .add_flag("--scaling", flags->scaling,
                 "Time from one thread to all, and describe the machine, for a bug report")

@@ -99,7 +99,7 @@ bool TerminalChat::send(Message message, const ReplyOptions& options) {
   if (prompt.request.prompt.size() >= context_size) {
     fail(
         "this message makes a prompt of {} tokens, and the context holds {}; shorten it or raise "
-        "-c",
+        "--ctx-size",
         prompt.request.prompt.size(), context_size);
   }
   Generation generation = engine.submit(std::move(prompt.request));
@@ -109,8 +109,9 @@ bool TerminalChat::send(Message message, const ReplyOptions& options) {
   const Reply reply = stream_reply(generation, prompt.parser, kind);
   const FinishReason reason = reply.finished.reason;
   if (reason == FinishReason::kContextFull) {
-    log::warning("the reply was cut short: the context of {} tokens is full (-c sets its size)",
-                 context_size);
+    log::warning(
+        "the reply was cut short: the context of {} tokens is full (--ctx-size sets its size)",
+        context_size);
   } else if (reason == FinishReason::kMaxTokens && options.schema) {
     log::warning("the JSON is incomplete: -n cut it short");
   }

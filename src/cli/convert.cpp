@@ -73,7 +73,7 @@ void add_fine_tune_flags(CLI::App& command, ConvertArguments& arguments) {
   add_path_flag(command, "--lora", arguments.lora, "Merge a PEFT adapter folder or a GGUF adapter");
   add_path_flag(command, "--chat-template-file", defaults.chat_template_file,
                 "Store this Jinja chat template in place of the model's");
-  add_loops_flag(command, defaults.loops, "Store this as the times through the layers");
+  add_loops_flag(command, defaults.loops, "Store this as a looped model's default number of loops");
   command
       .add_option("--stop", defaults.stops, "Store a text that ends every reply; may be repeated")
       ->allow_extra_args(false);
@@ -92,7 +92,8 @@ void add_projector_flags(CLI::App& command, ConvertArguments& arguments) {
   }
   command
       .add_option("--projector-type", arguments.projector_type,
-                  "MoonViT's label; by default kimik25, which llama.cpp loads")
+                  "The projector type to write for a MoonViT encoder; by default kimik25, which "
+                  "llama.cpp loads")
       ->transform(CLI::IsMember(convert::projector_types(), CLI::ignore_case))
       ->needs(projector);
 }
@@ -109,13 +110,13 @@ void add_convert(CLI::App& app) {
       ->type_name("OUT.gguf")
       ->required();
   command.add_flag("--force", options.replaces_output, "Replace the output if it exists");
-  add_type_flag(command, "--type", arguments->type, "How to store the weights");
+  add_type_flag(command, "--type", arguments->type, "The quantisation type");
   add_head_type_flag(command, options.head_type,
-                     "Store the head so, and in a ternary model the embedding too");
+                     "The type of the output head, and in a ternary model of the embedding too");
   CLI::Option* calibrate =
       command
           .add_option("--calibrate", arguments->calibration_text,
-                      "Run the model on this text, and keep precise the weights that matter there")
+                      "Compute an importance matrix on this text, and quantise with it")
           ->type_name("FILE");
   add_count_flag(command, "--calibrate-chunks", options.calibration_chunks, 1, 1 << 20,
                  "Use at most this many chunks of 512 tokens")

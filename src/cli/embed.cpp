@@ -3,9 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
-#include <array>
-#include <fstream>
-#include <iostream>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -15,6 +12,7 @@
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/help.h"
+#include "cli/input.h"
 #include "cli/model_argument.h"
 #include "flags/engine_flags.h"
 #include "flags/value_flags.h"
@@ -57,8 +55,8 @@ class EmbeddingPrinter {
   }
 
   void add(std::string_view text, const std::string& file, std::optional<size_t> line) {
-    const std::string place = fmt::format("{}{}", file == "-" ? "standard input" : file,
-                                          line ? fmt::format(", line {}", *line) : "");
+    const std::string place =
+        fmt::format("{}{}", input_name(file), line ? fmt::format(", line {}", *line) : "");
     Document document = engine_.documents().read(prompt_, text);
     if (document.tokens.empty()) fail("{} is empty", place);
     if (document.cut_tokens > 0 && !truncates_) {
@@ -92,18 +90,10 @@ class EmbeddingPrinter {
 MappedFile open_file_or_pipe(const std::string& file) {
   std::error_code ignored;
   if (file != "-" && !std::filesystem::is_fifo(file, ignored)) return MappedFile(file);
-  const std::string name = file == "-" ? "standard input" : file;
-  std::ifstream named;
-  if (file != "-") named.open(file, std::ios::binary);
-  std::istream& pipe = file == "-" ? std::cin : named;
-  std::string bytes;
-  for (std::array<char, 1 << 16> piece{}; pipe;) {
-    pipe.read(piece.data(), piece.size());
-    bytes.append(piece.data(), pipe.gcount());
-    if (bytes.size() > kMaxTextFileBytes)
-      fail("{} has over {}; save it as a file, or split it", name, format_bytes(kMaxTextFileBytes));
-  }
-  if (!pipe.eof()) fail_system("cannot read {}", name);
+  const std::string name = input_name(file);
+  const std::string bytes = read_input(file, kMaxTextFileBytes);
+  if (bytes.size() > kMaxTextFileBytes)
+    fail("{} has over {}; save it as a file, or split it", name, format_bytes(kMaxTextFileBytes));
   return {name, std::as_bytes(std::span(bytes))};
 }
 

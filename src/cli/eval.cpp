@@ -113,16 +113,17 @@ void add_asking_flags(CLI::App& command, VisionSuiteFlags& flags) {
   command.add_option("-m,--model", flags.model, "The model's name on that server")
       ->type_name("NAME")
       ->needs(url);
-  CLI::Option* key =
-      command.add_option("--api-key", flags.key, "Its key")->type_name("KEY")->needs(url);
+  CLI::Option* key = command.add_option("--api-key", flags.key, "That server's API key")
+                         ->type_name("KEY")
+                         ->needs(url);
   command.add_option("--api-key-env", flags.key_variable, "The variable that holds its key")
       ->type_name("VARIABLE")
       ->needs(url)
       ->excludes(key);
   add_count_flag(command, "-n,--n-predict", settings.max_tokens, -1, 1 << 20,
-                 "Tokens in its reply; 0 or -1 leaves that to the server")
+                 "The most tokens in a reply; 0 or -1 leaves that to the server")
       ->needs(url);
-  command.add_option("--temp", settings.temperature, "Its temperature")
+  command.add_option("--temp", settings.temperature, "The sampling temperature")
       ->capture_default_str()
       ->needs(url);
   command

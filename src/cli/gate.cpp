@@ -199,7 +199,7 @@ void add_evidence_flags(CLI::App& command, GateFlags& flags) {
   add_count_flag(command, "--checker-timeout", flags.grading.checker.timeout_seconds, 1, 86'400,
                  "Seconds for one verdict");
   add_count_flag(command, "-n,--n-predict", flags.grading.max_tokens, 1, 1 << 20,
-                 "Tokens in a reply");
+                 "The most tokens in a reply");
   command.add_flag("--by-letter", flags.grading.by_letter,
                    "Ask for multiple choice by letter, as is done with a server");
   add_count_flag(command, "-r,--repetitions", flags.repetitions, 0, 1000,

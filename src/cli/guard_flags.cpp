@@ -65,7 +65,7 @@ void GuardFlags::add_to(CLI::App& command) {
                                  const char* help) {
     return command.add_option(flag, lists, help)->allow_extra_args(false)->type_name("A,B");
   };
-  const FlagGroup group(command, "Guards");
+  const FlagGroup group(command, "Security and limits");
   add_list_flag("--api-key", keys_, "Keys, one of which a client must send");
   add_path_flag(command, "--api-key-file", key_file_, "A file of keys, one a line");
   command.add_flag("--share-cache", shares_cache_,
@@ -75,7 +75,7 @@ void GuardFlags::add_to(CLI::App& command) {
   add_count_flag(command, "--max-body", body_mebibytes_, 1, 4096, "MiB in the body of a request");
   add_count_flag(command, "--max-connections", connections_, 1, 16384, "Open connections");
   add_count_flag(command, "--max-queue", queue_, 0, 1 << 20,
-                 "Requests that may wait their turn; 0 for any number");
+                 "Sequences that may wait for a place in the batch; 0 for any number");
   add_count_flag(command, "--timeout", timeout_seconds_, 1, 86400,
                  "Seconds for a request to arrive, or a client to take a write (-to)");
 }

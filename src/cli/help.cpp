@@ -87,7 +87,9 @@ void set_examples(CLI::App& command, std::initializer_list<Example> examples,
 std::string value_name(const CLI::Option& option) {
   if (option.get_positional()) return option.get_name();
   const std::string type = option.get_type_name();
-  return type.substr(0, type.find(':'));
+  // CLI11 adds its checks after a colon, but ROLE:TEXT and KEY=TYPE:VALUE have their own.
+  return type.ends_with(":TEXT") || type.ends_with(":VALUE") ? type
+                                                             : type.substr(0, type.find(':'));
 }
 
 // CLI11 tells them only within the type's name, as in TEXT:{f16,q8_0}.

@@ -238,7 +238,7 @@ void add_inspect(CLI::App& app) {
   add_made_up_cards_flag(command, flags->made_up_cards);
   add_path_flag(command, "--mmproj", flags->engine.projector, "Count this projector too");
   add_count_flag(command, "--parallel", flags->engine.parallel, 1, kMostParallel,
-                 "Requests that run at once");
+                 "Sequences in one batch (-np)");
   command.add_flag("--tensors", flags->tensors, "List every tensor");
   command.add_flag("--metadata", flags->metadata, "List the GGUF's keys, or config.json's");
   set_examples(

@@ -75,7 +75,7 @@ int main(int argc, char** argv) {
     log::write(log::Level::kError, error.what());
     return cli::kWrongUsage;
   } catch (const std::bad_alloc&) {
-    log::write(log::Level::kError, "out of memory; use a smaller model, -c or -b");
+    log::error("out of memory; {}", kMemoryRemedy);
   } catch (const std::exception& error) {
     log::write(log::Level::kError, error.what());
   }

@@ -14,6 +14,7 @@
 #include "flags/gpu_flags.h"
 #include "flags/value_flags.h"
 #include "host/model_paths.h"
+#include "tools/common/report_formats.h"
 
 namespace lathe::cli {
 namespace {
@@ -33,7 +34,7 @@ double perplexity_error(const RunningMean& loss) {
 }
 
 Json perplexity_json(const PerplexityFlags& flags, const Corpus& corpus, const TextScores& scores) {
-  Json result{{"format", "lathe-perplexity"},
+  Json result{{"format", kPerplexityFormat},
               {"version", 1},
               {"build", "lathe " LATHE_VERSION},
               {"model", flags.model},

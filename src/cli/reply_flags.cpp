@@ -30,19 +30,13 @@ void add_reply_flags(CLI::App& command, ReplyOptions& options) {
   const auto store_schema = [&options](const std::string& text) {
     options.schema = read_schema(text);
   };
-  const auto store_reasoning = [&options](const std::string& text) {
-    options.reasoning = text == "auto" ? std::nullopt : std::optional(text == "on");
-  };
-  add_token_limit_flag(command, "-n,--n-predict", request.max_tokens, "Tokens in a reply");
+
+  add_token_limit_flag(command, "-n,--n-predict", request.max_tokens, "The most tokens in a reply");
   command.add_option("--stop", request.stop, "End a reply at this text; may be repeated")
       ->allow_extra_args(false);
   refuse_empty(add_value_flag(command, "-j,--json-schema", "JSON|FILE", store_schema,
                               "Answer in JSON that is valid under this schema"));
-  command
-      .add_option_function<std::string>("--reasoning", store_reasoning,
-                                        "Whether a model that can reason does so")
-      ->transform(CLI::IsMember({"auto", "on", "off"}, CLI::ignore_case))
-      ->default_str("auto");
+  add_reasoning_flag(command, options.reasoning);
   add_sampling_flags(command, request.sampling);
 }
 

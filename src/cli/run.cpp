@@ -1,5 +1,4 @@
 #include <CLI/CLI.hpp>
-#include <array>
 #include <memory>
 
 #include "base/log.h"
@@ -11,6 +10,7 @@
 #include "cli/chat_commands.h"
 #include "cli/commands.h"
 #include "cli/help.h"
+#include "cli/input.h"
 #include "cli/model_argument.h"
 #include "cli/on_ranks.h"
 #include "cli/reply_flags.h"
@@ -36,15 +36,10 @@ struct RunOptions {
 };
 
 std::string read_piped_prompt() {
-  std::string text;
-  std::array<char, 1 << 16> buffer{};
-  while (const size_t count = std::fread(buffer.data(), 1, buffer.size(), stdin)) {
-    text.append(buffer.data(), count);
-    if (text.size() > kLargestPipedPrompt) {
-      fail("standard input is over the limit of {}", format_bytes(kLargestPipedPrompt));
-    }
+  std::string text = read_input("-", kLargestPipedPrompt);
+  if (text.size() > kLargestPipedPrompt) {
+    fail("standard input is over the limit of {}", format_bytes(kLargestPipedPrompt));
   }
-  if (std::ferror(stdin) != 0 && errno != EBADF) fail_system("cannot read standard input");
   text = std::string(DecodedText(text, "standard input").view());
   if (contains(text, '\0')) fail("standard input is not text; pipe in UTF-8");
   text = with_plain_line_ends(text);

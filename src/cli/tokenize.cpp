@@ -1,7 +1,6 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
-#include <array>
 #include <cstdio>
 #include <memory>
 #include <nlohmann/json.hpp>
@@ -12,6 +11,7 @@
 #include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/help.h"
+#include "cli/input.h"
 #include "cli/model_argument.h"
 #include "flags/engine_flags.h"
 #include "formats/checkpoint.h"
@@ -33,25 +33,12 @@ struct TokenizeArguments {
   bool json = false;
 };
 
-// Stops once past the tokenizer's limit, which the tokenizer then reports.
-std::string read_to_tokenize(std::FILE* stream, std::string_view name) {
-  std::string text;
-  std::array<char, 1 << 16> buffer{};
-  while (std::feof(stream) == 0 && text.size() <= Tokenizer::kMaxTextBytes) {
-    text.append(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), stream));
-    if (std::ferror(stream) != 0) fail_system("cannot read {}", name);
-  }
-  return text;
-}
-
+// The tokenizer reports a text that is past its limit.
 std::string text_to_tokenize(const TokenizeArguments& arguments) {
   if (arguments.text) return *arguments.text;
-  if (!arguments.file || arguments.file == "-") return read_to_tokenize(stdin, "standard input");
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(
-      std::fopen(arguments.file->c_str(), "rb"), std::fclose);
-  if (!file) fail_system("cannot open {}", *arguments.file);
-  const std::string bytes = read_to_tokenize(file.get(), *arguments.file);
-  return std::string(DecodedText(bytes, *arguments.file).view());
+  const std::string file = arguments.file.value_or("-");
+  const std::string bytes = read_input(file, Tokenizer::kMaxTextBytes);
+  return file == "-" ? bytes : std::string(DecodedText(bytes, file).view());
 }
 
 // As a C string literal, so that a piece stays on its line and cannot drive the terminal.
@@ -102,10 +89,7 @@ void tokenize(const TokenizeArguments& arguments) {
   std::vector<Token> tokens = tokenizer.encode(
       text_to_tokenize(arguments),
       arguments.no_parse_special ? Tokenizer::Specials::kAsText : Tokenizer::Specials::kParse);
-  if (!arguments.no_bos) {
-    tokens = tokenizer.with_bos(std::move(tokens));
-    for (const Token token : tokenizer.trailing_tokens()) tokens.push_back(token);
-  }
+  if (!arguments.no_bos) tokens = tokenizer.with_added_tokens(std::move(tokens));
   fmt::print("{}", format_tokens(tokens, tokenizer, arguments));
 }
 

@@ -17,12 +17,8 @@ std::vector<size_t> read_layer_split(const std::string& text) {
   std::vector<size_t> parts;
   for (const std::string_view word : split_at(text, ',')) {
     const uint32_t part = read_decimal<uint32_t>(word).value_or(0);
-    if (part == 0) {
-      throw CLI::ValidationError(
-          "--layer-split",
-          fmt::format("expected a whole number above 0 for each rank, such as 20,12, not '{}'",
-                      text));
-    }
+    if (part == 0)
+      refuse_value("--layer-split", "a whole number above 0 for each rank, such as 20,12", text);
     parts.push_back(part);
   }
   return parts;

@@ -34,27 +34,27 @@ void add_drafting_flag(CLI::App& command, EngineOptions& options) {
                              {"off", Drafting::kOff},
                              {"always", Drafting::kAlways},
                              {"wavefront", Drafting::kWavefront}},
-                            "Guess tokens ahead while it pays, never, always, or always "
-                            "with early loops; same output")
+                            "Speculative decoding, which never changes the output: auto while it "
+                            "is faster, and wavefront to draft with a looped model's early loops")
       ->transform(take_length);
 }
 
 void add_draft_flags(CLI::App& command, EngineOptions& options) {
-  const FlagGroup group(command, "Drafting");
+  const FlagGroup group(command, "Speculative decoding");
   add_path_flag(command, "--model-draft", options.draft_model,
-                "A small model with the same vocabulary that guesses ahead (-md)")
+                "A draft model (-md): a small one with the same vocabulary")
       ->type_name("MODEL");
   add_count_flag(command, "--draft-max", options.draft_max, 0, kLongestDraft,
                  "The most tokens in a draft; also --draft N");
   add_count_flag(command, "--draft-min", options.draft_min, 0, kLongestDraft,
-                 "Make no draft that is shorter");
+                 "The fewest tokens in a draft");
 }
 
 void add_vision_flags(CLI::App& command, EngineOptions& options) {
   const FlagGroup group(command, "Vision");
   CLI::Option* projector =
       add_path_flag(command, "--mmproj", options.projector,
-                    "The projector that lets the model see (-mm): a file, a folder or a hub name");
+                    "The vision encoder and projector (-mm): a file, a folder or a hub name");
   command.add_flag("--no-mmproj", options.text_only, "Leave out the model's own projector")
       ->excludes(projector);
   add_count_flag(command, "--image-max-tokens", options.image_max_tokens, -1, kMostPositions,
@@ -64,7 +64,7 @@ void add_vision_flags(CLI::App& command, EngineOptions& options) {
 }
 
 void add_cache_flags(CLI::App& command, EngineOptions& options) {
-  const FlagGroup group(command, "Cache");
+  const FlagGroup group(command, "Prefix cache");
   const auto store_room = [&options](const std::string& text) {
     const auto mebibytes = number_in_range<int64_t>("--cache-ram", text, -1, kMostMebibytes);
     options.cache_bytes = mebibytes < 0 ? SIZE_MAX : static_cast<size_t>(mebibytes) << 20;
@@ -73,7 +73,7 @@ void add_cache_flags(CLI::App& command, EngineOptions& options) {
   add_value_flag(command, "--cache-ram", "N", store_room,
                  "MiB beyond the context for earlier conversations; 0 for none, -1 for no limit");
   CLI::Option* folder = add_path_flag(command, "--cache-dir,--slot-save-path", options.cache_folder,
-                                      "A folder that keeps prefixes across restarts");
+                                      "A folder that keeps the prefix cache across restarts");
   add_size_flag(command, "--cache-dir-size", kSmallestCacheFolder, store_bound,
                 "The most that the folder holds")
       ->default_str(format_bytes(options.cache_folder_bytes))
@@ -89,23 +89,24 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
   add_threads_flag(command, options.threads);
   add_numa_flag(command);
   add_count_flag(command, "-c,--ctx-size", options.context_size, 0, kMostPositions,
-                 "Tokens of context; 0 for the trained length, as memory allows");
+                 "Context length in tokens; 0 for the trained length, as memory allows");
   add_count_flag(
       command, "-b,--batch-size", options.batch_size, 1, kMostRowsInBatch,
-      "Tokens in one pass; by default more for experts streamed to a GPU, or a large image")
+      "Tokens in one forward pass; by default more for experts streamed to a GPU, or a large image")
       ->default_str("512");
   command.add_option("--isa", options.isa, "Instruction set; by default the best of this CPU")
       ->transform(CLI::IsMember({"portable", "avx2", "avxvnni", "avx512bw", "avx512", "neon"},
                                 CLI::ignore_case));
   const Choices<CacheType> cache_types{{"f16", CacheType::kF16}, {"q8_0", CacheType::kQ8_0}};
-  add_choice_flag(command, "--cache-type-k", options.cache_types.keys, cache_types,
-                  "How keys are cached (-ctk); q8_0 nearly halves them, at a small loss");
+  add_choice_flag(
+      command, "--cache-type-k", options.cache_types.keys, cache_types,
+      "The type of the KV cache's keys (-ctk); q8_0 nearly halves them, at a small loss");
   add_choice_flag(command, "--cache-type-v", options.cache_types.values, cache_types,
-                  "How values are cached (-ctv)");
+                  "The type of the KV cache's values (-ctv)");
   add_path_flag(command, "--lora", options.lora, "Apply a PEFT adapter folder or a GGUF adapter");
   add_override_flag(command, options.overrides);
   add_head_type_flag(command, options.head_type,
-                     "Quantise the head on loading: faster, and changes answers a little");
+                     "Quantise the output head on loading: faster, and changes answers a little");
   add_size_flag(
       command, "--weights-budget", 0, [&options](size_t bytes) { options.weights_budget = bytes; },
       "Memory for weights, such as 20G; the rest stay in their files. By default, what is free");
@@ -116,12 +117,14 @@ void add_engine_flags(CLI::App& command, EngineOptions& options) {
                   "How IQ1, IQ2 and IQ3 weights are held; auto expands them where that is faster");
   command.add_flag("--mlock", options.lock_memory,
                    "Keep the weights that are in memory out of swap");
-  add_loops_flag(command, options.loops, "Times through the layers; by default the model's own");
+  add_loops_flag(command, options.loops,
+                 "How often a looped model runs its layers; by default as it was trained");
   const auto store_threshold = [&options](const std::string& text) {
     options.exit_threshold = number_in_range("--exit-threshold", text, 0.0F, 1.0F);
   };
-  add_value_flag(command, "--exit-threshold", "Q", store_threshold,
-                 "Read a token out once its exit gate has summed to Q");
+  add_value_flag(
+      command, "--exit-threshold", "Q", store_threshold,
+      "Early exit: use the first loop at which the exit gate's cumulative probability reaches Q");
   command.add_flag("--exit-skip", options.exit_skip,
                    "Also skip that token's later loops: faster, and changes answers");
   add_drafting_flag(command, options);

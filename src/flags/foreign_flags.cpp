@@ -21,9 +21,9 @@ struct ForeignFlags {
 };
 
 constexpr ForeignFlags kWithoutEffect[] = {
-    {"--flash-attn|-fa [X], --attention-max-batch|-amb X", "attention is always computed in tiles"},
-    {"--mla-use|-mla X", "latent attention has one form"},
-    {"--fused-moe|-fmoe", "experts are computed in one way"},
+    {"--flash-attn|-fa [X], --attention-max-batch|-amb X", "flash attention is always on"},
+    {"--mla-use|-mla X", "multi-head latent attention is always on for models that have it"},
+    {"--fused-moe|-fmoe", "MoE layers have only one implementation"},
     {"--run-time-repack|-rtr, --repack, --no-repack|-nr", "resident weights are always repacked"},
     {"--lazy-mode|-lzm X", "embedding rows are always read when they are used"},
     {"--rerank|--reranking", "a reranker is known by its files"},
@@ -34,22 +34,23 @@ constexpr ForeignFlags kWithoutEffect[] = {
      "--cpu-range-batch|-Crb X, --cpu-strict-batch X",
      "threads use the CPUs that the process has; choose them with taskset or --numa"},
     {"--prio X, --prio-batch X", "threads have the process's priority; set it with nice"},
-    {"--poll X, --poll-batch X", "threads work out for themselves how to wait"},
+    {"--poll X, --poll-batch X", "threads spin briefly and then sleep, with no setting"},
     {"--threads-http X", "each connection has a thread; see --max-connections"},
 
     {"--fit|-fit [X], --fit-target|-fitt X, --fit-ctx|-fitc X",
      "what no flag sets is always fitted to the memory"},
     {"--kv-offload|-kvo, --no-kv-offload|-nkvo, --op-offload, --no-op-offload, --no-host, "
      "--n-cpu-ffn|-ncffn X",
-     "a layer on a card has its cache and all but its experts there; see -ngl"},
+     "a layer on a GPU keeps its KV cache and dense weights there; see --n-gpu-layers"},
     {"--moe-cache-mib X, --moe-cache-cpu-share X",
-     "cards keep no cache of experts; see --n-cpu-moe and --stream-experts"},
+     "GPUs keep no cache of experts; see --n-cpu-moe and --stream-experts"},
     {"--mmproj-offload, --no-mmproj-offload, --mmproj-device|-mmdev X, --mtmd-batch-max-tokens X",
      "the projector runs on the main device, one image at a time"},
     {"--mmproj-auto", "the model's own projector is used unless --no-mmproj is given"},
 
-    {"--cont-batching|-cb, --no-cont-batching|-nocb", "requests always share passes; see -np"},
-    {"--kv-unified|-kvu, --no-kv-unified|-no-kvu", "requests always share one context"},
+    {"--cont-batching|-cb, --no-cont-batching|-nocb",
+     "continuous batching is always on; see --parallel"},
+    {"--kv-unified|-kvu, --no-kv-unified|-no-kvu", "requests always share one KV cache"},
     {"--cache-reuse X, --slot-prompt-similarity|-sps X, --cache-idle-slots, --no-cache-idle-slots",
      "each request reuses the longest prefix that is cached, and nothing is shifted"},
     {"--swa-full, --ctx-checkpoints|-ctxcp|--swa-checkpoints X, --checkpoint-min-step|-cms X",
@@ -57,7 +58,7 @@ constexpr ForeignFlags kWithoutEffect[] = {
     {"--no-context-shift, --keep X", "the context is never shifted"},
 
     {"--draft-p-min|--spec-draft-p-min X, --spec-draft-p-split|--draft-p-split X",
-     "a draft is as long as its measured chances justify"},
+     "each draft's length follows from the measured acceptance rate; --draft-max limits it"},
     {"--spec-type X, --spec-default, --spec-draft-sampling X, --spec-draft-backend-sampling, "
      "--no-spec-draft-backend-sampling, --lookup-cache-static|-lcs X, "
      "--lookup-cache-dynamic|-lcd X, --spec-ngram-mod-n-min X, --spec-ngram-mod-n-max X, "
@@ -66,7 +67,7 @@ constexpr ForeignFlags kWithoutEffect[] = {
      "--spec-ngram-map-k-min-hits X, --spec-ngram-map-k4v-size-n X, "
      "--spec-ngram-map-k4v-size-m X, --spec-ngram-map-k4v-min-hits X, --spec-ngram-size-n X, "
      "--spec-ngram-size-m X, --spec-ngram-min-hits X",
-     "drafts come from whichever source pays, and never change a reply; see --draft"},
+     "lathe picks the fastest source of drafts itself, and none changes a reply; see --draft"},
     {"--spec-draft-threads|-td|--threads-draft X, "
      "--spec-draft-threads-batch|-tbd|--threads-batch-draft X, "
      "--spec-draft-cpu-mask|-Cd|--cpu-mask-draft X, "
@@ -76,18 +77,18 @@ constexpr ForeignFlags kWithoutEffect[] = {
      "--spec-draft-cpu-mask-batch|-Cbd|--cpu-mask-batch-draft X, "
      "--spec-draft-cpu-strict-batch|--cpu-strict-batch-draft X, "
      "--spec-draft-prio-batch|--prio-batch-draft X, --spec-draft-poll-batch|--poll-batch-draft X",
-     "the draft model shares the threads of -t"},
+     "the draft model shares the threads of --threads"},
     {"--spec-draft-device|-devd|--device-draft X, "
      "--spec-draft-override-tensor|-otd|--override-tensor-draft X, "
      "--spec-draft-cpu-moe|-cmoed|--cpu-moe-draft, "
      "--spec-draft-n-cpu-moe|--spec-draft-ncmoe|-ncmoed|--n-cpu-moe-draft X",
-     "the draft model is all on the main card, or with -ngld 0 all on the CPU"},
+     "the draft model is all on the main GPU, or with -ngld 0 all on the CPU"},
     {"--spec-draft-type-k|-ctkd|--cache-type-k-draft X, "
      "--spec-draft-type-v|-ctvd|--cache-type-v-draft X, --spec-draft-n-ubatch X, "
      "--ctx-size-draft|-cd X",
-     "the draft model's cache and passes follow from the model's"},
+     "the draft model's KV cache and batch size follow from the model's"},
 
-    {"--backend-sampling|-bs", "sampling is done in one way"},
+    {"--backend-sampling|-bs", "sampling has only one implementation"},
     {"--dynatemp-exp X, --adaptive-decay X", "lathe lacks the sampler that it tunes"},
     {"--escape|-e", "escapes in --reverse-prompt and --dry-sequence-breaker are always read"},
     {"--jinja", "chat templates always run as Jinja"},
@@ -139,8 +140,8 @@ constexpr ForeignFlags kRefused[] = {
      "there are no built-in presets; name the model with -m org/repo[:quant]"},
     {"--rpc X", "a model is spread over machines with mpirun, as docs/cluster.md shows"},
 
-    {"--context-shift", "a reply ends when the context is full; raise -c"},
-    {"--kv-unified-per-slot X", "one request may take the whole context; set that with -c"},
+    {"--context-shift", "a reply ends when the context is full; raise --ctx-size"},
+    {"--kv-unified-per-slot X", "one request may take the whole context; set that with --ctx-size"},
     {"--image-min-tokens -1", "small images are sized as the publisher's own code does"},
     {"--samplers penalties;dry;top_n_sigma;top_k;typ_p;top_p;min_p;xtc;temperature, "
      "--sampler-seq|--sampling-seq edskypmxt",
@@ -149,7 +150,8 @@ constexpr ForeignFlags kRefused[] = {
      "lathe lacks this sampler"},
     {"--grammar X, --grammar-file X", "send grammar with each request"},
     {"--json-schema|-j X, --json-schema-file|-jf X", "send json_schema with each request"},
-    {"--spec-synth-len X, --spec-synth-rates X", "a draft is accepted only where it is right"},
+    {"--spec-synth-len X, --spec-synth-rates X",
+     "a drafted token is accepted only if the model would have written it"},
     {"--no-escape", "escapes are always read; write a backslash twice"},
     {"--special|-sp", "replies leave out control tokens; /completion has return_tokens"},
     {"--spm-infill", "the prefix always comes before the suffix"},

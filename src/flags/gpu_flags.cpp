@@ -15,10 +15,6 @@ namespace {
 
 constexpr size_t kMostCards = 64;
 
-[[noreturn]] void refuse_value(const char* flag, std::string_view expected, std::string_view text) {
-  throw CLI::ValidationError(flag, fmt::format("expected {}, not '{}'", expected, text));
-}
-
 // llama-server has -1 for auto, and -2 for all.
 std::optional<size_t> read_gpu_layers(const char* flag, const std::string& text) {
   const std::string word = ascii::lower_case(trimmed(text));
@@ -123,21 +119,22 @@ void add_gpu_flags(CLI::App& command, GpuOptions& options) {
     return command.add_option(flag, ask, help)->type_name(type)->take_all();
   };
   add("--n-gpu-layers", "N",
-      "Layers on the cards (-ngl), with the head as one; or all, or auto for what fits",
+      "Layers to offload to the GPUs (-ngl), counting the output head; or all, or auto for what "
+      "fits",
       [&options](const std::string& text) {
         options.layers = read_gpu_layers("--n-gpu-layers", text);
       });
-  add("--device", "CUDA0,...", "The cards to use (-dev), or none; by default all",
+  add("--device", "CUDA0,...", "The GPUs to use (-dev), or none; by default all",
       [&options](const std::string& text) { options.cards = read_devices(text); });
-  command.add_flag_callback("--list-devices", list_devices, "List this machine's cards, and exit");
+  command.add_flag_callback("--list-devices", list_devices, "List this machine's GPUs, and exit");
   add("--tensor-split", "N,N,...",
-      "Each card's share of the layers (-ts); by default by free memory",
+      "Each GPU's share of the layers (-ts); by default by free memory",
       [&options](const std::string& text) { options.split = read_tensor_split(text); });
-  add("--main-gpu", "N", "The card with the head, the projector and the draft model (-mg)",
+  add("--main-gpu", "N", "The GPU with the output head, the projector and the draft model (-mg)",
       [&options](const std::string& text) {
         options.main_card = number_in_range<size_t>("--main-gpu", text, 0, kMostCards);
       });
-  add("--split-mode", "MODE", "layer, or none for the main card alone (-sm)",
+  add("--split-mode", "MODE", "layer, or none for the main GPU alone (-sm)",
       [&options](const std::string& mode) {
         options.uses_only_main = mode == "none";
         if (!is_among(mode, {"none", "layer"}))
@@ -166,20 +163,20 @@ void add_gpu_flags(CLI::App& command, GpuOptions& options) {
         const auto rows = number_in_range<size_t>("--stream-experts", text, 0, kMostRowsInBatch);
         options.streamed_rows = rows == 0 ? SIZE_MAX : rows;
       },
-      "Copy experts in RAM to the card for passes of N tokens or more; 0 for never");
+      "Copy experts in RAM to the GPU for batches of N tokens or more; 0 for never");
   add_value_flag(
       command, "--n-gpu-layers-draft", "N",
       [&options](const std::string& text) {
         options.holds_draft = read_gpu_layers("--n-gpu-layers-draft", text) != 0;
       },
-      "0 keeps the draft model on the CPU (-ngld); otherwise it is all on the main card");
+      "0 keeps the draft model on the CPU (-ngld); otherwise it is all on the main GPU");
 }
 
 void add_made_up_cards_flag(CLI::App& command, std::vector<cuda::CardInfo>& cards) {
   add_value_flag(
       command, "--gpus", "8x48G",
       [&cards](const std::string& text) { read_made_up_cards(text, cards); },
-      "Plan for these cards, which need not be here")
+      "Plan for these GPUs, which this machine need not have")
       ->group("GPU");
 }
 

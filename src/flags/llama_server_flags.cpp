@@ -124,7 +124,7 @@ void add_service_flags(CLI::App& command, server::ServiceOptions& service) {
 void LlamaServerFlags::add_to(CLI::App& command, server::ServiceOptions& service) {
   const FlagGroup group(command, "As in llama-server");
   add_count_flag(command, "--ubatch-size", rows_in_pass_, 1, kMostRowsInBatch,
-                 "Tokens in one pass (-ub); with -b, the lesser holds")
+                 "Tokens in one forward pass (-ub); with -b, the smaller one applies")
       ->default_str("");
   add_count_flag(command, "--threads-batch", prompt_threads_, -1, kMostThreads,
                  "Threads (-tb), unless -t is given")
@@ -153,7 +153,7 @@ void LlamaServerFlags::apply(const CLI::App& command, std::string& model, Engine
   }
   if (options.threads == 0) options.threads = prompt_threads_;
   if (prompt_threads_ != 0 && prompt_threads_ != options.threads) {
-    log::info("--threads-batch has no effect: prompts and replies share the threads of -t");
+    log::info("--threads-batch has no effect: prompts and replies share the threads of --threads");
   }
   if (no_mmap_ || is_among(load_mode_, {"none", "mlock", "dio"})) {
     if (options.weights_budget) {

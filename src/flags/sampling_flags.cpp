@@ -18,8 +18,7 @@ std::pair<Token, float> read_logit_bias(std::string_view text) {
   const std::optional<Token> token = read_number<Token>(text.substr(0, sign));
   const std::optional<float> bias = read_number<float>(text.substr(sign));
   if (!token || !bias || !(*bias < std::numeric_limits<float>::infinity())) {
-    throw CLI::ValidationError(
-        "--logit-bias", fmt::format("expected a form such as 42+1.5 or 42-inf, not '{}'", text));
+    refuse_value("--logit-bias", "a form such as 42+1.5 or 42-inf", text);
   }
   return {*token, *bias};
 }
@@ -39,12 +38,12 @@ void add_dry_flags(CLI::App& command, DryOptions& dry) {
     dry.breakers = std::move(texts);
   };
   add_real_flag(command, "--dry-multiplier", dry.multiplier, 0, 1e6F,
-                "DRY's penalty on a token that extends a repeat; 0 is none");
+                "DRY's penalty on a token that extends a repeat; 0 turns DRY off");
   add_real_flag(command, "--dry-base", dry.base, 1, 100,
-                "Its factor for each further token of the repeat");
+                "DRY's factor for each further token of the repeat");
   add_count_flag(command, "--dry-allowed-length", dry.allowed_length, 0, DryOptions::kLongestRepeat,
-                 "The longest repeat that it allows");
-  add_window_flag(command, "--dry-penalty-last-n", dry.last_n, "How many tokens it looks at");
+                 "The longest repeat that DRY allows");
+  add_window_flag(command, "--dry-penalty-last-n", dry.last_n, "How many tokens DRY looks at");
   add_escaped_texts_flag(command, "--dry-sequence-breaker", store_breakers,
                          R"(A text that ends a repeat, or none; may be repeated. By default \n, )"
                          R"(:, " and *)");
@@ -54,8 +53,8 @@ void add_mirostat_flags(CLI::App& command, MirostatOptions& mirostat) {
   add_count_flag(command, "--mirostat", mirostat.version, 0, 2,
                  "Truncate by Mirostat 1 or 2, in place of top-k and the like; 0 is off");
   add_real_flag(command, "--mirostat-ent", mirostat.tau, 0, 100,
-                "Its target surprise in bits, tau");
-  add_real_flag(command, "--mirostat-lr", mirostat.eta, 0, 100, "Its learning rate, eta");
+                "Mirostat's target entropy in bits (tau)");
+  add_real_flag(command, "--mirostat-lr", mirostat.eta, 0, 100, "Mirostat's learning rate (eta)");
 }
 
 }  // namespace
@@ -78,8 +77,9 @@ void add_sampling_flags(CLI::App& command, SamplingOptions& sampling) {
                 "Keep the most typical tokens that add up to X; 1 keeps all");
   add_real_flag(command, "--xtc-probability", sampling.xtc_probability, 0, 1,
                 "The chance that XTC drops the top choices; 0 is never");
-  add_real_flag(command, "--xtc-threshold", sampling.xtc_threshold, 0, 1,
-                "Top choices are at least this likely, and the last of them stays");
+  add_real_flag(
+      command, "--xtc-threshold", sampling.xtc_threshold, 0, 1,
+      "XTC drops the tokens that are at least this likely, except the least likely of them");
   add_mirostat_flags(command, sampling.mirostat);
   add_real_flag(command, "--repeat-penalty", sampling.repeat_penalty, 0.01F, 100,
                 "Penalty on recent tokens; 1 is none");
@@ -92,12 +92,20 @@ void add_sampling_flags(CLI::App& command, SamplingOptions& sampling) {
   add_count_flag(command, "--no-repeat-ngram-size", sampling.no_repeat_ngram_size, 0,
                  kMostPositions, "Never repeat a run of N tokens, prompt included; 0 allows any");
   add_dry_flags(command, sampling.dry);
-  add_value_flag(command, "-s,--seed", "N", store_seed, "Seed; -1 for random");
+  add_value_flag(command, "-s,--seed", "N", store_seed,
+                 "The random seed; -1 for a new one each time")
+      ->default_str("-1");
   command
       .add_option_function<std::vector<std::string>>("-l,--logit-bias", store_biases,
                                                      "Add to a token's logit: 42+1.5, or 42-inf")
       ->type_name("ID+BIAS")
       ->allow_extra_args(false);
+}
+
+void add_reasoning_flag(CLI::App& command, std::optional<bool>& reasoning) {
+  add_choice_flag<std::optional<bool>>(
+      command, "--reasoning", reasoning, {{"auto", std::nullopt}, {"on", true}, {"off", false}},
+      "Whether the model reasons (-rea); auto leaves it to the template");
 }
 
 GivenFlags names_of_given_flags(const CLI::App& command) {

@@ -10,6 +10,7 @@
 namespace lathe {
 
 void add_sampling_flags(CLI::App& command, SamplingOptions& sampling);
+void add_reasoning_flag(CLI::App& command, std::optional<bool>& reasoning);
 
 using GivenFlags = std::set<std::string>;
 // After parsing.

@@ -82,15 +82,12 @@ void add_api_default_flags(CLI::App& command, server::ServiceOptions& service) {
   add_opening_flags(command, service);
   add_value_flag(command, "--chat-template-kwargs", "JSON", store_variables,
                  "Variables for the chat template");
-  add_choice_flag<std::optional<bool>>(
-      command, "--reasoning", service.reasoning,
-      {{"auto", std::nullopt}, {"on", true}, {"off", false}},
-      "Whether the model reasons (-rea); auto leaves it to the template");
+  add_reasoning_flag(command, service.reasoning);
   add_choice_flag<bool>(command, "--reasoning-format", service.separates_reasoning,
                         {{"auto", true}, {"deepseek", true}, {"none", false}},
                         "With none, reasoning stays in the answer, with its tags");
   add_token_limit_flag(command, "--reasoning-budget", service.reasoning_budget,
-                       "Tokens of reasoning");
+                       "The most tokens of reasoning");
   add_choice_flag<std::optional<Pooling>>(
       command, "--pooling", service.pooling,
       {{"mean", Pooling::kMean},
@@ -151,19 +148,18 @@ bool shapes_engine(const CLI::Option& option) {
 void ServedModelFlags::add_to(CLI::App& command) {
   const auto store_keep_alive = [this](const std::string& text) {
     const std::optional<KeepAlive> time = read_keep_alive(text);
-    if (!time) {
-      throw CLI::ValidationError("--keep-alive",
-                                 fmt::format("expected {}, not '{}'", kKeepAliveForms, text));
-    }
+    if (!time) refuse_value("--keep-alive", kKeepAliveForms, text);
     keep_alive_ = *time;
   };
   add_alias_flag(command, service);
-  add_count_flag(command, "--parallel", engine.parallel, 1, kMostParallel,
-                 "Requests that run at once (-np); -1 for the default")
+  add_count_flag(
+      command, "--parallel", engine.parallel, 1, kMostParallel,
+      "Sequences in one batch (-np): a request has one for each choice; -1 for the default")
       ->transform([](const std::string& text) {
         return text == "-1" ? std::to_string(EngineOptions().parallel) : text;
       });
-  add_token_limit_flag(command, "-n,--n-predict", service.defaults.max_tokens, "Tokens in a reply");
+  add_token_limit_flag(command, "-n,--n-predict", service.defaults.max_tokens,
+                       "The most tokens in a reply");
   add_value_flag(command, "--keep-alive", "TIME", store_keep_alive,
                  "How long an idle model stays loaded; -1 for as long as there is room")
       ->default_str("5m")

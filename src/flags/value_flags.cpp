@@ -36,6 +36,11 @@ std::string with_escapes_read(std::string_view text) {
 
 }  // namespace
 
+void refuse_value(std::string_view flag, std::string_view expected, std::string_view text) {
+  throw CLI::ValidationError(std::string(split_at(flag, ',').back()),
+                             fmt::format("expected {}, not '{}'", expected, text));
+}
+
 CLI::Option* add_value_flag(CLI::App& command, const std::string& flag, const char* type,
                             const std::function<void(const std::string&)>& store,
                             const std::string& help) {
@@ -64,9 +69,8 @@ CLI::Option* add_size_flag(CLI::App& command, const std::string& flag, size_t le
   const auto read = [flag, least, store](const std::string& text) {
     const std::optional<size_t> bytes = read_size(text);
     if (bytes && *bytes >= least) return store(*bytes);
-    throw CLI::ValidationError(
-        flag, fmt::format("expected a size of {} or more, such as 500M or 4G, not '{}'",
-                          format_bytes(least), text));
+    refuse_value(flag, fmt::format("a size of {} or more, such as 500M or 4G", format_bytes(least)),
+                 text);
   };
   return add_value_flag(command, flag, "SIZE", read, help);
 }
@@ -77,7 +81,7 @@ CLI::Option* add_token_limit_flag(CLI::App& command, const std::string& flag,
     const auto limit = number_in_range<int64_t>(flag, text, -1, kMostPositions);
     tokens = limit < 0 ? std::nullopt : std::optional<size_t>(limit);
   };
-  return add_value_flag(command, flag, "N", store, help + "; -1 for no limit");
+  return add_value_flag(command, flag, "N", store, help + "; -1 for no limit")->default_str("-1");
 }
 
 CLI::Option* add_escaped_texts_flag(CLI::App& command, const std::string& flag,

@@ -29,13 +29,18 @@ std::optional<Number> read_number(std::string_view text) {
   }
 }
 
+// `flag` may be a list such as "-c,--ctx-size", of which the error names the last.
+[[noreturn]] void refuse_value(std::string_view flag, std::string_view expected,
+                               std::string_view text);
+
 template <class Number>
 Number number_in_range(const std::string& flag, const std::string& text, Number low, Number high) {
   const std::optional<Number> value = read_number<Number>(text);
   if (value && *value >= low && *value <= high) return *value;
-  throw CLI::ValidationError(
-      flag, fmt::format("expected a {}number from {} to {}, not '{}'",
-                        std::is_integral_v<Number> ? "whole " : "", low, high, text));
+  refuse_value(flag,
+               fmt::format("a {}number from {} to {}", std::is_integral_v<Number> ? "whole " : "",
+                           low, high),
+               text);
 }
 
 // While it lives, --help lists each flag that is added under this heading.

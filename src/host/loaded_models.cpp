@@ -182,7 +182,7 @@ void LoadedModels::keep_loading() {
     } catch (const std::exception& error) {
       if (!lock.owns_lock()) lock.lock();
       const bool is_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
-      seat->reason = is_memory ? "out of memory; use a smaller model, -c or -b" : error.what();
+      seat->reason = is_memory ? fmt::format("out of memory; {}", kMemoryRemedy) : error.what();
       seat->state = Seat::State::kFailed;
       log::warning("cannot load {}: {}", seat->name, seat->reason);
     }

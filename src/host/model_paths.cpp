@@ -114,8 +114,9 @@ std::filesystem::path resolve_projector(std::string_view projector) {
   return hub::resolve_projector(projector, {vision::check_encoder_config, nullptr});
 }
 
-std::filesystem::path resolve_with_projector(std::string_view model, const std::string& type,
-                                             EngineOptions& options) {
+std::filesystem::path resolve_for_chat(std::string_view model, const std::string& type,
+                                       EngineOptions& options) {
+  if (!options.draft_model.empty()) options.draft_model = resolve(options.draft_model.string());
   if (options.text_only) return resolve_quantized(model, type, options);
   std::filesystem::path& projector = options.projector;
   if (!projector.empty()) projector = resolve_projector(projector.string());
@@ -124,12 +125,6 @@ std::filesystem::path resolve_with_projector(std::string_view model, const std::
   const hub::Companions companions = hub::companions_of(model, path);
   return with_companions({std::string(model), path, companions.projector, companions.head}, type,
                          options);
-}
-
-std::filesystem::path resolve_for_chat(std::string_view model, const std::string& type,
-                                       EngineOptions& options) {
-  if (!options.draft_model.empty()) options.draft_model = resolve(options.draft_model.string());
-  return resolve_with_projector(model, type, options);
 }
 
 std::filesystem::path resolve_local(const LocalModel& model, const std::string& type,

@@ -30,12 +30,8 @@ std::filesystem::path resolve_quantized(std::string_view model, const std::strin
 // As `resolve`, for a projector or the vision half of a folder.
 std::filesystem::path resolve_projector(std::string_view projector);
 
-// As `resolve_quantized`, for a command that takes images. Also resolves the options' projector or,
-// if they name none, sets the one that comes with the model.
-std::filesystem::path resolve_with_projector(std::string_view model, const std::string& type,
-                                             EngineOptions& options);
-
-// As `resolve_with_projector`, and also resolves the options' draft model.
+// As `resolve_quantized`, and also resolves the options' draft model and projector. If they name no
+// projector, it sets the one that comes with the model.
 std::filesystem::path resolve_for_chat(std::string_view model, const std::string& type,
                                        EngineOptions& options);
 // The same for a model that has been found already.

@@ -30,7 +30,7 @@ class Catalog {
   std::vector<ModelPointer> meant_by(std::string_view name);
   // The 404 for a name that means none.
   HttpError unknown(std::string_view name) const;
-  // For a message: "there are a, b".
+  // For a message: "this server has a, b".
   std::string offer() const;
 
   const CreatedModels& created() const { return created_; }

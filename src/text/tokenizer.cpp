@@ -148,6 +148,12 @@ std::vector<Token> Tokenizer::with_bos(std::vector<Token> tokens) const {
 
 std::span<const Token> Tokenizer::trailing_tokens() const { return parts_->trailing; }
 
+std::vector<Token> Tokenizer::with_added_tokens(std::vector<Token> tokens) const {
+  tokens = with_bos(std::move(tokens));
+  tokens.insert(tokens.end(), parts_->trailing.begin(), parts_->trailing.end());
+  return tokens;
+}
+
 std::span<const Token> Tokenizer::pair_separator() const { return parts_->between; }
 
 bool Tokenizer::marks_second_text() const { return parts_->marks_second_text; }

@@ -44,6 +44,8 @@ class Tokenizer {
   // What the model's files ask to append to a whole text, such as the EOS at which an embedding
   // model is pooled. A prompt that is to be continued does not get them.
   std::span<const Token> trailing_tokens() const;
+  // `with_bos`, and then those.
+  std::vector<Token> with_added_tokens(std::vector<Token> tokens) const;
   // What goes between the two texts of a pair, and whether the second is a segment of its own.
   std::span<const Token> pair_separator() const;
   bool marks_second_text() const;

@@ -63,7 +63,6 @@ class Card {
   // See `Connection`.
   void upload(void* to, const void* from, size_t bytes, Queue queue = Queue::kWork);
   void download(void* to, const void* from, size_t bytes);
-  void wait() { download(nullptr, nullptr, 0); }
   void copy(void* to, const void* from, size_t bytes);
   void clear(void* memory, size_t bytes);
   void launch(const Operation& operation);

@@ -34,11 +34,8 @@ void answer_tokenize(const Service& service, Exchange& exchange) {
   const Field with_pieces = body["with_pieces"];
   std::vector<Token> tokens =
       tokenize(body["content"], tokenizer, parses ? Specials::kParse : Specials::kAsText);
-  if (body["add_special"].boolean_or(false)) {
-    tokens = tokenizer.with_bos(std::move(tokens));
-    tokens.insert(tokens.end(), tokenizer.trailing_tokens().begin(),
-                  tokenizer.trailing_tokens().end());
-  }
+  if (body["add_special"].boolean_or(false))
+    tokens = tokenizer.with_added_tokens(std::move(tokens));
   if (!with_pieces.boolean_or(false)) return exchange.reply(json_reply({{"tokens", tokens}}));
 
   if (tokens.size() > kMaxPieces) {

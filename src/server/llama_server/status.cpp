@@ -90,7 +90,7 @@ void answer_slots(const Service& service, Exchange& exchange) {
 void refuse_slot_action(const Service& /*service*/, Exchange& /*exchange*/) {
   throw HttpError(501,
                   "slots are not saved, restored or erased one by one; with --cache-dir, every "
-                  "prefix is saved and found again unasked");
+                  "prefix is saved and found again automatically");
 }
 
 void answer_metrics(const Service& service, Exchange& exchange) {

@@ -19,7 +19,7 @@ struct Completion {
   bool stream_timings = false;  // in each chunk
 };
 
-// Reads the fields that both kinds of completion have. The job has no prompts yet.
+// Reads the fields that both kinds of completion have. It has no prompts yet.
 Completion read_completion(const Field& body);
 
 enum class PartKind { kWhole, kFirstChunk, kChunk };
@@ -35,7 +35,7 @@ struct ReplyFormat {
   void (*write_opening)(const Part& next, Json& choice) = nullptr;
 };
 
-// Runs the job and sends its reply, streamed or whole. If the engine refuses any of the prompts,
+// Runs it and sends its reply, streamed or whole. If the engine refuses any of the prompts,
 // throws before it has sent anything.
 void run_completion(const Completion& completion, const ReplyFormat& format, const Service& service,
                     Exchange& exchange);

@@ -25,7 +25,7 @@ std::string suite_headline(const Report& report) {
                                                : " scores " + percent(mean.get<double>())));
     }
   }
-  return fmt::to_string(fmt::join(scores, "; "));
+  return fmt::to_string(fmt::join(scores, ". "));
 }
 
 std::string score_bar(const Json& row) {

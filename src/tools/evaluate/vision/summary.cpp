@@ -104,8 +104,10 @@ std::vector<std::string> summary_notes(const Report& report) {
   if (!report.complete)
     notes.emplace_back("the run was interrupted, and these are the replies that it had");
   if (report.old_scorer) {
-    notes.push_back(fmt::format("old scores are by scorer {}, and the others by scorer {}",
-                                *report.old_scorer, kScorerVersion));
+    notes.push_back(*report.old_scorer == kScorerVersion
+                        ? "the replies were scored again, with the same rules as before"
+                        : fmt::format("old scores are by scorer {}, and the others by scorer {}",
+                                      *report.old_scorer, kScorerVersion));
   }
   const Json rows = summarize(report);
   const auto has_any = [&](const char* key) {
