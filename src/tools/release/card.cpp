@@ -11,7 +11,6 @@
 #include "base/strings.h"
 #include "base/units.h"
 #include "base/utf8.h"
-#include "tools/evaluate/gate/policy.h"
 #include "tools/release/markdown.h"
 #include "tools/release/sources.h"
 
@@ -164,10 +163,8 @@ std::string check_row(const Json& check) {
     return check.at(key).is_null() ? "" : fmt::format("{:.5g}", check.at(key).get<double>());
   };
   std::string name = check.at("name");
-  if (check.at("task").is_string()) name += " on " + check.at("task").get<std::string>();
-  const auto* rule =
-      std::ranges::find(gate::kRules, check.at("name").get<std::string>(), &gate::Rule::key);
-  if (rule != gate::kRules.end()) name = fmt::format("{} ({})", rule->title, name);
+  if (check.at("task").is_string()) name += " (" + check.at("task").get<std::string>() + ")";
+  if (check.contains("title")) name = check.at("title").get<std::string>() + ": " + name;
   std::vector<double> interval;
   if (check.at("interval").is_array()) check.at("interval").get_to(interval);
   return fmt::format("| {} | {} | {:.5g} | {} | {} |\n", markdown::text(name), number("value"),

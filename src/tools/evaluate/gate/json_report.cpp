@@ -40,6 +40,7 @@ Json check_json(const Check& check) {
   const Finding& finding = check.finding;
   const Estimate& estimate = finding.estimate;
   return {{"name", check.rule->key},
+          {"title", check.rule->title},
           {"task", text_or_null(finding.task)},
           {"result", replaced(outcome_name(check.outcome), " ", "_")},
           {"limit", or_null(check.limit)},
