@@ -97,6 +97,11 @@ std::string text_of_tokens(const Engine& engine, std::span<const Token> tokens) 
 }
 
 }  // namespace
+}  // namespace lathe::api
+
+// GCC would not export them from within a namespace.
+using namespace lathe;
+using namespace lathe::api;
 
 extern "C" {
 
@@ -228,5 +233,3 @@ lathe_status lathe_release(lathe_request request) {
 }
 
 }  // extern "C"
-
-}  // namespace lathe::api

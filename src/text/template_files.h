@@ -10,7 +10,7 @@ namespace lathe {
 class Checkpoint;
 
 // The tokens other than BOS and EOS that templates may use by name, and their keys in a GGUF.
-constexpr std::array kTemplateTokenKeys{
+inline constexpr std::array kTemplateTokenKeys{
     std::pair{"unk_token", "tokenizer.ggml.unknown_token_id"},
     std::pair{"sep_token", "tokenizer.ggml.seperator_token_id"},  // so spelt in GGUF
     std::pair{"pad_token", "tokenizer.ggml.padding_token_id"},

@@ -49,7 +49,7 @@ TEST(CardChoice, FollowsLlamaServersFlags) {
                              }); }),
               HasSubstr("no card CUDA4"));
   EXPECT_THAT(error_of([&] { choose([](auto& own) { own.main_card = 4; }); }),
-              HasSubstr("among 4 cards"));
+              HasSubstr("out of range for 4 cards"));
   EXPECT_THAT(error_of([&] { choose([](auto& own) { own.split.assign(5, 1); }); }),
               HasSubstr("5 parts for 4"));
 }

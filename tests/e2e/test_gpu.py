@@ -83,7 +83,7 @@ def test_an_override_of_other_tensors_gets_a_warning(run, oracles):
         ("-ts 1,,2", 2, "3,1"),
         ("-ts 1,nan", 2, "3,1"),
         ("-ts 1,1,1,1", 2, "4 parts for 3 cards"),
-        ("-mg 3", 2, "among 3 cards"),
+        ("-mg 3", 2, "out of range for 3 cards"),
         ("-ot exps", 2, "PATTERN=DEVICE"),
         ("-ot (=CPU", 1, "not a regular expression"),
         ("--device CUDA3", 1, "no card CUDA3"),

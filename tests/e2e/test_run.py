@@ -188,7 +188,7 @@ def test_input_that_cannot_be_answered(run, model):
     assert "nothing to answer" in run(model, status=2)[1]
     assert "not text" in run(model, piped=b"a\0b", status=1)[1]
     assert "over the limit" in run(model, piped=b"a" * 17_000_000, status=1)[1]
-    assert "raise -c" in run(model, "word " * 100, "-c", "64", status=1)[1]
+    assert "raise --ctx-size" in run(model, "word " * 100, "-c", "64", status=1)[1]
     for flags in ([], ["--raw"]):
         assert "raise --ctx-size" in run(model, *flags, piped=b"word " * 3_000_000, status=1)[1]
 

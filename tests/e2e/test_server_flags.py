@@ -68,7 +68,7 @@ def test_a_llama_server_command_line_takes_effect(serving, oracles, tmp_path):
         ("-ctk q4_0", ["q4_0", "f16", "q8_0"]),
         ("-ab", ["-ab is not a flag"]),
         ("-ag", ["--agent is not supported", "no tools"]),
-        ("--context-shift", ["--context-shift is not supported", "raise -c"]),
+        ("--context-shift", ["--context-shift is not supported", "raise --ctx-size"]),
         ("--rope-scaling yarn", ["--rope-scaling is not supported", "--override-kv"]),
         ("--top-nsigma 1", ["--top-n-sigma is not supported"]),
         ("--ssl-key-file key.pem", ["--ssl-key-file", "reverse proxy"]),
