@@ -69,6 +69,7 @@ def time_peer(options: argparse.Namespace) -> Speeds:
 
 def time_bench(options: argparse.Namespace) -> Speeds:
     command = [options.lathe, "bench", options.model, "-t", options.threads, "-r", 1, "-o", "json"]
+    command.append("--no-ceiling")
 
     def speed(*sizes: object) -> float:
         output = subprocess.check_output([*map(str, command), *map(str, sizes)], text=True)

@@ -1,6 +1,7 @@
 #include "base/topology.h"
 
 #include <hwloc.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <memory>
@@ -21,6 +22,10 @@ Hwloc load_hwloc(unsigned long flags) {
   Hwloc topology(made, hwloc_topology_destroy);
   hwloc_topology_set_io_types_filter(made, HWLOC_TYPE_FILTER_KEEP_NONE);
   hwloc_topology_set_flags(made, flags | HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+  // Where /sys is not mounted, hwloc's Linux part would give up with a complaint on the terminal.
+  if (access("/sys/devices/system/cpu/cpu0/topology", R_OK) != 0) {
+    hwloc_topology_set_components(made, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "linux");
+  }
   if (hwloc_topology_load(made) != 0) fail_system("hwloc cannot read this machine's CPUs");
   return topology;
 }

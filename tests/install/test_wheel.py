@@ -1,6 +1,7 @@
 """The Python package, from the wheel and from a git URL, in fresh virtual environments."""
 
 import os
+import re
 import shutil
 import sys
 import zipfile
@@ -54,8 +55,8 @@ def test_it_is_typed_and_has_the_licences_of_what_it_bundles(wheel):
     libraries = [Path(name).name for name in names if name.startswith("lathe_llm.libs/lib")]
     assert len(libraries) > 20
     for library in libraries:
-        stem = library.partition(".so")[0].rpartition("-")[0]
-        owner = call("dpkg-query", "--search", f"*-linux-gnu/{stem}.so.*").partition(":")[0]
+        stem = re.sub(r"-[0-9a-f]{8}\b", "", library).partition(".so")[0]
+        owner = call("dpkg-query", "--search", f"*-linux-gnu/{stem}.so*").partition(":")[0]
         assert f"lathe/share/doc/lathe/licenses/{owner}" in names
 
 
