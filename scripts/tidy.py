@@ -46,10 +46,12 @@ def read_units(build: Path) -> dict[str, Unit]:
 
 
 def is_tidy(path: Path, unit: Unit) -> bool:
+    # A global using-directive would leak into every source after it.
+    sources = sorted(unit.sources, key=lambda source: b"\nusing namespace" in source.read_bytes())
     path.write_text(
         "".join(
             f'#define main main_{number}  // NOLINT\n#include "{source}"\n#undef main\n'
-            for number, source in enumerate(unit.sources)
+            for number, source in enumerate(sources)
         )
     )
     command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(path), "--"]
