@@ -89,7 +89,8 @@ test-programs: test-packages
 test: test-programs $(VENV)
 	ctest --preset release -j $(JOBS) -E '^CardIdentity'
 	ctest --preset release -j $(JOBS) -R '^CardIdentity.*/($(QUICK_ON_CARDS))_[0-9]'
-	LATHE_BIN=build/lathe $(PARALLEL_PYTEST) tests/e2e tests/library
+	LATHE_BIN=build/lathe $(PARALLEL_PYTEST) tests/e2e
+	LATHE_BIN=build/lathe $(PARALLEL_PYTEST) tests/library
 	$(MAKE) --no-print-directory test-real test-distill
 
 test-real: build $(VENV)
