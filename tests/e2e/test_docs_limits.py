@@ -35,7 +35,7 @@ LIMITS = {
     "Tools": "chat kMaxChatTools kMaxToolValues kMaxNameBytes",
     "Images per conversation": "chat kMaxChatImages",
     "Image size": "vision kMaxImagePixels kMaxImageSide kMostScans",
-    "Inputs to embed or rerank": "server kMaxEmbeddingInputs kMaxEmbeddingValues",
+    "Inputs to embed or rerank": "server kMaxEmbeddingInputs most_embedding_values",
     "Tokens `with_pieces`": "server kMaxPieces",
     "A Modelfile": "server kMostDirectiveBytes kLongestLicence",
     "Presets": "host kMostPresets kLongestModelName",
@@ -72,11 +72,11 @@ LIMITS = {
     "Patches that a projector merges": "vision kMaxMerge",
     "An adapter's `rank_pattern` or `alpha_pattern`": "formats kMaxPatterns",
     "Vocabulary difference from a draft model": "engine kMostFurtherTokens",
-    "`-t`": "cli kMostThreads",
-    "`-np`": "cli kMostParallel",
-    "`-b`": "cli kMostRowsInBatch",
-    "`-c`, `-n`": "cli kMostPositions",
-    "`--draft-max`": "cli kLongestDraft",
+    "`-t`": "flags kMostThreads",
+    "`-np`": "flags kMostParallel",
+    "`-b`": "flags kMostRowsInBatch",
+    "`-c`, `-n`": "flags kMostPositions",
+    "`--draft-max`": "flags kLongestDraft",
     "`run`": "cli kLargestPipedPrompt kLargestSavedChat",
     "Text input": "base kMaxTextFileBytes",
     "`bench`: `-p`, `-n`, `-d`": "cli/bench.cpp kMostTokens",
@@ -101,8 +101,10 @@ COMMANDS = {
 # Flags of other programs that the manual names on their own, outside a command line.
 OTHER_PROGRAMS = {
     *("--bind-to", "--cpu-set", "--mca"),  # mpirun
+    *("--repack", "-rtr"),  # the benchmarks' peers
     "--cap-add",  # docker
     "--fmad",  # nvcc
+    "--model_args",  # lm-evaluation-harness
     "--sentence-transformers-dense-modules",  # llama.cpp's converter
     "-args",  # no flag, but the ending of --base-args and --candidate-args
 }
@@ -171,7 +173,7 @@ def test_every_limit_is_the_codes():
 
 def test_every_flag_in_the_manual_exists(helps):
     # --help leaves out llama-server's flags and spellings, and the scripts have flags of their own.
-    texts = [*helps.values(), source("cli/flag_aliases.cpp"), source("cli/foreign_flags.cpp")]
+    texts = [*helps.values(), source("flags/flag_aliases.cpp"), source("flags/foreign_flags.cpp")]
     known = OTHER_PROGRAMS | set(
         re.findall(r"(?<![\w-])--?[a-zA-Z](?:[\w.-]*\w)?", " ".join(texts))
     )

@@ -44,9 +44,8 @@ def test_every_command_has_examples_that_parse(run):
 
 def test_a_flag_shows_its_choices_and_default(run):
     text = " ".join(run("run", "--help").stdout.split())
-    assert (
-        "--cache-type-v WORD How values are cached (-ctv) [one of f16, q8_0; default f16]" in text
-    )
+    flag = "--cache-type-v WORD The type of the KV cache's values (-ctv)"
+    assert f"{flag} [one of f16, q8_0; default f16]" in text
 
 
 def test_without_a_known_command_it_says_which_there_are(run):
