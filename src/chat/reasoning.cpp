@@ -113,7 +113,8 @@ bool expects_switch(const ChatTemplate& chat_template) {
 }
 
 Reasoning begin_between_tags(const Chat& chat, const ChatModel& model, MarkedText& prompt,
-                             const reply::Framing& framing) {
+                             const reply::Syntax& syntax) {
+  const reply::Framing& framing = *syntax.framing;
   const std::string_view open = framing.reasoning_open;
   const std::string_view close = framing.reasoning_close;
   const bool wanted = chat.reasoning.value_or(true);
@@ -133,7 +134,7 @@ Reasoning begin_between_tags(const Chat& chat, const ChatModel& model, MarkedTex
     return Reasoning::kAbsent;
   }
   // Any model's tags are understood, but a grammar offers them only to a model that knows them.
-  if (chat.tools.empty() && !chat.response_schema) return Reasoning::kOptional;
+  if (syntax.format == nullptr && !syntax.json_answer) return Reasoning::kOptional;
   const bool has_token = model.tokenizer.single_token(open).has_value();
   return has_token || reasons() ? Reasoning::kOptional : Reasoning::kAbsent;
 }
@@ -182,7 +183,7 @@ void set_reasoning_variables(Chat& chat, const ChatTemplate& chat_template) {
 void begin_reply(const Chat& chat, const ChatModel& model, MarkedText& prompt,
                  reply::Syntax& syntax) {
   if (syntax.framing->blocks != nullptr) return begin_blocks(chat, prompt, syntax);
-  syntax.reasoning = begin_between_tags(chat, model, prompt, *syntax.framing);
+  syntax.reasoning = begin_between_tags(chat, model, prompt, syntax);
 }
 
 void continue_reply(const MarkedText& prompt, std::string_view prefix, reply::Syntax& syntax) {

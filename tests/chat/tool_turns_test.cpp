@@ -128,6 +128,8 @@ TEST_F(ToolTurns, AHistoryWithoutToolsTeachesNoTags) {
   call({"{}"});
   give_result("0", "b");
   EXPECT_FALSE(takes(kPlainTemplate, "<tool_call"));
+  EXPECT_FALSE(takes(kPlainTemplate, "<t"))
+      << "it could only go on as <think>, and hide the answer";
   EXPECT_EQ(parsed(kPlainTemplate, "b</tool_response>"), "A:b");
 }
 
