@@ -56,7 +56,7 @@ def test_it_is_typed_and_has_the_licences_of_what_it_bundles(wheel):
     assert len(libraries) > 20
     for library in libraries:
         stem = re.sub(r"-[0-9a-f]{8}\b", "", library).partition(".so")[0]
-        owner = call("dpkg-query", "--search", f"*-linux-gnu/{stem}.so*").partition(":")[0]
+        owner = call("dpkg-query", "--search", f"*-linux-gnu/{stem}.so.*").partition(":")[0]
         assert f"lathe/share/doc/lathe/licenses/{owner}" in names
 
 
