@@ -53,7 +53,7 @@ def test_a_round_trip_through_two_tools(server, env, client, assert_full_reuse, 
 
 
 def test_every_picture_of_the_vision_suite_arrives(server, env, run, tmp_path):
-    command = re.search(r"\| Codex \| `'(.*?)'`", (DOCS / "vision-suite.md").read_text())[1]
+    command = re.search(r"--agent-command '(codex .*?)'", (DOCS / "vision-suite.md").read_text())[1]
     suite = ["eval", "vision", "--runs", 1, "--report"]
     run(*suite, tmp_path / "codex", "--agent-command", command, env=env)
     report = (tmp_path / "codex.json").read_text()
