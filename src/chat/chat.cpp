@@ -7,6 +7,7 @@
 #include "base/json_members.h"
 #include "base/log.h"
 #include "chat/boundaries.h"
+#include "chat/deferred_tools.h"
 #include "chat/history.h"
 #include "chat/images.h"
 #include "chat/probe.h"
@@ -53,6 +54,7 @@ class Preparation {
     if (chat_.variables.is_null()) chat_.variables = Json::object();
     syntax_.framing = &reply::framing_of_template(model_.chat_template.source());
     syntax_.vocabulary_markups = reply::markups_of_vocabulary(vocabulary_has());
+    define_found_tools(chat_, model_.chat_template, secrets_);
     read_tools(chat_, syntax_);
     read_response_schema();
     read_messages();

@@ -25,6 +25,7 @@ struct ToolChoice {
 struct Chat {
   // Each has a `role` (system, user, assistant or tool) and a `content`, which is a string or a
   // list of {"type": "text", "text": ...} and {"type": "image", "index": N}, with N into `images`.
+  // A tool's result may also have {"type": "tool_reference", "name": ...}.
   // `reasoning_content`, `name`, `tool_call_id` and `tool_calls` are as OpenAI's; a call's
   // `arguments` may be an object or any string. A last assistant message without calls is a prefix
   // to continue.
@@ -34,7 +35,7 @@ struct Chat {
   bool add_generation_prompt = true;
 
   // As OpenAI's: {"type": "function", "function": {...}}. One with "defer_loading" beside those is
-  // not listed, since a message defines it.
+  // unknown to the model until a result refers to it.
   Json tools = Json::array();
   ToolChoice tool_choice;
   bool parallel_tool_calls = true;

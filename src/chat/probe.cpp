@@ -7,6 +7,7 @@
 #include "base/strings.h"
 #include "chat/history.h"
 #include "text/reply/framing.h"
+#include "text/reply/json_calls.h"
 
 namespace lathe::chat {
 namespace {
@@ -181,6 +182,34 @@ bool TemplateProbe::refuses_tool(const Json& tool) const {
   TemplateProbe offering = *this;
   offering.variables_["tools"] = Json::array({tool});
   return !offering.renders_a_question() && renders_a_question();
+}
+
+std::optional<DefinitionFrame> TemplateProbe::frame_of_found_tools() const {
+  const std::string plain = render_call();
+  const size_t result_at = plain.find(kSecond);
+  if (result_at == std::string::npos) return std::nullopt;
+  Json turns = calling_turns({kFirst});
+  Json& references = turns[2]["content"] = Json::array();
+  std::vector<std::string> definitions;
+  for (const Json& tool : probe_tools()) {
+    references.push_back({{"type", "tool_reference"}, {"name", tool["function"]["name"]}});
+    definitions.push_back(reply::dump_spaced_json(tool["function"]));
+  }
+
+  const std::string prompt = render_calls(turns);
+  const std::string after = plain.substr(result_at + kSecond.size());
+  if (!prompt.starts_with(plain.substr(0, result_at))) return std::nullopt;
+  std::string_view result = std::string_view(prompt).substr(result_at);
+  if (!result.ends_with(after)) return std::nullopt;
+  result.remove_suffix(after.size());
+  std::vector<std::string> leads;
+  for (const std::string& definition : definitions) {
+    const size_t at = result.find(definition);
+    if (at == std::string_view::npos) return std::nullopt;
+    leads.emplace_back(result.substr(0, at));
+    result.remove_prefix(at + definition.size());
+  }
+  return DefinitionFrame{leads.front(), leads.back(), std::string(result)};
 }
 
 const reply::CallFormat* TemplateProbe::format_in(std::string_view prompt) const {

@@ -2,6 +2,7 @@
 
 #include <initializer_list>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -10,6 +11,13 @@
 #include "text/reply/call_format.h"
 
 namespace lathe::chat {
+
+// The text around a list of tools' definitions, which are JSON.
+struct DefinitionFrame {
+  std::string open;
+  std::string between;
+  std::string close;
+};
 
 // Learns what a template can do by rendering tiny conversations, which says more than its source.
 class TemplateProbe {
@@ -45,6 +53,8 @@ class TemplateProbe {
   bool describes_tools() const;
   // Whether it takes some tools, but not this one.
   bool refuses_tool(const Json& tool) const;
+  // What it makes of a result that refers to tools, if it knows such references.
+  std::optional<DefinitionFrame> frame_of_found_tools() const;
   bool renders_a_question() const;
   // Null unless it shows calls and their results in a format that lathe reads.
   const reply::CallFormat* format_of_shown_calls() const;

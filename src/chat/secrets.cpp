@@ -31,12 +31,19 @@ void append_range(MarkedText& target, const MarkedText& source, size_t begin, si
 }
 
 void SecretMarkers::add(std::string_view marker) {
-  markers_.push_back({std::string(marker), random_secret()});
+  markers_.push_back({std::string(marker), random_secret(), true});
+}
+
+std::string SecretMarkers::carry(std::string_view text) {
+  markers_.push_back({std::string(text), random_secret(), false});
+  return markers_.back().secret;
 }
 
 std::string SecretMarkers::hide(std::string_view text) const {
   std::string hidden(text);
-  for (const Marker& marker : markers_) hidden = replaced(hidden, marker.text, marker.secret);
+  for (const Marker& marker : markers_) {
+    if (marker.is_sought) hidden = replaced(hidden, marker.text, marker.secret);
+  }
   return hidden;
 }
 

@@ -19,6 +19,8 @@ void append_range(MarkedText& target, const MarkedText& source, size_t begin, si
 class SecretMarkers {
  public:
   void add(std::string_view marker);
+  // The secret for any other text of the template's, which `hide` does not look for.
+  std::string carry(std::string_view text);
   // With a secret for each marker.
   std::string hide(std::string_view text) const;
   MarkedText reveal(MarkedText prompt) const;
@@ -27,6 +29,7 @@ class SecretMarkers {
   struct Marker {
     std::string text;
     std::string secret;
+    bool is_sought;
   };
 
   std::vector<Marker> markers_;

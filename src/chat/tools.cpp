@@ -106,7 +106,8 @@ void describe_parameters_in_words(Json& function) {
 void read_tools(Chat& chat, reply::Syntax& syntax) {
   using Calls = reply::Syntax::Calls;
   using Kind = ToolChoice::Kind;
-  if (chat.tools.size() > kMaxChatTools) {
+  const size_t nulls = std::count(chat.tools.begin(), chat.tools.end(), nullptr);
+  if (chat.tools.size() - nulls > kMaxChatTools) {
     throw RequestError("tools", fmt::format("tools may hold at most {} tools", kMaxChatTools));
   }
   const Kind choice = chat.tool_choice.kind;
@@ -118,6 +119,7 @@ void read_tools(Chat& chat, reply::Syntax& syntax) {
   std::set<std::string> names;
   Json distinct = Json::array();
   for (size_t i = 0; i < chat.tools.size(); ++i) {
+    if (chat.tools[i].is_null()) continue;
     reply::Tool tool = read_tool(chat.tools[i], i);
     if (!names.insert(tool.name).second) continue;
     syntax.tools.push_back(std::move(tool));
@@ -160,14 +162,6 @@ void fit_tool_names(Chat& chat, reply::Syntax& syntax) {
     const auto alias = aliases.find(tool.name);
     if (alias != aliases.end()) tool.declared_name = std::exchange(tool.name, alias->second);
   }
-}
-
-Json listed_tools(const Json& tools) {
-  Json listed = Json::array();
-  for (const Json& tool : tools) {
-    if (!tool.contains("defer_loading")) listed.push_back(tool);
-  }
-  return listed;
 }
 
 bool simplify_refused_tools(Json& tools, const TemplateProbe& probe) {

@@ -8,14 +8,11 @@ namespace lathe::chat {
 class TemplateProbe;
 
 // Sets all that `syntax` says of calls but their format. Of tools with one name, it keeps the
-// first. Throws `RequestError`.
+// first, and it drops nulls. Throws `RequestError`.
 void read_tools(Chat& chat, reply::Syntax& syntax);
 
 // Gives the model another name for each tool whose own the format cannot write.
 void fit_tool_names(Chat& chat, reply::Syntax& syntax);
-
-// Those that the prompt lists at its start.
-Json listed_tools(const Json& tools);
 
 // Changes each tool that the template cannot describe, as little as will do. Returns whether there
 // was any.

@@ -34,6 +34,9 @@ struct ServeArguments {
 void settle_server_flags(ServeArguments& arguments) {
   arguments.guards.apply(arguments.server, arguments.flags.engine);
   if (arguments.server.host.empty()) fail<UsageError>("--host needs an address, such as 127.0.0.1");
+  if (contains(arguments.server.host, ',') || arguments.server.host.ends_with(".sock")) {
+    fail<UsageError>("--host takes one address, and no Unix socket; a reverse proxy can add those");
+  }
   arguments.server.port = static_cast<uint16_t>(arguments.port);
   check_draft_flags(arguments.flags.engine);
 }
@@ -109,6 +112,8 @@ void add_several_models_flags(CLI::App& command, ServeArguments& arguments) {
       command, "--models-memory", 1,
       [&arguments](size_t bytes) { arguments.limits.memory = bytes; },
       "Memory for all weights and KV caches, such as 20G; by default, what is free");
+  command.add_flag("--models-autoload,!--no-models-autoload", arguments.server.loads_on_demand,
+                   "Whether any request may load its model, or only /models/load");
   command.add_flag("--allow-manage", arguments.server.allows_managing,
                    "Let Ollama's clients pull, create and delete models");
 }

@@ -13,6 +13,7 @@
 #include "engine/event.h"
 #include "engine/options.h"
 #include "engine/request.h"
+#include "engine/totals.h"
 
 namespace lathe {
 
@@ -35,7 +36,7 @@ struct EngineLoad {
   size_t waiting = 0;
   // These two are of one owner.
   size_t cached_tokens = 0;  // positions that pages hold, in use or not
-  Usage totals;              // of every request that has ended
+  Totals totals;
 };
 
 // The caller's end of a running request. Destroying it cancels the request.

@@ -11,6 +11,7 @@ Usage& Usage::operator+=(const Usage& other) {
   generation_seconds += other.generation_seconds;
   drafted_tokens += other.drafted_tokens;
   accepted_tokens += other.accepted_tokens;
+  drafts += other.drafts;
   loops += other.loops;
   return *this;
 }

@@ -33,6 +33,7 @@ struct Usage {
   double generation_seconds = 0;  // from the first token to the last
   size_t drafted_tokens = 0;      // guesses, of which early loops count one a token
   size_t accepted_tokens = 0;     // those that were right
+  size_t drafts = 0;              // runs of guesses that were checked together
   size_t loops = 0;  // the generated tokens' exit loops added up; 0 unless the model loops
 
   Usage& operator+=(const Usage& other);

@@ -52,6 +52,7 @@ class LoadedModels {
   ~LoadedModels();
 
   size_t memory() const { return memory_; }
+  size_t most_models() const { return limits_.most_models; }
   // Waits until the model is loaded, and meanwhile keeps calling `on_wait`, which may throw to give
   // up. Throws if loading fails. `keep_alive` holds until the model leaves or is given another.
   Loan lend(const ModelRecipe& recipe, std::optional<KeepAlive> keep_alive,

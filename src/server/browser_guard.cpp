@@ -66,6 +66,21 @@ Headers check_origin(const HttpRequest& request, std::span<const std::string> or
           {"vary", "origin"}};
 }
 
+void check_unnamed_site(const HttpRequest& request, std::span<const std::string> origins) {
+  const Headers& headers = request.headers;
+  const auto has = [&](const char* name, std::string_view value) {
+    return headers.contains(name) && headers.at(name) == value;
+  };
+  // Desktop apps that turn their web view's checks off send `cors` with no Origin. No site can.
+  if (headers.contains("origin") || !has("sec-fetch-site", "cross-site") ||
+      has("sec-fetch-mode", "cors") || is_listed("*", origins)) {
+    return;
+  }
+  throw HttpError(403,
+                  "another site made this request, by a link or an embedded address; to see the "
+                  "reply, type the address into the browser");
+}
+
 std::optional<HttpReply> answer_preflight(const HttpRequest& request) {
   const Headers& asked = request.headers;
   if (request.method != "OPTIONS" || !asked.contains("origin") ||

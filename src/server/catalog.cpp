@@ -163,16 +163,17 @@ ModelPointer Catalog::known_or_new(ServedModel model,
   return std::make_shared<const ServedModel>(std::move(model));
 }
 
-std::vector<ModelPointer> Catalog::scan() {
+std::vector<ModelPointer> Catalog::scan(std::chrono::seconds age) {
   const std::lock_guard scanning(scanning_);
-  const std::vector<ModelPointer> known = last_scan().models;
+  const Scan last = last_scan();
+  if (std::chrono::steady_clock::now() - last.time < age) return last.models;
   const std::vector<LocalModel> local = local_models();
   std::vector<ModelPointer> models;
   std::set<std::string> names, keys;
   const auto add = [&](ServedModel model, const LocalModel* files) {
     if (!names.insert(hub::plain_name(model.name())).second) return;
     model.recipe.files = files != nullptr ? *files : files_of(model, local);
-    keys.insert(models.emplace_back(known_or_new(std::move(model), known))->recipe.key);
+    keys.insert(models.emplace_back(known_or_new(std::move(model), last.models))->recipe.key);
   };
   for (const Preset& preset : options_.presets) {
     add(sketch_of(ServedModel::Source::kPresetsFile, preset), nullptr);

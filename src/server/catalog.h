@@ -24,8 +24,8 @@ class Catalog {
   // Throws if a preset has a wrong flag. Unloads the models whose files change or go.
   Catalog(CatalogOptions options, LoadedModels& loaded);
 
-  // Looks at the disk again. Includes those that have a `problem`.
-  std::vector<ModelPointer> scan();
+  // Looks at the disk again, unless it did so within `age`. Includes those that have a `problem`.
+  std::vector<ModelPointer> scan(std::chrono::seconds age = {});
   // The models that a full or short name may mean. Looks at the disk again if that could matter.
   std::vector<ModelPointer> meant_by(std::string_view name);
   // The 404 for a name that means none.

@@ -149,6 +149,9 @@ Json read_tools(const Field& tools) {
     if (tool["type"] && !tool["type"].equals("function")) tool["type"].reject("must be function");
     const Field function = tool["function"];
     result.push_back(tool_json(function["name"].string(), function, function["parameters"]));
+    if (function["defer_loading"].boolean_or(tool["defer_loading"].boolean_or(false))) {
+      result.back()["defer_loading"] = true;
+    }
   }
   return result;
 }

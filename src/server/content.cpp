@@ -53,6 +53,12 @@ void Content::add_image_data(const Field& data) {
   chat_.images.push_back(std::move(*file));
 }
 
+void Content::add_tool_reference(const Field& name) {
+  if (role_ != "tool") name.reject("refers to a tool, which only a tool's result may do");
+  close_text();
+  parts_.push_back({{"type", "tool_reference"}, {"name", name.string()}});
+}
+
 void Content::add_unsupported(const Field& part, std::string_view type) {
   if (contains(type, "video")) return add_unusable(part, kNoVideo);
   if (contains(type, "audio")) return add_unusable(part, kNoAudio);

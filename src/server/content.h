@@ -21,11 +21,13 @@ class Content {
   void add_image_url(const Field& url);
   // Base64, bare or in a data URI.
   void add_image_data(const Field& data);
+  // Stands for the definition of the tool that has this name.
+  void add_tool_reference(const Field& name);
   // A part of a `type` that the API's reader does not take.
   void add_unsupported(const Field& part, std::string_view type);
 
   bool empty() const { return parts_.empty() && !text_; }
-  // A message with the role and the parts so far, whose content is a string unless it has images.
+  // A message with the role and the parts so far, whose content is a string if all are texts.
   Json take_message();
 
  private:
@@ -34,7 +36,7 @@ class Content {
 
   Chat& chat_;
   std::string role_;
-  Json::array_t parts_;              // up to the last image
+  Json::array_t parts_;              // up to the last that is no text
   std::optional<std::string> text_;  // after it
 };
 

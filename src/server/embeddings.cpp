@@ -54,10 +54,10 @@ Document read_ids(const Field& input, const Service& service) {
   const auto vocabulary = static_cast<int64_t>(engine.vocabulary_size());
   if (engine.trained_pooling() && input.is_array()) {
     for (const Field& id : input) {
-      if (id.integer(0) >= vocabulary) refuse();
+      if (!id.is_string() && id.integer(0) >= vocabulary) refuse();
     }
   }
-  Document document{read_raw_prompt(input, service, /*will_cut=*/true)};
+  Document document{read_mixed_prompt(input, service, Tokenizer::Specials::kAsText)};
   std::vector<Token>& tokens = document.tokens;
   const DocumentReader& reader = engine.documents();
   if (engine.trained_pooling() && !reader.is_framed(tokens)) refuse();
@@ -69,10 +69,23 @@ Document read_ids(const Field& input, const Service& service) {
   return document;
 }
 
+// llama-server also takes an object, whose parts it joins with nothing between them.
+std::string text_of(const Field& input) {
+  if (input.is_string()) return input.string();
+  if (!input["content"]) return prompt_string_of(input).string();
+  std::string text;
+  const Field parts = input["content"];
+  for (const Field& part : parts) {
+    if (!part["type"].equals("text")) part.reject("must have the type text: only text is embedded");
+    text += part["text"].string();
+  }
+  return text;
+}
+
 Document read_text(const Field& input, std::string_view prompt, bool truncates,
                    const Service& service) {
   const ChatEngine& engine = service.engine;
-  const std::string& text = input.string();
+  const std::string text = text_of(input);
   if (!truncates) require_within_text_cap(text.size(), engine.tokenizer(), engine.context_size());
   Document document;
   try {
@@ -152,8 +165,9 @@ EmbeddingRequest read_embedding_request(const Field& body, const Field& input,
   asked.documents.resize(inputs.size());
   for (const size_t index : longest_first(inputs)) {
     const Field& one = inputs[index];
-    Document document =
-        one.is_string() ? read_text(one, prompt, truncates, service) : read_ids(one, service);
+    Document document = one.is_string() || one.is_object()
+                            ? read_text(one, prompt, truncates, service)
+                            : read_ids(one, service);
     if (!truncates) require_whole(document, one, service);
     vectors += asked.is_pooled() ? 1 : document.tokens.size();
     if (vectors * width > service.options.most_embedding_values) {

@@ -29,14 +29,17 @@ void send_loading_heartbeat(ModelUse use, const ServedModel& model, Exchange& ex
 }
 
 bool wants_stream(ModelUse use, const Field& body) {
-  return use != ModelUse::kReply && body["stream"].boolean_or(use == ModelUse::kOllamaLines);
+  return use != ModelUse::kReply && use != ModelUse::kLoad &&
+         body["stream"].boolean_or(use == ModelUse::kOllamaLines);
 }
 
 Loan lend_with_heartbeats(const ServedModel& model, ModelUse use, const Field& body, Models& models,
                           Exchange& exchange) {
   const bool streams = wants_stream(use, body);
   auto heard_at = std::chrono::steady_clock::now();
-  return models.lend(model, read_keep_alive_field(body["keep_alive"]), [&] {
+  std::optional<KeepAlive> keep_alive = read_keep_alive_field(body["keep_alive"]);
+  if (use == ModelUse::kLoad && !keep_alive) keep_alive = kForEver;
+  return models.lend(model, keep_alive, [&] {
     require_client(exchange);
     if (!streams || std::chrono::steady_clock::now() - heard_at < model.service.heartbeat) return;
     send_loading_heartbeat(use, model, exchange);
@@ -48,6 +51,15 @@ bool asks_only_to_unload(ModelUse use, const Field& body) {
   return use == ModelUse::kOllamaLines && body["messages"].is_empty() &&
          body["prompt"].is_empty() && body["images"].is_empty() && body["suffix"].is_empty() &&
          read_keep_alive_field(body["keep_alive"]) == KeepAlive(0);
+}
+
+void require_asked_for(const ServedModel& model, Models& models) {
+  const Loan loan = models.peek(model);
+  if (loan.engine || loan.is_on_its_way) return;
+  throw RequestError(
+      "model",
+      model.name() +
+          " is not loaded, and the server has --no-models-autoload; POST its name to /models/load");
 }
 
 }  // namespace
@@ -76,6 +88,7 @@ void answer_with_model(Answer* answer, ModelUse use, const Site& site, Exchange&
       models.unload(*model);
       return ollama::confirm_unloaded(model->name(), exchange);
     }
+    if (!site.options.loads_on_demand && use != ModelUse::kLoad) require_asked_for(*model, models);
     loan = use == ModelUse::kWatch ? models.peek(*model)
                                    : lend_with_heartbeats(*model, use, body, models, exchange);
   }

@@ -24,9 +24,9 @@ Models::Models(Host& host, CatalogOptions options, const LoadLimits& limits) {
   catalog_.emplace(std::move(options), loaded_.emplace(host, limits));
 }
 
-std::vector<ModelPointer> Models::list() {
+std::vector<ModelPointer> Models::list(std::chrono::seconds age) {
   if (!catalog_) return {only_};
-  std::vector<ModelPointer> models = catalog_->scan();
+  std::vector<ModelPointer> models = catalog_->scan(age);
   std::erase_if(models, [](const ModelPointer& model) { return !model->problem.empty(); });
   return models;
 }
@@ -71,6 +71,11 @@ Loan Models::peek(const ServedModel& model) {
 
 size_t context_of(const ServedModel& model, const Loan& loan) {
   return loan.engine ? loan.engine->context_size() : model.outline.context_size;
+}
+
+const char* status_of(const Loan& loan) {
+  if (loan.engine) return "loaded";
+  return loan.is_on_its_way ? "loading" : "unloaded";
 }
 
 }  // namespace lathe::server

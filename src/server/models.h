@@ -18,9 +18,10 @@ class Models {
   // Null for the one of -m.
   Catalog* catalog() { return catalog_ ? &*catalog_ : nullptr; }
   size_t memory() const { return loaded_.value().memory(); }
+  size_t most_loaded() const { return loaded_.value().most_models(); }
 
-  // Those that can run.
-  std::vector<ModelPointer> list();
+  // Those that can run, as the disk was at most `age` ago.
+  std::vector<ModelPointer> list(std::chrono::seconds age = {});
   // The one that a request's `model` means, which for -m is any name. Throws unless there is
   // exactly one, and it can run.
   ModelPointer choose(std::string_view name);
@@ -40,5 +41,7 @@ class Models {
 
 // The context in force, or that a load would give.
 size_t context_of(const ServedModel& model, const Loan& loan);
+// In llama-server's words.
+const char* status_of(const Loan& loan);
 
 }  // namespace lathe::server

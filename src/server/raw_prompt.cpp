@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "base/strings.h"
 #include "engine/text_cap.h"
@@ -30,8 +31,7 @@ const InfillMarkers* find_infill_markers(const Tokenizer& tokenizer) {
 }  // namespace
 
 std::vector<Field> split_prompts(const Field& field, size_t most) {
-  const bool is_list =
-      field.is_array() && field.size() > 0 && (field.at(0).is_string() || field.at(0).is_array());
+  const bool is_list = field.is_array() && field.size() > 0 && !field.json().front().is_number();
   if (!is_list) return {field};
   if (field.size() > most) field.reject(fmt::format("has over {} entries; send fewer", most));
   return transformed(field, [](const Field& prompt) { return prompt; });
@@ -39,23 +39,27 @@ std::vector<Field> split_prompts(const Field& field, size_t most) {
 
 std::vector<Token> tokenize(const Field& text, const Tokenizer& tokenizer,
                             Tokenizer::Specials specials) {
-  const std::string& bytes = text.string();
+  return tokenize(text, text.string(), tokenizer, specials);
+}
+
+std::vector<Token> tokenize(const Field& source, std::string_view bytes, const Tokenizer& tokenizer,
+                            Tokenizer::Specials specials) {
   try {
     return tokenizer.encode(bytes, specials);
   } catch (const Error& error) {
-    text.reject(fmt::format("cannot be tokenized: {}", error.what()));
+    source.reject(fmt::format("cannot be tokenized: {}", error.what()));
   }
 }
 
-std::vector<Token> read_raw_prompt(const Field& field, const Service& service, bool will_cut) {
+std::vector<Token> read_raw_prompt(const Field& field, const Service& service) {
   const Tokenizer& tokenizer = service.engine.tokenizer();
   const size_t context_size = service.engine.context_size();
   const auto require_room = [&](size_t count) {
-    if (!will_cut && count > context_size) throw ContextOverflow(count, context_size);
+    if (count > context_size) throw ContextOverflow(count, context_size);
   };
   std::vector<Token> tokens;
   if (field.is_string()) {
-    if (!will_cut) require_within_text_cap(field.string().size(), tokenizer, context_size);
+    require_within_text_cap(field.string().size(), tokenizer, context_size);
     tokens = tokenizer.with_bos(tokenize(field, tokenizer));
     require_room(tokens.size());
   } else {
@@ -65,6 +69,34 @@ std::vector<Token> read_raw_prompt(const Field& field, const Service& service, b
   }
   if (tokens.empty()) field.reject("must not be empty");
   return tokens;
+}
+
+bool has_token_ids(const Field& list) {
+  return list.is_array() && std::ranges::any_of(list.json(), &Json::is_number);
+}
+
+Field prompt_string_of(const Field& prompt) {
+  prompt["multimodal_data"].refuse("is not supported on this route; /completion takes it");
+  return prompt["prompt_string"];
+}
+
+std::vector<Token> read_mixed_prompt(const Field& prompt, const Service& service,
+                                     Tokenizer::Specials specials) {
+  if (prompt.is_object()) return read_raw_prompt(prompt_string_of(prompt), service);
+  if (!has_token_ids(prompt)) return read_raw_prompt(prompt, service);
+  const Tokenizer& tokenizer = service.engine.tokenizer();
+  size_t bytes = 0;
+  for (const Json& item : prompt.json()) {
+    if (item.is_string()) bytes += item.get_ref<const std::string&>().size();
+  }
+  require_within_text_cap(bytes, tokenizer, service.engine.context_size());
+  std::vector<Token> tokens;
+  for (const Field& item : prompt) {
+    const std::vector<Token> more = item.is_string() ? tokenize(item, tokenizer, specials)
+                                                     : std::vector{read_token(item, service)};
+    tokens.insert(tokens.end(), more.begin(), more.end());
+  }
+  return prompt.at(0).is_string() ? tokenizer.with_bos(std::move(tokens)) : tokens;
 }
 
 bool can_infill(const Tokenizer& tokenizer) { return find_infill_markers(tokenizer) != nullptr; }

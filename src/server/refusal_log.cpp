@@ -14,9 +14,9 @@ constexpr size_t kMostLoggedSegments = 8;
 
 // Segments of the routes that other servers have.
 constexpr std::string_view kForeignSegments =
-    "audio batches control favicon.ico files generations images load "
-    "lora-adapters moderations push realtime speech sse stream tools "
-    "transcriptions tts unload v0";
+    "audio batches control favicon.ico files generations images "
+    "lora-adapters moderations push realtime speech stream tools "
+    "transcriptions tts v0";
 
 bool is_known_segment(std::string_view segment) {
   const auto has_it = [&](const Route& route) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,10 +10,15 @@
 #include "server/http.h"
 #include "server/service.h"
 
+namespace lathe {
+struct Loan;
+}
+
 // The routes of the server, and what answers them in each API's folder.
 namespace lathe::server {
 
 class Models;
+struct ServedModel;
 struct ServerOptions;
 
 // What a route that needs no loaded model works with, for one request.
@@ -34,6 +40,7 @@ enum class ModelUse {
   kEvents,
   kAnthropicEvents,
   kOllamaLines,
+  kLoad,   // in silence, and that is the request: the model then stays until it must leave
   kWatch,  // it does not: it only looks at a loaded model, and does not keep it so
 };
 
@@ -67,6 +74,7 @@ SiteAnswer list_models, describe_model;
 Answer complete_chat, complete_text, create_embeddings;
 Answer create_response;
 SendError send_error, send_response_error, send_chat_error, send_input_error;
+Json model_entry(const ServedModel& model, const Loan& loan);
 }  // namespace openai
 
 // The routes of llama.cpp's server that are its own.
@@ -75,6 +83,10 @@ SiteAnswer answer_health, answer_props;
 Answer answer_metrics, answer_completion, answer_infill, answer_tokenize, answer_detokenize,
     answer_apply_template, answer_embedding;
 Answer answer_slots, refuse_slot_action, count_chat, count_input;
+Answer confirm_loaded;
+SiteAnswer unload_model, watch_models;
+// Opens the stream of `watch_models`, and waits until `ready` or until the stream must end.
+void await_models(const std::atomic<bool>& ready, Exchange& exchange);
 }  // namespace llama_server
 
 // Anthropic's Messages API.

@@ -17,6 +17,7 @@ namespace lathe::server {
 namespace {
 
 constexpr std::string_view kUploads = "/api/blobs/*";
+constexpr std::string_view kModelEvents = "/models/sse";
 
 constexpr Route kApiRoutes[] = {
     {"GET", "/health", llama_server::answer_health, openai::send_error},
@@ -41,6 +42,9 @@ constexpr Route kApiRoutes[] = {
     {"POST", "/embeddings", llama_server::answer_embedding, openai::send_error},
     {"GET", "/v1/models", openai::list_models, openai::send_error},
     {"GET", "/models", openai::list_models, openai::send_error},
+    {"POST", "/models/load", llama_server::confirm_loaded, openai::send_error, ModelUse::kLoad},
+    {"POST", "/models/unload", llama_server::unload_model, openai::send_error},
+    {"GET", kModelEvents, llama_server::watch_models, openai::send_error},
     {"GET", "/v1/models/*", openai::describe_model, openai::send_error},
     {"GET", "/models/*", openai::describe_model, openai::send_error},
     {"POST", "/v1/chat/completions", openai::complete_chat, openai::send_chat_error,
@@ -139,7 +143,9 @@ void Server::admit(Exchange& exchange) {
     check_host(request, names);
   }
   exchange.add_reply_headers(check_origin(request, options_.allowed_origins));
-  if (needs_key(request)) keys_.identify(request);
+  if (!needs_key(request)) return;
+  check_unnamed_site(request, options_.allowed_origins);
+  keys_.identify(request);
 }
 
 bool Server::reads_body_itself(const HttpRequest& request) const {
@@ -151,6 +157,10 @@ void Server::handle(Exchange& exchange) {
   try {
     if (auto reply = answer_preflight(exchange.request())) return exchange.reply(std::move(*reply));
     const Route& route = find_route(exchange.request());
+    if (route.path == kModelEvents && exchange.request().method == "GET") {
+      llama_server::await_models(ready_, exchange);
+      if (!ready_) return;
+    }
     if (!ready_) throw HttpError(503, "the model is loading", {{"retry-after", "1"}});
     Site site{*models_, options_, ""};
     if (needs_key(exchange.request()) && !options_.shares_cache) {

@@ -22,6 +22,7 @@ struct ServerOptions {
   std::vector<std::string> allowed_hosts;    // see `check_host`
   std::vector<std::string> allowed_origins;  // see `check_origin`
   bool allows_managing = false;              // clients may download, create and delete models
+  bool loads_on_demand = true;               // otherwise only /models/load loads a model
   bool hides_page = false;
   HttpLimits limits;
 };

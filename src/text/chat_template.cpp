@@ -1,7 +1,10 @@
 #include "text/chat_template.h"
 
+#include <fmt/chrono.h>
+
 #include <algorithm>
 #include <array>
+#include <ctime>
 
 #include "base/error.h"
 #include "base/json_members.h"
@@ -153,6 +156,10 @@ struct ChatTemplate::Parts {
     jinja::Dict result;
     result.set("tools", nullptr);
     result.set("documents", nullptr);
+    // As in llama-server. Without the first, Llama 3.1 is told that today is in July 2024.
+    const std::tm today = fmt::localtime(std::time(nullptr));
+    result.set("date_string", jinja::Text(fmt::format("{:%d %b %Y}", today)));
+    result.set("datetime", jinja::Text(fmt::format("{:%b %d %Y}", today)));
     if (variables.is_object()) {
       const jinja::Value given = jinja::from_request(variables);
       for (const auto& [name, value] : given.as_dict().entries()) result.set(name, value);

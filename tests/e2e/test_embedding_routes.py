@@ -212,3 +212,28 @@ def test_a_variant_that_would_give_other_answers_is_refused(
     path = shutil.copytree(oracles / name, tmp_path / "model") / file
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     assert complaint in run("embed", tmp_path / "model", input="a", status=1).stderr
+
+
+def test_an_object_may_stand_for_a_text(embedder):
+    parts = [{"type": "text", "text": text} for text in ("a co", "py of it")]
+    objects = [{"prompt_string": TEXTS[0]}, {"content": parts}, TEXTS[2]]
+    assert np.array_equal(vectors(embedder, objects), vectors(embedder, TEXTS))
+    assert np.array_equal(vectors(embedder, objects[1]), vectors(embedder, TEXTS[1]))
+    for wrong, cause in [
+        ({"content": [*parts, {"type": "image_url"}]}, "input.content[2] must have the type text"),
+        ({"content": "a"}, "input.content must be a list"),
+        ({"prompt_string": "a", "multimodal_data": ["AAAA"]}, "input.multimodal_data"),
+        ({}, "input.prompt_string"),
+        (["a", 7], "input[1]"),
+    ]:
+        assert cause in refusal(embedder, "/v1/embeddings", {"input": wrong})
+
+
+def test_llama_servers_route_leaves_unpooled_vectors_their_lengths(serving, oracles):
+    with serving(oracles / "llama", "--pooling", "none") as server:
+        raw, *asked = (
+            np.array(answer(server, "/embedding", {"content": TEXTS[0]} | more)[0]["embedding"])
+            for more in ({}, {"normalize": True}, {"embd_normalize": 2})
+        )
+    lengths = np.linalg.norm(raw, axis=1, keepdims=True)
+    assert (lengths > 2).all() and np.allclose(asked, raw / lengths, atol=1e-6)

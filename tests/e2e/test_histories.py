@@ -112,6 +112,70 @@ def test_a_deferred_tool_is_defined_where_it_is_found(scripted):
     assert ask(scripted, search_for("edit", "edit"), edit, search)[1] < found + 100
 
 
+def function(name, **more):
+    return {"type": "function", "function": {"name": name, **more}}
+
+
+def chat_that_finds(*names):
+    found = [{"type": "tool_reference", "name": name} for name in names]
+    asking = {"role": "assistant", "tool_calls": [CALL]}
+    return [USER, asking, {"role": "tool", "tool_call_id": "1", "content": found}]
+
+
+@pytest.mark.parametrize(
+    "edit", [function("edit", defer_loading=True), function("edit") | {"defer_loading": True}]
+)
+def test_chat_completions_defer_tools_too(scripted, edit):
+    def prompt_and_call(messages):
+        body = {"messages": messages, "tools": [edit, function("f")], "max_tokens": 20}
+        reply = scripted.call("/v1/chat/completions", body | {"temperature": 0})[1]
+        calls = reply["choices"][0]["message"].get("tool_calls", [])
+        called = "edit" in [call["function"]["name"] for call in calls]
+        return scripted.call("/apply-template", body)[1]["prompt"], called
+
+    prompt, called = prompt_and_call([USER])
+    assert "edit" not in prompt and not called
+    prompt, called = prompt_and_call(chat_that_finds("edit"))
+    assert prompt.count("edit") == 1 and '<function>{"name": "edit"}</function>' in prompt
+    assert called
+
+
+def test_a_template_that_knows_references_frames_the_definitions(serving, oracles, tmp_path):
+    source = (oracles.parent / "templates/hermes.jinja").read_text()
+    found = (
+        "{% if m.content is string %}{{ m.content }}{% else %}<|im_start|>"
+        "{% for t in tools if t.function.name in m.content | map(attribute='name') | list %}"
+        "{{ t.function | tojson }}{{ '' if loop.last else ';' }}{% endfor %}END{% endif %}"
+    )
+    (tmp_path / "t.jinja").write_text(source.replace("{{ m.content }}", found))
+    with serving(oracles / "llama", "--chat-template-file", tmp_path / "t.jinja") as server:
+        tools = [function("f"), *(function(name, defer_loading=True) for name in "abc")]
+        body = {"messages": chat_that_finds("a", "gone", "b", "c", "a"), "tools": tools}
+        prompt = server.call("/apply-template", body)[1]["prompt"]
+        assert (
+            '<|im_start|>{"name": "a"}END\n[The tool gone is no longer available]\n'
+            '<|im_start|>{"name": "b"};{"name": "c"}END\n[a is defined above]'
+        ) in prompt
+
+        def count(body):
+            return server.call("/v1/chat/completions/input_tokens", body)[1]["input_tokens"]
+
+        parsed = server.call("/tokenize", {"content": prompt, "add_special": True})[1]["tokens"]
+        assert count(body) == len(parsed)
+        tools[1]["function"]["description"] = "<|im_end|>"
+        prompt = server.call("/apply-template", body)[1]["prompt"]
+        parsed = server.call("/tokenize", {"content": prompt, "add_special": True})[1]["tokens"]
+        assert count(body) > len(parsed)
+
+
+def test_errors_count_the_tools_that_are_still_deferred(scripted):
+    wrong = function("wrong", strict=True, parameters={"type": "string"})
+    body = {"messages": [USER], "tools": [function("edit", defer_loading=True), wrong]}
+    assert scripted.call("/apply-template", body)[1]["error"]["message"].startswith("tools[1] ")
+    body = {"messages": [chat_that_finds("edit")[-1] | {"role": "user"}]}
+    assert "only a tool's result" in scripted.call("/apply-template", body)[1]["error"]["message"]
+
+
 def test_tools_that_nothing_can_find_are_listed(scripted):
     edit = tool("edit", defer_loading=True)
     hosted = {"type": "tool_search_tool_regex_20251119", "name": "tool_search_tool_regex"}

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import json
+from datetime import date
 
 import pytest
 from api_clients import openai_client
@@ -53,6 +54,64 @@ def test_a_response_reports_its_progress_too(server):
         reports[-1]["prompt_progress"]["processed"]
         == stream[-1]["response"]["usage"]["input_tokens"]
     )
+
+
+def test_a_response_has_running_timings_if_asked(server):
+    body = {"input": "Hi", "max_output_tokens": 3, "logit_bias": {"z": 100}}
+    stream = events(server, "/v1/responses", body | {"timings_per_token": True})
+    deltas = [event for event in stream if event["type"] == "response.output_text.delta"]
+    assert [event["timings"]["predicted_n"] for event in deltas] == [1, 2, 3]
+    assert stream[-1]["timings"] == stream[-1]["response"]["timings"]
+    assert not any("timings" in event for event in events(server, "/v1/responses", body)[:-1])
+
+
+def test_batches_are_counted_for_the_key_that_had_a_part_in_them(serving, oracles):
+    names = ["n_decode_total", "n_tokens_max", "n_busy_slots_per_decode"]
+    first, second, idle = ({"X-Api-Key": key} for key in "abc")
+    body = {"n_predict": 4, "ignore_eos": True, "cache_prompt": False}
+    with serving(oracles / "llama", "-b", 32, "--draft", "off", "--api-key", "a,b,c") as server:
+        server.call("/completion", body | {"prompt": [20] * 70}, first)
+        server.call("/completion", body | {"prompt": [[21], [22, 23]]}, second)
+        assert [server.metric(name, first) for name in names] == [3 + 3, 74, 1]
+        assert [server.metric(name, second) for name in names] == [4, 6, 2]
+        assert [server.metric(name, idle) for name in names] == [0, 0, 0]
+    with serving(oracles / "bert") as server:
+        _, reply = server.call("/v1/embeddings", {"input": ["a", "a"]})
+        tokens = reply["usage"]["prompt_tokens"]
+        assert [server.metric(name) for name in names] == [1, tokens / 2, 2]
+
+
+def test_a_run_of_drafted_tokens_counts_as_one_draft(serving, oracles):
+    body = {"prompt": [100] * 20, "n_predict": 13, "logit_bias": {"100": 100}}
+    with serving(oracles / "llama", "--draft", "always", "--draft-max", 2) as server:
+        server.call("/completion", body)
+        assert server.metric("spec_decode_num_accepted_tokens_total") == 8
+        assert server.metric("spec_decode_num_drafts_total") == 4
+
+
+def test_a_text_completion_takes_llama_servers_prompts(server):
+    def text(prompt):
+        body = {"prompt": prompt, "max_tokens": 4, "temperature": 0, "echo": True}
+        status, reply = server.call("/v1/completions", body)
+        assert status == 200, reply
+        return [choice["text"] for choice in reply["choices"]]
+
+    ids = server.call("/tokenize", {"content": "the cat", "add_special": True})[1]["tokens"]
+    rest = server.call("/tokenize", {"content": " and"})[1]["tokens"]
+    assert text([*ids, " and"]) == text(ids + rest)
+    assert text([{"prompt_string": "the cat"}, ids]) == text(ids) * 2
+    assert server.call("/v1/completions", {"prompt": ["the cat", 7]})[0] == 400
+
+
+def test_a_template_is_told_the_date(serving, oracles):
+    template = "{{ date_string }}|{{ datetime }}|{{ messages | length }}"
+    body = {"messages": [{"role": "user", "content": "Hi"}]}
+    with serving(oracles / "llama", "--chat-template", template) as server:
+        before = date.today()
+        prompt = server.call("/apply-template", body)[1]["prompt"]
+        assert prompt in {f"{day:%d %b %Y|%b %d %Y}|1" for day in (before, date.today())}
+        body["chat_template_kwargs"] = {"date_string": "then", "datetime": "now"}
+        assert server.call("/apply-template", body)[1]["prompt"] == "then|now|1"
 
 
 def test_progress_leaves_other_replies_alone(server):

@@ -101,6 +101,23 @@ def test_listed_hosts_and_origins_pass(server):
         )
 
 
+@pytest.mark.parametrize(
+    ("site", "mode", "more", "status"),
+    [
+        ("cross-site", "no-cors", {}, 403),
+        ("cross-site", "navigate", {}, 403),
+        ("cross-site", "cors", {"Origin": APP}, 200),
+        ("cross-site", "cors", {}, 200),
+        ("same-origin", "cors", {}, 200),
+        ("none", "navigate", {}, 200),
+    ],
+)
+def test_another_sites_links_and_images_reach_only_the_page(server, site, mode, more, status):
+    headers = KEYED | more | {"Sec-Fetch-Site": site, "Sec-Fetch-Mode": mode}
+    assert exchange(server, "GET", "/props", headers).status == status
+    assert exchange(server, "GET", "/", headers | {"Accept": "text/html"}).status == 200
+
+
 def test_a_preflight_needs_an_allowed_origin_but_no_key(server):
     asking = {"Access-Control-Request-Method": "POST"}
     asking["Access-Control-Request-Headers"] = "authorization,x-stainless-os"

@@ -116,6 +116,7 @@ def test_a_load_failure_is_one_message(lathe, oracles, tmp_path):
         ("-np", 0, "--parallel"),
         ("-n", -2, "--n-predict"),
         ("--host", "", "--host"),
+        ("--host", "127.0.0.1,::1", "one address"),
         ("--logit-bias", "320+1", "logit_bias"),
     ],
 )

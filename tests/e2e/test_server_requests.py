@@ -51,7 +51,7 @@ BAD_IN_CHAT = {
     "enable_thinking": ["false"],
 }
 BAD_IN_TEXT = {
-    "prompt": [None, "", [], 5, {}, [20] * 600, ["a"] * 129],
+    "prompt": [None, "", [], 5, [20] * 600, ["a"] * 129],
     "suffix": ["end"],
     "best_of": [2],
     "logprobs": [True, -1, 101],
@@ -71,7 +71,8 @@ BAD = [
     (CHAT, {"messages": [USER | {"tool_calls": [5]}]}, "messages[0].tool_calls[0]"),
     (CHAT, {"chat_template_kwargs": {"messages": []}}, "chat_template_kwargs.messages"),
     (TEXT, {"prompt": [20, 320]}, "prompt[1]"),
-    (TEXT, {"prompt": [20, "a"]}, "prompt[1]"),
+    (TEXT, {"prompt": [20, ["a"]]}, "prompt[1]"),
+    (TEXT, {"prompt": {}}, "prompt.prompt_string"),
     (TEXT, {"prompt": ["a", 20]}, "prompt[1]"),
     (TEXT, {"prompt": [[20], [-1]]}, "prompt[1][0]"),
     (TEXT, {"stop": ["a", 5]}, "stop[1]"),

@@ -45,8 +45,8 @@ TEST_F(Limits, AFullQueueRefusesUntilARequestEnds) {
   collect(std::move(waiting));
   const EngineLoad load = engine.load();
   EXPECT_EQ(load.running + load.waiting, 0);
-  EXPECT_EQ(load.totals.prompt_tokens, 3);
-  EXPECT_EQ(load.cached_tokens, 3 + load.totals.generated_tokens - 2);
+  EXPECT_EQ(load.totals.usage().prompt_tokens, 3);
+  EXPECT_EQ(load.cached_tokens, 3 + load.totals.usage().generated_tokens - 2);
   EXPECT_NO_THROW(engine.submit(seeded_request({4}, 1)));
 }
 

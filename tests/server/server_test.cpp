@@ -59,6 +59,24 @@ TEST(Server, IsUnavailableUntilItHasAnEngine) {
   EXPECT_THAT(client.read_through("}"), StartsWith("HTTP/1.1 200 "));
 }
 
+TEST(Server, TellsAWatcherWhenItHasAnEngine) {
+  Server server(on_any_port());
+  test::Client client(server.http().port());
+  client.send("GET /models/sse HTTP/1.1\r\n\r\n");
+  EXPECT_THAT(client.read_through("\r\n\r\n"), StartsWith("HTTP/1.1 200 "));
+  server.attach(with_quick_heartbeat(engine_with_one_place()));
+  EXPECT_EQ(Json::parse(next_event(client))["data"]["status"], "loaded");
+}
+
+TEST(Server, StopsWhileAWatcherWaitsForAnEngine) {
+  auto server = std::make_unique<Server>(on_any_port());
+  test::Client client(server->http().port());
+  client.send("GET /models/sse HTTP/1.1\r\n\r\n");
+  client.read_through("\r\n\r\n");
+  server.reset();
+  EXPECT_EQ(client.read_until_closed(), "0\r\n\r\n");
+}
+
 TEST(Server, SendsEmptyChunksWhileARequestIsQueued) {
   Server server(on_any_port());
   std::unique_ptr<ChatEngine> engine = engine_with_one_place();

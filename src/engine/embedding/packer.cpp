@@ -53,7 +53,7 @@ std::vector<Generation> Packer::submit(std::vector<Request> requests) {
 EngineLoad Packer::load(const std::string& owner) const {
   const std::lock_guard lock(mutex_);
   return {std::max<size_t>(lists_.size(), is_running_ ? 1 : 0), 0, 0,
-          totals_.contains(owner) ? totals_.at(owner) : Usage()};
+          totals_.contains(owner) ? totals_.at(owner) : Totals()};
 }
 
 // A text that is longer than a pass gets one to itself.
@@ -124,13 +124,15 @@ void Packer::deliver(const std::vector<Text>& texts, std::vector<Event> results,
   for (const Text& text : texts) rows += text.tokens.size();
   const std::lock_guard lock(mutex_);
   is_running_ = false;
+  ++finished_passes_;
   for (size_t i = 0; i < texts.size(); ++i) {
     const bool is_embedded = std::holds_alternative<Embedded>(results[i]);
     texts[i].channel->send(std::move(results[i]));
     if (!is_embedded) continue;
     const size_t tokens = texts[i].tokens.size();
     const Usage usage{.prompt_tokens = tokens, .prompt_seconds = seconds * tokens / rows};
-    totals_[texts[i].owner] += usage;
+    totals_[texts[i].owner].add_request(usage);
+    totals_[texts[i].owner].add_to_pass(finished_passes_);
     texts[i].channel->send(Finished{FinishReason::kMaxTokens, usage});
   }
 }

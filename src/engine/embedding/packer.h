@@ -48,7 +48,8 @@ class Packer {
   std::condition_variable work_arrived_;
   std::deque<std::deque<Text>> lists_;  // none is empty
   bool is_running_ = false;
-  std::map<std::string, Usage> totals_;  // by owner
+  std::map<std::string, Totals> totals_;  // by owner
+  uint64_t finished_passes_ = 0;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;
 };

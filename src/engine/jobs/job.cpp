@@ -141,6 +141,7 @@ void Job::take_draft(std::span<const Token> guesses) {
   for (const Token token : guesses) sequence_.guess(position++, token);
   sequence_.rewind(position);
   usage_.drafted_tokens += guesses.size();
+  usage_.drafts += guesses.empty() ? 0 : 1;
   has_draft_ = true;
   sequence_.wants_drafts = false;
 }
@@ -148,7 +149,10 @@ void Job::take_draft(std::span<const Token> guesses) {
 void Job::commit(Token token) {
   const bool is_guessed = sequence_.drafts() > 0;
   const bool was_right = is_guessed && sequence_.tokens()[sequence_.committed()] == token;
-  usage_.drafted_tokens += is_guessed && !has_draft_ ? 1 : 0;  // an early loop's guess
+  if (is_guessed && !has_draft_) {  // an early loop's guess
+    ++usage_.drafted_tokens;
+    ++usage_.drafts;
+  }
   usage_.accepted_tokens += was_right ? 1 : 0;
   sequence_.commit(token);
   if (generated() > 1 && !has_draft_) governor_.note_token();

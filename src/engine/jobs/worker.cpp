@@ -71,13 +71,19 @@ EngineLoad Worker::load(const std::string& owner) const {
   const std::lock_guard lock(mutex_);
   return {running_, unfinished_ - running_,
           cached_tokens_.contains(owner) ? cached_tokens_.at(owner) : 0,
-          totals_.contains(owner) ? totals_.at(owner) : Usage()};
+          totals_.contains(owner) ? totals_.at(owner) : Totals()};
 }
 
 void Worker::publish_load() {
   const std::lock_guard lock(mutex_);
   running_ = scheduler_.running().size();
   cached_tokens_ = scheduler_.cache().recorded_tokens_by_owner();
+}
+
+void Worker::count_pass(const JobPass& pass) {
+  const std::lock_guard lock(mutex_);
+  ++finished_passes_;
+  for (const Job* job : pass.jobs) totals_[job->sequence().owner].add_to_pass(finished_passes_);
 }
 
 std::vector<Job*> Worker::jobs_of(const std::vector<Sequence*>& sequences) {
@@ -167,7 +173,7 @@ void Worker::retire_ended() {
     {
       const std::lock_guard lock(mutex_);
       --unfinished_;
-      totals_[job.sequence().owner] += job.usage();
+      totals_[job.sequence().owner].add_request(job.usage());
     }
     job.close();
     jobs_.erase(job.id());
@@ -249,6 +255,7 @@ double Worker::finish_passes(std::chrono::milliseconds patience) {
     const size_t prompt_rows = oldest.scheduled.pass.rows.size() - reply_rows;
     pace_.note_pass(reply_rows, prompt_rows, seconds);
     if (prompt_rows == 0) drafter_.note_pass(reply_rows, seconds);
+    count_pass(oldest);
     own_seconds += finishing;
     passes_.pop_front();
   }

@@ -53,6 +53,7 @@ class Worker {
   void relieve_memory();
   void retire_ended();
   void publish_load();
+  void count_pass(const JobPass& pass);
 
   Runner& runner_;
   Drafter& drafter_;
@@ -77,7 +78,8 @@ class Worker {
   size_t unfinished_ = 0;
   size_t running_ = 0;
   std::map<std::string, size_t> cached_tokens_;  // this and the next are by owner
-  std::map<std::string, Usage> totals_;
+  std::map<std::string, Totals> totals_;
+  uint64_t finished_passes_ = 0;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;
 };

@@ -71,6 +71,7 @@ void answer_embedding(const Service& service, Exchange& exchange) {
   const Field body = read_body(exchange);
   EmbeddingRequest asked =
       read_embedding_request(body, body[body["input"] ? "input" : "content"], service);
+  if (!asked.is_pooled()) asked.normalizes = body["normalize"].boolean_or(false);
   if (const Field norm = body["embd_normalize"]) {
     asked.normalizes = norm.integer(-1) == 2;
     norm.expect(asked.normalizes || norm.integer(-1) == -1, "2 for unit length or -1 for none");

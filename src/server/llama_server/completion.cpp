@@ -1,11 +1,10 @@
-#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/strings.h"
 #include "base/utf8.h"
-#include "engine/text_cap.h"
 #include "server/body.h"
+#include "server/llama_server/media.h"
 #include "server/output_format.h"
 #include "server/raw_prompt.h"
 #include "server/relay.h"
@@ -68,8 +67,8 @@ Json picked_fields(const Json& result, const std::vector<std::string>& names) {
 class CompletionWriter final : public EventSink {
  public:
   // `request` is all but the prompt.
-  CompletionWriter(const Request& request, const std::vector<std::vector<Token>>& prompts,
-                   ReplyShape shape, const Service& service, Exchange& exchange)
+  CompletionWriter(const Request& request, const std::vector<RawPrompt>& prompts, ReplyShape shape,
+                   const Service& service, Exchange& exchange)
       : request_(request),
         prompts_(prompts),
         shape_(std::move(shape)),
@@ -107,16 +106,17 @@ class CompletionWriter final : public EventSink {
   void on_finished(size_t index, const Finished& finished) override {
     Json& result = stretches_[index];
     add_counts(index, finished.usage);
-    result.update({{"stop", true},
-                   {"model", service_.options.model_name},
-                   {"prompt", utf8::repair(service_.engine.tokenizer().decode(prompts_[index]))},
-                   {"generation_settings", settings_json(request_)},
-                   {"has_new_line", static_cast<bool>(has_new_line_[index])},
-                   {"stop_type", stop_type(finished.reason)},
-                   {"stopping_word", finished.stop_string},
-                   {"truncated", finished.reason == FinishReason::kContextFull},
-                   {"tokens_cached", finished.usage.cached_tokens},
-                   {"timings", timings_json(finished.usage)}});
+    result.update(
+        {{"stop", true},
+         {"model", service_.options.model_name},
+         {"prompt", utf8::repair(service_.engine.tokenizer().decode(prompts_[index].tokens))},
+         {"generation_settings", settings_json(request_)},
+         {"has_new_line", static_cast<bool>(has_new_line_[index])},
+         {"stop_type", stop_type(finished.reason)},
+         {"stopping_word", finished.stop_string},
+         {"truncated", finished.reason == FinishReason::kContextFull},
+         {"tokens_cached", finished.usage.cached_tokens},
+         {"timings", timings_json(finished.usage)}});
     // A long list would be written out again for each prompt.
     if (index > 0) result["generation_settings"].erase("logit_bias");
     if (!shape_.fields.empty()) result = picked_fields(result, shape_.fields);
@@ -133,7 +133,7 @@ class CompletionWriter final : public EventSink {
  private:
   void add_counts(size_t index, const Usage& usage) {
     Json& stretch = stretches_[index];
-    stretch["tokens_evaluated"] = prompts_[index].size();
+    stretch["tokens_evaluated"] = prompts_[index].tokens.size();
     stretch["tokens_predicted"] = usage.generated_tokens;
     if (shape_.has_running_timings) stretch["timings"] = timings_json(usage);
   }
@@ -145,7 +145,7 @@ class CompletionWriter final : public EventSink {
   }
 
   const Request& request_;
-  const std::vector<std::vector<Token>>& prompts_;
+  const std::vector<RawPrompt>& prompts_;
   const ReplyShape shape_;
   const Service& service_;
   Exchange& exchange_;
@@ -154,43 +154,13 @@ class CompletionWriter final : public EventSink {
   HeldLogprobs held_logprobs_;
 };
 
-bool has_token_ids(const Field& list) {
-  const auto is_id = [](const Json& item) { return item.is_number(); };
-  return list.is_array() && std::any_of(list.json().begin(), list.json().end(), is_id);
-}
-
-// Here a prompt may mix strings and token ids. It gets BOS only if it begins with a string.
-std::vector<Token> read_mixed_prompt(const Field& prompt, const Service& service) {
-  if (prompt.is_object()) {
-    prompt["multimodal_data"].refuse("is not supported; send images in a chat");
-    return read_raw_prompt(prompt["prompt_string"], service);
-  }
-  if (!has_token_ids(prompt)) return read_raw_prompt(prompt, service);
-  const Tokenizer& tokenizer = service.engine.tokenizer();
-  size_t bytes = 0;
-  for (const Json& item : prompt.json()) {
-    if (item.is_string()) bytes += item.get_ref<const std::string&>().size();
-  }
-  require_within_text_cap(bytes, tokenizer, service.engine.context_size());
-  std::vector<Token> tokens;
-  for (const Field& item : prompt) {
-    const std::vector<Token> more =
-        item.is_string() ? tokenize(item, tokenizer) : std::vector{read_token(item, service)};
-    tokens.insert(tokens.end(), more.begin(), more.end());
-  }
-  return prompt.at(0).is_string() ? tokenizer.with_bos(std::move(tokens)) : tokens;
-}
-
+// Here, strings before an id are part of its prompt.
 std::vector<Field> prompts_in(const Field& given) {
-  if (!given.is_array() || given.size() == 0 || has_token_ids(given)) return {given};
-  if (given.size() > kMaxChoices) {
-    given.reject(fmt::format("has over {} entries; send fewer", kMaxChoices));
-  }
-  return transformed(given, [](const Field& prompt) { return prompt; });
+  return has_token_ids(given) ? std::vector{given} : split_prompts(given, kMaxChoices);
 }
 
-void complete(const Field& body, const std::vector<std::vector<Token>>& prompts,
-              const Service& service, Exchange& exchange) {
+void complete(const Field& body, const std::vector<RawPrompt>& prompts, const Service& service,
+              Exchange& exchange) {
   const bool stream = body["stream"].boolean_or(false);
   Request request = read_request(
       body, {.logprobs = true, .counts_logprobs = true, .llama_server_reply = true}, service);
@@ -198,7 +168,10 @@ void complete(const Field& body, const std::vector<std::vector<Token>>& prompts,
   read_constraint(body, service, request);
   CompletionWriter writer(request, prompts, read_shape(body), service, exchange);
   std::vector<Request> requests;
-  for (const std::vector<Token>& prompt : prompts) requests.emplace_back(request).prompt = prompt;
+  for (const RawPrompt& prompt : prompts) {
+    requests.emplace_back(request).prompt = prompt.tokens;
+    requests.back().images = prompt.images;
+  }
   std::vector<Generation> generations = service.engine.submit(std::move(requests));
   if (stream) exchange.open_stream(kEventStream);
   relay(std::move(generations), exchange, service.options.heartbeat, writer);
@@ -210,9 +183,13 @@ void complete(const Field& body, const std::vector<std::vector<Token>>& prompts,
 void answer_completion(const Service& service, Exchange& exchange) {
   const Field body = read_body(exchange);
   const size_t context_size = service.engine.context_size();
-  std::vector<std::vector<Token>> prompts;
+  std::vector<RawPrompt> prompts;
+  MediaPrompts media(service);
   for (const Field& prompt : prompts_in(body["prompt"])) {
-    const size_t size = prompts.emplace_back(read_mixed_prompt(prompt, service)).size();
+    const bool has_images = prompt.is_object() && !prompt["multimodal_data"].is_empty();
+    prompts.push_back(has_images ? media.read(prompt)
+                                 : RawPrompt{read_mixed_prompt(prompt, service)});
+    const size_t size = prompts.back().tokens.size();
     // Now, so that a list of prompts stops at the first that is too long.
     if (size > context_size) throw ContextOverflow(size, context_size);
   }
@@ -225,7 +202,8 @@ void answer_infill(const Service& service, Exchange& exchange) {
   std::string prefix;
   for (const Field& extra : body["input_extra"]) prefix += extra["text"].string() + "\n";
   prefix += body["input_prefix"].string() + body["prompt"].text();
-  complete(body, {infill_prompt(prefix, body["input_suffix"], service)}, service, exchange);
+  complete(body, {RawPrompt{infill_prompt(prefix, body["input_suffix"], service)}}, service,
+           exchange);
 }
 
 }  // namespace lathe::server::llama_server

@@ -2,9 +2,11 @@
 
 #include "base/strings.h"
 #include "engine/plan/plan.h"
+#include "server/llama_server/media.h"
 #include "server/models.h"
 #include "server/route.h"
 #include "server/sampling_fields.h"
+#include "server/server.h"
 #include "text/tokenizer.h"
 
 namespace lathe::server::llama_server {
@@ -21,7 +23,7 @@ Json depth_json(const ChatEngine& engine) {
 }
 
 struct Metric {
-  const char* name;
+  std::string_view name;
   const char* help;
   double value;
 };
@@ -43,6 +45,7 @@ void describe_props(const Service& service, Exchange& exchange) {
        {"endpoint_metrics", true},
        {"is_sleeping", false},
        {"modalities", {{"vision", engine.vision() != nullptr}, {"audio", false}}},
+       {"media_marker", kMediaMarker},
        {"depth", depth_json(engine)},
        {"reasoning", service.options.reasoning.value_or(true)},
        {"chat_template", template_source(engine)},
@@ -62,8 +65,10 @@ void answer_health(const Site& site, Exchange& exchange) {
 
 void answer_props(const Site& site, Exchange& exchange) {
   if (site.models.catalog() != nullptr && query_value(exchange.request(), "model").empty()) {
-    return exchange.reply(json_reply(
-        {{"role", "router"}, {"models_autoload", true}, {"build_info", "lathe " LATHE_VERSION}}));
+    return exchange.reply(json_reply({{"role", "router"},
+                                      {"max_instances", site.models.most_loaded()},
+                                      {"models_autoload", site.options.loads_on_demand},
+                                      {"build_info", "lathe " LATHE_VERSION}}));
   }
   const bool loads = !is_in_list(query_value(exchange.request(), "autoload"), "false 0");
   answer_with_model(describe_props, loads ? ModelUse::kReply : ModelUse::kWatch, site, exchange);
@@ -95,7 +100,7 @@ void refuse_slot_action(const Service& /*service*/, Exchange& /*exchange*/) {
 
 void answer_metrics(const Service& service, Exchange& exchange) {
   const EngineLoad load = service.engine.load(service.owner);
-  const Usage& totals = load.totals;
+  const Usage& totals = load.totals.usage();
   const auto real = [](size_t count) { return static_cast<double>(count); };
   const double computed = real(totals.prompt_tokens - totals.cached_tokens);
   const double generated = real(totals.generated_tokens);
@@ -108,7 +113,11 @@ void answer_metrics(const Service& service, Exchange& exchange) {
        totals.generation_seconds},
       {"images_encoded_total", "Images that no cache held.", real(totals.encoded_images)},
       {"spec_decode_num_draft_tokens_total", "Tokens drafted.", real(totals.drafted_tokens)},
-      {"spec_decode_num_accepted_tokens_total", "Drafts accepted.", real(totals.accepted_tokens)},
+      {"spec_decode_num_accepted_tokens_total", "Tokens accepted.", real(totals.accepted_tokens)},
+      {"spec_decode_num_drafts_total", "Runs of drafted tokens checked.", real(totals.drafts)},
+      {"n_decode_total", "Batches computed.", real(load.totals.passes())},
+      {"n_tokens_max", "The longest prompt and reply.", real(load.totals.longest_request())},
+      {"n_busy_slots_per_decode", "Mean requests in a batch.", load.totals.requests_per_pass()},
       {"prompt_tokens_seconds", "A request's mean prompt tokens per second.",
        per_second(computed, totals.prompt_seconds)},
       {"predicted_tokens_seconds", "A request's mean generated tokens per second.",
@@ -119,7 +128,8 @@ void answer_metrics(const Service& service, Exchange& exchange) {
   };
   std::string text;
   for (const Metric& metric : metrics) {
-    const char* type = std::string_view(metric.name).ends_with("_total") ? "counter" : "gauge";
+    const char* type =
+        metric.name.ends_with("_total") || metric.name.ends_with("_max") ? "counter" : "gauge";
     text += fmt::format("# HELP llamacpp:{0} {1}\n# TYPE llamacpp:{0} {2}\nllamacpp:{0} {3}\n",
                         metric.name, metric.help, type, metric.value);
   }

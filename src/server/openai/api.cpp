@@ -17,15 +17,21 @@ const char* error_type(const ApiError& error) {
   return error.status < 500 ? "invalid_request_error" : "server_error";
 }
 
+// The engine knows only of a prompt.
+void send_error_about(const char* input_field, Exchange& exchange, ApiError error) {
+  if (error.overflow) error.field = input_field;
+  send_error(exchange, error);
+}
+
+}  // namespace
+
 // Anthropic's clients use the same routes, so it has their fields too. `status` and `architecture`
 // are as llama-server's.
-Json model_entry(const ServedModel& model, Models& models) {
-  const Loan loan = models.peek(model);
+Json model_entry(const ServedModel& model, const Loan& loan) {
   const size_t context = context_of(model, loan);
   const ModelFacts& facts = model.outline.facts;
   std::vector<std::string> names = model.service.further_names;
   names.insert(names.begin(), model.name());
-  const char* status = loan.is_on_its_way ? "loading" : "unloaded";
   Json modalities = Json::array({"text"});
   if (loan.engine ? loan.engine->vision() != nullptr : model.outline.sees)
     modalities.push_back("image");
@@ -36,7 +42,7 @@ Json model_entry(const ServedModel& model, Models& models) {
           {"created", model.modified_at},
           {"owned_by", "lathe"},
           {"kind", facts.kind_name()},
-          {"status", {{"value", loan.engine ? "loaded" : status}}},
+          {"status", {{"value", status_of(loan)}}},
           {"architecture", {{"input_modalities", modalities}}},
           {"max_model_len", context},
           {"meta",
@@ -54,19 +60,11 @@ Json model_entry(const ServedModel& model, Models& models) {
           {"max_tokens", context}};
 }
 
-// The engine knows only of a prompt.
-void send_error_about(const char* input_field, Exchange& exchange, ApiError error) {
-  if (error.overflow) error.field = input_field;
-  send_error(exchange, error);
-}
-
-}  // namespace
-
 // Codex needs `models`. An entry there would have to replace its system prompt.
 void list_models(const Site& site, Exchange& exchange) {
   Json entries = Json::array();
   for (const ModelPointer& model : site.models.list())
-    entries.push_back(model_entry(*model, site.models));
+    entries.push_back(model_entry(*model, site.models.peek(*model)));
   exchange.reply(json_reply({{"object", "list"},
                              {"data", entries},
                              {"has_more", false},
@@ -84,7 +82,7 @@ void describe_model(const Site& site, Exchange& exchange) {
     throw HttpError(404, fmt::format("the model \"{:.200}\" is not served; this server has {}",
                                      name, model->name()));
   }
-  exchange.reply(json_reply(model_entry(*model, site.models)));
+  exchange.reply(json_reply(model_entry(*model, site.models.peek(*model))));
 }
 
 void send_chat_error(Exchange& exchange, const ApiError& error) {

@@ -18,6 +18,9 @@ void read_part(const Field& part, Content& content) {
   if (type == "text" || type == "input_text" || type == "output_text") {
     return content.add_text(part["text"].string());
   }
+  if (type == "tool_reference") {
+    return content.add_tool_reference(part[part["tool_name"] ? "tool_name" : "name"]);
+  }
   if (type != "image_url" && type != "input_image") return content.add_unsupported(part, type);
   if (part["file_id"]) return content.add_image_url(part["file_id"]);
   const Field image = part["image_url"];

@@ -63,7 +63,8 @@ class ResponseWriter final : public ReplySink {
   ResponseWriter(Json response, DeclaredTools tools, Exchange& exchange)
       : response_(std::move(response)), tools_(std::move(tools)), exchange_(exchange) {}
 
-  void open_stream() {
+  void open_stream(bool has_running_timings = false) {
+    has_running_timings_ = has_running_timings;
     exchange_.open_stream(kEventStream);
     emit_state("created");
     emit_state("in_progress");
@@ -99,9 +100,15 @@ class ResponseWriter final : public ReplySink {
     response_["output"].push_back(std::move(item));
   }
 
+  bool on_generated(size_t index, const Generated& generated) override {
+    note_usage(generated.usage);
+    return ReplySink::on_generated(index, generated);
+  }
+
   void on_silence(size_t /*index*/) override { emit_state("in_progress"); }
 
   bool on_progressed(size_t /*index*/, const Progressed& progressed) override {
+    note_usage(progressed.usage);
     emit("in_progress", {{"response", response_}, {"prompt_progress", progress_json(progressed)}});
     return exchange_.is_streaming();
   }
@@ -110,7 +117,7 @@ class ResponseWriter final : public ReplySink {
     const bool is_cut = outcome.end == ReplyEnd::kLimit;
     if (is_cut) response_["incomplete_details"] = {{"reason", "max_output_tokens"}};
     response_["usage"] = response_usage(outcome);
-    response_["timings"] = timings_json(outcome.finished.usage);
+    response_["timings"] = timings_ = timings_json(outcome.finished.usage);
     end_as(is_cut ? "incomplete" : "completed");
   }
 
@@ -125,6 +132,10 @@ class ResponseWriter final : public ReplySink {
   using Kind = ReplyBlock::Kind;
 
   size_t output_index() const { return response_["output"].size(); }
+
+  void note_usage(const Usage& so_far) {
+    if (has_running_timings_) timings_ = timings_json(so_far);
+  }
 
   DeclaredTool tool_of(const ReplyBlock& block) const {
     const auto found = tools_.find(block.name);
@@ -182,6 +193,7 @@ class ResponseWriter final : public ReplySink {
     if (!exchange_.is_streaming()) return;
     Json event = {{"type", fmt::format("response.{}", name)}, {"sequence_number", sequence_++}};
     event.update(fields);
+    if (!timings_.is_null()) event["timings"] = timings_;
     send_named_event(exchange_, event);
   }
 
@@ -196,6 +208,8 @@ class ResponseWriter final : public ReplySink {
   Exchange& exchange_;
   std::string item_id_;
   size_t sequence_ = 0;
+  bool has_running_timings_ = false;
+  Json timings_;  // for the next events, unless null
 };
 
 }  // namespace
@@ -203,6 +217,7 @@ class ResponseWriter final : public ReplySink {
 void create_response(const Service& service, Exchange& exchange) {
   const Field body = read_body(exchange);
   const bool stream = body["stream"].boolean_or(false);
+  const bool has_running_timings = body["timings_per_token"].boolean_or(false);
   Request request = read_request(body, {.tools = true}, service);
   ResponseInput input = read_response_input(body, service);
 
@@ -210,7 +225,7 @@ void create_response(const Service& service, Exchange& exchange) {
   try {
     PreparedChat chat = prepare_served_chat(service, std::move(input.chat), std::move(request));
     Generation generation = service.engine.submit(std::move(chat.request));
-    if (stream) writer.open_stream();
+    if (stream) writer.open_stream(has_running_timings);
     writer.finish(
         relay_blocks(std::move(generation), std::move(chat.parser), writer, service, exchange));
   } catch (const PeerGone&) {

@@ -15,14 +15,14 @@ namespace {
 
 Prompt read_prompt(const Field& field, const Field& suffix, Request request, bool echo,
                    const Service& service) {
-  request.prompt = suffix.is_empty() ? read_raw_prompt(field, service)
+  request.prompt = suffix.is_empty() ? read_mixed_prompt(field, service)
                                      : infill_prompt(field.string(), suffix, service);
   // Now, so that a list of prompts stops at the first that is too long.
   validate(request, service.engine.vocabulary_size(), service.engine.context_size());
 
   Prompt prompt{std::move(request), std::nullopt, {}};
   if (echo && field.is_string()) prompt.echo = field.string();
-  if (echo && field.is_array()) {
+  if (echo && !field.is_string()) {
     prompt.echo = utf8::repair(service.engine.tokenizer().decode(prompt.request.prompt));
   }
   return prompt;
