@@ -72,9 +72,10 @@ Document read_ids(const Field& input, const Service& service) {
 // llama-server also takes an object, whose parts it joins with nothing between them.
 std::string text_of(const Field& input) {
   if (input.is_string()) return input.string();
-  if (!input["content"]) return prompt_string_of(input).string();
-  std::string text;
+  const Field plain = prompt_string_of(input);
   const Field parts = input["content"];
+  if (!parts) return plain.string();
+  std::string text;
   for (const Field& part : parts) {
     if (!part["type"].equals("text")) part.reject("must have the type text: only text is embedded");
     text += part["text"].string();

@@ -20,7 +20,7 @@ OFFLINE = {
 SCRIPTS = {
     "Read the note": ["Reading.", call_piece("Bash", {"command": "cat note.txt"})],
     "list your timers": [call_piece("ToolSearch", {"query": "select:CronList", "max_results": 1})],
-    '<function>{"name":"CronList"': [call_piece("CronList", {})],
+    '<function>{"name": "CronList"': [call_piece("CronList", {})],
     "No scheduled jobs": ["There are", " none."],
 }
 # The tiny vocabulary makes so many tokens of a prompt that Claude Code would compact a smaller one.

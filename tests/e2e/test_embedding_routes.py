@@ -223,6 +223,7 @@ def test_an_object_may_stand_for_a_text(embedder):
         ({"content": [*parts, {"type": "image_url"}]}, "input.content[2] must have the type text"),
         ({"content": "a"}, "input.content must be a list"),
         ({"prompt_string": "a", "multimodal_data": ["AAAA"]}, "input.multimodal_data"),
+        ({"content": parts, "multimodal_data": ["AAAA"]}, "input.multimodal_data"),
         ({}, "input.prompt_string"),
         (["a", 7], "input[1]"),
     ]:
