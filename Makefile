@@ -148,7 +148,8 @@ test-soak: test-packages build $(VENV)
 	LATHE_BIN=build/lathe $(PYTEST) -s tests/soak
 
 # A finding aborts, so that it cannot pass for the exit status 1 that a test expects.
-test-asan: export ASAN_OPTIONS := abort_on_error=1
+# GCC 12 misjudges thread-local storage of a loaded module, and its leak check then crashes.
+test-asan: export ASAN_OPTIONS := abort_on_error=1:intercept_tls_get_addr=0
 test-asan: export UBSAN_OPTIONS := abort_on_error=1:print_stacktrace=1
 test-asan: test-packages $(VENV)
 	cmake --preset asan --log-level=WARNING

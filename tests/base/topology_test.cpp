@@ -38,7 +38,9 @@ class MadeUpMachine {
   }
 
   void remove_memory(unsigned node) {
-    hwloc_get_numanode_obj_by_os_index(topology_, node)->attr->numanode = {};
+    auto& memory = hwloc_get_numanode_obj_by_os_index(topology_, node)->attr->numanode;
+    memory.local_memory = 0;
+    memory.page_types_len = 0;
   }
 
   machine::Topology read() const {
