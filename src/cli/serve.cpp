@@ -115,7 +115,7 @@ void add_several_models_flags(CLI::App& command, ServeArguments& arguments) {
   command.add_flag("--models-autoload,!--no-models-autoload", arguments.server.loads_on_demand,
                    "Whether any request may load its model, or only /models/load");
   command.add_flag("--allow-manage", arguments.server.allows_managing,
-                   "Let Ollama's clients pull, create and delete models");
+                   "Let clients download, create and delete models");
 }
 
 }  // namespace

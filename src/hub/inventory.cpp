@@ -129,4 +129,18 @@ size_t remove_model(const fs::path& root, std::string_view model) {
   return before - std::min(before, bytes_under(cache.folder()));
 }
 
+void remove_unfinished(const fs::path& root, std::string_view model) {
+  const ModelName name = parse_name(model);
+  const CachedRepo cache(root, name.repo);
+  if (!fs::exists(cache.folder())) return;
+  for (const fs::directory_entry& entry : entries_under(cache.folder() / "blobs")) {
+    if (entry.path().extension() == ".incomplete") remove_inside(cache, entry.path());
+  }
+  const std::vector<GgufModel> own =
+      matching(gguf_models(files_of_every_revision(cache)), name.quant);
+  if (!name.quant.empty() && own.size() == 1 && !own.front().is_whole()) remove_quant(cache, name);
+  const auto is_partial = [](const CachedModel& each) { return each.commit.empty(); };
+  if (std::ranges::all_of(models_of(name.repo, cache), is_partial)) remove_model(root, name.repo);
+}
+
 }  // namespace lathe::hub

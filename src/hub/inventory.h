@@ -22,5 +22,8 @@ std::vector<CachedModel> list_models(const std::filesystem::path& root);
 
 // Removes a repository, or one quant of it from every revision. Returns the bytes freed.
 size_t remove_model(const std::filesystem::path& root, std::string_view model);
+// Removes what unfinished downloads of a model left, with its repository's other half-written
+// files. Whole models stay.
+void remove_unfinished(const std::filesystem::path& root, std::string_view model);
 
 }  // namespace lathe::hub

@@ -148,8 +148,10 @@ class Connection final : public Exchange {
   }
 
   void reply(HttpReply reply) override {
-    reply.headers["content-type"] = reply.content_type;
-    reply.headers["content-length"] = std::to_string(reply.body.size());
+    if (reply.status != 204) {
+      reply.headers["content-type"] = reply.content_type;
+      reply.headers["content-length"] = std::to_string(reply.body.size());
+    }
     std::string bytes = reply_head(reply.status, std::move(reply.headers));
     if (request_.method != "HEAD") bytes += reply.body;
     send(bytes);

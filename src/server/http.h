@@ -78,6 +78,7 @@ class Exchange {
 
   // Never blocks. A peer that has closed its sending side counts as gone.
   virtual bool peer_gone() = 0;
+  virtual bool is_cancelled() const { return false; }  // by another request of its client's
   virtual bool server_stopping() const = 0;
   virtual bool server_is_loopback() const = 0;
 
@@ -86,9 +87,10 @@ class Exchange {
 
 inline HttpError stopping_error() { return {503, "the server is stopping"}; }
 
-// For a handler that takes long. Throws if the client has left or the server is stopping.
+// For a handler that takes long. Throws if the client has left or cancelled, or the server stops.
 inline void require_client(Exchange& exchange) {
   if (exchange.server_stopping()) throw stopping_error();
+  if (exchange.is_cancelled()) throw HttpError(400, "the request was cancelled by its client");
   if (exchange.peer_gone()) throw PeerGone();
 }
 

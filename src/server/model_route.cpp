@@ -94,7 +94,8 @@ void answer_with_model(Answer* answer, ModelUse use, const Site& site, Exchange&
   }
   if (!loan.engine) throw RequestError("model", model->name() + " is not loaded");
   Service service{*loan.engine, model->service,
-                  std::chrono::system_clock::to_time_t(loan.loaded_at), site.owner};
+                  std::chrono::system_clock::to_time_t(loan.loaded_at),
+                  site.options.shares_cache ? "" : site.client};
   service.was_chosen = has_choice;
   if (has_choice) service.load_time = std::chrono::steady_clock::now() - start;
   answer(service, exchange);

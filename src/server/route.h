@@ -17,7 +17,9 @@ struct Loan;
 // The routes of the server, and what answers them in each API's folder.
 namespace lathe::server {
 
+class Downloads;
 class Models;
+class Recordings;
 struct ServedModel;
 struct ServerOptions;
 
@@ -25,7 +27,9 @@ struct ServerOptions;
 struct Site {
   Models& models;
   const ServerOptions& options;
-  std::string owner;  // see `Service`
+  Recordings& recordings;
+  Downloads& downloads;
+  std::string client;  // the identity of its API key, if there are keys
 };
 
 using Answer = void(const Service& service, Exchange& exchange);
@@ -75,6 +79,7 @@ Answer complete_chat, complete_text, create_embeddings;
 Answer create_response;
 SendError send_error, send_response_error, send_chat_error, send_input_error;
 Json model_entry(const ServedModel& model, const Loan& loan);
+Json model_list(Models& models);
 }  // namespace openai
 
 // The routes of llama.cpp's server that are its own.
@@ -84,7 +89,10 @@ Answer answer_metrics, answer_completion, answer_infill, answer_tokenize, answer
     answer_apply_template, answer_embedding;
 Answer answer_slots, refuse_slot_action, count_chat, count_input;
 Answer confirm_loaded;
-SiteAnswer unload_model, watch_models;
+SiteAnswer unload_model, watch_models, list_with_downloads, start_download, remove_model;
+SiteAnswer resume_stream, cancel_stream, look_up_streams;
+// Empty unless the request is for a stream that its client may come back to.
+std::string id_to_record(ModelUse use, Exchange& exchange);
 // Opens the stream of `watch_models`, and waits until `ready` or until the stream must end.
 void await_models(const std::atomic<bool>& ready, Exchange& exchange);
 }  // namespace llama_server

@@ -1,10 +1,14 @@
 #include "server/server.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "base/log.h"
+#include "base/strings.h"
 #include "base/units.h"
 #include "server/api_error.h"
 #include "server/browser_guard.h"
@@ -38,10 +42,15 @@ constexpr Route kApiRoutes[] = {
     {"POST", "/chat/completions/input_tokens", llama_server::count_chat, openai::send_chat_error},
     {"POST", "/v1/responses/input_tokens", llama_server::count_input, openai::send_input_error},
     {"POST", "/responses/input_tokens", llama_server::count_input, openai::send_input_error},
+    {"GET", "/v1/stream", llama_server::resume_stream, openai::send_error},
+    {"DELETE", "/v1/stream", llama_server::cancel_stream, openai::send_error},
+    {"POST", "/v1/streams/lookup", llama_server::look_up_streams, openai::send_error},
     {"POST", "/embedding", llama_server::answer_embedding, openai::send_error},
     {"POST", "/embeddings", llama_server::answer_embedding, openai::send_error},
     {"GET", "/v1/models", openai::list_models, openai::send_error},
-    {"GET", "/models", openai::list_models, openai::send_error},
+    {"GET", "/models", llama_server::list_with_downloads, openai::send_error},
+    {"POST", "/models", llama_server::start_download, openai::send_error},
+    {"DELETE", "/models", llama_server::remove_model, openai::send_error},
     {"POST", "/models/load", llama_server::confirm_loaded, openai::send_error, ModelUse::kLoad},
     {"POST", "/models/unload", llama_server::unload_model, openai::send_error},
     {"GET", kModelEvents, llama_server::watch_models, openai::send_error},
@@ -79,12 +88,14 @@ constexpr Route kApiRoutes[] = {
     {"POST", "/api/embeddings", ollama::answer_embeddings, ollama::send_error},
 };
 
-// Null if there is none. A path has one method.
+bool has_path(const Route& route, std::string_view path) {
+  if (!route.path.ends_with('*')) return route.path == path;
+  return path.starts_with(route.path.substr(0, route.path.size() - 1));
+}
+
+// Null if there is none. Of a path's routes, it gives the first.
 const Route* route_at(std::span<const Route> routes, std::string_view path) {
-  const auto found = std::ranges::find_if(routes, [&](const Route& route) {
-    if (!route.path.ends_with('*')) return route.path == path;
-    return path.starts_with(route.path.substr(0, route.path.size() - 1));
-  });
+  const auto found = std::ranges::find_if(routes, [&](auto& each) { return has_path(each, path); });
   return found == routes.end() ? nullptr : &*found;
 }
 
@@ -94,16 +105,24 @@ const Route* any_route_at(std::string_view path) {
 }
 
 const Route& find_route(const HttpRequest& request) {
-  const Route* route = any_route_at(request.path);
-  if (route == nullptr) {
-    std::string paths;
-    for (const Route& each : kApiRoutes) paths += fmt::format(" {}", each.path);
-    throw HttpError(404, fmt::format("{:.200} is not a route; there are{}", request.path, paths));
+  const Route* first = any_route_at(request.path);
+  if (first == nullptr) {
+    std::vector<std::string_view> paths = transformed(api_routes(), &Route::path);
+    paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
+    throw HttpError(404, fmt::format("{:.200} is not a route; there are {}", request.path,
+                                     fmt::join(paths, " ")));
   }
-  const bool takes_head = route->method == "GET" || route->path == kUploads;
-  if (request.method == route->method || (takes_head && request.method == "HEAD")) return *route;
-  throw HttpError(405, fmt::format("{} takes {} requests", route->path, route->method),
-                  {{"allow", std::string(route->method) + (takes_head ? ", HEAD" : "")}});
+  std::vector<std::string_view> methods;
+  for (const std::span<const Route> routes : {api_routes(), page::routes()}) {
+    for (const Route& route : routes) {
+      if (route.path != first->path) continue;
+      methods.push_back(route.method);
+      if (route.method == "GET" || route.path == kUploads) methods.emplace_back("HEAD");
+      if (is_among(request.method, methods)) return route;
+    }
+  }
+  const std::string allowed = fmt::to_string(fmt::join(methods, ", "));
+  throw HttpError(405, fmt::format("{} takes only {}", first->path, allowed), {{"allow", allowed}});
 }
 
 // The page's files are the same for everyone, and it must load before it can ask for a key.
@@ -154,6 +173,7 @@ bool Server::reads_body_itself(const HttpRequest& request) const {
 }
 
 void Server::handle(Exchange& exchange) {
+  std::optional<Recorder> recorder;
   try {
     if (auto reply = answer_preflight(exchange.request())) return exchange.reply(std::move(*reply));
     const Route& route = find_route(exchange.request());
@@ -162,19 +182,21 @@ void Server::handle(Exchange& exchange) {
       if (!ready_) return;
     }
     if (!ready_) throw HttpError(503, "the model is loading", {{"retry-after", "1"}});
-    Site site{*models_, options_, ""};
-    if (needs_key(exchange.request()) && !options_.shares_cache) {
-      site.owner = keys_.identify(exchange.request());
-    }
+    const Site site{*models_, options_, recordings_, downloads_,
+                    needs_key(exchange.request()) ? keys_.identify(exchange.request()) : ""};
     if (auto* const* answer = std::get_if<SiteAnswer*>(&route.answer))
       return (*answer)(site, exchange);
-    answer_with_model(std::get<Answer*>(route.answer), route.use, site, exchange);
+    if (std::string id = llama_server::id_to_record(route.use, exchange); !id.empty())
+      recorder.emplace(exchange, recordings_, Recordings::Name{site.client, std::move(id)});
+    answer_with_model(std::get<Answer*>(route.answer), route.use, site,
+                      recorder ? *recorder : exchange);
   } catch (const PeerGone&) {
     log::info("a client left, so its request is cancelled");
     throw;
   } catch (const std::exception& error) {
-    report(exchange, to_api_error(error));
+    report(recorder ? *recorder : exchange, to_api_error(error));
   }
+  if (recorder && recorder->has_lost_real_peer()) throw PeerGone();
 }
 
 void Server::refuse(Exchange& exchange, const HttpError& error) {

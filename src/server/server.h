@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "server/api_keys.h"
+#include "server/downloads.h"
 #include "server/http.h"
+#include "server/recordings.h"
 
 namespace lathe::server {
 
@@ -46,6 +48,8 @@ class Server final : private HttpHandler {
   const ServerOptions options_;
   const ApiKeys keys_;
   std::unique_ptr<Models> models_;
+  Recordings recordings_;
+  Downloads downloads_;
   std::atomic<bool> ready_ = false;
   HttpServer http_;  // last, since its threads use the rest
 };

@@ -67,6 +67,16 @@ def occupied(server, model):
         reply.close()
 
 
+@contextlib.contextmanager
+def watching(server):
+    """Gives the events, but for those of `loading`, which a quick load may skip."""
+    with sent(server, "/models/sse", {}, "GET") as connection:
+        reply = connection.getresponse()
+        assert reply.getheader("Content-Type") == "text/event-stream"
+        events = (json.loads(line[6:]) for line in reply if line.startswith(b"data: "))
+        yield (event for event in events if event.get("data") != {"status": "loading"})
+
+
 @pytest.fixture
 def mock_hub(hf_home, oracles, monkeypatch):
     with MockHub() as hub:

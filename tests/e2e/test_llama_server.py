@@ -217,7 +217,7 @@ def test_the_log_gives_the_route_and_the_reason(server):
         "refused POST /completion with status 400: top_p must be from 0 to 1, not 7",
         "refused POST /v1/messages with status 400: messages[",
         "refused POST /v1/v1/chat/completions/* with status 404: there is no such route",
-        "refused GET /api/chat with status 405: /api/chat takes POST requests",
+        "refused GET /api/chat with status 405: /api/chat takes only POST",
         f"refused POST {CHAT} with status 400: the request body is not valid JSON at line 1",
     ]:
         assert line in server.log()

@@ -1,11 +1,9 @@
 """Loading, unloading and watching models through llama-server's routes."""
 
-import contextlib
-import json
 import shutil
 
 import pytest
-from several_models import HELLO, chat, copy_models, loaded, occupied, sent, wait_until
+from several_models import HELLO, chat, copy_models, loaded, occupied, sent, wait_until, watching
 
 SUCCESS = (200, {"success": True})
 
@@ -18,16 +16,6 @@ def folder(oracles, tmp_path):
 @pytest.fixture
 def start(serving, folder):
     return lambda *flags: serving(None, "--models-dir", folder, "-t", 1, *flags)
-
-
-@contextlib.contextmanager
-def watching(server):
-    """Gives the events, but for those of `loading`, which a quick load may skip."""
-    with sent(server, "/models/sse", {}, "GET") as connection:
-        reply = connection.getresponse()
-        assert reply.getheader("Content-Type") == "text/event-stream"
-        events = (json.loads(line[6:]) for line in reply if line.startswith(b"data: "))
-        yield (event for event in events if event.get("data") != {"status": "loading"})
 
 
 def change(model, status, **more):

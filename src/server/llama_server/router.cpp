@@ -1,9 +1,15 @@
-// The routes with which llama-server's clients load, unload and watch models.
+// The routes with which llama-server's clients download, load, unload, delete and watch models.
 #include <map>
 #include <nlohmann/json.hpp>
+#include <ranges>
 #include <thread>
 
+#include "base/strings.h"
+#include "hub/names.h"
+#include "hub/short_names.h"
 #include "server/body.h"
+#include "server/downloads.h"
+#include "server/management.h"
 #include "server/models.h"
 #include "server/route.h"
 
@@ -28,14 +34,47 @@ void keep_looking(Exchange& exchange, const std::function<bool()>& look) {
   }
 }
 
+// llama-server has an entry for each file.
+Json progress_of(const Downloads::Status& download) {
+  return {{download.name, {{"done", download.done}, {"total", download.total}}}};
+}
+
 // Tells a client how the models differ from what it has been told.
 class ModelWatch {
  public:
-  ModelWatch(Models& models, Exchange& exchange) : models_(models), exchange_(exchange) {
+  ModelWatch(const Site& site, Exchange& exchange)
+      : models_(site.models), downloads_(site.downloads), exchange_(exchange) {
     for (const ModelPointer& model : models_.list(kScanInterval)) told_[model->name()];
+    for (const Downloads::Status& download : downloads_.statuses()) {
+      if (download.stage != Downloads::Stage::kRunning) told_downloads_[download.number] = download;
+    }
   }
 
   void report() {
+    compare_downloads();
+    compare_models();
+    // Only now, so that a client that does not read keeps no model loaded.
+    for (const Json& event : std::exchange(events_, {})) send_event(exchange_, event);
+  }
+
+ private:
+  void compare_downloads() {
+    using enum Downloads::Stage;
+    auto told = std::exchange(told_downloads_, {});
+    for (const Downloads::Status& download : downloads_.statuses()) {
+      const Downloads::Status& before = told[download.number];
+      const std::string& name = download.name;
+      if (download.done != before.done)
+        add(name, "download_progress")["data"] = progress_of(download);
+      told_downloads_[download.number] = download;
+      if (download.stage == before.stage) continue;
+      if (download.stage == kFinished) add(name, "download_finished");
+      if (download.stage == kStopped) add(name, "download_failed")["data"]["stopped"] = true;
+      if (download.stage == kFailed) add(name, "download_failed")["data"]["error"] = download.error;
+    }
+  }
+
+  void compare_models() {
     std::map<std::string, std::string> statuses;
     bool has_new_name = false;
     for (const ModelPointer& model : models_.list(kScanInterval)) {
@@ -51,18 +90,17 @@ class ModelWatch {
     for (const auto& [name, status] : told_) add(name, "model_remove");
     if (has_new_name) add("*", "models_reload");
     told_ = std::move(statuses);
-    // Only now, so that a client that does not read keeps no model loaded.
-    for (const Json& event : std::exchange(events_, {})) send_event(exchange_, event);
   }
 
- private:
   Json& add(const std::string& model, const char* event) {
     return events_.emplace_back(Json{{"model", model}, {"event", event}});
   }
 
   Models& models_;
+  const Downloads& downloads_;
   Exchange& exchange_;
   std::map<std::string, std::string> told_;  // statuses, by name
+  std::map<uint64_t, Downloads::Status> told_downloads_;
   std::vector<Json> events_;
 };
 
@@ -76,7 +114,50 @@ void unload_model(const Site& site, Exchange& exchange) {
   if (site.models.catalog() == nullptr) {
     throw HttpError(501, "the model of -m stays loaded; serve without -m to unload models");
   }
-  site.models.unload(*site.models.choose(read_body(exchange)["model"].text()));
+  const std::string name = read_body(exchange)["model"].text();
+  // A whole model may have an unfinished update.
+  if (!site.downloads.stop(name) || with_whole_name(site.models.list(), name))
+    site.models.unload(*site.models.choose(name));
+  confirm(exchange);
+}
+
+void list_with_downloads(const Site& site, Exchange& exchange) {
+  // First, so that one that finishes meanwhile is not missed.
+  const std::vector<Downloads::Status> downloads = site.downloads.statuses();
+  Json list = openai::model_list(site.models);
+  Json& entries = list["data"];
+  for (const Downloads::Status& download : downloads | std::views::reverse) {
+    const auto is_it = [&](const Json& entry) {
+      return hub::plain_name(entry["id"].get<std::string>()) == hub::plain_name(download.name);
+    };
+    if (!download.is_unfinished || std::any_of(entries.begin(), entries.end(), is_it)) continue;
+    const bool is_running = download.stage == Downloads::Stage::kRunning;
+    const Json status = {{"value", is_running ? "downloading" : "incomplete"},
+                         {"progress", progress_of(download)}};
+    entries.push_back({{"id", download.name}, {"object", "model"}, {"status", status}});
+  }
+  exchange.reply(json_reply(list));
+}
+
+void start_download(const Site& site, Exchange& exchange) {
+  Catalog& catalog = managed_catalog(site, "download");
+  const Field body = read_body(exchange);
+  const std::string name = hub::without_latest(hub::without_site(body["model"].string()));
+  body["model"].expect(hub::try_parse_name(name).has_value(), "a hub name such as org/repo:Q4_K_M");
+  for (const Field& kind : body["sidecars"])
+    kind.expect(is_in_list(kind.string(), "mmproj mtp"), "mmproj or mtp, which come in any case");
+  site.downloads.start(name, catalog, [&] { require_client(exchange); });
+  confirm(exchange);
+}
+
+void remove_model(const Site& site, Exchange& exchange) {
+  Catalog& catalog = managed_catalog(site, "delete");
+  const std::string name = query_value(exchange.request(), "model");
+  if (name.empty()) throw RequestError("model", "model is required; add ?model=NAME");
+  if (!query_value(exchange.request(), "sidecar").empty())
+    throw HttpError(501, "a sidecar goes only with its model; to delete both, leave out sidecar");
+  if (!site.downloads.discard(name) || with_whole_name(catalog.scan(), name))
+    delete_model(name, catalog);
   confirm(exchange);
 }
 
@@ -88,7 +169,7 @@ void watch_models(const Site& site, Exchange& exchange) {
   if (exchange.request().method == "HEAD") {
     return exchange.reply({200, std::string(kEventStream), {}, {}});
   }
-  ModelWatch watch(site.models, exchange);
+  ModelWatch watch(site, exchange);
   keep_looking(exchange, [&] {
     watch.report();
     return true;

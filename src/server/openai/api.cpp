@@ -61,16 +61,20 @@ Json model_entry(const ServedModel& model, const Loan& loan) {
 }
 
 // Codex needs `models`. An entry there would have to replace its system prompt.
-void list_models(const Site& site, Exchange& exchange) {
+Json model_list(Models& models) {
   Json entries = Json::array();
-  for (const ModelPointer& model : site.models.list())
-    entries.push_back(model_entry(*model, site.models.peek(*model)));
-  exchange.reply(json_reply({{"object", "list"},
-                             {"data", entries},
-                             {"has_more", false},
-                             {"first_id", entries.empty() ? Json() : entries.front()["id"]},
-                             {"last_id", entries.empty() ? Json() : entries.back()["id"]},
-                             {"models", Json::array()}}));
+  for (const ModelPointer& model : models.list())
+    entries.push_back(model_entry(*model, models.peek(*model)));
+  return {{"object", "list"},
+          {"data", entries},
+          {"has_more", false},
+          {"first_id", entries.empty() ? Json() : entries.front()["id"]},
+          {"last_id", entries.empty() ? Json() : entries.back()["id"]},
+          {"models", Json::array()}};
+}
+
+void list_models(const Site& site, Exchange& exchange) {
+  exchange.reply(json_reply(model_list(site.models)));
 }
 
 void describe_model(const Site& site, Exchange& exchange) {
