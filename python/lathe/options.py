@@ -8,10 +8,11 @@ from lathe.errors import InvalidError
 
 
 class DepthOptions(TypedDict, total=False):
-    """For looped models."""
+    """How the model runs: a looped model's depth, and the scale of an adapter."""
 
     loops: int
     exit_threshold: float
+    lora: Sequence[Mapping[str, float]]
 
 
 class SamplingOptions(DepthOptions, total=False):

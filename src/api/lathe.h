@@ -48,9 +48,9 @@ enum {
   LATHE_EMBED = 3,
   /* /v1/rerank. One event. */
   LATHE_RERANK = 4,
-  /* {"prompt": text or token ids, "start": 1}, and perhaps "loops" and "exit_threshold". One event,
-   * whose floats have a row for each token from index "start" on: that token's log-probability,
-   * and that of the likeliest token in its place. */
+  /* {"prompt": text or token ids, "start": 1}, and perhaps "loops", "exit_threshold" and "lora".
+   * One event, whose floats have a row for each token from index "start" on: that token's
+   * log-probability, and that of the likeliest token in its place. */
   LATHE_SCORE = 5,
   /* /apply-template. One event, whose text is the prompt that a chat makes. */
   LATHE_RENDER = 6,

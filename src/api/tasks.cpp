@@ -58,6 +58,7 @@ void score_as_floats(const server::Service& service, Call& call) {
   request.max_tokens = 0;
   request.reuse_prefix = service.options.defaults.reuse_prefix;
   server::read_depth(body, request);
+  request.adapter_scale = server::read_adapter_scale(body, service);
   ScoreRows rows;
   server::relay(service.engine.submit(std::vector{std::move(request)}), call,
                 service.options.heartbeat, rows);

@@ -49,7 +49,7 @@ void serve_one_model(ServeArguments& arguments) {
 
 void check_flags_without_model(const CLI::App& command, const ServeArguments& arguments) {
   if (cluster::launched_ranks() > 1) fail<UsageError>("under mpirun, name one model with -m");
-  for (const char* flag : {"--alias", "--lora", "--mmproj", "--model-draft"}) {
+  for (const char* flag : {"--alias", "--lora", "--lora-scaled", "--mmproj", "--model-draft"}) {
     if (command.count(flag) == 0) continue;
     fail<UsageError>("{} is for one model; name that with -m, or put the flag in a preset", flag);
   }

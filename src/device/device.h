@@ -174,6 +174,9 @@ class Device {
   virtual void blend_heads(Rows rows, Rows others, Rows logits) = 0;
 
   // Products.
+  // Multiplies the update of each weight that an adapter changes, until the next call. At first it
+  // is 1, and at 0 the results have the bits of the weights alone.
+  virtual void scale_adapter(float scale) = 0;
   // A row gets its token's embedding times `scale`, or else its part of `activations` as it is.
   virtual void embed(const Embedding& table, std::span<const Row> rows,
                      std::span<const float> activations, float scale, Rows out) = 0;

@@ -109,6 +109,7 @@ struct Pass {
   // For each row, its loop of every earlier position is in the cache or in this pass.
   std::vector<Row> rows;
   std::vector<float> activations;  // inputs that are no tokens, such as an image's rows
+  float adapter_scale = 1;         // see `Device::scale_adapter`
 
   const Depth& depth_of(const Row& row) const { return sequences[row.sequence].depth; }
   // The `likeliest` that serves every row that is read out.

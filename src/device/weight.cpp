@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "device/cpu/low_rank.h"
+#include "formats/adapter.h"
 
 namespace lathe {
 namespace {
@@ -82,6 +83,7 @@ std::vector<float> Weight::values() const {
   if (tensor == nullptr) return {};
   std::vector<float> all(outputs() * inputs());
   decode(0, all);
+  if (update != nullptr) update->is_merged = true;
   const LowRankRows change(*this);
   for (size_t row = 0; row < outputs(); ++row) {
     change.add_to(row, std::span(all).subspan(row * inputs(), inputs()));

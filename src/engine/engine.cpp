@@ -65,6 +65,19 @@ EngineOptions for_embedding(EngineOptions options) {
   return options;
 }
 
+// Why the loaded adapter runs only at its trained strength; empty if it takes any scale.
+std::string why_unscalable(const Architecture& architecture, const EngineOptions& options) {
+  const Adapter* adapter = architecture.manifest().checkpoint().adapter();
+  if (adapter == nullptr) return "the model has no adapter";
+  if (architecture.dimensions().pooling) return "the model was trained to embed or to rank";
+  if (options.ranks != nullptr) return "the model runs on several ranks";
+  for (const auto& [name, change] : adapter->changes()) {
+    if (change.replacement != nullptr) return fmt::format("the adapter replaces {} whole", name);
+    if (change.update.is_merged) return fmt::format("its change to {} is merged on loading", name);
+  }
+  return "";
+}
+
 void settle_layer(StateQuery& query, size_t layers) {
   if (query.layer > layers) {
     throw RequestError("layer", fmt::format("layer must be from 0 to {}", layers));
@@ -87,7 +100,8 @@ struct Engine::Core {
         documents(checkpoint, tokenizer, architecture.dimensions().pooling.has_value(),
                   runner.plan().context_size),
         pooled_head(load_pooled_head(architecture, runner)),
-        drafter(resources, runner, options) {
+        drafter(resources, runner, options),
+        unscalable(why_unscalable(architecture, options)) {
     if (architecture.dimensions().is_encoder) {
       packer.emplace(runner, options);
     } else {
@@ -105,6 +119,7 @@ struct Engine::Core {
   const DocumentReader documents;
   LoadedPooledHead pooled_head;
   Drafter drafter;
+  const std::string unscalable;  // after all that loads weights
   // It has one of these.
   std::optional<Worker> worker;
   std::optional<Packer> packer;
@@ -150,6 +165,7 @@ std::vector<Generation> Engine::submit(std::vector<Request> requests) {
       }
     }
     validate(request, vocabulary_size(), context_size());
+    require_scalable(request.adapter_scale);
     request.stop.insert(request.stop.end(), core_->stored_stops.begin(), core_->stored_stops.end());
   }
   if (core_->packer) return core_->packer->submit(std::move(requests));
@@ -173,6 +189,12 @@ void Engine::require_writing() const {
       fmt::format("this model was trained to {}, and cannot write; use {}, or a chat model",
                   ranks ? "rank" : "embed",
                   ranks ? "/v1/rerank" : "/v1/embeddings or `lathe embed`"));
+}
+
+void Engine::require_scalable(float adapter_scale) const {
+  if (adapter_scale == 1 || core_->unscalable.empty()) return;
+  throw RequestError("lora", fmt::format("lora must have the scale 1, not {}, because {}",
+                                         adapter_scale, core_->unscalable));
 }
 
 const DocumentReader& Engine::documents() const { return core_->documents; }

@@ -81,6 +81,8 @@ class Engine {
   std::optional<StoredPooling> trained_pooling() const;
   // Throws `RequestError` if it was.
   void require_writing() const;
+  // Throws `RequestError` if a request could not have it.
+  void require_scalable(float adapter_scale) const;
   // These three serve engine/embedding/embed.h. The last replaces each result's one vector.
   const DocumentReader& documents() const;
   size_t pooled_head_outputs() const;

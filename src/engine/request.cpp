@@ -73,6 +73,15 @@ void validate(const SamplingOptions& sampling) {
   }
 }
 
+std::string cache_owner(const Request& request) {
+  if (request.adapter_scale == 1) return request.owner;
+  return fmt::format("{}\n{}", request.owner, request.adapter_scale + 0.0F);  // -0 becomes 0
+}
+
+std::string owner_behind(const std::string& cache_owner) {
+  return cache_owner.substr(0, cache_owner.find('\n'));
+}
+
 void validate(const Request& request, size_t vocabulary_size, size_t context_size) {
   validate(request.sampling);
   std::vector<bool> banned(request.sampling.logit_bias.empty() ? 0 : vocabulary_size);
@@ -88,6 +97,7 @@ void validate(const Request& request, size_t vocabulary_size, size_t context_siz
     require_token("stop_token_ids", token, vocabulary_size);
   }
   require_range("exit_threshold", request.exit_threshold.value_or(1), 0, 1);
+  require_range("lora", request.adapter_scale, -kMaxAdapterScale, kMaxAdapterScale);
   require_range("top_logprobs", request.top_logprobs.value_or(0), 0, kMaxTopLogprobs);
 
   if (request.prompt.empty()) throw RequestError("prompt", "prompt must have at least one token");

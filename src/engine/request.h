@@ -63,6 +63,7 @@ struct SamplingOptions {
   std::optional<uint64_t> seed;                     // random if absent
 };
 
+constexpr int kMaxAdapterScale = 100;  // either way
 constexpr size_t kMaxTopLogprobs = 100;
 constexpr size_t kMaxStopStrings = 64;
 constexpr size_t kMaxStopStringBytes = 1024;
@@ -101,6 +102,7 @@ struct Request {
   std::vector<Token> stop_tokens;  // end the reply as the model's own end tokens do
   std::optional<ReasoningTags> reasoning;
   bool ignore_eos = false;
+  float adapter_scale = 1;  // on top of the strength that the model's adapter was trained at
   // For looped models; the engine's own values hold where these are absent.
   std::optional<size_t> loops;
   std::optional<float> exit_threshold;
@@ -116,6 +118,11 @@ struct Request {
   // dropped.
   bool starts_text = false;
 };
+
+// What an adapter computed at one scale is of no use at another, so in the cache each scale is an
+// owner of its own. The second gives the request's owner back.
+std::string cache_owner(const Request& request);
+std::string owner_behind(const std::string& cache_owner);
 
 // A request that cannot be honoured. `field` is named as in OpenAI's API.
 class RequestError : public Error {

@@ -125,8 +125,6 @@ constexpr ForeignFlags kRefused[] = {
      "--yarn-orig-ctx 0, --yarn-ext-factor -1, --yarn-attn-factor -1, --yarn-beta-slow -1, "
      "--yarn-beta-fast -1",
      "RoPE is as the model's keys say; change them with --override-kv, as docs/models.md shows"},
-    {"--lora-scaled X, --lora-init-without-apply",
-     "one adapter is applied on loading, at its own scale; give it with --lora"},
     {"--control-vector X, --control-vector-scaled X, --control-vector-layer-range X X",
      "there are no control vectors"},
     {"--shard|--ple X", "a model's parts must lie beside its first file"},

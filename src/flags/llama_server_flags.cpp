@@ -19,6 +19,7 @@
 #include "flags/flag_aliases.h"
 #include "flags/foreign_flags.h"
 #include "flags/value_flags.h"
+#include "formats/hub_paths.h"
 #include "hub/names.h"
 
 namespace lathe {
@@ -119,6 +120,18 @@ void add_service_flags(CLI::App& command, server::ServiceOptions& service) {
       "A stop string for requests that have none; may be repeated");
 }
 
+void read_scaled_adapter(const std::string& text, EngineOptions& options,
+                         server::ServiceOptions& service) {
+  const size_t colon = text.rfind(':');
+  if (colon == std::string::npos || colon == 0)
+    fail<UsageError>("--lora-scaled takes PATH:SCALE, such as adapter.gguf:0.5");
+  options.lora = text.substr(0, colon);
+  if (contains(options.lora.string(), ',') && !path_exists(options.lora))
+    fail<UsageError>("--lora-scaled takes one adapter; merge the others with `lathe convert`");
+  service.adapter_scale = number_in_range<float>(
+      "the scale of --lora-scaled", text.substr(colon + 1), -kMaxAdapterScale, kMaxAdapterScale);
+}
+
 }  // namespace
 
 void LlamaServerFlags::add_to(CLI::App& command, server::ServiceOptions& service) {
@@ -135,6 +148,11 @@ void LlamaServerFlags::add_to(CLI::App& command, server::ServiceOptions& service
       ->transform(CLI::IsMember({"auto", "none", "mmap", "mlock", "mmap+mlock", "dio"}));
   add_hub_flags(command, hub_file_);
   template_.add_to(command);
+  add_text_flag(command, "--lora-scaled", scaled_adapter_, "PATH:SCALE",
+                "As --lora, with the scale of requests that give none")
+      ->excludes("--lora");
+  command.add_flag("--lora-init-without-apply", service.starts_without_adapter,
+                   "Start with the adapter's scale at 0");
   add_text_flag(command, "--reasoning-effort", reasoning_effort_, "LEVEL",
                 "The effort that the template is given, such as low or high");
   add_service_flags(command, service);
@@ -169,6 +187,9 @@ void LlamaServerFlags::apply(const CLI::App& command, std::string& model, Engine
     model = hub::ModelName{name->repo, hub_file_}.text();
   }
   template_.apply(options);
+  if (command.count("--lora") > 0) service.adapter_scale = 1;
+  if (command.count("--lora-scaled") > 0) read_scaled_adapter(scaled_adapter_, options, service);
+  service.adapter_file = options.lora.empty() ? "" : plain_path(options.lora).filename().string();
   if (!reasoning_effort_.empty() && reasoning_effort_ != "default") {
     std::string& text = service.template_variables;
     Json variables = text.empty() ? Json::object() : parse_json(text, "--chat-template-kwargs");

@@ -26,6 +26,7 @@ class LlamaServerFlags {
   std::string load_mode_;
   std::string hub_file_;
   std::string reasoning_effort_;
+  std::string scaled_adapter_;
   TemplateFlag template_;
 };
 

@@ -23,7 +23,7 @@ constexpr std::string_view kFlagsOfProcess =
 // Presets that differ only in these, or in sampling and other defaults, share one loaded engine.
 constexpr std::string_view kFlagsBesideEngine =
     "--alias --tags --n-predict --reverse-prompt --reasoning-effort --slots --sse-ping-interval "
-    "--cache-prompt --ignore-eos --keep-alive";
+    "--cache-prompt --ignore-eos --keep-alive --lora-init-without-apply";
 // llama-server's presets have these beside its flags.
 constexpr std::string_view kKeysWithoutEffect = "load-on-startup stop-timeout";
 
@@ -232,6 +232,7 @@ std::unique_ptr<server::Models> ServedModelFlags::open(Host& host, const std::st
   const auto path = resolve_for_chat(model, quantize, options);
   auto loaded = std::make_unique<ChatEngine>(host.resources(), path, options);
   server::check_request_defaults(own.defaults, loaded->vocabulary_size());
+  loaded->require_scalable(server::Service{*loaded, own, 0}.adapter_scale());
   adopt_stored_sampling(given_, loaded->stored_sampling(), own.defaults.sampling);
   ModelFacts facts = facts_of(Checkpoint(path, options.overrides), loaded->dimensions());
   return std::make_unique<server::Models>(std::move(own), std::move(loaded), std::move(facts));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -25,6 +26,8 @@ struct LowRankUpdate {
   Factor up;    // {outputs, rank}
   Factor down;  // {rank, inputs}
   float scale = 1;
+  // Loading sets this where it adds the update to the matrix, after which it cannot be scaled.
+  mutable std::atomic<bool> is_merged = false;
 
   size_t rank() const { return down.rows(); }
 };

@@ -20,7 +20,7 @@ constexpr size_t kMostPresets = 1000;
 constexpr std::string_view kLongQuote = R"(""")";
 constexpr std::string_view kModelKeys = "model m hf hfr hf-repo";
 constexpr std::string_view kPathKeys =
-    "model m lora mmproj mm model-draft md spec-draft-model chat-template-file";
+    "model m lora lora-scaled mmproj mm model-draft md spec-draft-model chat-template-file";
 
 class PresetsReader {
  public:
@@ -78,9 +78,10 @@ class PresetsReader {
       return;
     }
     // The server may be started from any folder.
-    const std::filesystem::path beside = path_.parent_path() / value;
-    if (is_in_list(key, kPathKeys) && !value.empty() && path_exists(beside)) {
-      value = plain_path(beside);
+    const std::string path = key == "lora-scaled" ? value.substr(0, value.rfind(':')) : value;
+    const std::filesystem::path beside = path_.parent_path() / path;
+    if (is_in_list(key, kPathKeys) && !path.empty() && path_exists(beside)) {
+      value.replace(0, path.size(), plain_path(beside).string());
     }
     if (!is_in_list(key, kModelKeys)) return section_->flags.push_back({key, value});
     if (section_ == &file_.common) fail("[*] is for all models, so it cannot name one");

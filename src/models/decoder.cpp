@@ -47,6 +47,7 @@ void Decoder::run_blocks(LayerRange layers, const std::function<void()>& poll) {
 
 Activations Decoder::run(const Pass& pass, const Activations& earlier,
                          const std::function<void()>& poll) {
+  batch_.device.scale_adapter(pass.adapter_scale);
   if (ends_) {
     batch_.begin(pass);
     ends_->embed(batch_);
@@ -63,6 +64,7 @@ Activations Decoder::run(const Pass& pass, const Activations& earlier,
 }
 
 DecoderOutput Decoder::read_out(const Pass& pass, const Activations& last) {
+  batch_.device.scale_adapter(pass.adapter_scale);
   is_whole() ? batch_.carry_on(pass) : batch_.resume(pass, last);
   DecoderOutput output;
   output.hidden_states = output.head_states = batch_.hidden_states;

@@ -8,16 +8,19 @@
 
 namespace lathe::server {
 
-Json parse_body(std::string_view text) {
-  Json body;
+Json parse_any_body(std::string_view text) {
   try {
     JsonReader reader{.source = "the request body",
                       .most_values_and_keys = kMaxBodyValues,
                       .most_strings_and_objects = kMaxBodyStringsAndObjects};
-    body = reader.read(text);
+    return reader.read(text);
   } catch (const Error& error) {
     throw RequestError("", error.what());
   }
+}
+
+Json parse_body(std::string_view text) {
+  Json body = parse_any_body(text);
   if (!body.is_object()) throw RequestError("", "the request body must be a JSON object");
   return body;
 }

@@ -15,7 +15,9 @@ class Exchange;
 constexpr size_t kMaxBodyValues = size_t{1} << 21;
 constexpr size_t kMaxBodyStringsAndObjects = size_t{1} << 18;
 
-// Throws a `RequestError` unless the text is a JSON object within those limits.
+// Throws a `RequestError` unless the text is JSON within those limits.
+Json parse_any_body(std::string_view text);
+// It must also be an object.
 Json parse_body(std::string_view text);
 // The same for a request, which then no longer holds the text.
 Field read_body(Exchange& exchange);

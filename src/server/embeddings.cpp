@@ -103,6 +103,7 @@ void read_state_query(const Field& body, const Service& service, EmbeddingReques
   StateQuery& query = *request.state_query;
   request.owner = service.owner;
   read_depth(body, request);
+  request.adapter_scale = read_adapter_scale(body, service);
   if (const Field loop = body["loop"]) read_loop(loop, service.engine, request);
   const bool ranks = service.engine.trained_pooling() == StoredPooling::kRank;
   if (const Field pooling = body["pooling"]) {

@@ -3,6 +3,7 @@
 
 #include "base/percent.h"
 #include "base/strings.h"
+#include "server/adapter_scales.h"
 #include "server/body.h"
 #include "server/models.h"
 #include "server/route.h"
@@ -73,14 +74,16 @@ std::string query_value(const HttpRequest& request, std::string_view name) {
   return "";
 }
 
-void answer_with_model(Answer* answer, ModelUse use, const Site& site, Exchange& exchange) {
+void answer_with_model(const std::function<Answer>& answer, ModelUse use, const Site& site,
+                       Exchange& exchange) {
   const auto start = std::chrono::steady_clock::now();
   Models& models = site.models;
   const bool has_choice = models.catalog() != nullptr;
   ModelPointer model;
   Loan loan;
   {
-    const bool reads_body = has_choice && exchange.request().method == "POST";
+    const bool reads_body =
+        has_choice && exchange.request().method == "POST" && use != ModelUse::kNamedInQuery;
     const Field body = reads_body ? peek_body(exchange) : Field(std::make_shared<const Json>());
     const std::string named = body["model"].text();
     model = models.choose(named.empty() ? query_value(exchange.request(), "model") : named);
@@ -97,6 +100,7 @@ void answer_with_model(Answer* answer, ModelUse use, const Site& site, Exchange&
                   std::chrono::system_clock::to_time_t(loan.loaded_at),
                   site.options.shares_cache ? "" : site.client};
   service.was_chosen = has_choice;
+  service.posted_scale = site.adapter_scales.find(site.client, model->name());
   if (has_choice) service.load_time = std::chrono::steady_clock::now() - start;
   answer(service, exchange);
 }

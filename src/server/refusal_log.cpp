@@ -15,7 +15,7 @@ constexpr size_t kMostLoggedSegments = 8;
 // Segments of the routes that other servers have.
 constexpr std::string_view kForeignSegments =
     "audio batches control favicon.ico files generations images "
-    "lora-adapters moderations push realtime speech tools "
+    "moderations push realtime speech tools "
     "transcriptions tts v0";
 
 bool is_known_segment(std::string_view segment) {

@@ -1,6 +1,7 @@
 #include "server/request_fields.h"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <variant>
 
@@ -90,7 +91,6 @@ constexpr Unhonoured kUnhonoured[] = {
 
     {"chat_template", {}, "start the server with --chat-template-file"},
     {"documents", {}, "put it in chat_template_kwargs"},
-    {"lora", {}, "start the server with --lora"},
     {"image_data", {}, "send images in a chat"},
     {"truncate_prompt_tokens", {}, "shorten the prompt, which is never cut"},
     {"prompt_logprobs", {}, "give /v1/completions echo and logprobs"},
@@ -135,12 +135,34 @@ Request read_request(const Field& body, const Offers& offers, const Service& ser
   request.reuse_prefix = body["cache_prompt"].boolean_or(request.reuse_prefix);
   request.reports_progress = body["return_progress"].boolean_or(false);
   read_depth(body, request);
+  request.adapter_scale = read_adapter_scale(body, service);
   return request;
 }
 
 void read_depth(const Field& body, Request& request) {
   if (const Field loops = body["loops"]) request.loops = loops.integer(1);
   if (const Field threshold = body["exit_threshold"]) request.exit_threshold = threshold.number();
+}
+
+float read_adapter_list(const Field& list, const Service& service) {
+  if (service.options.adapter_file.empty()) {
+    list.refuse("needs an adapter; start the server with --lora");
+    return 1;
+  }
+  list.expect(list.size() <= 1, "a list of at most one adapter, since the model has one");
+  if (list.size() == 0) return 0;
+  const Field entry = list.at(0);
+  entry["id"].expect(entry["id"].integer(0) == 0, "0, since the model has one adapter");
+  const float scale = entry["scale"].number();
+  entry["scale"].expect(std::abs(scale) <= kMaxAdapterScale,
+                        fmt::format("from -{0} to {0}", kMaxAdapterScale));
+  return scale;
+}
+
+float read_adapter_scale(const Field& body, const Service& service) {
+  const Field list = body["lora"];
+  if (list.is_empty() || list.json() == false) return service.adapter_scale();
+  return read_adapter_list(list, service);
 }
 
 Token read_token(const Field& id, const Service& service) {

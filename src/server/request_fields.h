@@ -25,6 +25,10 @@ struct Offers {
 // The server's defaults, with the body's sampling, limits, stops and depth. It has no prompt yet.
 Request read_request(const Field& body, const Offers& offers, const Service& service);
 void read_depth(const Field& body, Request& request);
+// The scale of the model's adapter, from llama-server's list of ids and scales, in which one that
+// is left out has 0. The second takes a body, whose `lora` may be such a list.
+float read_adapter_list(const Field& list, const Service& service);
+float read_adapter_scale(const Field& body, const Service& service);
 
 Token read_token(const Field& id, const Service& service);
 

@@ -10,6 +10,7 @@
 #include "formats/stored_pooling.h"
 #include "server/body.h"
 #include "server/embeddings.h"
+#include "server/request_fields.h"
 #include "server/route.h"
 
 namespace lathe::server {
@@ -51,6 +52,7 @@ void answer_rerank(const Service& service, Exchange& exchange) {
 
   EmbeddingRequest asked(service.engine);
   asked.request.owner = service.owner;
+  asked.request.adapter_scale = read_adapter_scale(body, service);
   asked.documents = reader.read_pairs(body["query"].string(), texts);
   const bool truncates = body["truncate"].boolean_or(true);
   for (size_t i = 0; i < texts.size(); ++i) {

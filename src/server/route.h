@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,6 +18,7 @@ struct Loan;
 // The routes of the server, and what answers them in each API's folder.
 namespace lathe::server {
 
+class AdapterScales;
 class Downloads;
 class Models;
 class Recordings;
@@ -29,6 +31,7 @@ struct Site {
   const ServerOptions& options;
   Recordings& recordings;
   Downloads& downloads;
+  AdapterScales& adapter_scales;
   std::string client;  // the identity of its API key, if there are keys
 };
 
@@ -39,7 +42,8 @@ using SendError = void(Exchange& exchange, const ApiError& error);
 
 // How a route with an `Answer` waits for its model to load.
 enum class ModelUse {
-  kReply,  // in silence
+  kReply,         // in silence
+  kNamedInQuery,  // the same, for a body that is no object
   // These three have heartbeats, if the request is for a stream.
   kEvents,
   kAnthropicEvents,
@@ -59,7 +63,8 @@ struct Route {
 std::span<const Route> api_routes();
 
 // Gives `answer` the model that `model` names, in the body or the query.
-void answer_with_model(Answer* answer, ModelUse use, const Site& site, Exchange& exchange);
+void answer_with_model(const std::function<Answer>& answer, ModelUse use, const Site& site,
+                       Exchange& exchange);
 // Empty if the query does not have it.
 std::string query_value(const HttpRequest& request, std::string_view name);
 
@@ -88,7 +93,8 @@ SiteAnswer answer_health, answer_props;
 Answer answer_metrics, answer_completion, answer_infill, answer_tokenize, answer_detokenize,
     answer_apply_template, answer_embedding;
 Answer answer_slots, refuse_slot_action, count_chat, count_input;
-Answer confirm_loaded;
+Answer confirm_loaded, list_adapters;
+SiteAnswer scale_adapters;
 SiteAnswer unload_model, watch_models, list_with_downloads, start_download, remove_model;
 SiteAnswer resume_stream, cancel_stream, look_up_streams;
 // Empty unless the request is for a stream that its client may come back to.

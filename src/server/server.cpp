@@ -45,6 +45,8 @@ constexpr Route kApiRoutes[] = {
     {"GET", "/v1/stream", llama_server::resume_stream, openai::send_error},
     {"DELETE", "/v1/stream", llama_server::cancel_stream, openai::send_error},
     {"POST", "/v1/streams/lookup", llama_server::look_up_streams, openai::send_error},
+    {"GET", "/lora-adapters", llama_server::list_adapters, openai::send_error},
+    {"POST", "/lora-adapters", llama_server::scale_adapters, openai::send_error},
     {"POST", "/embedding", llama_server::answer_embedding, openai::send_error},
     {"POST", "/embeddings", llama_server::answer_embedding, openai::send_error},
     {"GET", "/v1/models", openai::list_models, openai::send_error},
@@ -182,8 +184,10 @@ void Server::handle(Exchange& exchange) {
       if (!ready_) return;
     }
     if (!ready_) throw HttpError(503, "the model is loading", {{"retry-after", "1"}});
-    const Site site{*models_, options_, recordings_, downloads_,
-                    needs_key(exchange.request()) ? keys_.identify(exchange.request()) : ""};
+    const Site site{
+        *models_,        options_,
+        recordings_,     downloads_,
+        adapter_scales_, needs_key(exchange.request()) ? keys_.identify(exchange.request()) : ""};
     if (auto* const* answer = std::get_if<SiteAnswer*>(&route.answer))
       return (*answer)(site, exchange);
     if (std::string id = llama_server::id_to_record(route.use, exchange); !id.empty())

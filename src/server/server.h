@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "server/adapter_scales.h"
 #include "server/api_keys.h"
 #include "server/downloads.h"
 #include "server/http.h"
@@ -50,6 +51,7 @@ class Server final : private HttpHandler {
   std::unique_ptr<Models> models_;
   Recordings recordings_;
   Downloads downloads_;
+  AdapterScales adapter_scales_;
   std::atomic<bool> ready_ = false;
   HttpServer http_;  // last, since its threads use the rest
 };

@@ -16,6 +16,11 @@ bool ServiceOptions::is_named(std::string_view name) const {
   return is_it(model_name) || std::ranges::any_of(further_names, is_it);
 }
 
+float Service::adapter_scale() const {
+  if (options.adapter_file.empty()) return 1;
+  return posted_scale.value_or(options.starts_without_adapter ? 0 : options.adapter_scale);
+}
+
 std::string Service::fingerprint() const {
   const Plan& plan = engine.plan();
   return fmt::format("lathe-" LATHE_VERSION "-{}{}", plan.kernels->name,

@@ -29,8 +29,11 @@ struct ServiceOptions {
   std::optional<size_t> reasoning_budget;
   bool separates_reasoning = true;
   std::optional<StateQuery::Pooling>
-      pooling;                       // for embeddings; absent: the model's own, or the mean
-  bool embeds_for_any_name = false;  // even if the model was not trained to embed
+      pooling;               // for embeddings; absent: the model's own, or the mean
+  std::string adapter_file;  // without its folders; empty if the model has no adapter
+  float adapter_scale = 1;
+  bool starts_without_adapter = false;
+  bool embeds_for_any_name = false;                // even if the model was not trained to embed
   size_t most_embedding_values = size_t{1} << 23;  // each takes some tens of bytes to write out
   bool shows_slots = true;
   // The longest that a stream stays silent, so that clients outlast a long queue or prefill.
@@ -48,7 +51,10 @@ struct Service {
   std::string owner = {};                   // of all that this request caches; see `Request`
   bool was_chosen = false;                  // among several, by the name in this request
   std::chrono::nanoseconds load_time = {};  // that this request waited for the model
+  std::optional<float> posted_scale = {};   // what its client last set for the model's adapter
 
+  // For a request that gives none.
+  float adapter_scale() const;
   bool is_named(std::string_view name) const { return was_chosen || options.is_named(name); }
   // OpenAI's `system_fingerprint`: the version and the kernels, on which a seeded reply depends.
   std::string fingerprint() const;

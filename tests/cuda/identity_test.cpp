@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "cuda/cards.h"
-#include "engine/identity_cases.h"
+#include "engine/adapter_scale_cases.h"
 
 namespace lathe::test {
 namespace {
@@ -113,6 +113,10 @@ TEST_F(CardPlacement, ExpertsGiveTheSameBitsOnTheCardOnTheCpuAndStreamed) {
       }
     }
   }
+}
+
+TEST_F(CardPlacement, AnAdapterTakesEachRequestsScaleOnEveryCard) {
+  expect_exact_scales("qwen3moe", on_cards(options_for({"qwen3moe"}, 2, 40), {1, 0}));
 }
 
 TEST_F(CardPlacement, LaterLayersMayStayOnTheCpu) {

@@ -70,7 +70,7 @@ class ExpertPlacement : public testing::Test {
       weights.down = stack("down");
       CpuExperts experts(compute, weights, {});
       const HostRows rows{inputs.data(), inputs.size() / kWidth, kWidth};
-      experts.matrices.add_to(compute, experts.router.route(compute, rows), rows,
+      experts.matrices.add_to(compute, experts.router.route(compute, {rows}), rows,
                               {out.data(), rows.count, kWidth});
     });
     return out;

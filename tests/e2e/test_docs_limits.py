@@ -33,6 +33,7 @@ LIMITS = {
     "`logit_bias`": "server kMaxBiasedTextBytes",
     "DRY sequence breakers": "engine kMaxBreakers kMaxBreakerBytes",
     "`response_fields`": "server kMaxResponseFields",
+    "An adapter's scale": "engine kMaxAdapterScale",
     "Stream ids": "server kMostLookedUpIds kLongestStreamId",
     "Top log-probabilities per token": "engine kMaxTopLogprobs",
     "Log-probabilities per reply or chunk": "server kMaxHeldLogprobs",

@@ -4,6 +4,7 @@ import logging
 import threading
 
 import pytest
+from e2e.adapters import PREFIX, write_peft
 from e2e.conftest import PATIENCE
 from e2e.mock_hub import MockHub
 from lathe import Model
@@ -55,6 +56,18 @@ def test_options_of_each_kind_take_effect(oracles):
         assert model.apply_template("Hi") == "-c is --not a flag|[a,b]|c|Hi|!"
         first, second = model.chat(["Hi", "Hi"])
         assert (first.text, first.usage.completion_tokens) == (second.text, 3)
+
+
+def test_a_call_scales_the_adapter_or_takes_the_models_scale(llama, oracles, tmp_path):
+    shapes = {f"{PREFIX}lm_head.lora_A.weight": (4, 64), f"{PREFIX}lm_head.lora_B.weight": (320, 4)}
+    config = {"peft_type": "LORA", "r": 4, "lora_alpha": 4, "target_modules": ["lm_head"]}
+    adapter = write_peft(tmp_path / "adapter", config, shapes)
+    with Model(oracles / "llama", lora_scaled=f"{adapter}:0.5") as model:
+        off, half, usual = (
+            list(model.logprobs("Hello there", lora=lora))
+            for lora in ([{"id": 0, "scale": 0}], [{"id": 0, "scale": 0.5}], [])
+        )
+    assert list(llama.logprobs("Hello there")) == off != half == usual
 
 
 def test_a_hub_name_is_downloaded_and_converted_with_progress(hub):

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/strings.h"
 #include "base/token.h"
 #include "support/random_deepseek_v4.h"
 #include "support/random_file.h"
@@ -133,23 +134,32 @@ inline TensorFile random_model(const std::string& architecture) {
   return RandomModel(architecture).file;
 }
 
-// For each matrix of a random model. The ranks fill part of a strip, and more than one tile.
-inline TensorFile random_adapter(const TensorFile& base) {
+// For each matrix of a random model that has none of the words of `left_out` in its name. The ranks
+// fill part of a strip, and more than one tile.
+inline TensorFile random_adapter(const TensorFile& base, float strength = 1,
+                                 std::string_view left_out = "token_embd") {
   TensorFile file;
   file.metadata.set("general.architecture", base.metadata.text("general.architecture").value());
   file.metadata.set("general.type", std::string("adapter"));
   file.metadata.set("adapter.type", std::string("lora"));
   file.metadata.set("adapter.lora.alpha", 0.0F);
   std::mt19937 random(2);
-  const auto factor = [&](const std::string& name, size_t rows, size_t columns) {
+  const std::vector<std::string_view> parts_left_out = split_at(left_out, ' ');
+  const auto factor = [&](const std::string& name, size_t rows, size_t columns, float size) {
     file.add({name, BlockType::F32, {rows, columns}},
-             random_blocks(BlockType::F32, rows * columns, random, 0.02F));
+             random_blocks(BlockType::F32, rows * columns, random, size));
   };
   for (const TensorDescription& tensor : base.tensors) {
-    if (tensor.shape.size() != 2 || tensor.name == "token_embd.weight") continue;
+    const auto is_in_name = [&](std::string_view part) { return contains(tensor.name, part); };
+    if (tensor.shape.size() != 2 || std::ranges::any_of(parts_left_out, is_in_name)) continue;
     const size_t rank = tensor.name == "blk.0.attn_k.weight" ? 130 : 5;
-    factor(tensor.name + ".lora_a", rank, tensor.shape[1]);
-    factor(tensor.name + ".lora_b", tensor.shape[0], rank);
+    if (tensor.name == "token_embd.weight") {
+      factor(tensor.name + ".lora_a", tensor.shape[0], rank, 0.02F * strength);
+      factor(tensor.name + ".lora_b", tensor.shape[1], rank, 0.02F);
+      continue;
+    }
+    factor(tensor.name + ".lora_a", rank, tensor.shape[1], 0.02F);
+    factor(tensor.name + ".lora_b", tensor.shape[0], rank, 0.02F * strength);
   }
   return file;
 }

@@ -18,10 +18,6 @@
 namespace lathe {
 namespace {
 
-CpuInput host_input(const Input& input) {
-  return {on_host(input.rows), static_cast<const CpuNorm*>(input.norm)};
-}
-
 class CpuBuffer final : public Buffer {
  public:
   Rows reserve(size_t count, size_t width) override {
@@ -173,6 +169,7 @@ class CpuDevice final : public Device {
     });
   }
 
+  void scale_adapter(float scale) override { adapter_scale_ = scale; }
   void embed(const Embedding& table, std::span<const Row> rows, std::span<const float> activations,
              float scale, Rows out) override {
     for_rows(out, [&](float* values, size_t row) {
@@ -180,7 +177,8 @@ class CpuDevice final : public Device {
         std::copy_n(&activations[rows[row].activation], out.width, values);
         return;
       }
-      static_cast<const CpuEmbedding&>(table).look_up(rows[row].token, {values, out.width});
+      static_cast<const CpuEmbedding&>(table).look_up(rows[row].token, adapter_scale_,
+                                                      {values, out.width});
       if (scale != 1) kernels_.scale(values, scale, out.width, values);
     });
   }
@@ -204,7 +202,8 @@ class CpuDevice final : public Device {
   }
   std::unique_ptr<Routes> route(Experts& experts, Rows inputs, std::span<const Row> rows) override {
     auto& own = static_cast<CpuExperts&>(experts);
-    auto routes = std::make_unique<CpuRoutes>(own.router.route(compute_, on_host(inputs), rows));
+    auto routes =
+        std::make_unique<CpuRoutes>(own.router.route(compute_, host_input({inputs}), rows));
     own.matrices.fetch(compute_, *routes);
     return routes;
   }
@@ -265,6 +264,9 @@ class CpuDevice final : public Device {
   SparseAttention& sparse() override { return sparse_; }
 
  private:
+  CpuInput host_input(const Input& input) const {
+    return {on_host(input.rows), static_cast<const CpuNorm*>(input.norm), adapter_scale_};
+  }
   // Calls `body(values, row)` for each row, side by side.
   template <class Body>
   void for_rows(Rows rows, const Body& body) {
@@ -275,7 +277,8 @@ class CpuDevice final : public Device {
 
   Compute& compute_;
   const kernels::Kernels& kernels_;
-  CpuStreamMixing stream_mixing_{compute_};
+  float adapter_scale_ = 1;  // not in `compute_`, which other models use between two parts
+  CpuStreamMixing stream_mixing_{compute_, adapter_scale_};
   CpuNgramLookup ngrams_{compute_};
   CpuRecurrence recurrence_{compute_};
   CpuSparseAttention sparse_{compute_};

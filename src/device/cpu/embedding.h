@@ -15,11 +15,11 @@ class CpuEmbedding final : public Embedding {
  public:
   explicit CpuEmbedding(const Weight& table) : table_(*table.tensor), update_(table) {}
 
-  void look_up(Token token, std::span<float> out) const {
+  void look_up(Token token, float adapter_scale, std::span<float> out) const {
     const auto row = static_cast<size_t>(token);
     if (row >= table_.rows()) fail("token {} is outside the vocabulary", token);
     table_.decode_rows(row, out);
-    update_.add_to(row, out);
+    update_.add_to(row, out, adapter_scale);
   }
 
  private:

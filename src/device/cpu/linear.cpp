@@ -79,7 +79,8 @@ PreparedInputs prepare(Compute& compute, const CpuInput& input,
   });
   for (size_t i = 0; i < linears.size(); ++i) {
     const std::optional<LowRankProduct>& update = linears[i]->update();
-    if (update) prepared[i].reduced = update->reduce(compute, input, compute.reduced_inputs[i]);
+    if (!update || input.adapter_scale == 0) continue;
+    prepared[i].reduced = update->reduce(compute, input, compute.reduced_inputs[i]);
   }
   return prepared;
 }
@@ -114,7 +115,7 @@ CpuLinear::CpuLinear(Compute& compute, const LinearWeights& weights, const Place
 void CpuLinear::multiply(const kernels::Kernels& kernels, const Input& input, const Tile& tile,
                          float* out) const {
   matrix_.multiply(kernels, 0, input.whole, tile, out);
-  if (update_) {
+  if (update_ && input.reduced.tokens > 0) {
     update_->add_to(kernels, input.reduced, tile.first_strip, tile.strips, tile.first_token,
                     tile.tokens, out);
   }

@@ -29,7 +29,7 @@ class CpuLinear final : public Linear {
 
   struct Input {
     kernels::PreparedInput whole;
-    kernels::PreparedInput reduced;  // by the update, if there is one
+    kernels::PreparedInput reduced;  // by the update; it has no tokens unless one applies
   };
 
   // Writes a tile's results, bias included, with a stride of `kernels::kTileRows`.
@@ -48,6 +48,7 @@ class CpuLinear final : public Linear {
 struct CpuInput {
   HostRows rows;
   const CpuNorm* norm = nullptr;
+  float adapter_scale = 1;
 };
 
 struct CpuProduct {

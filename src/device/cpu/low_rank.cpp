@@ -53,9 +53,10 @@ LowRankRows::LowRankRows(const Weight& weight) {
   down_ = factor_values(weight.update->down, 1, {}, weight.update_columns);
 }
 
-void LowRankRows::add_to(size_t output, std::span<float> row) const {
+void LowRankRows::add_to(size_t output, std::span<float> row, float scale) const {
+  if (scale == 0) return;
   for (size_t k = 0; k < rank_; ++k) {
-    const float share = up_[output * rank_ + k];
+    const float share = scale * up_[output * rank_ + k];
     const float* direction = &down_[k * row.size()];
     for (size_t i = 0; i < row.size(); ++i) row[i] += share * direction[i];
   }
@@ -101,6 +102,7 @@ kernels::PreparedInput LowRankProduct::reduce(Compute& compute, const CpuInput& 
     }
     const HostRows out{normalised + rows.width, count, rank_};
     reduce_group(compute.kernels, prepared, out);
+    compute.kernels.scale(out.data, input.adapter_scale, count * rank_, out.data);
     for (size_t token = 0; token < count; ++token) form.prepare(out[token], first + token, reduced);
   });
   return reduced;

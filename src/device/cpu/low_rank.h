@@ -22,7 +22,7 @@ class LowRankRows {
   std::span<const float> down() const { return down_; }
 
   // Turns one output's row of the base into that of the adapted matrix.
-  void add_to(size_t output, std::span<float> row) const;
+  void add_to(size_t output, std::span<float> row, float scale = 1) const;
 
  private:
   size_t rank_ = 0;
@@ -35,7 +35,7 @@ class LowRankProduct {
  public:
   LowRankProduct(const kernels::Kernels& kernels, const LowRankRows& factors);
 
-  // down * input, in `storage`.
+  // down * input, times the input's scale, in `storage`.
   kernels::PreparedInput reduce(Compute& compute, const CpuInput& input,
                                 Scratch<std::byte>& storage) const;
 

@@ -66,10 +66,11 @@ std::vector<uint32_t> Router::choose(const kernels::Kernels& kernels, std::span<
   return chosen;
 }
 
-CpuRoutes Router::route(Compute& compute, HostRows inputs, std::span<const Row> rows) const {
+CpuRoutes Router::route(Compute& compute, const CpuInput& input, std::span<const Row> rows) const {
   const Profile::Step step(compute.profile, "router");
+  const HostRows inputs = input.rows;
   const HostRows scores = reserve_rows(compute.partial_results, inputs.count, settings_.experts);
-  project(compute, {inputs}, std::array{CpuProduct{&linear_, scores}});
+  project(compute, input, std::array{CpuProduct{&linear_, scores}});
   const std::vector<uint32_t> listed = table_.experts_of(rows);
   const size_t each = listed.empty() ? 0 : settings_.chosen;
   std::vector<std::vector<uint32_t>> chosen(inputs.count);

@@ -24,7 +24,7 @@ class Router {
  public:
   Router(Compute& compute, const ExpertWeights& weights, const Placement& placement);
 
-  CpuRoutes route(Compute& compute, HostRows inputs, std::span<const Row> rows = {}) const;
+  CpuRoutes route(Compute& compute, const CpuInput& input, std::span<const Row> rows = {}) const;
 
  private:
   std::vector<uint32_t> choose(const kernels::Kernels& kernels, std::span<float> scores,

@@ -87,7 +87,8 @@ void CpuStreamMixing::mix_gated(Rows streams, const Linear& up, Rows reduced, Ro
     kernels_.sigmoid_multiply(values, values, reduced.width, values);
     for (float& logit : on_host(shares).span(row)) logit = 2 * sigmoid(logit * share);
   });
-  const CpuLinear::Input input = prepare_input(compute_, {on_host(reduced)}, linear);
+  const CpuLinear::Input input =
+      prepare_input(compute_, {on_host(reduced), nullptr, adapter_scale_}, linear);
   const size_t step_rows = kernels_.strip_rows;
   // A thread takes some channels through every stream, so no two add to the same value.
   compute_.pool.for_ranges(

@@ -7,7 +7,8 @@ namespace lathe {
 
 class CpuStreamMixing final : public StreamMixing {
  public:
-  explicit CpuStreamMixing(Compute& compute) : compute_(compute), kernels_(compute.kernels) {}
+  CpuStreamMixing(Compute& compute, const float& adapter_scale)
+      : compute_(compute), kernels_(compute.kernels), adapter_scale_(adapter_scale) {}
 
   void normalize(Rows streams, Rows gains, float epsilon, Rows out) override;
   void mix_gated(Rows streams, const Linear& up, Rows reduced, Rows shares, Rows out) override;
@@ -20,6 +21,7 @@ class CpuStreamMixing final : public StreamMixing {
  private:
   Compute& compute_;
   const kernels::Kernels& kernels_;
+  const float& adapter_scale_;
 };
 
 }  // namespace lathe

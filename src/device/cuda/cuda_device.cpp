@@ -121,9 +121,7 @@ class CudaDevice final : public Device {
     move_rows(from, moves, to, /*adds=*/true);
   }
   void scale(Rows rows, std::span<const float> factor_by_row) override {
-    const float* factors = card_.table(std::vector(factor_by_row.begin(), factor_by_row.end()));
-    transform(Formula::kMultiply, rows,
-              {Address{reinterpret_cast<uintptr_t>(factors)}, rows.count, 1});
+    scale_rows(card_, rows, {factor_by_row.begin(), factor_by_row.end()});
   }
   void normalize(const Norm& norm, Rows from, Rows to) override {
     card_.launch(Normalize{CardNorm::gain_of(&norm), view_of(from), view_of(to)});
@@ -151,6 +149,10 @@ class CudaDevice final : public Device {
     card_.launch(Transform{Formula::kBlend, view_of(rows), view_of(logits), view_of(others)});
   }
 
+  void scale_adapter(float scale) override {
+    shop_.adapter_scale = scale;
+    cpu_->scale_adapter(scale);
+  }
   void embed(const Embedding& table, std::span<const Row> rows, std::span<const float> activations,
              float scale, Rows out) override {
     const Rows found = embedded_->reserve(out.count, out.width);

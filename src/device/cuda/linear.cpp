@@ -33,16 +33,24 @@ Multiply CardLinear::prepare(Workshop& shop, const Input& input) const {
 Target CardLinear::target(Workshop& shop, const Input& input, Area& addends, Rows out) const {
   Target target = matrix_.target(out);
   target.bias = contents_of<float>(bias_);
-  if (!update_) return target;
+  if (!update_ || shop.adapter_scale == 0) return target;
   Card& card = shop.card;
   const MatrixForm& down = update_->down.form();
   const Rows reduced = card.reserve_rows(shop.normalised, out.count, down.outputs());
   const Rows change = card.reserve_rows(addends, out.count, target.outputs);
   launch_product(card, down.prepare(shop, input.rows, CardNorm::gain_of(input.norm)),
                  update_->down.target(reduced));
+  if (shop.adapter_scale != 1)
+    scale_rows(card, reduced, std::vector(out.count, shop.adapter_scale));
   launch_product(card, update_->up.form().prepare(shop, reduced), update_->up.target(change));
   target.addends = view_of(change).data;
   return target;
+}
+
+void scale_rows(Card& card, Rows rows, const std::vector<float>& factor_by_row) {
+  const Rows factors{Address{reinterpret_cast<uintptr_t>(card.table(factor_by_row))}, rows.count,
+                     1};
+  card.launch(Transform{Formula::kMultiply, view_of(rows), view_of(factors)});
 }
 
 void project(Workshop& shop, const Input& input, const std::vector<CardProduct>& products) {

@@ -37,6 +37,8 @@ struct CardProduct {
   float gate_cap = 0;
 };
 
+void scale_rows(Card& card, Rows rows, const std::vector<float>& factor_by_row);
+
 // Multiplies one input by a few matrices, in order. Neighbours of one type share a launch.
 void project(Workshop& shop, const Input& input, const std::vector<CardProduct>& products);
 

@@ -21,6 +21,7 @@ struct Workshop {
   Card card;
   Compute& host;  // for loading, embeddings and experts in RAM
   size_t piece_bytes;
+  float adapter_scale = 1;
 
   std::array<Shuttle, 2> shuttles;
   size_t trips = 0;

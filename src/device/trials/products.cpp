@@ -92,9 +92,13 @@ void try_adapter(Rig& rig) {
   update.scale = 0.5F;
   LinearWeights weights{{&rig.tensor(BlockType::Q8_0, 35, 64)}, rig.vector(35)};
   weights.matrix.update = &update;
-  const Rows out = rig.rows(rig.among({2, 1, 20}), 35);
-  rig.device.project({rig.rows(out.count, 64)}, {{*rig.device.load_linear(weights, {}), out}});
-  rig.keep(out);
+  const auto linear = rig.device.load_linear(weights, {});
+  for (const float scale : {0.0F, -0.3F, 1.0F}) {
+    const Rows out = rig.rows(rig.among({2, 1, 20}), 35);
+    rig.device.scale_adapter(scale);
+    rig.device.project({rig.rows(out.count, 64)}, {{*linear, out}});
+    rig.keep(out);
+  }
 }
 
 void try_heads(Rig& rig) {

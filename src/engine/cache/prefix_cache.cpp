@@ -99,7 +99,16 @@ size_t PrefixCache::cached_length(std::span<const Token> tokens, const Depth& de
   return best_match(trees_[owner], tokens, depth).length;
 }
 
+// Clients can make up any number of owners, by scaling an adapter.
+void PrefixCache::forget_empty_trees() {
+  std::erase_if(trees_, [this](const auto& entry) {
+    const auto hangs_on_it = [&](const Snapshot& each) { return each.tree == &entry.second; };
+    return entry.second.roots.empty() && std::ranges::none_of(snapshots_.all(), hangs_on_it);
+  });
+}
+
 std::optional<PrefixCache::Claim> PrefixCache::claim(const Prompt& prompt) {
+  forget_empty_trees();
   const Depth& depth = prompt.depth;
   Tree& tree = trees_[prompt.owner];
   const Match match = best_match(tree, prompt.reusable, depth);

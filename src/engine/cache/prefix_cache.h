@@ -114,6 +114,7 @@ class PrefixCache {
   };
 
   size_t spare_nodes() const { return most_in_use_ + free_.size() + idle_.size() - nodes_.size(); }
+  void forget_empty_trees();
   std::vector<PageId>& children_of(Tree& tree, PageId parent);
   Match best_match(Tree& tree, std::span<const Token> tokens, const Depth& depth);
   std::vector<Match> ends_at_snapshots(const Tree& tree, std::span<const Token> tokens,

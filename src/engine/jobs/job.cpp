@@ -42,7 +42,8 @@ Job::Job(uint64_t id, Request request, PromptImages images, std::shared_ptr<Chan
       drop_space_(request_.starts_text && tokenizer.adds_space_prefix()) {
   sequence_.id = id;
   sequence_.reuse_prefix = request_.reuse_prefix;
-  sequence_.owner = request_.owner;
+  sequence_.owner = cache_owner(request_);
+  sequence_.adapter_scale = request_.adapter_scale;
   sequence_.boundaries = request_.boundaries;
   sequence_.likeliest =
       request_.top_logprobs || request_.score_prompt ? 0 : sampler_.likeliest_needed();

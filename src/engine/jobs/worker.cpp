@@ -77,13 +77,16 @@ EngineLoad Worker::load(const std::string& owner) const {
 void Worker::publish_load() {
   const std::lock_guard lock(mutex_);
   running_ = scheduler_.running().size();
-  cached_tokens_ = scheduler_.cache().recorded_tokens_by_owner();
+  cached_tokens_.clear();
+  for (const auto& [owner, tokens] : scheduler_.cache().recorded_tokens_by_owner())
+    cached_tokens_[owner_behind(owner)] += tokens;
 }
 
 void Worker::count_pass(const JobPass& pass) {
   const std::lock_guard lock(mutex_);
   ++finished_passes_;
-  for (const Job* job : pass.jobs) totals_[job->sequence().owner].add_to_pass(finished_passes_);
+  for (const Job* job : pass.jobs)
+    totals_[owner_behind(job->sequence().owner)].add_to_pass(finished_passes_);
 }
 
 std::vector<Job*> Worker::jobs_of(const std::vector<Sequence*>& sequences) {
@@ -173,7 +176,7 @@ void Worker::retire_ended() {
     {
       const std::lock_guard lock(mutex_);
       --unfinished_;
-      totals_[job.sequence().owner].add_request(job.usage());
+      totals_[owner_behind(job.sequence().owner)].add_request(job.usage());
     }
     job.close();
     jobs_.erase(job.id());

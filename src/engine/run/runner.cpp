@@ -128,7 +128,7 @@ bool Runner::submit(const Pass& pass, const std::function<bool()>& is_unwanted) 
   try {
     first_->start(pass, {});
     // The copies and the inputs have done their work.
-    flights_.push_back({Pass{{}, pass.sequences, pass.rows, {}}});
+    flights_.push_back({Pass{{}, pass.sequences, pass.rows, {}, pass.adapter_scale}});
     can_collect();
   } catch (const BrokenOff&) {
     flights_.resize(under_way);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/strings.h"
 #include "device/image_spans.h"
 
 namespace lathe {
@@ -325,20 +326,19 @@ void Scheduler::add_prompts(std::vector<Sequence*> prompts, size_t most_rows, Sc
   }
 }
 
-ScheduledPass Scheduler::schedule(size_t most_prompt_rows) {
-  for (Sequence* sequence : running_) record(*sequence);
-  ScheduledPass next;
-  if (!make_room()) return next;
-  catch_up();
-  admit();
-
+// Only from the sequences that have the pass's scale.
+void Scheduler::fill(ScheduledPass& next, size_t most_prompt_rows) {
   std::vector<Sequence*> replies;
   std::vector<Sequence*> prompts;
   size_t all_prompt_rows = 0;
+  bool any_generates = false;
   for (Sequence* sequence : running_) {
     const size_t complete = sequence->frontier_.complete();
     if (sequence->ready() <= complete) continue;
-    if (complete + 1 >= sequence->committed()) {
+    const bool generates = complete + 1 >= sequence->committed();
+    any_generates |= generates;
+    if (sequence->adapter_scale != next.pass.adapter_scale) continue;
+    if (generates) {
       replies.push_back(sequence);
     } else {
       prompts.push_back(sequence);
@@ -350,8 +350,30 @@ ScheduledPass Scheduler::schedule(size_t most_prompt_rows) {
   next.reply_rows = next.pass.rows.size();
   const size_t prompt_rows =
       std::min({limits_.rows - next.reply_rows, limits_.pipeline.chunk_rows(all_prompt_rows),
-                replies.empty() ? SIZE_MAX : most_prompt_rows});
+                any_generates ? most_prompt_rows : SIZE_MAX});
   add_prompts(std::move(prompts), next.reply_rows + prompt_rows, next, readouts);
+}
+
+// In ascending order from the last pass's on, and round again.
+std::vector<float> Scheduler::scales_in_turn() const {
+  std::vector<float> scales = transformed(running_, &Sequence::adapter_scale);
+  std::ranges::sort(scales);
+  scales.erase(std::unique(scales.begin(), scales.end()), scales.end());
+  std::ranges::rotate(scales, std::ranges::upper_bound(scales, last_scale_));
+  return scales;
+}
+
+ScheduledPass Scheduler::schedule(size_t most_prompt_rows) {
+  for (Sequence* sequence : running_) record(*sequence);
+  ScheduledPass next;
+  if (!make_room()) return next;
+  catch_up();
+  admit();
+  for (const float scale : scales_in_turn()) {
+    next.pass.adapter_scale = last_scale_ = scale;
+    fill(next, most_prompt_rows);
+    if (!next.pass.rows.empty()) break;
+  }
   next.pass.copies = cache_.take_copies();
   return next;
 }

@@ -46,7 +46,8 @@ class Scheduler {
 
   // Sequences that are generating get their rows first; prompts fill the rest, shortest first.
   // While any is generating, prompts get no more than `most_prompt_rows`. What several prompts
-  // share is computed by one of them, and the others take it from the cache.
+  // share is computed by one of them, and the others take it from the cache. A pass has one scale
+  // for the adapter, so those of the running sequences take turns.
   ScheduledPass schedule(size_t most_prompt_rows = SIZE_MAX);
   // Call once the pass is under way, if another is to be scheduled before it has run.
   static void send(const ScheduledPass& scheduled);
@@ -88,12 +89,15 @@ class Scheduler {
   void add_replies(const std::vector<Sequence*>& replies, ScheduledPass& next, size_t& readouts);
   void add_prompts(std::vector<Sequence*> prompts, size_t most_rows, ScheduledPass& next,
                    size_t& readouts);
+  void fill(ScheduledPass& next, size_t most_prompt_rows);
+  std::vector<float> scales_in_turn() const;
 
   SchedulerLimits limits_;
   PrefixCache cache_ = new_cache();
   std::vector<Sequence*> running_;  // oldest first
   std::deque<Sequence*> waiting_;
   size_t most_running_ = limits_.sequences;
+  float last_scale_ = 1;
 };
 
 }  // namespace lathe

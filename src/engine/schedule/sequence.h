@@ -52,7 +52,8 @@ class Sequence {
 
   uint64_t id = 0;  // for its holder
   Depth depth;
-  std::string owner;  // see `Request`
+  std::string owner;  // see `Request`; it must also tell the scales of an adapter apart
+  float adapter_scale = 1;
   bool reuse_prefix = true;
   std::vector<size_t> boundaries;         // see `Request`
   std::vector<ImageSpan> images;          // see `PassSequence`
