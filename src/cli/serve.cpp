@@ -58,25 +58,28 @@ void check_flags_without_model(const CLI::App& command, const ServeArguments& ar
   }
 }
 
-void serve_all_models(const CLI::App& command, ServeArguments& arguments) {
-  check_flags_without_model(command, arguments);
-  settle_server_flags(arguments);
+server::WrittenPresets written_presets(const ServeArguments& arguments) {
   PresetsFile file;
   if (!arguments.presets_file.empty()) file = read_presets(arguments.presets_file);
   const ServedModelFlags common = arguments.flags.with(file.common);
   if (!common.service.model_name.empty())
     fail<UsageError>("[*] is for all models, so it has no alias");
+  return {file.presets, [common](const Preset& preset) { return common.with(preset).settings(); }};
+}
+
+void serve_all_models(const CLI::App& command, ServeArguments& arguments) {
+  check_flags_without_model(command, arguments);
+  settle_server_flags(arguments);
+  const server::CatalogOptions catalog{arguments.models_folder, written_presets(arguments),
+                                       [&] { return written_presets(arguments); }};
   // The budget counts only RAM, and the first model would take all of a card that it can use.
-  if (common.engine.gpu.is_wanted() && command.count("--models-max") == 0) {
+  if (catalog.written.configure({}).recipe.options.gpu.is_wanted() &&
+      command.count("--models-max") == 0) {
     arguments.limits.most_models = 1;
   }
-  const auto configure = [&common](const Preset& preset) { return common.with(preset).settings(); };
   Host host;
-  server::serve(arguments.server, [&] {
-    return std::make_unique<server::Models>(
-        host, server::CatalogOptions{arguments.models_folder, file.presets, configure},
-        arguments.limits);
-  });
+  server::serve(arguments.server,
+                [&] { return std::make_unique<server::Models>(host, catalog, arguments.limits); });
 }
 
 void start_serving(CLI::App& command, ServeArguments& arguments) {

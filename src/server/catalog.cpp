@@ -96,11 +96,14 @@ ServedModel sketch_of(ServedModel::Source source, const Preset& preset) {
 
 }  // namespace
 
+Catalog::CheckedPresets::CheckedPresets(WrittenPresets written)
+    : WrittenPresets(std::move(written)), settings(transformed(presets, configure)) {}
+
 Catalog::Catalog(CatalogOptions options, LoadedModels& loaded)
     : options_(std::move(options)),
-      settings_of_presets_(transformed(options_.presets, options_.configure)),
       created_(hub::assets_root() / "lathe" / "created-v1"),
-      loaded_(loaded) {}
+      loaded_(loaded),
+      written_(std::make_shared<const CheckedPresets>(options_.written)) {}
 
 std::vector<LocalModel> Catalog::local_models() const {
   std::vector<LocalModel> models;
@@ -110,9 +113,10 @@ std::vector<LocalModel> Catalog::local_models() const {
 }
 
 ModelSettings Catalog::settings_of(const ServedModel& model) const {
-  const auto written = std::ranges::find(options_.presets, model.preset);
-  if (written == options_.presets.end()) return options_.configure(model.preset);
-  return settings_of_presets_[written - options_.presets.begin()];
+  const auto file = written();
+  const auto found = std::ranges::find(file->presets, model.preset);
+  if (found == file->presets.end()) return file->configure(model.preset);
+  return file->settings[found - file->presets.begin()];
 }
 
 void Catalog::complete(ServedModel& model) const {
@@ -166,16 +170,31 @@ ModelPointer Catalog::known_or_new(ServedModel model,
 std::vector<ModelPointer> Catalog::scan(std::chrono::seconds age) {
   const std::lock_guard scanning(scanning_);
   const Scan last = last_scan();
-  if (std::chrono::steady_clock::now() - last.time < age) return last.models;
+  return std::chrono::steady_clock::now() - last.time < age ? last.models : scan_now(last.models);
+}
+
+// No model counts as known, since [*] may have changed. One whose engine would not stays loaded.
+void Catalog::reload() {
+  const std::lock_guard scanning(scanning_);
+  auto file = std::make_shared<const CheckedPresets>(options_.read_again());
+  {
+    const std::lock_guard lock(mutex_);
+    written_ = std::move(file);
+  }
+  scan_now({});
+}
+
+std::vector<ModelPointer> Catalog::scan_now(const std::vector<ModelPointer>& known) {
   const std::vector<LocalModel> local = local_models();
   std::vector<ModelPointer> models;
   std::set<std::string> names, keys;
   const auto add = [&](ServedModel model, const LocalModel* files) {
     if (!names.insert(hub::plain_name(model.name())).second) return;
     model.recipe.files = files != nullptr ? *files : files_of(model, local);
-    keys.insert(models.emplace_back(known_or_new(std::move(model), last.models))->recipe.key);
+    keys.insert(models.emplace_back(known_or_new(std::move(model), known))->recipe.key);
   };
-  for (const Preset& preset : options_.presets) {
+  const auto file = written();
+  for (const Preset& preset : file->presets) {
     add(sketch_of(ServedModel::Source::kPresetsFile, preset), nullptr);
   }
   for (const CreatedModel& created : created_.list()) {
@@ -196,6 +215,11 @@ std::vector<ModelPointer> Catalog::scan(std::chrono::seconds age) {
 Catalog::Scan Catalog::last_scan() const {
   const std::lock_guard lock(mutex_);
   return scan_;
+}
+
+std::shared_ptr<const Catalog::CheckedPresets> Catalog::written() const {
+  const std::lock_guard lock(mutex_);
+  return written_;
 }
 
 std::vector<ModelPointer> Catalog::meant_by(std::string_view name) {

@@ -3,7 +3,18 @@
 import shutil
 
 import pytest
-from several_models import HELLO, chat, copy_models, loaded, occupied, sent, wait_until, watching
+from several_models import (
+    HELLO,
+    chat,
+    copy_models,
+    loaded,
+    occupied,
+    prompt_of,
+    sent,
+    statuses,
+    wait_until,
+    watching,
+)
 
 SUCCESS = (200, {"success": True})
 
@@ -78,3 +89,31 @@ def test_the_one_model_of_a_server_is_loaded_for_good(serving, oracles):
             assert connection.getresponse().read() == b""
             connection.request("GET", "/health")
             assert connection.getresponse().status == 200
+
+
+def test_a_reload_takes_the_presets_file_as_it_now_is(start, tmp_path):
+    def reload(text):
+        presets.write_text(text)
+        return server.call("/models?reload=1")
+
+    presets = tmp_path / "presets.ini"
+    presets.write_text("[gone]\nmodel = a\n[kept]\nmodel = b\n[changed]\nmodel = a\nc = 300\n")
+    with start("--models-preset", presets) as server:
+        chat(server, "kept")
+        chat(server, "changed")
+        text = "[new]\nmodel = a\n[kept]\nmodel = b\n[changed]\nmodel = a\nc = 400\n"
+        presets.write_text(text)
+        assert "new" not in statuses(server)
+        names = {entry["id"] for entry in reload(text)[1]["data"]}
+        assert names >= {"new", "kept", "changed"} and "gone" not in names
+        wait_until(lambda: loaded(server) == {"kept", "b"})
+        assert server.call("/props?model=changed")[1]["default_generation_settings"]["n_ctx"] == 400
+
+        assert reload("[*]\nsystem = Ahoy\n" + text)[0] == 200
+        assert "Ahoy" in prompt_of(server, "kept") and "Ahoy" in prompt_of(server, "b")
+        assert server.log().count("loading kept") == 1
+
+        for wrong, reason in [("[new\n", "line 1 of"), (text + "temp = secret\n", "secret")]:
+            status, reply = reload(wrong)
+            assert status == 500 and reason not in reply["error"]["message"]
+            assert reason in server.log() and "Ahoy" in prompt_of(server, "new")

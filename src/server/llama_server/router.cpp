@@ -4,6 +4,7 @@
 #include <ranges>
 #include <thread>
 
+#include "base/log.h"
 #include "base/strings.h"
 #include "hub/names.h"
 #include "hub/short_names.h"
@@ -31,6 +32,19 @@ void keep_looking(Exchange& exchange, const std::function<bool()>& look) {
     if (Clock::now() - heard_at < kWatchHeartbeat) continue;
     exchange.write(":\n\n");
     heard_at = Clock::now();
+  }
+}
+
+void reload_if_asked(const Site& site, const HttpRequest& request) {
+  Catalog* catalog = site.models.catalog();
+  if (catalog == nullptr || !is_in_list(query_value(request, "reload"), "true 1")) return;
+  try {
+    catalog->reload();
+  } catch (const Error& error) {
+    // It may quote the file, which is not for clients.
+    log::warning("the presets stay as they were: {}", error.what());
+    throw HttpError(500,
+                    "the presets file is wrong, so nothing changed; the server's log says why");
   }
 }
 
@@ -122,6 +136,7 @@ void unload_model(const Site& site, Exchange& exchange) {
 }
 
 void list_with_downloads(const Site& site, Exchange& exchange) {
+  reload_if_asked(site, exchange.request());
   // First, so that one that finishes meanwhile is not missed.
   const std::vector<Downloads::Status> downloads = site.downloads.statuses();
   Json list = openai::model_list(site.models);
