@@ -8,6 +8,7 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "server/http.h"
@@ -59,7 +60,9 @@ class Recordings {
     std::string client;  // the identity of its API key
     std::string id;
 
-    auto operator<=>(const Name&) const = default;
+    bool operator<(const Name& other) const {
+      return std::tie(client, id) < std::tie(other.client, other.id);
+    }
   };
 
   explicit Recordings(RecordingLimits limits = {}) : limits_(limits) {}

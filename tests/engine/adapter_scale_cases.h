@@ -36,6 +36,7 @@ inline void expect_exact_scales(const std::string& family, const EngineOptions& 
   LoneEngine shared(model, crowded);
   std::vector<Generation> running = shared.submit(requests);
   std::vector<Reply> replies;
+  replies.reserve(running.size());
   for (Generation& generation : running) replies.push_back(collect(std::move(generation)));
   for (size_t i = 0; i < kScales.size(); ++i) {
     SCOPED_TRACE(fmt::format("{} at {}", family, kScales.at(i)));

@@ -359,7 +359,7 @@ std::vector<float> Scheduler::scales_in_turn() const {
   std::vector<float> scales = transformed(running_, &Sequence::adapter_scale);
   std::ranges::sort(scales);
   scales.erase(std::unique(scales.begin(), scales.end()), scales.end());
-  std::ranges::rotate(scales, std::ranges::upper_bound(scales, last_scale_));
+  std::rotate(scales.begin(), std::ranges::upper_bound(scales, last_scale_), scales.end());
   return scales;
 }
 

@@ -1,7 +1,7 @@
 // The routes with which llama-server's clients download, load, unload, delete and watch models.
+#include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <ranges>
 #include <thread>
 
 #include "base/log.h"
@@ -138,10 +138,11 @@ void unload_model(const Site& site, Exchange& exchange) {
 void list_with_downloads(const Site& site, Exchange& exchange) {
   reload_if_asked(site, exchange.request());
   // First, so that one that finishes meanwhile is not missed.
-  const std::vector<Downloads::Status> downloads = site.downloads.statuses();
+  std::vector<Downloads::Status> downloads = site.downloads.statuses();
+  std::ranges::reverse(downloads);
   Json list = openai::model_list(site.models);
   Json& entries = list["data"];
-  for (const Downloads::Status& download : downloads | std::views::reverse) {
+  for (const Downloads::Status& download : downloads) {
     const auto is_it = [&](const Json& entry) {
       return hub::plain_name(entry["id"].get<std::string>()) == hub::plain_name(download.name);
     };
