@@ -21,7 +21,11 @@ class Outcome:
         return self.answer is not None and task.is_answered_by(self.answer)
 
     def ends_in_loop(self) -> bool:
-        return self.answer is None and any(last in self.calls[:-1] for last in self.calls[-1:])
+        """Its last reply repeats an earlier one, or repeats a call within itself."""
+        if self.answer is not None or not self.calls:
+            return False
+        *earlier, last = self.calls
+        return last in earlier or len(set(last)) < len(last)
 
     def leaks_tags(self) -> bool:
         return any(re.search(r"</?tool_(call|response)", text) for text in self.texts)

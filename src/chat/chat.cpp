@@ -174,11 +174,8 @@ class Preparation {
     }
     Json tools = listed_tools(chat_.tools);
     const reply::OwnText own = work.describes_tools && work.shows_calls ? nullptr : own_text();
-    if (!work.shows_calls &&
-        write_tool_turns_as_text(messages, format, own, format.advice) == Progress::kLooping &&
-        syntax_.calls == reply::Syntax::Calls::kOptional) {
-      syntax_.calls = reply::Syntax::Calls::kForbidden;
-    }
+    if (!work.shows_calls)
+      limit_calls(write_tool_turns_as_text(messages, format, own, format.advice));
     if (!work.describes_tools) return add_instructions(messages, format.instructions(tools, own));
     if (format.takes_bare_functions) {
       for (Json& tool : tools) {
@@ -187,6 +184,13 @@ class Preparation {
       }
     }
     chat_.variables["tools"] = std::move(tools);
+  }
+
+  void limit_calls(Progress progress) {
+    if (progress == Progress::kNoResults) return;
+    syntax_.most_calls = std::min(syntax_.most_calls, syntax_.format->advice.most_further_calls);
+    if (progress == Progress::kLooping && syntax_.calls == reply::Syntax::Calls::kOptional)
+      syntax_.calls = reply::Syntax::Calls::kForbidden;
   }
 
   void fit_calls() {

@@ -171,9 +171,14 @@ class Adviser {
     return results_ > 1 ? advice_.after_several : advice_.after_first;
   }
 
-  bool is_looping() const { return repeats_ > advice_.most_repeats; }
+  Progress progress() const {
+    if (is_looping()) return Progress::kLooping;
+    return results_ > 0 ? Progress::kHasResults : Progress::kNoResults;
+  }
 
  private:
+  bool is_looping() const { return repeats_ > advice_.most_repeats; }
+
   reply::Advice advice_;
   std::set<std::string> exchanges_;
   size_t results_ = 0;
@@ -426,7 +431,7 @@ Progress write_tool_turns_as_text(Json& messages, const reply::CallFormat& forma
     rewritten.add(std::move(message));
   }
   messages = rewritten.take();
-  return adviser.is_looping() ? Progress::kLooping : Progress::kUsual;
+  return adviser.progress();
 }
 
 bool holds_results(const Json& message) { return message.contains(kResultsFlag); }

@@ -44,7 +44,7 @@ void wrap_malformed_arguments(Json& messages);
 void give_each_call_a_turn(Json& messages);
 void write_tool_turns_generically(Json& messages);
 
-enum class Progress { kUsual, kLooping };
+enum class Progress { kNoResults, kHasResults, kLooping };  // since the user last spoke
 // For a template that shows no calls.
 Progress write_tool_turns_as_text(Json& messages, const reply::CallFormat& format,
                                   const reply::OwnText& own, const reply::Advice& advice);

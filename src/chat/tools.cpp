@@ -68,7 +68,7 @@ void keep_only_named(const std::string& name, reply::Syntax& syntax) {
                        fmt::format("tool_choice names \"{}\", which is not among the tools",
                                    utf8::printable(name.substr(0, kMaxNameBytes))));
   }
-  syntax.several_calls = false;
+  syntax.most_calls = 1;
 }
 
 std::string writable_name(std::string_view name, const reply::CallFormat& format) {
@@ -127,7 +127,7 @@ void read_tools(Chat& chat, reply::Syntax& syntax) {
   }
   chat.tools = std::move(distinct);
 
-  syntax.several_calls = chat.parallel_tool_calls;
+  if (!chat.parallel_tool_calls) syntax.most_calls = 1;
   if (choice == Kind::kNamed) keep_only_named(chat.tool_choice.name, syntax);
   if (choice == Kind::kRequired && syntax.tools.empty()) {
     throw RequestError("tool_choice", "tool_choice requires a call, but there are no tools");

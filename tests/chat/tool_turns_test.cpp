@@ -123,6 +123,20 @@ TEST_F(ToolTurns, ALoopingModelIsAdvisedAndThenMadeToAnswer) {
   EXPECT_TRUE(takes(smollm2, listed));
 }
 
+TEST_F(ToolTurns, SmolLm3CannotRunOnWithCallsOnceItHasResults) {
+  const std::string one = "<tool_call>\n{\"name\": \"add\", \"arguments\": {}}\n</tool_call>\n";
+  EXPECT_TRUE(takes(smollm3, one + one + one));
+  call({"{}"});
+  give_result("0", "b");
+  EXPECT_TRUE(takes(smollm3, one + one));
+  EXPECT_FALSE(takes(smollm3, one + one + "<"));
+  chat.parallel_tool_calls = false;
+  EXPECT_FALSE(takes(smollm3, one + "<"));
+  chat.parallel_tool_calls = true;
+  say("user", "again");
+  EXPECT_TRUE(takes(smollm3, one + one + one));
+}
+
 TEST_F(ToolTurns, AHistoryWithoutToolsTeachesNoTags) {
   chat.tools.clear();
   call({"{}"});

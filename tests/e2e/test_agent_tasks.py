@@ -32,8 +32,9 @@ def test_the_table_counts_loops_and_leaks(bench, tmp_path):
     for outcome in (
         scores.Outcome("one-1", "17", calls=[["a"], ["a"]], texts=["<tool_response>17"]),
         scores.Outcome("one-2", calls=[["a"], ["b"], ["a"]]),
+        scores.Outcome("one-3", calls=[["a"], ["a", "a", "cut off"]]),
         scores.Outcome("none-1", calls=[["a"], ["b"]]),
     ):
         outcome.append_to(tmp_path / "run")
     row = scores.table({"x": scores.read_outcomes(tmp_path / "run")}).splitlines()[-1]
-    assert row == "| x | 1 of 3 | 0 | 1 | 0 | 0 | 1 | 1 |"
+    assert row == "| x | 1 of 4 | 0 | 1 | 0 | 0 | 2 | 1 |"

@@ -45,6 +45,8 @@ struct Advice {
   // a row, the model is in a loop: it gets the last advice, and its reply can make no call.
   size_t most_repeats = SIZE_MAX;
   std::string_view in_loop{};
+  // In a reply to results. A model may otherwise repeat a call within it, up to the token limit.
+  size_t most_further_calls = SIZE_MAX;
 };
 
 // How a family of models writes tool calls.

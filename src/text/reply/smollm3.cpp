@@ -39,6 +39,6 @@ constexpr CallFormat kSmolLm3Format{
     .write_calls = write_hermes_calls,
     // Bare, as its template has them. Between tags, the model takes a result for the last one.
     .write_result = [](std::string_view content, const OwnText&) { return std::string(content); },
-    .advice = {.most_repeats = 0, .in_loop = kGenericAdvice.in_loop}};
+    .advice = {.most_repeats = 0, .in_loop = kGenericAdvice.in_loop, .most_further_calls = 2}};
 
 }  // namespace lathe::reply

@@ -131,6 +131,10 @@ Pattern reply_of_blocks(const Syntax& syntax, const Pattern& calls) {
                             end});
 }
 
+Pattern at_most(size_t count, const Pattern& part) {
+  return Pattern::optional(count == 1 ? part : Pattern::sequence({part, at_most(count - 1, part)}));
+}
+
 }  // namespace
 
 bool Syntax::calls_are_blocks() const {
@@ -167,12 +171,14 @@ Pattern pattern_of_calls(const Syntax& syntax) {
   const CallFormat& format = *syntax.format;
   const Pattern space = Pattern::whitespace();
   Pattern calls = Pattern::sequence({format.call(syntax.tools), space});
-  if (syntax.several_calls && format.allows_several) {
+  if (syntax.most_calls > 1 && format.allows_several) {
     Pattern another = calls;
     if (format.is_list) another = Pattern::sequence({literal(","), space, calls});
     if (syntax.calls_are_blocks())
       another = Pattern::sequence({next_block(*syntax.framing), calls});
-    calls = Pattern::sequence({calls, Pattern::repeated(another)});
+    calls = Pattern::sequence({calls, syntax.most_calls == SIZE_MAX
+                                          ? Pattern::repeated(another)
+                                          : at_most(syntax.most_calls - 1, another)});
   }
   if (format.is_list) calls = Pattern::sequence({literal("["), space, calls, literal("]"), space});
   if (!format.calls_open.empty()) {

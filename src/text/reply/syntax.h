@@ -45,7 +45,7 @@ struct Syntax {
   const CallFormat* format = nullptr;  // null if the chat has neither tools nor calls
   std::vector<Tool> tools;
   Calls calls = Calls::kForbidden;
-  bool several_calls = true;
+  size_t most_calls = SIZE_MAX;  // any other number is small
 };
 
 // The calls with which a reply may end.

@@ -201,7 +201,7 @@ TEST(NativeFormats, RandomPythonCallsAreValid) {
   Syntax syntax = native_syntax(kLfm2Format);
   syntax.calls = Syntax::Calls::kRequired;
   syntax.reasoning = Syntax::Reasoning::kAbsent;
-  syntax.several_calls = false;
+  syntax.most_calls = 1;
   syntax.tools = {tool_of("f", R"({"type": "object", "required": ["b", "c"], "properties": {
       "a": {"type": "array", "maxItems": 2}, "b": {"type": ["boolean", "null", "integer"]},
       "c": {"type": "string", "maxLength": 9}}})")};
@@ -290,7 +290,7 @@ class EachNativeFormat : public testing::TestWithParam<const CallFormat*> {
 TEST_P(EachNativeFormat, RandomRepliesAreValidCalls) {
   syntax.calls = Syntax::Calls::kRequired;
   syntax.reasoning = Syntax::Reasoning::kAbsent;
-  syntax.several_calls = false;
+  syntax.most_calls = 1;
   const Pattern pattern = pattern_of(syntax).value();
   std::mt19937 random(5);
   size_t finished = 0;

@@ -123,7 +123,7 @@ TEST_P(EachFormat, RandomWalksParseIntoValidCalls) {
   std::set<std::string> keys;
   for (const Syntax::Calls calls : {Syntax::Calls::kOptional, Syntax::Calls::kRequired}) {
     Syntax syntax = syntax_with_tools(*GetParam(), calls);
-    syntax.several_calls = calls == Syntax::Calls::kOptional;
+    syntax.most_calls = calls == Syntax::Calls::kOptional ? SIZE_MAX : 1;
     const auto grammar = grammar_of(syntax);
     for (int round = 0; round < 40; ++round) {
       const std::string text = random_reply(grammar, random);
