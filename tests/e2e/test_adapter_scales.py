@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from adapters import adapt_every_matrix, merged_tensors
 from e2e.oracle_models import CACHE_ROUNDING, assert_close
+from e2e.ranks import LOCAL_MPIRUN, needs_mpi, serving_job
 from safetensors.numpy import save_file
 from several_models import HELLO
 from test_lora import CASES, PROMPT, write_case
@@ -209,6 +210,23 @@ def test_an_adapter_that_cannot_be_scaled_says_why(serving, run, oracles, tmp_pa
             assert scores(server, lora=at(1)) == scores(server)
         flags = ["--port", 0, "--lora-scaled", f"{adapter}:0.5"]
         assert reason in run("serve", "-m", base, *flags, status=1).stderr
+
+
+@needs_mpi
+def test_ranks_take_only_the_trained_strength(server, lathe, base, adapter, tmp_path):
+    launcher = [*LOCAL_MPIRUN, "-np", 2]
+    with serving_job(launcher, lathe, ["-m", base, "--lora", adapter], tmp_path) as job:
+        assert "several ranks" in complaint(job, "/completion", {"prompt": "Hi", "lora": at(0.5)})
+        assert scores(job, lora=at(1)) == scores(server)
+        job.finish()
+
+
+def test_an_embedding_model_takes_only_the_trained_strength(serving, base, adapter):
+    flags = ["--lora", adapter, "--override-kv", "llama.pooling_type=int:1"]
+    with serving(base / "model.gguf", *flags) as server:
+        assert server.call("/v1/embeddings", {"input": "Hi"})[0] == 200
+        body = {"input": "Hi", "lora": at(0)}
+        assert "trained to embed" in complaint(server, "/v1/embeddings", body)
 
 
 @pytest.mark.parametrize(
