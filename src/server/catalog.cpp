@@ -100,14 +100,15 @@ Catalog::CheckedPresets::CheckedPresets(WrittenPresets written)
     : WrittenPresets(std::move(written)), settings(transformed(presets, configure)) {}
 
 Catalog::Catalog(CatalogOptions options, LoadedModels& loaded)
-    : options_(std::move(options)),
+    : folder_(std::move(options.folder)),
+      read_again_(std::move(options.read_again)),
       created_(hub::assets_root() / "lathe" / "created-v1"),
       loaded_(loaded),
-      written_(std::make_shared<const CheckedPresets>(options_.written)) {}
+      written_(std::make_shared<const CheckedPresets>(std::move(options.written))) {}
 
 std::vector<LocalModel> Catalog::local_models() const {
   std::vector<LocalModel> models;
-  if (!options_.folder.empty()) models = models_in_folder(plain_path(options_.folder));
+  if (!folder_.empty()) models = models_in_folder(plain_path(folder_));
   for (LocalModel& model : downloaded_models()) models.push_back(std::move(model));
   return models;
 }
@@ -176,7 +177,7 @@ std::vector<ModelPointer> Catalog::scan(std::chrono::seconds age) {
 // No model counts as known, since [*] may have changed. One whose engine would not stays loaded.
 void Catalog::reload() {
   const std::lock_guard scanning(scanning_);
-  auto file = std::make_shared<const CheckedPresets>(options_.read_again());
+  auto file = std::make_shared<const CheckedPresets>(read_again_());
   {
     const std::lock_guard lock(mutex_);
     written_ = std::move(file);

@@ -68,7 +68,8 @@ class Catalog {
   void complete(ServedModel& model) const;
   ModelPointer known_or_new(ServedModel model, const std::vector<ModelPointer>& known) const;
 
-  const CatalogOptions options_;
+  const std::filesystem::path folder_;
+  const std::function<WrittenPresets()> read_again_;
   const CreatedModels created_;
   LoadedModels& loaded_;
   std::mutex scanning_;

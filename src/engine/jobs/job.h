@@ -29,6 +29,7 @@ class Job {
   Job& operator=(const Job&) = delete;
 
   uint64_t id() const { return sequence_.id; }
+  const std::string& owner() const { return request_.owner; }
   Sequence& sequence() { return sequence_; }
   const Sequence& sequence() const { return sequence_; }
 

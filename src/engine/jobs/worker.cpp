@@ -85,8 +85,7 @@ void Worker::publish_load() {
 void Worker::count_pass(const JobPass& pass) {
   const std::lock_guard lock(mutex_);
   ++finished_passes_;
-  for (const Job* job : pass.jobs)
-    totals_[owner_behind(job->sequence().owner)].add_to_pass(finished_passes_);
+  for (const Job* job : pass.jobs) totals_[job->owner()].add_to_pass(finished_passes_);
 }
 
 std::vector<Job*> Worker::jobs_of(const std::vector<Sequence*>& sequences) {
@@ -176,7 +175,7 @@ void Worker::retire_ended() {
     {
       const std::lock_guard lock(mutex_);
       --unfinished_;
-      totals_[owner_behind(job.sequence().owner)].add_request(job.usage());
+      totals_[job.owner()].add_request(job.usage());
     }
     job.close();
     jobs_.erase(job.id());
