@@ -81,6 +81,8 @@ def test_the_prompt_is_that_of_transformers(server, template, reference):
     opening = [{"role": "system", "content": "Be brief."}, QUESTION]
     sent = [*opening, asking | {"tool_calls": [call(json.dumps(arguments))]}, result()]
     parsed = [*opening, asking | {"tool_calls": [call(arguments)]}, result()]
+    # Unlike transformers, lathe has a default for this.
+    day = {"date_string": "05 Mar 2026"}
     for variables in ({}, {"enable_thinking": True, "reasoning_effort": "high"}):
         expected = reference.apply_chat_template(
             parsed,
@@ -89,9 +91,10 @@ def test_the_prompt_is_that_of_transformers(server, template, reference):
             tokenize=False,
             add_generation_prompt=True,
             # llama.cpp's copy of QwQ's template counts on the server to switch reasoning on.
-            **({"enable_thinking": True} if "QwQ" in template.stem else {}) | variables,
+            **({"enable_thinking": True} if "QwQ" in template.stem else {}) | variables | day,
         )
-        assert prompt_of(server, sent, tools=TOOLS, **variables) == expected
+        prompt = prompt_of(server, sent, tools=TOOLS, chat_template_kwargs=day, **variables)
+        assert prompt == expected
 
 
 def test_a_random_model_makes_a_valid_call_that_renders_again(server):
